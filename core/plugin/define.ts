@@ -1,0 +1,40 @@
+import type { RecipeConfig } from '../../schemas/options.js';
+import type { ModelFiles } from '../hub/types.js';
+import type { Slots } from './slots.js';
+
+export type SlotName = keyof Slots;
+
+/** These slots hold a map of plugins, keyed by name. */
+export const SEVERAL = ['corruption'] as const satisfies readonly SlotName[];
+
+/** A slot as others receive it. */
+export type Built<S extends SlotName> = S extends (typeof SEVERAL)[number] ? readonly Slots[S][] : Slots[S];
+
+/** `create` must be cheap, since the graph is checked before anything starts. Browsers and processes belong in `start`. */
+export interface Lifecycle {
+  start?(): Promise<void>;
+  /** Also called when `start` failed or never ran. */
+  dispose?(): Promise<void>;
+}
+
+export interface StageContext {
+  /** The stage's resolved config. */
+  readonly config: RecipeConfig;
+  readonly modelFiles: ModelFiles;
+}
+
+export interface Plugin<S extends SlotName = SlotName, Options = never, Needs extends SlotName = SlotName> {
+  readonly slot: S;
+  readonly name: string;
+  /** A JSON Schema of the options, with their defaults and descriptions. */
+  readonly schema: Readonly<Record<string, unknown>>;
+  /** Other slots, handed to `create` already built. */
+  readonly needs?: readonly Needs[];
+  /** For a `model`: the values of `model_type` in `config.json` that `model: auto` picks it for. */
+  readonly modelTypes?: readonly string[];
+  create(options: Options, context: StageContext & { readonly [N in Needs]: Built<N> }): (Slots[S] & Lifecycle) | Promise<Slots[S] & Lifecycle>;
+}
+
+export function definePlugin<S extends SlotName, Options, Needs extends SlotName = never>(plugin: Plugin<S, Options, Needs>): Plugin<S, Options, Needs> {
+  return plugin;
+}

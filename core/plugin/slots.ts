@@ -1,0 +1,143 @@
+import type { Message } from '../chat/types.js';
+import type { Backend } from '../backend/types.js';
+import type { Architecture } from '../model/types.js';
+import type { Completion, GenerationRequest, GenerationSettings, Policy } from '../policy/types.js';
+import type { Random } from '../random.js';
+import type { Tensor } from '../tensor/index.js';
+import type { Action, Episode, Modality, Observation, Score, ScoredEpisode, Task, TaskSplits, Turn, Verdict } from '../train/types.js';
+
+/** One episode's hold on an env. Whatever it throws is an `env_error`. */
+export interface EnvSession {
+  readonly first: Observation;
+  /** `over`: the env itself has ended the episode. */
+  step(action: Action): Promise<{ readonly observation: Observation; readonly over: boolean }>;
+  verdict(): Promise<Verdict>;
+  /** A correct next action, for demonstrations. */
+  expert?(): Promise<Action>;
+  close?(): Promise<void>;
+}
+
+export interface Env {
+  readonly observes: readonly Modality[];
+  readonly actions: readonly Action['type'][];
+  /** The most sessions that may be open at once. */
+  readonly maxParallel: number;
+  tasks(): Promise<TaskSplits>;
+  reset(task: Task): Promise<EnvSession>;
+}
+
+export interface Tasks {
+  splits(): Promise<TaskSplits>;
+}
+
+export interface Corruption {
+  /** What the env must show for this corruption to apply. */
+  readonly observes: readonly Modality[];
+  wrap(session: EnvSession, random: Random): Promise<EnvSession>;
+}
+
+export interface Agent {
+  /** What it reads from an observation, and what it may do besides `done` and `abort`. */
+  readonly observes: readonly Modality[];
+  readonly actions: readonly Action['type'][];
+  messages(observation: Observation, history: readonly Turn[]): Message[];
+  /** Undefined when the reply does not parse. */
+  parse(reply: string, observation: Observation): Action | undefined;
+  /** The reply that parses to this action, for demonstrations. */
+  format(action: Action, observation: Observation): string;
+}
+
+export interface Reward {
+  score(episode: Episode, verdict: Verdict): Score | Promise<Score>;
+}
+
+export interface Advantage {
+  /** One value per episode, in order. */
+  estimate(episodes: readonly ScoredEpisode[], random: Random): number[];
+}
+
+/** One value per reply token of a micro-batch; all have the same shape. */
+export interface TokenTensors {
+  readonly logprobs: Tensor;
+  readonly oldLogprobs: Tensor;
+  readonly refLogprobs: Tensor;
+  readonly advantage: Tensor;
+  /** Of the whole distribution that the token was drawn from. */
+  readonly entropy: Tensor;
+}
+
+export interface Objective {
+  readonly learnsFrom: 'rollouts' | 'demonstrations';
+  readonly usesReference: boolean;
+  /** False when a sample with no advantage has no gradient, and so need not be computed. */
+  readonly learnsAtZeroAdvantage: boolean;
+  /** The loss of each token, to be minimised, and what to log about each. */
+  loss(tokens: TokenTensors): { readonly loss: Tensor; readonly metrics: Readonly<Record<string, Tensor>> };
+}
+
+export interface Clipping {
+  /** The surrogate of each token, to be maximised. */
+  objective(tokens: TokenTensors & { readonly ratio: Tensor }): Tensor;
+}
+
+export interface Kl {
+  readonly coef: number;
+  /** The estimate for each token, before `coef`. */
+  estimate(tokens: TokenTensors): Tensor;
+}
+
+export interface Lora {
+  /** Absent when all weights train. */
+  readonly adapter?: {
+    readonly rank: number;
+    readonly alpha: number;
+    /** As PEFT reads them: a linear layer is adapted when its name ends in one of these. */
+    readonly targetModules: readonly string[];
+  };
+}
+
+export interface Model {
+  readonly architecture: Architecture;
+}
+
+export interface Sampler {
+  generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]>;
+}
+
+export interface Optimizer {
+  readonly lr: number;
+  /** The names of the tensors kept per weight; they start at zero. */
+  readonly state: readonly string[];
+  /** One weight's update. `lr` and `step` (from 1) are scalars. */
+  update(inputs: {
+    readonly weight: Tensor;
+    readonly gradient: Tensor;
+    readonly state: Readonly<Record<string, Tensor>>;
+    readonly lr: Tensor;
+    readonly step: Tensor;
+  }): { readonly weight: Tensor; readonly state: Readonly<Record<string, Tensor>> };
+}
+
+export interface Scheduler {
+  /** What multiplies the learning rate at training step `step` (from 0) of `steps`. */
+  factor(step: number, steps: number): number;
+}
+
+/** What each slot's plugin builds. */
+export interface Slots {
+  env: Env;
+  tasks: Tasks;
+  corruption: Corruption;
+  agent: Agent;
+  reward: Reward;
+  advantage: Advantage;
+  objective: Objective;
+  clipping: Clipping;
+  kl: Kl;
+  lora: Lora;
+  model: Model;
+  backend: Backend;
+  sampler: Sampler;
+  optimizer: Optimizer;
+  scheduler: Scheduler;
+}
