@@ -1,0 +1,32 @@
+import type { Plugin } from '../core/plugin/define.js';
+import advantage from './advantage/index.js';
+import agent from './agent/index.js';
+import backend from './backend/index.js';
+import clipping from './clipping/index.js';
+import env from './env/index.js';
+import kl from './kl/index.js';
+import lora from './lora/index.js';
+import model from './model/index.js';
+import objective from './objective/index.js';
+import optimizer from './optimizer/index.js';
+import reward from './reward/index.js';
+import sampler from './sampler/index.js';
+import scheduler from './scheduler/index.js';
+import tasks from './tasks/index.js';
+
+export const builtins: readonly Plugin[] = [
+  ...env,
+  ...tasks,
+  ...agent,
+  ...reward,
+  ...advantage,
+  ...objective,
+  ...clipping,
+  ...kl,
+  ...lora,
+  ...model,
+  ...backend,
+  ...sampler,
+  ...optimizer,
+  ...scheduler,
+];
