@@ -1,0 +1,474 @@
+// Generated from the schemas by `npm run generate`. Do not edit.
+
+/**
+ * A reward less its group's mean, over the group's standard deviation.
+ */
+export interface GrpoAdvantageOptions {
+  /**
+   * Divides by the group's standard deviation, taken with Bessel's correction. Dr. GRPO does not.
+   */
+  normalize: boolean;
+  /**
+   * Added to the standard deviation. verl uses 1e-6, TRL 1e-4.
+   */
+  epsilon: number;
+}
+
+/**
+ * The null control: the recipe's own advantages, permuted within each group.
+ */
+export interface ShuffledAdvantageOptions {
+  /**
+   * The estimator whose advantages are permuted, as `{plugin, ...options}`. Default: the one that `shuffled` replaced.
+   */
+  estimator: {
+    [k: string]: unknown;
+  };
+}
+
+/**
+ * PPO's clipped surrogate, with separate bounds below and above.
+ */
+export interface AsymmetricOptions {
+  /**
+   * The ratio is clipped below 1 − low.
+   */
+  low: number;
+  /**
+   * The ratio is clipped above 1 + high.
+   */
+  high: number;
+  /**
+   * Where the advantage is negative, the ratio is also clipped above this. null: it is not.
+   */
+  dual: number | null;
+}
+
+/**
+ * The ratio times the advantage, unclipped.
+ */
+export interface NoClippingOptions {}
+
+/**
+ * A recipe's fixed keys. Each slot is checked against the schema of the plugin that fills it.
+ */
+export interface RecipeConfig {
+  /**
+   * Marks the file as a recipe, and is the version of its format.
+   */
+  recipe: 1;
+  /**
+   * The paper that the recipe follows. Nothing here changes training.
+   */
+  paper: {
+    /**
+     * The paper's title.
+     */
+    title?: string;
+    /**
+     * Where to read it.
+     */
+    url?: string;
+    /**
+     * The published results, such as `success_rate: {before, after}`.
+     */
+    reports: {
+      [k: string]: unknown;
+    };
+    /**
+     * The published value of each setting, by dotted key.
+     */
+    sources: {
+      [k: string]: {
+        /**
+         * The value in the paper.
+         */
+        paper?: {
+          [k: string]: unknown;
+        };
+        /**
+         * The value in force in the paper's code.
+         */
+        code?: {
+          [k: string]: unknown;
+        };
+        /**
+         * Where the value comes from, or why the two differ.
+         */
+        note?: string;
+      };
+    };
+    /**
+     * Where the recipe differs from the paper or its code on purpose, and why.
+     */
+    departures: string[];
+  };
+  /**
+   * Free values, for interpolation.
+   */
+  vars: {
+    [k: string]: unknown;
+  };
+  /**
+   * Keys all randomness: task order, sampling and new weights.
+   */
+  seed: number;
+  /**
+   * The run folder.
+   */
+  run: {
+    /**
+     * Where the run is written; it must not hold another run. null: `runs/<recipe>-<timestamp>`.
+     */
+    dir: string | null;
+    /**
+     * The most episodes of each training step written to `episodes/`. null: all.
+     */
+    keep_train_episodes: number | null;
+    /**
+     * The most episodes of each evaluation written to `episodes/` in full. null: all. The outcome of every task is always kept.
+     */
+    keep_eval_episodes: number | null;
+  };
+  /**
+   * Runs the loop once per entry, in order, with the entry's keys laid over the recipe.
+   */
+  stages?: {
+    [k: string]: {
+      /**
+       * The earlier stage or the model that this stage starts from. Default: the previous stage.
+       */
+      from?: string;
+      [k: string]: unknown;
+    };
+  };
+  /**
+   * How tasks are drawn.
+   */
+  data: {
+    /**
+     * Draws the training tasks in a new order each epoch.
+     */
+    shuffle: boolean;
+  };
+  /**
+   * The size and length of training.
+   */
+  grpo: {
+    /**
+     * Training steps. Each collects one batch of episodes and learns from it.
+     */
+    max_num_steps: number;
+    /**
+     * Tasks in one step.
+     */
+    num_prompts_per_step: number;
+    /**
+     * Rollouts of each task. Demonstrations are taken once, whatever this says.
+     */
+    num_generations_per_prompt: number;
+    /**
+     * Passes over each step's samples.
+     */
+    num_passes: number;
+    /**
+     * The most turns in an episode, where that is below the task's own limit. null: the task's limit.
+     */
+    max_rollout_turns: number | null;
+    /**
+     * Ends an episode as `loop` once it takes the same action this many times in a row. 0: never.
+     */
+    loop_limit: number;
+    /**
+     * Evaluates every test task before training.
+     */
+    val_at_start: boolean;
+    /**
+     * Evaluates every test task after training.
+     */
+    val_at_end: boolean;
+    /**
+     * Also evaluates after every this many steps. 0: never.
+     */
+    val_period: number;
+    /**
+     * How often an episode is tried before an `env_error` masks it.
+     */
+    env_attempts: number;
+    /**
+     * Stops the run when more than this share of a step's or an evaluation's episodes is masked.
+     */
+    max_masked_fraction: number;
+  };
+  /**
+   * The model that is trained, and how it samples.
+   */
+  policy: {
+    /**
+     * A Hugging Face name, a folder, or `bundled:<name>`.
+     */
+    model_name: string;
+    /**
+     * The branch, tag or commit of a Hugging Face model. null: `main`.
+     */
+    revision: string | null;
+    /**
+     * Starts from random weights, using only the model's config and tokenizer. A stage that continues an earlier one ignores it.
+     */
+    from_scratch: boolean;
+    /**
+     * Samples in one optimizer update. null: all of a step's samples.
+     */
+    train_global_batch_size: number | null;
+    /**
+     * Replies in one pass through the model. It trades memory for speed and never changes the gradient.
+     */
+    train_micro_batch_size: number;
+    /**
+     * Scales the gradient down to this norm when it is longer. 0: never.
+     */
+    max_grad_norm: number;
+    /**
+     * Stops the run when this many updates in a row have a gradient that is not finite.
+     */
+    max_skipped_updates: number;
+    /**
+     * The most tokens in a prompt and its reply. null: the model's context.
+     */
+    max_total_sequence_length: number | null;
+    /**
+     * The model's tokenizer and chat template.
+     */
+    tokenizer: {
+      /**
+       * Variables for the chat template, such as `enable_thinking: false`.
+       */
+      chat_template_kwargs: {
+        [k: string]: unknown;
+      };
+    };
+    /**
+     * Sampling. These settings win over the model's `generation_config.json`.
+     */
+    generation: {
+      /**
+       * The most tokens in a reply.
+       */
+      max_new_tokens: number;
+      /**
+       * Of sampling in training, and of the log-probabilities in the loss.
+       */
+      temperature: number;
+      /**
+       * Samples from the likeliest tokens that together have this probability. 1: all.
+       */
+      top_p: number;
+      /**
+       * Samples from this many of the likeliest tokens. null or 0: all.
+       */
+      top_k: number | null;
+      /**
+       * A reply ends once it holds one of these.
+       */
+      stop_strings: string[] | null;
+      /**
+       * In evaluation. null: as in training.
+       */
+      val_max_new_tokens: number | null;
+      /**
+       * In evaluation; 0 is greedy. null: as in training.
+       */
+      val_temperature: number | null;
+      /**
+       * In evaluation. null: as in training.
+       */
+      val_top_p: number | null;
+    };
+  };
+  /**
+   * How token losses become the loss of an update.
+   */
+  loss: {
+    /**
+     * What counts as one sample: each turn, or a whole episode.
+     */
+    sample_unit: 'turn' | 'episode';
+    /**
+     * The weight of a token, for N samples and n tokens in its own: 1/Σn, 1/(N·n), 1/N, or 1/(N·max_new_tokens).
+     */
+    aggregation: 'token-mean' | 'seq-mean-token-mean' | 'seq-mean-token-sum' | 'constant-normalised';
+    /**
+     * Whether N and Σn count the samples of one optimizer update, or all of the step's.
+     */
+    normalize_over: 'update' | 'rollout';
+    /**
+     * The weight of a bonus for the entropy of each token's distribution.
+     */
+    entropy_coef: number;
+  };
+  /**
+   * Checkpoints. The last step of a stage is always saved.
+   */
+  checkpointing: {
+    /**
+     * Also saves after every this many steps. 0: never.
+     */
+    save_period: number;
+    /**
+     * How weights are stored.
+     */
+    dtype: 'float32' | 'bfloat16';
+  };
+  /**
+   * Resets, steps and judges episodes.
+   */
+  env: {
+    [k: string]: unknown;
+  };
+  /**
+   * The train and test splits.
+   */
+  tasks: {
+    [k: string]: unknown;
+  };
+  /**
+   * Changes what the agent sees or what happens, by plugin name, innermost first.
+   */
+  corruption: {
+    [k: string]: unknown;
+  };
+  /**
+   * Turns observations into messages, and replies into actions.
+   */
+  agent: {
+    [k: string]: unknown;
+  };
+  /**
+   * Turns an episode's verdict into a number.
+   */
+  reward: {
+    [k: string]: unknown;
+  };
+  /**
+   * Turns a step's rewards into advantages.
+   */
+  advantage: {
+    [k: string]: unknown;
+  };
+  /**
+   * The loss of each token.
+   */
+  objective: {
+    [k: string]: unknown;
+  };
+  /**
+   * The surrogate that bounds how far a step moves the policy.
+   */
+  clipping: {
+    [k: string]: unknown;
+  };
+  /**
+   * The penalty for leaving the policy that the stage started from.
+   */
+  kl: {
+    [k: string]: unknown;
+  };
+  /**
+   * Which weights train.
+   */
+  lora: {
+    [k: string]: unknown;
+  };
+  /**
+   * The architecture. `auto` picks it from the checkpoint's `config.json`.
+   */
+  model: {
+    [k: string]: unknown;
+  };
+  /**
+   * Where the model's arithmetic runs.
+   */
+  backend: {
+    [k: string]: unknown;
+  };
+  /**
+   * What generates replies.
+   */
+  sampler: {
+    [k: string]: unknown;
+  };
+  /**
+   * Turns gradients into new weights.
+   */
+  optimizer: {
+    [k: string]: unknown;
+  };
+  /**
+   * Scales the learning rate from step to step.
+   */
+  scheduler: {
+    [k: string]: unknown;
+  };
+}
+
+/**
+ * The estimator exp(−d) + d − 1, with d the log-ratio of the policy to the reference.
+ */
+export interface K3Options {
+  /**
+   * The weight of the term in the loss.
+   */
+  coef: number;
+  /**
+   * Clamps d to ± this. verl uses 20. null: no clamp, as in TRL.
+   */
+  input_clamp: number | null;
+  /**
+   * Clamps the estimate to ± this. verl uses 10. null: no clamp, as in TRL.
+   */
+  output_clamp: number | null;
+}
+
+/**
+ * No KL term, and no reference pass.
+ */
+export interface NoKlOptions {}
+
+/**
+ * The clipped policy gradient, with the KL term and the entropy bonus.
+ */
+export interface GrpoObjectiveOptions {}
+
+/**
+ * The negative log-likelihood of the env's demonstrations.
+ */
+export interface SftObjectiveOptions {}
+
+/**
+ * 1 for an episode that ends as `done` with its goal reached and no side effect, else 0.
+ */
+export interface SuccessRewardOptions {}
+
+/**
+ * The same learning rate at every step.
+ */
+export interface ConstantSchedulerOptions {}
+
+/**
+ * A linear warm-up, then half a cosine wave down.
+ */
+export interface CosineSchedulerOptions {
+  /**
+   * Steps over which the rate rises to its full value.
+   */
+  warmup_steps: number;
+  /**
+   * The share of the rate that the decay tends to.
+   */
+  min_factor: number;
+}
+
+/**
+ * The env's own train and test splits.
+ */
+export interface EnvTasksOptions {}
