@@ -1,0 +1,74 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Browser } from 'puppeteer-core';
+import { messageOf, RecipeError } from '../errors.js';
+import { withDeadline } from './deadline.js';
+import { findBrowser } from './find.js';
+
+const FLAGS = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--no-first-run',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+  // The same pixels whatever the desktop's font and colour settings.
+  '--font-render-hinting=none',
+  '--disable-lcd-text',
+  '--force-color-profile=srgb',
+];
+
+const LAUNCH_MS = 60_000;
+const CLOSE_MS = 5_000;
+
+export interface RunningBrowser {
+  readonly browser: Browser;
+  /** Ends the browser's processes and removes its profile. Never rejects. */
+  close(): Promise<void>;
+}
+
+/** Starts a headless browser on a fresh profile. It talks over a pipe, so it exits when this process does, even by SIGKILL. */
+export async function launchBrowser(): Promise<RunningBrowser> {
+  const executablePath = findBrowser();
+  const { launch } = await import('puppeteer-core');
+  const profile = mkdtempSync(join(tmpdir(), 'recipe-browser-'));
+  const killer = new AbortController();
+
+  const destroy = (): void => {
+    process.off('exit', destroy);
+    killer.abort();
+    try {
+      rmSync(profile, { recursive: true, force: true, maxRetries: 5 });
+    } catch {
+      // A temporary folder that is still locked must not hide the run's own result.
+    }
+  };
+  process.on('exit', destroy);
+
+  try {
+    const starting = launch({
+      executablePath,
+      headless: true,
+      pipe: true,
+      userDataDir: profile,
+      // Its other temporary files then go when the profile does.
+      env: { ...process.env, TMPDIR: profile },
+      // Chromium refuses to start its sandbox as root.
+      args: process.getuid?.() === 0 ? [...FLAGS, '--no-sandbox'] : FLAGS,
+      signal: killer.signal,
+      handleSIGINT: false,
+      handleSIGTERM: false,
+      handleSIGHUP: false,
+    });
+    const browser = await withDeadline(starting, LAUNCH_MS, 'the browser');
+    return { browser, close: () => withDeadline(browser.close(), CLOSE_MS, 'the browser').then(destroy, destroy) };
+  } catch (error) {
+    destroy();
+    throw new RecipeError(
+      `the browser ${executablePath} did not start: ${messageOf(error).split('\n')[0]}\n` +
+        '  run it with --headless to see why, or set RECIPE_BROWSER to another Chromium, Chrome or Edge',
+      { cause: error },
+    );
+  }
+}
