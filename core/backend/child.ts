@@ -1,0 +1,26 @@
+// The backend's process: it answers its parent's requests one at a time, and ends with its parent.
+import { messageOf, RecipeError } from '../errors.js';
+import type { Reply, Request } from './process.js';
+import { Runtime } from './runtime.js';
+import type { BackendSettings } from './types.js';
+
+const runtime = new Runtime(JSON.parse(process.argv[2]!) as BackendSettings);
+
+async function answer({ id, method, args }: Request): Promise<Reply> {
+  try {
+    return { id, value: await (runtime[method] as (...values: unknown[]) => Promise<unknown>)(...args) };
+  } catch (error) {
+    return { id, error: messageOf(error), exitCode: error instanceof RecipeError ? error.exitCode : undefined };
+  }
+}
+
+let queue = Promise.resolve();
+process.on('message', (request: Request) => {
+  queue = queue.then(async () => {
+    // Sending fails only when the parent is gone, and then `disconnect` follows.
+    process.send!(await answer(request), () => undefined);
+  });
+});
+process.on('disconnect', () => process.exit());
+// Ctrl-C reaches the whole process group. The parent decides when this process ends.
+process.on('SIGINT', () => undefined);

@@ -1,0 +1,55 @@
+import type { Feeds, FloatData } from '../tensor/data.js';
+import type { StoredTensor, StoredType } from '../tensor/safetensors.js';
+
+/** Pairs a graph's inputs or outputs (the keys) with tensors that the backend holds (the values). */
+export type Bindings = Readonly<Record<string, string>>;
+
+export interface Call {
+  readonly feeds?: Feeds;
+  /** Held tensors to use as inputs. An input that is neither fed nor bound takes the held tensor of its own name. */
+  readonly bind?: Bindings;
+  /** Outputs to hold. */
+  readonly keep?: Bindings;
+  /** Outputs of shape [heads, tokens, size] to write into held caches from row `at`. A cache grows as needed. */
+  readonly append?: { readonly at: number; readonly into: Bindings };
+  /** Outputs to return. */
+  readonly fetch?: readonly string[];
+  /** Bound tensors are seen as vectors and keep their shape when replaced, so one graph serves weights of every shape. */
+  readonly flat?: boolean;
+}
+
+export interface DrawRequest {
+  /** A held tensor of log-probabilities, [rows, vocabulary]. */
+  readonly from: string;
+  /** `uniform` is in [0, 1). */
+  readonly draws: readonly { readonly row: number; readonly uniform: number }[];
+  readonly topK: number;
+  readonly topP: number;
+}
+
+export interface Draw {
+  readonly token: number;
+  readonly logprob: number;
+}
+
+/** Holds named float tensors (weights, gradient sums, optimizer state, caches) and runs ONNX graphs on them. */
+export interface Backend {
+  /** Reads tensors from safetensors files and holds each under its key. */
+  read(tensors: Readonly<Record<string, StoredTensor>>): Promise<void>;
+  write(file: string, tensors: Bindings, options?: { dtype?: StoredType; metadata?: Readonly<Record<string, string>> }): Promise<void>;
+  put(tensors: Readonly<Record<string, FloatData>>): Promise<void>;
+  zero(shapes: Readonly<Record<string, readonly number[]>>): Promise<void>;
+  /** Gives held tensors (the values) a second name. No copy is made: `keep` replaces a tensor and never changes it. */
+  alias(names: Bindings): Promise<void>;
+  /** Loads an ONNX model and returns its handle. */
+  compile(model: Uint8Array): Promise<number>;
+  /** Makes the calls in order, and returns what each fetched. */
+  run(graph: number, calls: readonly Call[]): Promise<Record<string, FloatData>[]>;
+  /** Samples tokens where the log-probabilities are, since they are too large to send at every token. */
+  draw(request: DrawRequest): Promise<Draw[]>;
+}
+
+export interface BackendSettings {
+  /** 0 leaves the choice to the runtime. */
+  readonly threads: number;
+}
