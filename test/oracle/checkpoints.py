@@ -1,0 +1,209 @@
+"""Small random checkpoints and adapters, with every option of the supported architectures switched on somewhere."""
+
+import json
+import string
+from pathlib import Path
+
+import torch
+import transformers
+from peft import LoraConfig, get_peft_model
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+GOLDEN = Path(__file__).parent / "golden"
+
+SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
+MERGES = [("t", "h"), ("e", "r"), ("i", "n"), ("a", "n"), ("o", "n"), ("r", "e"), ("Ġ", "a"), ("Ġ", "s"), ("th", "e"), ("in", "g")]
+VOCABULARY = SPECIAL + list(string.ascii_lowercase) + ["Ġ", "Ċ", ".", "?"] + [left + right for left, right in MERGES]
+END_TOKENS = [VOCABULARY.index("<|im_end|>"), VOCABULARY.index("<|endoftext|>")]
+
+TEMPLATE = (
+    "{% for message in messages %}{{ '<|im_start|>' + message['role'] + '\\n' }}"
+    "{% if message['content'] is string %}{{ message['content'] }}{% else %}{% for part in message['content'] %}"
+    "{% if part['type'] == 'image' %}{{ '<|vision_start|><|image_pad|><|vision_end|>' }}{% else %}{{ part['text'] }}{% endif %}"
+    "{% endfor %}{% endif %}{{ '<|im_end|>\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
+)
+
+# Configs are in the form that transformers 4 wrote, which published checkpoints have. No two widths are equal
+# unless the architecture demands it, so that a transposed or misread size cannot pass.
+TEXT = {
+    "vocab_size": len(VOCABULARY),
+    "hidden_size": 32,
+    "intermediate_size": 40,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "hidden_act": "silu",
+    "max_position_embeddings": 256,
+    "rms_norm_eps": 1e-3,
+    "rope_theta": 500.0,
+    "rope_scaling": None,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+}
+
+PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+
+CHECKPOINTS = {
+    "llama-tied": {
+        "config": {**TEXT, "architectures": ["LlamaForCausalLM"], "model_type": "llama", "tie_word_embeddings": True},
+        "dtype": "bfloat16",
+    },
+    "llama3": {
+        "config": {
+            **TEXT,
+            "architectures": ["LlamaForCausalLM"],
+            "model_type": "llama",
+            "tie_word_embeddings": False,
+            "attention_bias": True,
+            "mlp_bias": True,
+            "num_key_value_heads": 1,
+            # The wavelengths are 6, 30, 140 and 664 tokens: one is kept, one blended and two divided.
+            "rope_scaling": {
+                "rope_type": "llama3",
+                "factor": 8.0,
+                "low_freq_factor": 1.0,
+                "high_freq_factor": 4.0,
+                "original_max_position_embeddings": 64,
+            },
+        },
+        "shard": "30KB",
+        "targets": ["q_proj", "v_proj"],
+    },
+    "qwen2": {
+        "config": {
+            **TEXT,
+            "architectures": ["Qwen2ForCausalLM"],
+            "model_type": "qwen2",
+            "tie_word_embeddings": False,
+            "num_key_value_heads": 4,
+            # As in Qwen2.5: a window is named but switched off.
+            "sliding_window": 8,
+            "use_sliding_window": False,
+            "max_window_layers": 1,
+        },
+        "dtype": "float16",
+    },
+    "qwen3": {
+        "config": {**TEXT, "architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "tie_word_embeddings": True, "head_dim": 16},
+    },
+    "qwen3-vl": {
+        "config": {
+            "architectures": ["Qwen3VLForConditionalGeneration"],
+            "model_type": "qwen3_vl",
+            "tie_word_embeddings": True,
+            "vision_start_token_id": 3,
+            "vision_end_token_id": 4,
+            "image_token_id": 5,
+            "video_token_id": 6,
+            "text_config": {
+                **TEXT,
+                "model_type": "qwen3_vl_text",
+                "tie_word_embeddings": True,
+                "num_hidden_layers": 3,
+                "head_dim": 16,
+                "rope_scaling": {"rope_type": "default", "mrope_interleaved": True, "mrope_section": [4, 2, 2]},
+            },
+            "vision_config": {
+                "model_type": "qwen3_vl",
+                "depth": 3,
+                "hidden_size": 16,
+                "intermediate_size": 24,
+                "num_heads": 2,
+                "hidden_act": "gelu_pytorch_tanh",
+                "in_channels": 3,
+                "patch_size": 4,
+                "spatial_merge_size": 2,
+                "temporal_patch_size": 2,
+                "out_hidden_size": 32,
+                "num_position_embeddings": 25,
+                "deepstack_visual_indexes": [0, 1],
+            },
+        },
+        "dtype": "bfloat16",
+        "shard": "60KB",
+        "targets": PROJECTIONS + ["qkv", "attn.proj", "linear_fc1"],
+    },
+}
+
+IMAGE_PROCESSOR = {
+    "image_processor_type": "Qwen2VLImageProcessorFast",
+    "processor_class": "Qwen3VLProcessor",
+    "size": {"shortest_edge": 64, "longest_edge": 4096},
+    "patch_size": 4,
+    "temporal_patch_size": 2,
+    "merge_size": 2,
+    "image_mean": [0.5, 0.5, 0.5],
+    "image_std": [0.5, 0.5, 0.5],
+}
+
+
+def write_json(path, value, indent=None):
+    path.write_text(json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
+
+
+def model_class(folder):
+    return getattr(transformers, json.loads((Path(folder) / "config.json").read_text())["architectures"][0])
+
+
+def load_model(folder):
+    """In float32, and only if the checkpoint and the architecture have exactly the same weights."""
+    model, report = model_class(folder).from_pretrained(folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True)
+    assert not any(report.values()), report
+    return model.eval()
+
+
+def write_tokenizer(folder):
+    tokenizer = Tokenizer(models.BPE({token: index for index, token in enumerate(VOCABULARY)}, MERGES))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<|im_end|>", "pad_token": "<|endoftext|>", "chat_template": TEMPLATE}
+    write_json(folder / "tokenizer_config.json", config, indent=2)
+
+
+@torch.no_grad()
+def randomise(model):
+    """Activations of order 1 everywhere: attention is far from uniform, and no norm is 1 and no bias 0."""
+    for name, weight in model.named_parameters():
+        if name.endswith("bias"):
+            weight.normal_(0, 0.2)
+        elif weight.dim() == 1:
+            weight.normal_(1, 0.2)
+        elif "embed_tokens" in name or "pos_embed" in name:
+            weight.normal_(0, 0.3)
+        else:
+            weight.normal_(0, 1.2 / weight[0].numel() ** 0.5)
+
+
+def write_checkpoint(folder, spec):
+    folder.mkdir(parents=True)
+    dtype = spec.get("dtype", "float32")
+    published = {**spec["config"], "torch_dtype": dtype}
+    write_json(folder / "config.json", published)
+    model = model_class(folder)(transformers.AutoConfig.from_pretrained(folder)).float()
+    randomise(model)
+    model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=spec.get("shard", "1GB"))
+    assert "rope_parameters" in (folder / "config.json").read_text()
+    (folder / "config.json").rename(folder / "config.v5.json")
+    write_json(folder / "config.json", published, indent=2)
+    # A recipe's settings must win over these sampling defaults.
+    generation = {"eos_token_id": END_TOKENS, "pad_token_id": 0, "do_sample": True, "temperature": 5.0, "top_k": 3}
+    write_json(folder / "generation_config.json", generation, indent=2)
+    write_tokenizer(folder)
+    if "vision_config" in published:
+        write_json(folder / "preprocessor_config.json", IMAGE_PROCESSOR, indent=2)
+
+
+def write_adapter(folder, spec):
+    model = get_peft_model(load_model(folder), LoraConfig(r=3, lora_alpha=5, target_modules=spec.get("targets", PROJECTIONS)))
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            if "lora_B" in name:
+                weight.normal_(0, 0.15)
+    model.save_pretrained(folder / "adapter")
+    (folder / "adapter" / "README.md").unlink()
+    path = folder / "adapter" / "adapter_config.json"
+    config = json.loads(path.read_text())
+    write_json(path, {**config, "base_model_name_or_path": folder.name, "target_modules": sorted(config["target_modules"])}, indent=2)
