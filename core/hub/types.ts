@@ -11,3 +11,10 @@ export interface ModelFiles {
   /** Paths of the safetensors files, downloaded if need be. Empty for a folder that holds none. */
   weights(): Promise<string[]>;
 }
+
+/** In bytes, for one file. A resumed download starts above zero; the last report has `received` equal to `total`. */
+export interface DownloadProgress {
+  readonly file: string;
+  readonly received: number;
+  readonly total: number | undefined;
+}

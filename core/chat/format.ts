@@ -1,0 +1,156 @@
+import { InputError } from '../errors.js';
+import { isJsonObject, type Json, readModelJson } from '../hub/folder.js';
+import type { ModelFiles } from '../hub/types.js';
+import { Markup, type Piece } from './markup.js';
+import { type ImageProcessor, loadImageProcessor } from './patches.js';
+import { loadTemplate, type RenderChat, type TemplateMessage } from './template.js';
+import { loadTokenizer, type TextTokenizer } from './tokenizer.js';
+import type { ChatFormat, Image, Message, MessagePart, Prompt } from './types.js';
+
+export interface ChatFormatOptions {
+  /** Variables for the template, such as Qwen3's `enable_thinking`. */
+  readonly chatTemplateKwargs?: Json;
+}
+
+interface Vision {
+  readonly processor: ImageProcessor;
+  readonly placeholder: number;
+}
+
+/** Joins neighbouring texts, which could otherwise spell a special token between them. */
+function joinTexts(content: Message['content']): MessagePart[] {
+  if (typeof content === 'string') return [{ type: 'text', text: content }];
+  const parts: MessagePart[] = [];
+  for (const part of content) {
+    const last = parts.at(-1);
+    if (part.type === 'text' && last?.type === 'text') parts[parts.length - 1] = { type: 'text', text: last.text + part.text };
+    else parts.push(part);
+  }
+  return parts;
+}
+
+function imagesOf(messages: readonly Message[]): Image[] {
+  const parts = messages.flatMap(({ content, tokens }) => (tokens || typeof content === 'string' ? [] : content));
+  return parts.flatMap((part) => (part.type === 'image' ? [part.image] : []));
+}
+
+/** The index of the special token that follows `pieces[index]`, white space aside. */
+function nextSpecial(pieces: readonly Piece[], index: number): { index: number; id: number } | undefined {
+  const next = pieces[index + 1];
+  if (next?.kind === 'special') return { index: index + 1, id: next.id };
+  return next?.kind === 'text' && next.text.trim() === '' ? nextSpecial(pieces, index + 1) : undefined;
+}
+
+class TemplateChatFormat implements ChatFormat {
+  private readonly markup: Markup;
+  private endOfTurn?: number;
+
+  constructor(
+    private readonly name: string,
+    private readonly tokenizer: TextTokenizer,
+    private readonly render: RenderChat,
+    readonly endTokens: ReadonlySet<number>,
+    private readonly vision: Vision | undefined,
+  ) {
+    this.markup = new Markup(tokenizer.specialTokens);
+  }
+
+  async prompt(messages: readonly Message[]): Promise<Prompt> {
+    const pictures = imagesOf(messages);
+    if (pictures.length > 0 && !this.vision) {
+      throw new InputError(`The model ${this.name} takes no images: it has no preprocessor_config.json. Choose a vision-language model.`);
+    }
+    const pieces = this.pieces(messages, true);
+    this.checkPlaceholders(pieces, pictures.length);
+    const tokens: number[] = [];
+    const images: Prompt['images'][number][] = [];
+    for (let i = 0; i < pieces.length; i++) {
+      const piece = pieces[i]!;
+      if (piece.kind === 'text') {
+        for (const id of this.tokenizer.encode(piece.text, i === 0)) tokens.push(id);
+      } else if (piece.kind === 'sampled') {
+        const sampled = messages[piece.message]!.tokens!;
+        for (const id of sampled) tokens.push(id);
+        // A reply that closed its own turn is not closed again.
+        const closing = nextSpecial(pieces, i);
+        if (closing && closing.id === sampled.at(-1) && this.endTokens.has(closing.id)) i = closing.index;
+      } else if (piece.id === this.vision?.placeholder) {
+        const patches = this.vision.processor.patches(pictures[images.length]!);
+        const length = this.vision.processor.tokenCount(patches);
+        images.push({ start: tokens.length, length, patches });
+        for (let n = 0; n < length; n++) tokens.push(piece.id);
+      } else {
+        tokens.push(piece.id);
+      }
+    }
+    return { tokens, images };
+  }
+
+  reply(text: string): number[] {
+    this.endOfTurn ??= this.findEndOfTurn();
+    return [...this.tokenizer.encode(text, false), this.endOfTurn];
+  }
+
+  decode(tokens: readonly number[]): string {
+    const ended = tokens.length > 0 && this.endTokens.has(tokens.at(-1)!);
+    return this.tokenizer.decode(ended ? tokens.slice(0, -1) : tokens);
+  }
+
+  private pieces(messages: readonly Message[], addGenerationPrompt: boolean): Piece[] {
+    const marked = messages.map((message, index) => ({ role: message.role, content: this.markedContent(message, index) }));
+    return this.markup.parse(this.render(marked, addGenerationPrompt));
+  }
+
+  /** A string unless it has an image: text models' templates take nothing else. */
+  private markedContent(message: Message, index: number): TemplateMessage['content'] {
+    if (message.tokens) return this.markup.sampled(index);
+    const parts = joinTexts(message.content).map((part) =>
+      part.type === 'text' ? { type: part.type, text: this.markup.text(part.text) } : { type: part.type },
+    );
+    return parts.some((part) => part.type === 'image') ? parts : (parts[0]?.text ?? '');
+  }
+
+  private checkPlaceholders(pieces: readonly Piece[], images: number): void {
+    const placeholders = pieces.filter((piece) => piece.kind === 'special' && piece.id === this.vision?.placeholder).length;
+    if (placeholders === images) return;
+    throw new InputError(
+      `The chat template of ${this.name} wrote ${placeholders} image placeholders for ${images} images. Put images in user messages.`,
+    );
+  }
+
+  /** The end token that the template puts after a reply, or else the first that the model lists. */
+  private findEndOfTurn(): number {
+    const exchange: Message[] = [
+      { role: 'user', content: '?' },
+      { role: 'assistant', content: '', tokens: [] },
+    ];
+    const pieces = this.pieces(exchange, false);
+    const reply = pieces.findIndex((piece) => piece.kind === 'sampled');
+    const closing = nextSpecial(pieces, reply);
+    return closing && this.endTokens.has(closing.id) ? closing.id : [...this.endTokens][0]!;
+  }
+}
+
+async function endTokensOf(files: ModelFiles, tokenizer: TextTokenizer): Promise<Set<number>> {
+  const generation = await readModelJson(files.dir, 'generation_config.json');
+  const configs = [generation, files.config, files.config.text_config].filter(isJsonObject);
+  const listed = [tokenizer.idOf(tokenizer.namedTokens.eos_token), ...configs.flatMap((config) => config.eos_token_id)];
+  const ids = listed.filter((id): id is number => Number.isInteger(id) && (id as number) >= 0);
+  if (ids.length > 0) return new Set(ids);
+  throw new InputError(`The model ${files.name} lists no token that ends a reply. Set eos_token in its tokenizer_config.json.`);
+}
+
+async function visionOf(files: ModelFiles, tokenizer: TextTokenizer): Promise<Vision | undefined> {
+  const processor = await loadImageProcessor(files);
+  if (!processor) return undefined;
+  const spelling = tokenizer.namedTokens.image_token ?? '<|image_pad|>';
+  const placeholder = tokenizer.specialTokens.find((token) => token.content === spelling)?.id;
+  if (placeholder !== undefined) return { processor, placeholder };
+  throw new InputError(`The model ${files.name} has image settings, but ${spelling} is not a special token of its tokenizer.json.`);
+}
+
+export async function loadChatFormat(files: ModelFiles, options: ChatFormatOptions = {}): Promise<ChatFormat> {
+  const tokenizer = await loadTokenizer(files);
+  const render = await loadTemplate(files, tokenizer.config, { ...tokenizer.namedTokens, ...options.chatTemplateKwargs });
+  return new TemplateChatFormat(files.name, tokenizer, render, await endTokensOf(files, tokenizer), await visionOf(files, tokenizer));
+}
