@@ -3,6 +3,7 @@ import advantage from './advantage/index.js';
 import agent from './agent/index.js';
 import backend from './backend/index.js';
 import clipping from './clipping/index.js';
+import corruption from './corruption/index.js';
 import env from './env/index.js';
 import kl from './kl/index.js';
 import lora from './lora/index.js';
@@ -17,6 +18,7 @@ import tasks from './tasks/index.js';
 export const builtins: readonly Plugin[] = [
   ...env,
   ...tasks,
+  ...corruption,
   ...agent,
   ...reward,
   ...advantage,

@@ -27,6 +27,16 @@ export interface ShuffledAdvantageOptions {
 }
 
 /**
+ * A phone agent with MobileGym's message structure: every past step as text, and one screenshot, the current one.
+ */
+export interface MobilegymAgentOptions {
+  /**
+   * How replies are written. json: reasoning, then a JSON object in ANSWER tags, as in MobileGym. compact: a few words, such as "tap 875 313", for tiny models.
+   */
+  style: 'json' | 'compact';
+}
+
+/**
  * PPO's clipped surrogate, with separate bounds below and above.
  */
 export interface AsymmetricOptions {
@@ -412,6 +422,88 @@ export interface RecipeConfig {
 }
 
 /**
+ * Replaces every screenshot with one flat grey. A control: a policy that does as well on it is not using the screen.
+ */
+export interface BlankOptions {
+  /**
+   * The grey, from 0 (black) to 255 (white).
+   */
+  level: number;
+}
+
+/**
+ * MiniWoB++ pages in Chromium, seen as a list of elements and solved by clicks.
+ */
+export interface MiniwobOptions {
+  /**
+   * The pages to play, named without `.html`.
+   *
+   * @minItems 1
+   */
+  tasks: [string, ...string[]];
+  /**
+   * The clicks allowed in an episode, by task. A task that is not named gets one.
+   */
+  max_clicks: {
+    [k: string]: number;
+  };
+  /**
+   * Different listings of each task to train on, from page seed 0 up. Test listings are left out.
+   */
+  train_listings: number;
+  /**
+   * Different listings of each task to test on.
+   */
+  test_listings: number;
+  /**
+   * The page seed that the test listings start from. Change it to tune on other listings than you report.
+   */
+  first_test_seed: number;
+  /**
+   * The `html` folder of MiniWoB++, or `bundled:<recipe>` for a recipe's own pages. null: the installed Python package `miniwob`, else a download of it.
+   */
+  root: string | null;
+  /**
+   * The Python package index to download the pages from. null: `PIP_INDEX_URL`, else PyPI.
+   */
+  index_url: string | null;
+}
+
+/**
+ * A small bundled phone, seen through screenshots: 7 apps and 30 task templates in English and Chinese.
+ */
+export interface PocketOptions {
+  /**
+   * What the train split holds. templates: tasks in the bundled apps. lessons: the base model's drills, made-up apps and templates, in an order meant for data.shuffle=false.
+   */
+  train: 'templates' | 'lessons';
+  /**
+   * Tasks in the train split.
+   */
+  train_size: number;
+  /**
+   * Which train tasks are drawn.
+   */
+  train_seed: number;
+  /**
+   * Tasks in the test split, taken from each of the 30 templates in turn.
+   */
+  test_size: number;
+  /**
+   * Which test tasks are drawn. Every value gives held-out parameters and layouts, so tune on one and report another.
+   */
+  test_seed: number;
+  /**
+   * With train=lessons: the share of tasks that are one-step drills, eight to a screen.
+   */
+  drill_share: number;
+  /**
+   * With train=lessons: the share of a list's drills that ask for the word in a row. The others ask to find an item.
+   */
+  reading_share: number;
+}
+
+/**
  * The estimator exp(−d) + d − 1, with d the log-ratio of the policy to the reference.
  */
 export interface K3Options {
@@ -443,6 +535,28 @@ export interface GrpoObjectiveOptions {}
  * The negative log-likelihood of the env's demonstrations.
  */
 export interface SftObjectiveOptions {}
+
+/**
+ * MobileGym's reward: the share of checks that passed, times a factor for each fault.
+ */
+export interface ShapedProgressOptions {
+  /**
+   * The factor when the goal is met but something else changed too.
+   */
+  side_effect: number;
+  /**
+   * The factor when the goal is met but the step limit or the loop detector ended the episode.
+   */
+  overdue: number;
+  /**
+   * The factor when the agent ended the episode before the goal was met.
+   */
+  early_stop: number;
+  /**
+   * The factor when the goal is met but the agent gave up, or its last reply was cut short or did not parse.
+   */
+  abort: number;
+}
 
 /**
  * 1 for an episode that ends as `done` with its goal reached and no side effect, else 0.

@@ -1,1 +1,3 @@
-export default [];
+import mobilegym from './mobilegym/index.js';
+
+export default [mobilegym];

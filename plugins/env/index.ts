@@ -1,1 +1,3 @@
-export default [];
+import pocket from './pocket/index.js';
+
+export default [pocket];

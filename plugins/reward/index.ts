@@ -1,1 +1,3 @@
-export default [];
+import shapedProgress from './shaped_progress.js';
+
+export default [shapedProgress];

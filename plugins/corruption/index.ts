@@ -1,0 +1,3 @@
+import blank from './blank.js';
+
+export default [blank];

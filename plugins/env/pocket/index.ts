@@ -1,0 +1,28 @@
+import { definePlugin } from '../../../core/plugin/define.js';
+import schema from '../../../schemas/env/pocket.schema.json' with { type: 'json' };
+import type { PocketOptions } from '../../../schemas/options.js';
+
+export default definePlugin({
+  slot: 'env',
+  name: 'pocket',
+  schema,
+  async create(options: PocketOptions) {
+    const [{ Painter }, { sessionOpener }, { taskSplits }, { view }] = await Promise.all([
+      import('./painter.js'),
+      import('./session.js'),
+      import('./tasks.js'),
+      import('./view.js'),
+    ]);
+    const painter = new Painter();
+    return {
+      observes: ['screenshot'] as const,
+      actions: ['tap', 'swipe', 'type', 'back', 'home'] as const,
+      // A session is a few kilobytes of JSON and holds no page.
+      maxParallel: 1024,
+      tasks: async () => taskSplits(options),
+      reset: sessionOpener((phone) => painter.paint(view(phone))),
+      start: () => painter.start(),
+      dispose: () => painter.dispose(),
+    };
+  },
+});

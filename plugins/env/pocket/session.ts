@@ -1,0 +1,73 @@
+import isEqual from 'lodash/isEqual.js';
+import type { Image } from '../../../core/chat/types.js';
+import type { EnvSession } from '../../../core/plugin/slots.js';
+import { Random } from '../../../core/random.js';
+import type { Action, Task } from '../../../core/train/types.js';
+import { drawDrills, type Drill } from './drills.js';
+import { expertAction } from './expert.js';
+import { instructionFor, judge } from './goals.js';
+import type { Phone } from './phone.js';
+import { drawPractice } from './practice.js';
+import type { Scene } from './scene.js';
+import { drawTemplate, randomOf, type TaskData } from './tasks.js';
+import { TEMPLATES } from './templates.js';
+import { act, commandAt } from './touch.js';
+
+export type Camera = (phone: Phone) => Promise<Image>;
+
+/** The start of any task but a drill. */
+export function sceneOf(task: Task): Scene {
+  const data = task.data as TaskData;
+  if (data.kind === 'practice') return drawPractice(randomOf(data));
+  const template = TEMPLATES.find(({ name }) => name === task.template);
+  if (data.kind !== 'template' || !template) throw new Error(`pocket has no template ${task.template} (task ${task.id})`);
+  return drawTemplate(template, data.split, randomOf(data));
+}
+
+async function openScene(task: Task, camera: Camera): Promise<EnvSession> {
+  const { phone, goals } = sceneOf(task);
+  const start = JSON.parse(JSON.stringify(phone)) as Phone;
+  const instruction = instructionFor(start, goals);
+  return {
+    first: { instruction, screenshot: await camera(phone) },
+    async step(action) {
+      act(phone, action);
+      return { observation: { instruction, screenshot: await camera(phone) }, over: false };
+    },
+    verdict: async () => judge(start, phone, goals),
+    expert: async () => expertAction(phone, goals, new Random('pocket', 'expert', task.id, phone.clock)),
+  };
+}
+
+function answers(phone: Phone, { answer }: Drill, action: Action): boolean {
+  if (answer.type === 'tap' && action.type === 'tap') return isEqual(commandAt(phone, answer.point), commandAt(phone, action.point));
+  if (answer.type === 'swipe' && action.type === 'swipe') return answer.from[1] > answer.to[1] === action.from[1] > action.to[1];
+  return isEqual(answer, action);
+}
+
+/** Opens sessions. It remembers the last screen of drills, since the drills that share one arrive together. */
+export function sessionOpener(camera: Camera): (task: Task) => Promise<EnvSession> {
+  let last: (ReturnType<typeof drawDrills> & { readonly key: string; readonly reading: number; readonly screenshot: Promise<Image> }) | undefined;
+  return async (task) => {
+    const data = task.data as TaskData;
+    if (data.kind !== 'drill') return openScene(task, camera);
+    if (last?.key !== data.key || last.reading !== data.reading) {
+      const drawn = drawDrills(data.reading, randomOf(data));
+      last = { ...drawn, key: data.key, reading: data.reading, screenshot: camera(drawn.phone) };
+      last.screenshot.catch(() => (last = undefined));
+    }
+    const { phone, drills, screenshot } = last;
+    const drill = drills[data.index]!;
+    const observation = { instruction: drill.instruction, screenshot: await screenshot };
+    let goal = false;
+    return {
+      first: observation,
+      async step(action) {
+        goal = answers(phone, drill, action);
+        return { observation, over: true };
+      },
+      verdict: async () => ({ goal, progress: Number(goal), sideEffects: [] }),
+      expert: async () => drill.answer,
+    };
+  };
+}

@@ -1,0 +1,74 @@
+import { Random } from '../../../core/random.js';
+import type { Task, TaskSplits } from '../../../core/train/types.js';
+import type { PocketOptions } from '../../../schemas/options.js';
+import { APPS } from './apps.js';
+import { DRILLS_PER_SCREEN } from './drills.js';
+import { LANGUAGES, MESSAGES, TOPICS, type Topic, type Word } from './lexicon.js';
+import { drawScene, type Scene, type Split, type Wish } from './scene.js';
+import { TEMPLATES, type Template } from './templates.js';
+
+/** A task holds only the key of its random stream; its start state is drawn from that on reset. */
+export type TaskData =
+  | { readonly kind: 'template'; readonly key: string; readonly split: Split }
+  | { readonly kind: 'practice'; readonly key: string }
+  | { readonly kind: 'drill'; readonly key: string; readonly reading: number; readonly index: number };
+
+/** Turns allowed beyond the expert's actions: one to say `done`, and two to recover from a slip. */
+const SPARE_TURNS = 3;
+const PRACTICE_TURNS = 12;
+/** Of the base model's whole demonstrations, one in this many is of a bundled app. */
+const TEMPLATE_PERIOD = 5;
+
+/** Every third word of a topic is asked for only in test tasks. */
+export function parametersOf(topic: Topic, split: Split): Word[] {
+  return TOPICS[topic].filter((_, index) => (index % 3 === 2) === (split === 'test'));
+}
+
+export function drawTemplate(template: Template, split: Split, random: Random): Scene {
+  const wishes: Wish[] = [];
+  for (const [app, verb] of template.goals) {
+    const item = random.pick(parametersOf(APPS[app].topic, split).filter((word) => !wishes.some((wish) => wish.item === word)));
+    wishes.push({ app, verb, item, text: verb === 'send' ? random.pick(MESSAGES) : undefined });
+  }
+  const { start = 'list', scroll = false } = template;
+  return drawScene({ split, language: random.pick(LANGUAGES), wishes, start, scroll }, random);
+}
+
+function templateTask(template: Template, split: Split, name: string): Task {
+  const key = `${template.name}/${split}/${name}`;
+  const data: TaskData = { kind: 'template', key, split };
+  return { id: key, template: template.name, maxSteps: template.steps + SPARE_TURNS, tags: { seen_by: template.seenBy }, data };
+}
+
+function templateTasks(templates: readonly Template[], split: Split, count: number, seed: number): Task[] {
+  return Array.from({ length: count }, (_, index) => templateTask(templates[index % templates.length]!, split, `${seed}.${index}`));
+}
+
+/** The base model's lessons. Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
+function lessons({ train_size: count, train_seed: seed, drill_share: share, reading_share: reading }: PocketOptions): Task[] {
+  const known = TEMPLATES.filter((template) => template.seenBy === 'base');
+  let demonstrations = 0;
+  return Array.from({ length: count }, (_, index): Task => {
+    const block = Math.floor(index / DRILLS_PER_SCREEN);
+    if (Math.floor((block + 1) * share) > Math.floor(block * share)) {
+      const data: TaskData = { kind: 'drill', key: `drill/${seed}.${block}`, reading, index: index % DRILLS_PER_SCREEN };
+      return { id: `${data.key}/${reading}/${data.index}`, template: 'drill', maxSteps: 1, data };
+    }
+    const turn = demonstrations++ / TEMPLATE_PERIOD;
+    if (Number.isInteger(turn)) return templateTask(known[turn % known.length]!, 'train', `${seed}.${index}`);
+    const data: TaskData = { kind: 'practice', key: `practice/${seed}.${index}` };
+    return { id: data.key, template: 'practice', maxSteps: PRACTICE_TURNS, data };
+  });
+}
+
+export function taskSplits(options: PocketOptions): TaskSplits {
+  const trained = TEMPLATES.filter((template) => template.seenBy !== 'none');
+  return {
+    train: options.train === 'lessons' ? lessons(options) : templateTasks(trained, 'train', options.train_size, options.train_seed),
+    test: templateTasks(TEMPLATES, 'test', options.test_size, options.test_seed),
+  };
+}
+
+export function randomOf(data: TaskData): Random {
+  return new Random('pocket', data.key);
+}

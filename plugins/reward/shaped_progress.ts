@@ -1,0 +1,24 @@
+import { definePlugin } from '../../core/plugin/define.js';
+import type { Episode, Score, Verdict } from '../../core/train/types.js';
+import type { ShapedProgressOptions } from '../../schemas/options.js';
+import schema from '../../schemas/reward/shaped_progress.schema.json' with { type: 'json' };
+
+export default definePlugin({
+  slot: 'reward',
+  name: 'shaped_progress',
+  schema,
+  create: (factors: ShapedProgressOptions) => ({
+    score({ ending }: Episode, { goal, progress, sideEffects }: Verdict): Score {
+      const clean = sideEffects.length === 0;
+      const ranOut = ending === 'step_limit' || ending === 'loop';
+      const terms: Record<string, number> = { progress };
+      if (goal && !clean) terms.side_effect = factors.side_effect;
+      if (goal && ranOut) terms.overdue = factors.overdue;
+      if (!goal && !ranOut) terms.early_stop = factors.early_stop;
+      // MobileGym reads a reply without an action, a cut one included, as giving up.
+      if (goal && !ranOut && ending !== 'done') terms.abort = factors.abort;
+      const value = Object.values(terms).reduce((product, term) => product * term);
+      return { value, success: goal && clean && ending === 'done', terms };
+    },
+  }),
+});
