@@ -27,6 +27,16 @@ export interface ShuffledAdvantageOptions {
 }
 
 /**
+ * Shows the page as a numbered list of elements, and reads the reply as the number of the one to click.
+ */
+export interface ElementListOptions {
+  /**
+   * Opens every prompt.
+   */
+  system_prompt: string;
+}
+
+/**
  * A phone agent with MobileGym's message structure: every past step as text, and one screenshot, the current one.
  */
 export interface MobilegymAgentOptions {

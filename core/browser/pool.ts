@@ -19,7 +19,8 @@ const OPEN_MS = 60_000;
 /** Lends the pages of one headless browser. A page that failed, and a browser that died, are replaced when next needed. */
 export class BrowserPool {
   private running?: Promise<RunningBrowser>;
-  private readonly idle: Page[] = [];
+  /** Least recently used first. */
+  private idle: { readonly page: Page; readonly key?: string }[] = [];
   private readonly waiting: (() => void)[] = [];
   private lent = 0;
   private disposed = false;
@@ -31,15 +32,18 @@ export class BrowserPool {
     await this.use(() => Promise.resolve());
   }
 
-  /** Runs `work` with a page to itself. If it throws or runs out of time the page's state is unknown, so the page is closed. */
-  async use<T>(work: (page: Page) => Promise<T>): Promise<T> {
+  /**
+   * Runs `work` with a page to itself. If it throws or runs out of time the page's state is unknown, so the page is closed.
+   * `key` asks for an idle page that was last used with the same key, which saves loading a URL again.
+   */
+  async use<T>(work: (page: Page) => Promise<T>, key?: string): Promise<T> {
     if (this.lent < this.options.pages) this.lent++;
     else await new Promise<void>((resolve) => this.waiting.push(resolve));
 
     try {
-      const page = this.takeIdle() ?? (await this.open());
+      const page = this.takeIdle(key) ?? (await this.open());
       const result = await closeOnFailure(page, work, this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
-      this.idle.push(page);
+      this.idle.push({ page, key });
       return result;
     } finally {
       const next = this.waiting.shift();
@@ -55,11 +59,13 @@ export class BrowserPool {
     await running?.close();
   }
 
-  private takeIdle(): Page | undefined {
+  /** Undefined when a new page should be opened. */
+  private takeIdle(key: string | undefined): Page | undefined {
     this.assertOpen();
-    let page = this.idle.pop();
-    while (page && (page.isClosed() || !page.browser().connected)) page = this.idle.pop();
-    return page;
+    this.idle = this.idle.filter(({ page }) => !page.isClosed() && page.browser().connected);
+    const match = this.idle.findLastIndex((entry) => entry.key === key || entry.key === undefined);
+    if (match >= 0) return this.idle.splice(match, 1)[0]?.page;
+    return this.idle.length + this.lent > this.options.pages ? this.idle.shift()?.page : undefined;
   }
 
   private async open(): Promise<Page> {

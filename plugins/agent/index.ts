@@ -1,3 +1,4 @@
+import elementList from './element_list.js';
 import mobilegym from './mobilegym/index.js';
 
-export default [mobilegym];
+export default [elementList, mobilegym];

@@ -1,3 +1,4 @@
+import miniwob from './miniwob/index.js';
 import pocket from './pocket/index.js';
 
-export default [pocket];
+export default [miniwob, pocket];

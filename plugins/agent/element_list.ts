@@ -1,0 +1,38 @@
+import { RecipeError } from '../../core/errors.js';
+import { definePlugin } from '../../core/plugin/define.js';
+import type { PageElement } from '../../core/train/types.js';
+import schema from '../../schemas/agent/element_list.schema.json' with { type: 'json' };
+import type { ElementListOptions } from '../../schemas/options.js';
+
+/** Such as `radio "tea" 2 checked`. With the number after the label, finding it is a plain copy, which a small model can learn. */
+function line({ id, kind, text, value, checked }: PageElement): string {
+  const label = text ? ` ${JSON.stringify(text)}` : '';
+  const content = value ? ` = ${JSON.stringify(value)}` : '';
+  return `${kind}${label}${content} ${id}${checked ? ' checked' : ''}`;
+}
+
+export default definePlugin({
+  slot: 'agent',
+  name: 'element_list',
+  schema,
+  create: ({ system_prompt }: ElementListOptions) => ({
+    observes: ['elements'] as const,
+    actions: ['click'] as const,
+
+    // The list shows what earlier clicks did, so no history is sent.
+    messages: ({ instruction, elements = [] }) => [
+      { role: 'system', content: system_prompt },
+      { role: 'user', content: [...elements.map(line), instruction].join('\n') },
+    ],
+
+    parse(reply, { elements = [] }) {
+      const named = elements.find(({ id }) => String(id) === reply.trim());
+      return named && { type: 'click', element: named.id };
+    },
+
+    format(action) {
+      if (action.type !== 'click') throw new RecipeError(`the agent element_list can only click, but a demonstration has ${action.type}`);
+      return String(action.element);
+    },
+  }),
+});

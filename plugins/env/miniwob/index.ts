@@ -1,0 +1,50 @@
+import { BrowserPool } from '../../../core/browser/pool.js';
+import { RecipeError } from '../../../core/errors.js';
+import { definePlugin } from '../../../core/plugin/define.js';
+import type { TaskSplits } from '../../../core/train/types.js';
+import schema from '../../../schemas/env/miniwob.schema.json' with { type: 'json' };
+import type { MiniwobOptions } from '../../../schemas/options.js';
+import { findPages } from './pages.js';
+import { Player } from './player.js';
+import { openSession } from './session.js';
+import { drawSplits } from './splits.js';
+
+/** Each task keeps a tab, up to this many. */
+const MAX_TABS = 8;
+
+export default definePlugin({
+  slot: 'env',
+  name: 'miniwob',
+  schema,
+  create: (options: MiniwobOptions) => {
+    const pool = new BrowserPool({ pages: Math.min(options.tasks.length, MAX_TABS) });
+    const players = new Map<string, Player>();
+    let splits: Promise<TaskSplits> | undefined;
+
+    async function drawAll(): Promise<TaskSplits> {
+      const drawn = await Promise.all([...players.values()].map((player) => drawSplits(player, options)));
+      return { train: drawn.flatMap(({ train }) => train), test: drawn.flatMap(({ test }) => test) };
+    }
+
+    return {
+      observes: ['elements'] as const,
+      actions: ['click'] as const,
+      maxParallel: Infinity,
+
+      async start() {
+        await pool.start();
+        for (const [task, file] of await findPages(options)) players.set(task, new Player(task, file, pool));
+      },
+
+      tasks: () => (splits ??= drawAll()),
+
+      async reset(task) {
+        const player = players.get(task.template);
+        if (!player) throw new RecipeError(`task ${task.id} needs the page ${task.template}; add it to env.tasks`);
+        return openSession(player, task);
+      },
+
+      dispose: () => pool.dispose(),
+    };
+  },
+});

@@ -1,0 +1,85 @@
+import type { PageElement } from '../../../core/train/types.js';
+
+/** Everything that decides a state of a page. */
+export interface Play {
+  /** As MiniWoB's Python wrapper passes it. The string of the same digits would give another problem. */
+  readonly seed: number;
+  /** Element ids, each in the listing of its own turn. */
+  readonly clicks: readonly number[];
+}
+
+export interface Listing {
+  readonly instruction: string;
+  readonly elements: readonly PageElement[];
+}
+
+export interface Outcome {
+  readonly first: Listing;
+  readonly last: Listing;
+  readonly over: boolean;
+  readonly success: boolean;
+}
+
+/** What MiniWoB's `core/core.js` puts in every page. */
+interface PageGlobals {
+  core: { EPISODE_MAX_TIME: number; startEpisodeReal(): void; endEpisode(reward: number): void; getUtterance(): string };
+  Math: { seedrandom(seed: number): void };
+  WOB_DONE_GLOBAL: boolean;
+  WOB_RAW_REWARD_GLOBAL: number;
+}
+
+/**
+ * Runs in the page, so it may use nothing outside its own body. Each play starts a new episode.
+ * Elements are read from the document, not by `core.getDOMInfo()`, whose refs repeat after an episode has ended.
+ */
+export function replay(plays: readonly Play[]): Outcome[] {
+  const page = window as unknown as PageGlobals;
+  if (typeof page.core?.startEpisodeReal !== 'function') throw new Error('its script core/core.js did not load');
+  // Every ending is logged, and each line would be sent to this process.
+  console.log = (): void => undefined;
+
+  function clickable(): HTMLElement[] {
+    const candidates = document.querySelectorAll<HTMLElement>('button, input, textarea, a, .alink');
+    return [...candidates].filter((element) => {
+      const box = element.getBoundingClientRect();
+      return box.width > 0 && box.height > 0 && element.closest('#query') === null;
+    });
+  }
+
+  function textOf(element: Element | undefined): string {
+    return (element?.textContent ?? '').replace(/\s+/g, ' ').trim();
+  }
+
+  function describe(element: HTMLElement, index: number): PageElement {
+    const id = index + 1;
+    if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {
+      const field = { id, kind: element.type, text: textOf(element.labels?.[0]) };
+      const toggles = element instanceof HTMLInputElement && ['radio', 'checkbox'].includes(element.type);
+      return toggles ? { ...field, checked: element.checked } : { ...field, value: element.value };
+    }
+    return { id, kind: element instanceof HTMLButtonElement ? 'button' : 'link', text: textOf(element) };
+  }
+
+  function read(): Listing {
+    return { instruction: page.core.getUtterance(), elements: clickable().map(describe) };
+  }
+
+  return plays.map(({ seed, clicks }) => {
+    page.core.endEpisode(0);
+    // The longest that setTimeout takes; one more overflows, and the episode times out at once.
+    page.core.EPISODE_MAX_TIME = 2 ** 31 - 1;
+    page.Math.seedrandom(seed);
+    page.core.startEpisodeReal();
+
+    const first = read();
+    for (const id of clicks) {
+      // An id that is not listed wastes the turn.
+      const element = clickable()[id - 1];
+      element?.click();
+      element?.focus();
+    }
+    const over = page.WOB_DONE_GLOBAL;
+    // The raw reward, since the other one shrinks with the time on the clock.
+    return { first, last: clicks.length === 0 ? first : read(), over, success: over && page.WOB_RAW_REWARD_GLOBAL === 1 };
+  });
+}

@@ -1,0 +1,50 @@
+import { createHash } from 'node:crypto';
+import { InputError } from '../../../core/errors.js';
+import type { Task, TaskSplits } from '../../../core/train/types.js';
+import type { MiniwobOptions } from '../../../schemas/options.js';
+import type { Player } from './player.js';
+import type { Listing } from './replay.js';
+
+const SEEDS_PER_REQUEST = 100;
+
+/** A page is taken to have no more listings once this many seeds in a row bring nothing new. */
+const PATIENCE = 500;
+
+/** Many seeds give the same problem, so a task is named after what the agent sees. */
+function taskId(template: string, listing: Listing): string {
+  return `${template}/${createHash('sha256').update(JSON.stringify(listing)).digest('hex').slice(0, 16)}`;
+}
+
+/** The test listings are drawn first, so they do not depend on how many are trained on. */
+export async function drawSplits(player: Player, options: MiniwobOptions): Promise<TaskSplits> {
+  const template = player.task;
+  const maxSteps = options.max_clicks[template] ?? 1;
+  const taken = new Set<string>();
+
+  async function draw(count: number, firstSeed: number): Promise<Task[]> {
+    const tasks: Task[] = [];
+    let lastNew = firstSeed;
+    for (let from = firstSeed; tasks.length < count; from += SEEDS_PER_REQUEST) {
+      if (from - lastNew >= PATIENCE) throw tooFew(template, taken.size, options);
+      const plays = Array.from({ length: SEEDS_PER_REQUEST }, (_, i) => ({ seed: from + i, clicks: [] }));
+      for (const [i, { first }] of (await player.play(plays)).entries()) {
+        const id = taskId(template, first);
+        if (tasks.length === count || taken.has(id)) continue;
+        taken.add(id);
+        lastNew = from + i;
+        tasks.push({ id, template, maxSteps, tags: { task: template }, data: { seed: lastNew } });
+      }
+    }
+    return tasks;
+  }
+
+  const test = await draw(options.test_listings, options.first_test_seed);
+  return { train: await draw(options.train_listings, 0), test };
+}
+
+function tooFew(template: string, found: number, options: MiniwobOptions): InputError {
+  return new InputError(
+    `${template} has too few different listings: found ${found}, and env.train_listings and env.test_listings ask for ` +
+      `${options.train_listings} and ${options.test_listings}\n  lower them, or take the task out of env.tasks`,
+  );
+}
