@@ -1,5 +1,6 @@
 // Writes schemas/options.ts, the types of all config options, from the schemas. Each type is named by its schema's title.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// With --check it writes nothing, and fails if the file is stale.
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { compile } from 'json-schema-to-typescript';
 
 const root = new URL('../schemas/', import.meta.url);
@@ -23,4 +24,11 @@ for (const file of files) {
   requireDefaults(schema);
   text += `\n${await compile(schema, schema.title, { bannerComment: '', style: { singleQuote: true } })}`;
 }
-writeFileSync(new URL('options.ts', root), text);
+
+const output = new URL('options.ts', root);
+if (!process.argv.includes('--check')) {
+  writeFileSync(output, text);
+} else if (!existsSync(output) || readFileSync(output, 'utf8') !== text) {
+  console.error('schemas/options.ts does not match the schemas. Run `npm run generate` and commit the result.');
+  process.exitCode = 1;
+}

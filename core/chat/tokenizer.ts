@@ -157,17 +157,25 @@ function addedTokens(definition: Json, config: Json): AddedToken[] {
   return [...byId.values()];
 }
 
+/** transformers 5 builds a GPT2Tokenizer's pre-tokenizer itself, whatever tokenizer.json says. SmolLM2's loses its Digits stage. */
+function classOverrides(config: Json): Json {
+  if (!/^GPT2Tokenizer(Fast)?$/.test(String(config.tokenizer_class))) return {};
+  return { pre_tokenizer: { type: 'ByteLevel', add_prefix_space: config.add_prefix_space === true } };
+}
+
 export async function loadTokenizer(files: ModelFiles): Promise<TextTokenizer> {
   const definition = await readModelJson(files.dir, 'tokenizer.json');
   if (!definition) {
-    throw new InputError(`The model ${files.name} has no tokenizer.json in ${files.dir}. transformers' tokenizer.save_pretrained writes one.`);
+    throw new InputError(`The model ${files.name} has no tokenizer.json in ${files.dir}. transformers' save_pretrained writes one.`);
   }
-  const config = { ...(await readModelJson(files.dir, 'special_tokens_map.json')), ...(await readModelJson(files.dir, 'tokenizer_config.json')) };
+  const legacyNames = await readModelJson(files.dir, 'special_tokens_map.json');
+  const config = { ...legacyNames, ...(await readModelJson(files.dir, 'tokenizer_config.json')) };
   const { Tokenizer } = await import('@huggingface/tokenizers');
   try {
     const added = addedTokens(definition, config);
-    const stages = { normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null, ...definition, added_tokens: added };
-    return new TextTokenizer(new Tokenizer(stages, config) as unknown as Pipeline, added, config, namedTokens(config));
+    const stages = { normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null, ...definition, ...classOverrides(config) };
+    const pipeline = new Tokenizer({ ...stages, added_tokens: added }, config) as unknown as Pipeline;
+    return new TextTokenizer(pipeline, added, config, namedTokens(config));
   } catch (error) {
     throw new InputError(`Cannot load the tokenizer of ${files.name} from ${files.dir}: ${messageOf(error)}`);
   }

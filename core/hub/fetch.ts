@@ -55,12 +55,14 @@ function proxyFor(url: URL): URL | undefined {
 }
 
 async function dispatcherFor(proxy: URL | undefined, timeout: number): Promise<Dispatcher> {
-  const { Agent, ProxyAgent } = await import('undici');
+  const { Agent, Pool, ProxyAgent } = await import('undici');
   const key = `${timeout} ${proxy?.href}`;
   let dispatcher = dispatchers.get(key);
   if (!dispatcher) {
-    const timeouts = { headersTimeout: timeout, bodyTimeout: timeout };
-    dispatcher = proxy ? new ProxyAgent({ uri: proxy.href, proxyTunnel: false, ...timeouts }) : new Agent(timeouts);
+    const factory = (origin: string | URL, options: object): Dispatcher =>
+      new Pool(origin, { ...options, headersTimeout: timeout, bodyTimeout: timeout });
+    // Proxies commonly allow a tunnel only to port 443, so plain HTTP is forwarded instead.
+    dispatcher = proxy ? new ProxyAgent({ uri: proxy.href, proxyTunnel: false, factory, clientFactory: factory }) : new Agent({ factory });
     dispatchers.set(key, dispatcher);
   }
   return dispatcher;
@@ -71,6 +73,7 @@ export function networkReason(error: unknown): string {
   let cause = error as (Error & { code?: unknown }) | undefined;
   while (cause?.cause instanceof Error) cause = cause.cause;
   if (cause?.code === 'UND_ERR_BODY_TIMEOUT') return 'the transfer stalled';
+  if (cause?.code === 'UND_ERR_HEADERS_TIMEOUT') return 'no answer in time';
   return messageOf(cause) || String(cause?.code);
 }
 
@@ -95,9 +98,9 @@ export async function proxyFetch(address: string, options: FetchOptions = {}): P
   let url = new URL(address);
   const { origin } = url;
   for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
-    const headers = { 'user-agent': 'recipe-rl', ...options.headers };
-    const authorization: Record<string, string> = options.token && url.origin === origin ? { authorization: `Bearer ${options.token}` } : {};
-    const response = await fetchOnce(url, options.method ?? 'GET', { ...headers, ...authorization }, timeout);
+    const headers: Record<string, string> = { 'user-agent': 'recipe-rl', ...options.headers };
+    if (options.token && url.origin === origin) headers.authorization = `Bearer ${options.token}`;
+    const response = await fetchOnce(url, options.method ?? 'GET', headers, timeout);
     const location = response.headers.get('location');
     if (!REDIRECTS.has(response.status) || location === null || !URL.canParse(location, url.href)) return response;
     url = new URL(location, url);

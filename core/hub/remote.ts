@@ -139,7 +139,8 @@ export class RemoteModel {
       );
     }
     if (error instanceof Error && 'syscall' in error) {
-      return new RecipeError(`Cannot store the model ${this.name}: ${error.message}.\n  Free some space, or set HF_HUB_CACHE to a writable folder.`);
+      const advice = 'Free some space, or set HF_HUB_CACHE to a writable folder';
+      return new RecipeError(`Cannot store the model ${this.name}: ${error.message}.\n  ${advice}.`);
     }
     return error;
   }
@@ -154,7 +155,7 @@ export class RemoteModel {
     if (code === 'RevisionNotFound') return `The model ${this.name} has no revision ${this.revision}. Name a branch, a tag or a commit.`;
     if (code === 'EntryNotFound') return `${this.name} has no ${CONFIG}, so it is not a transformers model. Choose one that is.`;
     if (code !== 'RepoNotFound' && status !== 404 && (token || status !== 401)) {
-      const advice = token ? 'Check that your token (HF_TOKEN) is valid and may read it' : 'Check its name; if it needs a login, set HF_TOKEN';
+      const advice = token ? 'Check that HF_TOKEN is valid and may read it' : 'Check its name; if it needs a login, set HF_TOKEN';
       return `${endpoint} refused access to the model ${this.name} (HTTP ${status}).\n  ${advice}.`;
     }
     // The hub answers alike for a private model and a missing one.
