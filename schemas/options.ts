@@ -47,6 +47,20 @@ export interface MobilegymAgentOptions {
 }
 
 /**
+ * ONNX Runtime, in a process of its own.
+ */
+export interface OnnxOptions {
+  /**
+   * Where the model runs. This version runs on the CPU alone, and refuses any other device.
+   */
+  device: 'auto' | 'cpu' | 'cuda' | 'webgpu' | 'dml' | 'coreml';
+  /**
+   * CPU threads for the model; 0 takes one per physical core.
+   */
+  threads: number;
+}
+
+/**
  * PPO's clipped surrogate, with separate bounds below and above.
  */
 export interface AsymmetricOptions {
@@ -537,6 +551,49 @@ export interface K3Options {
 export interface NoKlOptions {}
 
 /**
+ * Trains all weights.
+ */
+export interface NoLoraOptions {}
+
+/**
+ * Trains a low-rank adapter, y = Wx + (alpha/rank)·BAx, that PEFT can load.
+ */
+export interface StandardLoraOptions {
+  /**
+   * The inner size of each adapter.
+   */
+  rank: number;
+  /**
+   * An adapter's output is scaled by alpha/rank.
+   */
+  alpha: number;
+  /**
+   * A linear layer is adapted when its name ends in one of these.
+   */
+  target_modules: string[];
+}
+
+/**
+ * Llama, and models of its shape such as SmolLM2.
+ */
+export interface LlamaOptions {}
+
+/**
+ * Qwen2 and Qwen2.5.
+ */
+export interface Qwen2Options {}
+
+/**
+ * Qwen3, without experts.
+ */
+export interface Qwen3Options {}
+
+/**
+ * Qwen3-VL, without experts: text and still images.
+ */
+export interface Qwen3VlOptions {}
+
+/**
  * The clipped policy gradient, with the KL term and the entropy bonus.
  */
 export interface GrpoObjectiveOptions {}
@@ -545,6 +602,31 @@ export interface GrpoObjectiveOptions {}
  * The negative log-likelihood of the env's demonstrations.
  */
 export interface SftObjectiveOptions {}
+
+/**
+ * Adam with decoupled weight decay, as in PyTorch.
+ */
+export interface AdamwOptions {
+  /**
+   * The learning rate, before the scheduler's factor.
+   */
+  lr: number;
+  /**
+   * The decay rates of the gradient's mean and of its mean square.
+   *
+   * @minItems 2
+   * @maxItems 2
+   */
+  betas: [number, number];
+  /**
+   * Added to the root mean square before dividing by it.
+   */
+  eps: number;
+  /**
+   * Each update shrinks every trained weight by lr × this share.
+   */
+  weight_decay: number;
+}
 
 /**
  * MobileGym's reward: the share of checks that passed, times a factor for each fault.
@@ -572,6 +654,11 @@ export interface ShapedProgressOptions {
  * 1 for an episode that ends as `done` with its goal reached and no side effect, else 0.
  */
 export interface SuccessRewardOptions {}
+
+/**
+ * Decodes in the backend, with the weights that train.
+ */
+export interface LocalSamplerOptions {}
 
 /**
  * The same learning rate at every step.

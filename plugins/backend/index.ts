@@ -1,1 +1,3 @@
-export default [];
+import onnx from './onnx.js';
+
+export default [onnx];

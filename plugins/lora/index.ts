@@ -1,1 +1,4 @@
-export default [];
+import none from './none.js';
+import standard from './standard.js';
+
+export default [none, standard];

@@ -1,1 +1,6 @@
-export default [];
+import llama from './llama.js';
+import qwen2 from './qwen2.js';
+import qwen3 from './qwen3.js';
+import qwen3Vl from './qwen3_vl/index.js';
+
+export default [llama, qwen2, qwen3, qwen3Vl];

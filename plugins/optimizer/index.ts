@@ -1,1 +1,3 @@
-export default [];
+import adamw from './adamw.js';
+
+export default [adamw];

@@ -1,1 +1,3 @@
-export default [];
+import local from './local.js';
+
+export default [local];

@@ -1,0 +1,99 @@
+import { matmul, rmsNorm, silu, type Tensor } from '../tensor/index.js';
+import { rotary, textFrequencies } from './rotary.js';
+import type { ModelSettings } from './settings.js';
+import type { Architecture, Heads, TokenBatch, Weights } from './types.js';
+
+/** Where Llama's descendants differ. */
+export interface DecoderVariant {
+  /** What the names of the weights start with. */
+  readonly prefix: string;
+  readonly bias: { readonly qkv: boolean; readonly output: boolean; readonly mlp: boolean };
+  /** Whether each head's queries and keys are normalised. */
+  readonly headNorm: boolean;
+  readonly tiedEmbeddings: boolean;
+  /** transformers' defaults for this architecture. The head size is otherwise hidden size ÷ heads. */
+  readonly defaults: { readonly ropeTheta: number; readonly contextLength: number; readonly headSize?: number };
+  /** Which of a token's three positions each rotary frequency follows; by default the first. */
+  readonly positionAxis?: (frequency: number) => number;
+}
+
+/** Lets a vision tower change the hidden state on its way into a layer. */
+export type Injection = (hidden: Tensor, layer: number) => Tensor;
+
+/** A pre-norm transformer with grouped-query attention, rotary positions and a gated MLP. */
+export class Decoder implements Architecture {
+  readonly sees = false;
+  readonly contextLength: number;
+  readonly vocabularySize: number;
+  readonly heads: Heads;
+  readonly layers: number;
+  private readonly width: number;
+  private readonly mlpWidth: number;
+  private readonly epsilon: number;
+  private readonly frequencies: readonly number[];
+
+  constructor(
+    settings: ModelSettings,
+    private readonly variant: DecoderVariant,
+  ) {
+    if (settings.get('hidden_act', 'silu') !== 'silu') settings.unsupported('hidden_act');
+    if (settings.get('use_sliding_window', false)) settings.unsupported('use_sliding_window');
+    if (settings.has('quantization_config')) settings.unsupported('quantization_config');
+    const { defaults } = variant;
+    const queries = settings.get('num_attention_heads');
+    this.width = settings.get('hidden_size');
+    this.heads = {
+      queries,
+      keys: settings.get('num_key_value_heads', queries),
+      size: settings.get('head_dim', defaults.headSize ?? Math.floor(this.width / queries)),
+    };
+    this.layers = settings.get('num_hidden_layers');
+    this.mlpWidth = settings.get('intermediate_size');
+    this.vocabularySize = settings.get('vocab_size');
+    this.contextLength = settings.get('max_position_embeddings', defaults.contextLength);
+    this.epsilon = settings.get('rms_norm_eps', 1e-6);
+    this.frequencies = textFrequencies(settings, this.heads.size, defaults.ropeTheta);
+  }
+
+  logits(weights: Weights, batch: TokenBatch, inject: Injection = (hidden) => hidden): Tensor {
+    const { prefix, tiedEmbeddings, positionAxis = (): number => 0 } = this.variant;
+    const table = (name: string): Tensor => weights.get(`${name}.weight`, [this.vocabularySize, this.width], 'normal');
+    const embeddings = table(`${prefix}.embed_tokens`);
+    const turn = rotary(batch.positions, this.frequencies, positionAxis);
+
+    let hidden = embeddings.gather(batch.ids);
+    for (let layer = 0; layer < this.layers; layer++) {
+      const name = `${prefix}.layers.${layer}`;
+      hidden = inject(hidden, layer);
+      const [q, k, v] = this.project(weights, `${name}.self_attn`, this.norm(weights, `${name}.input_layernorm`, hidden));
+      let mixed = batch.attend(layer, turn(q), turn(k), v);
+      // After the last attention no token reads another, so only those with a logit go on.
+      if (layer === this.layers - 1) [hidden, mixed] = [hidden.gather(batch.outputs), mixed.gather(batch.outputs)];
+      hidden = hidden.add(weights.linear(`${name}.self_attn.o_proj`, mixed, this.width, { bias: this.variant.bias.output }));
+      hidden = hidden.add(this.mlp(weights, `${name}.mlp`, this.norm(weights, `${name}.post_attention_layernorm`, hidden)));
+    }
+    const head = tiedEmbeddings ? embeddings : table('lm_head');
+    return matmul(this.norm(weights, `${prefix}.norm`, hidden), head, { transposeB: true });
+  }
+
+  private norm(weights: Weights, name: string, x: Tensor): Tensor {
+    return rmsNorm(x, weights.get(`${name}.weight`, [x.size(-1)], 'ones'), this.epsilon);
+  }
+
+  private project(weights: Weights, name: string, x: Tensor): [q: Tensor, k: Tensor, v: Tensor] {
+    const { queries, keys, size } = this.heads;
+    const linear = (part: string, heads: number): Tensor =>
+      weights.linear(`${name}.${part}_proj`, x, heads * size, { bias: this.variant.bias.qkv });
+    const normed = (part: string, heads: number): Tensor => {
+      const y = linear(part, heads);
+      return this.variant.headNorm ? this.norm(weights, `${name}.${part}_norm`, y.reshape([-1, size])).reshape(y.shape) : y;
+    };
+    return [normed('q', queries), normed('k', keys), linear('v', keys)];
+  }
+
+  private mlp(weights: Weights, name: string, x: Tensor): Tensor {
+    const linear = (part: string, of: Tensor, outputs: number): Tensor =>
+      weights.linear(`${name}.${part}_proj`, of, outputs, { bias: this.variant.bias.mlp });
+    return linear('down', silu(linear('gate', x, this.mlpWidth)).mul(linear('up', x, this.mlpWidth)), this.width);
+  }
+}

@@ -1,0 +1,52 @@
+import type { Patches } from '../chat/types.js';
+import type { Feeds } from '../tensor/data.js';
+import type { Tensor } from '../tensor/index.js';
+
+/** How a weight starts when a model trains from scratch. */
+export type Init = 'normal' | 'ones' | 'zeros';
+
+/** A checkpoint's tensors, by their Hugging Face names. */
+export interface Weights {
+  get(name: string, shape: readonly number[], init: Init): Tensor;
+  /** The layer `name`, with its adapter if it has one. x: [rows, inputs]. */
+  linear(name: string, x: Tensor, outputs: number, options?: { readonly bias?: boolean }): Tensor;
+}
+
+export interface Heads {
+  readonly queries: number;
+  readonly keys: number;
+  readonly size: number;
+}
+
+/** The tokens of one pass. They are the nodes of a prefix tree, so there is no batch axis. */
+export interface TokenBatch {
+  /** [tokens] */
+  readonly ids: Tensor;
+  /** [tokens, 3]: time, row and column. The three are equal for text. */
+  readonly positions: Tensor;
+  /** [tokens]: 0 for text; for an image's token, 1 + its index among the merged patches of the pass. */
+  readonly imageRows: Tensor;
+  /** [outputs]: the tokens whose logits are wanted. */
+  readonly outputs: Tensor;
+  /** Each token attends to itself and its ancestors. q, k, v: [tokens, heads × size]. */
+  attend(layer: number, q: Tensor, k: Tensor, v: Tensor): Tensor;
+}
+
+export interface Vision {
+  /** A token stands for `merge` × `merge` patches. */
+  readonly merge: number;
+  /** The inputs that the vision tower declared in `logits`, for the images of one pass. */
+  feeds(images: readonly Patches[]): Feeds;
+}
+
+/** A model, written once: sampling, scoring and training all trace `logits`. */
+export interface Architecture {
+  /** Whether it takes images. */
+  readonly sees: boolean;
+  readonly vision?: Vision;
+  readonly contextLength: number;
+  readonly vocabularySize: number;
+  readonly heads: Heads;
+  /** [outputs, vocabulary] */
+  logits(weights: Weights, batch: TokenBatch): Tensor;
+}

@@ -1,0 +1,59 @@
+import { join } from 'node:path';
+import type { Backend } from '../backend/types.js';
+import type { ChatFormat } from '../chat/types.js';
+import type { Architecture } from '../model/types.js';
+import type { Lora, Objective, Optimizer } from '../plugin/slots.js';
+import { elementCount } from '../tensor/data.js';
+import { loadWeights, saveWeights, type WeightSources } from './checkpoint.js';
+import { Decoding } from './decoding.js';
+import { Network } from './network.js';
+import { Parameters, type Parameter } from './parameters.js';
+import { Scoring } from './scoring.js';
+import type { Policy } from './types.js';
+import { Updating } from './updating.js';
+
+export interface PolicyParts extends WeightSources {
+  readonly chat: ChatFormat;
+  readonly architecture: Architecture;
+  /** Started, and used by no other policy. */
+  readonly backend: Backend;
+  readonly lora: Lora;
+  readonly optimizer: Optimizer;
+  readonly objective: Objective;
+}
+
+const count = (parameters: readonly Parameter[]): number => parameters.reduce((total, { shape }) => total + elementCount(shape), 0);
+
+export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
+  const { files, chat, architecture, backend, lora, optimizer, objective } = parts;
+  const parameters = new Parameters(lora.adapter);
+  const network = new Network(architecture, parameters, backend);
+  // Tracing the model is what declares its parameters.
+  const scoring = new Scoring(network, objective);
+  const decoding = new Decoding(network, chat);
+  const updating = new Updating(network, optimizer);
+
+  await loadWeights(backend, parameters, parts);
+  await updating.start();
+  // The reference differs only in what trains, so frozen weights serve both.
+  const reference = objective.usesReference ? parameters.trainable.map(({ name }) => [name, `reference:${name}`] as const) : undefined;
+  if (reference) await backend.alias(Object.fromEntries(reference.map(([name, held]) => [held, name])));
+
+  return {
+    chat,
+    contextLength: architecture.contextLength,
+    parameters: { total: count(parameters.all), trainable: count(parameters.trainable) },
+    tokens: network.tokens,
+    generate: (requests, settings) => decoding.generate(requests, settings),
+    score: async (sequences, weights, settings) => {
+      if (weights === 'reference' && !reference) throw new Error('the objective uses no reference, so none was kept');
+      return scoring.score(sequences, weights === 'reference' ? Object.fromEntries(reference!) : {}, settings);
+    },
+    accumulate: (sequences, settings) => scoring.accumulate(sequences, settings),
+    update: (settings) => updating.update(settings),
+    save: async (dir, { dtype = 'float32' } = {}) => {
+      await saveWeights(backend, parameters, files, dir, dtype);
+      await updating.save(join(dir, 'optimizer.safetensors'));
+    },
+  };
+}

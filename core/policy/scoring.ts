@@ -1,0 +1,144 @@
+// Passes over replies that are already known: their log-probabilities, and the objective's gradient.
+import chunk from 'lodash/chunk.js';
+import type { Bindings, Call } from '../backend/types.js';
+import type { Objective } from '../plugin/slots.js';
+import { floats, integers, scalar, type Feeds } from '../tensor/data.js';
+import { gradients, input, where, type Tensor } from '../tensor/index.js';
+import { layOut } from './layout.js';
+import { Program, type Network } from './network.js';
+import { PrefixTree, type TokenNode } from './tree.js';
+import type { GradientResult, PassSettings, Sequence, TrainSequence } from './types.js';
+import { gradientName } from './updating.js';
+
+/** Micro-batches on their way to the backend: the next is laid out while one runs, and memory does not grow with the batch. */
+const IN_FLIGHT = 2;
+
+const perToken = (name: string, dtype?: 'int32'): Tensor => input(`reply:${name}`, ['replies'], dtype);
+
+/** Orders sequences so that those with a common prefix land in one micro-batch. */
+function byPrefix<T extends Sequence>(sequences: readonly T[], merge: number | undefined): number[] {
+  const tree = new PrefixTree(merge);
+  const ends = sequences.map(({ prompt }) => tree.add(prompt));
+  tree.nodes().forEach((node, index) => (node.slot = index));
+  return [...sequences.keys()].sort((a, b) => ends[a]!.slot - ends[b]!.slot);
+}
+
+function objectiveFeeds(sequences: readonly TrainSequence[]): Feeds {
+  const column = (value: (sequence: TrainSequence, at: number) => number): Feeds[string] =>
+    floats(sequences.flatMap((sequence) => sequence.reply.map((_, at) => value(sequence, at))));
+  return {
+    'reply:weight': column(({ weight }) => weight),
+    'reply:advantage': column(({ advantage }) => advantage),
+    'reply:has_old': column(({ oldLogprobs }) => (oldLogprobs ? 1 : 0)),
+    'reply:old': column(({ oldLogprobs }, at) => oldLogprobs?.[at] ?? 0),
+    'reply:reference': column(({ refLogprobs }, at) => refLogprobs?.[at] ?? 0),
+  };
+}
+
+export class Scoring {
+  private readonly forward: Program;
+  private readonly backward: Program;
+  private readonly metrics: readonly string[];
+
+  constructor(
+    private readonly network: Network,
+    objective: Objective,
+  ) {
+    const distributions = network.traceLogprobs();
+    const logprobs = distributions.reshape([-1]).gather(perToken('entry', 'int32'));
+    const { loss, metrics } = objective.loss({
+      logprobs,
+      oldLogprobs: where(perToken('has_old').greater(0), perToken('old'), logprobs.detach()),
+      refLogprobs: perToken('reference'),
+      advantage: perToken('advantage'),
+      entropy: distributions.exp().mul(distributions).sum([-1]).neg().gather(perToken('row', 'int32')),
+    });
+    this.metrics = Object.keys(metrics);
+
+    this.forward = new Program(network.backend, () => ({ logprobs }));
+    this.backward = new Program(network.backend, () => {
+      const { trainable } = network.parameters;
+      const total = loss.mul(perToken('weight')).sum();
+      const outputs: Record<string, Tensor> = { loss: total, logprobs };
+      for (const [name, metric] of Object.entries(metrics)) outputs[`metric:${name}`] = metric.toFloat().expand(logprobs.shape);
+      gradients(total, trainable.map(({ tensor }) => tensor)).forEach((gradient, at) => {
+        const { name, shape } = trainable[at]!;
+        outputs[`sum:${name}`] = input(gradientName(name), shape).add(gradient);
+      });
+      return outputs;
+    });
+  }
+
+  /** `bind` swaps in other weights. */
+  async score(sequences: readonly Sequence[], bind: Bindings, settings: PassSettings): Promise<Float32Array[]> {
+    const { values } = await this.run(this.forward, sequences, settings, () => ({ bind, fetch: ['logprobs'] }));
+    return values.map((outputs) => outputs['logprobs']!);
+  }
+
+  async accumulate(sequences: readonly TrainSequence[], settings: PassSettings): Promise<GradientResult> {
+    const keep = Object.fromEntries(this.network.parameters.trainable.map(({ name }) => [`sum:${name}`, gradientName(name)]));
+    const fetch = ['loss', 'logprobs', ...this.metrics.map((name) => `metric:${name}`)];
+    const { loss, values } = await this.run(this.backward, sequences, settings, (batch) => ({ feeds: objectiveFeeds(batch), keep, fetch }));
+    return {
+      loss,
+      sequences: values.map((outputs) => ({
+        logprobs: outputs['logprobs']!,
+        metrics: Object.fromEntries(this.metrics.map((name) => [name, outputs[`metric:${name}`]!])),
+      })),
+    };
+  }
+
+  /** Runs `program` on each micro-batch. Sums its `loss`, and splits its other outputs among the sequences. */
+  private async run<T extends Sequence>(
+    program: Program,
+    sequences: readonly T[],
+    { temperature, microBatchSize }: PassSettings,
+    callFor: (batch: readonly T[]) => Call,
+  ): Promise<{ loss: number; values: Record<string, Float32Array>[] }> {
+    const values = sequences.map((): Record<string, Float32Array> => ({}));
+    const batches = chunk(byPrefix(sequences, this.network.architecture.vision?.merge), microBatchSize);
+    const losses: number[] = [];
+
+    const runBatch = async (index: number): Promise<void> => {
+      const batch = batches[index]!.map((at) => sequences[at]!);
+      const call = callFor(batch);
+      const feeds = { ...call.feeds, ...this.replyFeeds(batch), temperature: scalar(temperature || 1) };
+      const { loss, ...outputs } = (await program.run([{ ...call, feeds }]))[0]!;
+      losses[index] = loss?.data[0] ?? 0;
+      let start = 0;
+      for (const at of batches[index]!) {
+        const end = start + sequences[at]!.reply.length;
+        for (const [name, { data }] of Object.entries(outputs)) values[at]![name] = data.slice(start, end);
+        start = end;
+      }
+    };
+    // Batches are sent in order and the backend runs them in order, so sums round the same way every time.
+    let sent = 0;
+    const lane = async (): Promise<void> => {
+      while (sent < batches.length) await runBatch(sent++);
+    };
+    await Promise.all(Array.from({ length: IN_FLIGHT }, lane));
+    return { loss: losses.reduce((sum, loss) => sum + loss, 0), values };
+  }
+
+  /** A reply's token is predicted at the node before it, so its last token never enters the model. */
+  private replyFeeds(batch: readonly Sequence[]): Feeds {
+    const { architecture, tokens } = this.network;
+    const tree = new PrefixTree(architecture.vision?.merge);
+    const rowOf = new Map<TokenNode, number>();
+    const [rows, entries]: [number[], number[]] = [[], []];
+    for (const { prompt, reply } of batch) {
+      let node = tree.add(prompt);
+      reply.forEach((token, at) => {
+        if (at > 0) node = node.child(reply[at - 1]!);
+        if (!rowOf.has(node)) rowOf.set(node, rowOf.size);
+        rows.push(rowOf.get(node)!);
+        entries.push(rowOf.get(node)! * architecture.vocabularySize + token);
+      });
+      tokens.requested += node.depth;
+    }
+    const nodes = tree.nodes();
+    tokens.computed += nodes.length;
+    return { ...layOut(architecture, nodes, [...rowOf.keys()]), 'reply:row': integers(rows), 'reply:entry': integers(entries) };
+  }
+}
