@@ -20,6 +20,7 @@ export interface Lifecycle {
 export interface StageContext {
   /** The stage's resolved config. */
   readonly config: RecipeConfig;
+  /** The model is opened late: a plugin of the `env`, `corruption`, `agent`, `tasks` or `reward` slot must need `model` to read this. */
   readonly modelFiles: ModelFiles;
 }
 
@@ -32,9 +33,16 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   readonly needs?: readonly Needs[];
   /** For a `model`: the values of `model_type` in `config.json` that `model: auto` picks it for. */
   readonly modelTypes?: readonly string[];
-  create(options: Options, context: StageContext & { readonly [N in Needs]: Built<N> }): (Slots[S] & Lifecycle) | Promise<Slots[S] & Lifecycle>;
+  /** The option that holds another plugin of this slot, by default the one that this replaced. It arrives built, as `wrapped`. */
+  readonly wraps?: string;
+  create(
+    options: Options,
+    context: StageContext & { readonly [N in Needs]: Built<N> } & { readonly wrapped?: Slots[S] },
+  ): (Slots[S] & Lifecycle) | Promise<Slots[S] & Lifecycle>;
 }
 
-export function definePlugin<S extends SlotName, Options, Needs extends SlotName = never>(plugin: Plugin<S, Options, Needs>): Plugin<S, Options, Needs> {
+export function definePlugin<S extends SlotName, Options, Needs extends SlotName = never>(
+  plugin: Plugin<S, Options, Needs>,
+): Plugin<S, Options, Needs> {
   return plugin;
 }

@@ -6,7 +6,7 @@ import type { Random } from '../random.js';
 import type { Tensor } from '../tensor/index.js';
 import type { Action, Episode, Modality, Observation, Score, ScoredEpisode, Task, TaskSplits, Turn, Verdict } from '../train/types.js';
 
-/** One episode's hold on an env. Whatever it throws is an `env_error`. */
+/** One episode's hold on an env. Whatever it throws is an `env_error`, but an `InputError` or a `CheckError` ends the run. */
 export interface EnvSession {
   readonly first: Observation;
   /** `over`: the env itself has ended the episode. */

@@ -1,1 +1,4 @@
-export default [];
+import grpo from './grpo.js';
+import shuffled from './shuffled.js';
+
+export default [grpo, shuffled];

@@ -1,1 +1,4 @@
-export default [];
+import asymmetric from './asymmetric.js';
+import none from './none.js';
+
+export default [asymmetric, none];

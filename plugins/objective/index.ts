@@ -1,1 +1,4 @@
-export default [];
+import grpo from './grpo.js';
+import sft from './sft.js';
+
+export default [grpo, sft];

@@ -1,3 +1,4 @@
 import shapedProgress from './shaped_progress.js';
+import success from './success.js';
 
-export default [shapedProgress];
+export default [success, shapedProgress];

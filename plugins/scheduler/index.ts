@@ -1,1 +1,4 @@
-export default [];
+import constant from './constant.js';
+import cosine from './cosine.js';
+
+export default [constant, cosine];

@@ -1,1 +1,3 @@
-export default [];
+import env from './env.js';
+
+export default [env];

@@ -1,0 +1,100 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { loadChatFormat } from '../chat/format.js';
+import { messageOf } from '../errors.js';
+import { openModel } from '../hub/index.js';
+import { Graph } from '../plugin/graph.js';
+import { loadPolicy } from '../policy/load.js';
+import type { Recipe } from '../recipe/load.js';
+import type { Trainer } from '../train/trainer.js';
+import type { TaskSplits } from '../train/types.js';
+import type { Checkpoint, ModelSource } from './checkpoints.js';
+import { lockedRevision } from './lock.js';
+import type { RunRecord } from './record.js';
+import { StageRecorder } from './recorder.js';
+import { counted } from './text.js';
+
+export type Stage = Recipe['stages'][number];
+
+/** The earlier stage whose result `stage` continues. Without `from` that is the previous one, unless it has another model. */
+export function parentOf({ stages }: Recipe, stage: Stage): Stage | undefined {
+  const earlier = stages.slice(0, stages.indexOf(stage));
+  if (stage.from !== undefined) return earlier.find((each) => each.name === stage.from);
+  const previous = earlier.at(-1);
+  return previous?.config.policy.model_name === stage.config.policy.model_name ? previous : undefined;
+}
+
+/** The model that `stage` goes back to, before any training. */
+export function untrainedSource(recipe: Recipe, stage: Stage): ModelSource {
+  const parent = parentOf(recipe, stage);
+  if (parent) return untrainedSource(recipe, parent);
+  const { model_name, revision, from_scratch } = stage.config.policy;
+  const name = stage.from ?? model_name;
+  const given = name === model_name ? revision : null;
+  return { name, revision: given ?? lockedRevision(recipe.file, name), fromScratch: from_scratch };
+}
+
+/** Runs `work` on a stage's graph and then disposes it. An abort does not wait for the work: disposing is what ends it. */
+async function withGraph<T>(
+  run: RunRecord,
+  stage: Stage,
+  source: ModelSource,
+  work: (graph: Graph, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  run.signal.throwIfAborted();
+  const open = { revision: source.revision, onProgress: run.display.download.bind(run.display) };
+  const graph = new Graph(stage.config, run.recipe.plugins, () => openModel(source.name, open));
+  const over = new AbortController();
+  const abort = (): void => over.abort(run.signal.reason);
+  const aborted = new Promise<never>((_, reject) => over.signal.addEventListener('abort', () => reject(over.signal.reason)));
+  run.signal.addEventListener('abort', abort);
+  try {
+    return await Promise.race([work(graph, over.signal), aborted]);
+  } finally {
+    run.signal.removeEventListener('abort', abort);
+    over.abort();
+    for (const error of await graph.dispose()) run.display.note(`warning: a plugin failed to stop: ${messageOf(error)}`);
+  }
+}
+
+/** Builds and checks a stage's graph without starting it. */
+export async function checkStage(run: RunRecord, stage: Stage): Promise<void> {
+  await withGraph(run, stage, untrainedSource(run.recipe, stage), (graph) => graph.build());
+}
+
+/** Starts a stage's plugins, loads its policy from `source`, and hands them to `work`. Gives the last checkpoint that it saved. */
+export function runStage(
+  run: RunRecord,
+  stage: Stage,
+  source: ModelSource,
+  work: (trainer: Trainer, splits: TaskSplits, recorder: StageRecorder) => Promise<void>,
+): Promise<Checkpoint | undefined> {
+  return withGraph(run, stage, source, async (graph, signal) => {
+    const { name, config } = stage;
+    const slots = await graph.build();
+    await graph.start();
+    const splits = await slots.tasks.splits();
+
+    const files = graph.modelFiles;
+    const chat = await loadChatFormat(files, { chatTemplateKwargs: config.policy.tokenizer.chat_template_kwargs });
+    signal.throwIfAborted();
+    const { model, backend, lora, optimizer, objective } = slots;
+    const { fromScratch, adapterDir } = source;
+    const parts = { files, chat, architecture: model.architecture, backend, lora, optimizer, objective };
+    const policy = await loadPolicy({ ...parts, seed: config.seed, fromScratch, adapterDir });
+    signal.throwIfAborted();
+
+    run.folder.lock.addStage(name, files, splits);
+    const { total, trainable } = policy.parameters;
+    run.display.note(
+      `${name}: ${adapterDir ?? files.name}, ${counted(total, 'parameter')} (${trainable.toLocaleString('en-US')} trainable); ` +
+        `${counted(splits.train.length, 'training task')}, ${counted(splits.test.length, 'test task')}`,
+    );
+    const trainer: Trainer = { stage: name, config, slots, policy, signal, warn: (topic, message) => run.warn(name, topic, message) };
+    // A checkpoint must find its base again from any directory, and at the same commit.
+    const start = { name: existsSync(source.name) ? resolve(source.name) : source.name, revision: files.revision, fromScratch };
+    const recorder = new StageRecorder(run, trainer, start);
+    await work(trainer, splits, recorder);
+    return recorder.lastCheckpoint;
+  });
+}

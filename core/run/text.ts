@@ -1,0 +1,102 @@
+import type { RecipeConfig } from '../../schemas/options.js';
+import type { BatchPlan, Range } from '../train/batch.js';
+import type { Breakdown, Gain, Rate } from '../train/evaluation.js';
+import type { Interval } from '../train/intervals.js';
+import type { StepMetrics } from '../train/metrics.js';
+import type { Difference } from './differences.js';
+import type { StageEvaluations, Summary } from './summary.js';
+
+function table(rows: readonly (readonly string[])[]): string {
+  const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
+  return rows.map((row) => `  ${row.map((cell, column) => cell.padEnd(widths[column]!)).join('   ')}`.trimEnd()).join('\n');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function duration(seconds: number): string {
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;
+  return `${Math.floor(whole / 3600)}h ${Math.floor((whole % 3600) / 60)}m`;
+}
+
+export function differencesText(differences: readonly Difference[], here: string, there: string): string {
+  const shown = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
+  return table([['', here, there], ...differences.map(({ key, value, expected }) => [key, shown(value), shown(expected)])]);
+}
+
+export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean): string {
+  const { grpo, loss, policy, clipping } = config;
+  const range = ([least, most]: Range, noun: string): string => (least === most ? '' : `${least} to `) + counted(most, noun);
+  const groups = `${counted(grpo.num_prompts_per_step, 'task')} × ${counted(grpo.num_generations_per_prompt, 'rollout')}`;
+  const batchSize = policy.train_global_batch_size;
+  const size = batchSize === null ? 'all samples in each' : `up to ${counted(batchSize, 'sample')} each`;
+  const [least, most] = plan.updates;
+  let engages = 'can engage from the second update of a step';
+  if (most === 1) engages = 'cannot engage: with one update a step, every ratio is 1';
+  else if (least === 1) engages = `can engage only in a step with over ${counted(batchSize!, 'sample')}`;
+  return [
+    `batch plan, for each of ${counted(grpo.max_num_steps, 'step')}:`,
+    `  ${counted(plan.episodes, 'episode')} (${sampled ? groups : 'demonstrations'})`,
+    `  ${range(plan.samples, 'sample')}, one per ${loss.sample_unit}`,
+    `  ${range(plan.updates, 'optimizer update')} (${size}; passes: ${grpo.num_passes})`,
+    `  loss: ${loss.aggregation}, normalised over the ${loss.normalize_over}`,
+    ...(sampled ? [`  clipping (${clipping.plugin}) ${engages}`] : []),
+  ].join('\n');
+}
+
+export function stepText(metrics: StepMetrics, sampled: boolean): string {
+  const { reward_mean: reward, success_rate: success, loss, grad_norm: gradient, kl } = metrics;
+  const figures = Object.entries(sampled ? { reward, success, gradient, kl } : { loss, gradient });
+  return figures.flatMap(([name, value]) => (typeof value === 'number' ? `${name} ${value.toPrecision(3)}` : [])).join('  ');
+}
+
+function withInterval(value: number | null, [low, high]: Interval, unit: string, sign: string): string {
+  if (value === null) return 'none scored';
+  const points = (share: number): string => `${share > 0 ? sign : ''}${(100 * share).toFixed(1)}`;
+  return `${points(value)}${unit} [${points(low)}, ${points(high)}]`;
+}
+
+export function rateText(rate: Rate): string {
+  return withInterval(rate.success_rate, rate.interval, '%', '');
+}
+
+function rowsOf<T>(figures: Breakdown<T>): [string, T][] {
+  const tags = Object.entries(figures.by_tag).flatMap(([tag, values]) =>
+    Object.entries(values).map(([value, figure]): [string, T] => [`${tag}: ${value}`, figure]),
+  );
+  return [...Object.entries(figures.by_template), ...tags, ['all tasks', figures]];
+}
+
+function evaluationText({ before, after, gain }: StageEvaluations): string[] {
+  const latest = after ?? before;
+  if (!latest) return [];
+  const gainText = (figure: Gain): string => withInterval(figure.success_rate, figure.interval, '', '+');
+  const columns = [
+    ['success', ...rowsOf<Rate>(latest).map(([label]) => label)],
+    ['episodes', ...rowsOf<Rate>(latest).map(([, rate]) => String(rate.episodes))],
+    before && ['before', ...rowsOf<Rate>(before).map(([, rate]) => rateText(rate))],
+    after && ['after', ...rowsOf<Rate>(after).map(([, rate]) => rateText(rate))],
+    gain && ['gain, in points', ...rowsOf<Gain>(gain).map(([, figure]) => gainText(figure))],
+  ].filter((column) => column !== null);
+  const masked = (before?.masked ?? 0) + (after?.masked ?? 0);
+  return [
+    table(columns[0]!.map((_, row) => columns.map((column) => column[row]!))),
+    `  95% intervals${gain ? '; the gain is paired by task' : ''}${masked > 0 ? `; left out: ${counted(masked, 'masked episode')}` : ''}`,
+  ];
+}
+
+/** The closing table. */
+export function summaryText(summary: Summary, dir: string): string {
+  const { recipe, steps, optimizer_updates: updates, wall_seconds: seconds, paper_differences: differences } = summary;
+  const work = steps > 0 ? `${counted(steps, 'step')} and ${counted(updates, 'optimizer update')}` : 'evaluated';
+  const caveat = `  not a reproduction: this run differs from the paper in ${counted(differences.length, 'setting')}`;
+  return [
+    `${recipe}: ${work} in ${duration(seconds)}`,
+    ...evaluationText(summary.eval),
+    ...(differences.length > 0 ? [caveat] : []),
+    `run folder: ${dir}`,
+  ].join('\n');
+}

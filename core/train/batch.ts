@@ -1,0 +1,67 @@
+import chunk from 'lodash/chunk.js';
+import sumBy from 'lodash/sumBy.js';
+import type { RecipeConfig } from '../../schemas/options.js';
+import type { Task, Turn } from './types.js';
+
+/** What the protocol counts: one turn, or all the turns of an episode. */
+export interface Sample {
+  readonly turns: readonly Pick<Turn, 'prompt' | 'reply'>[];
+  readonly advantage: number;
+  /** In its replies. */
+  readonly tokens: number;
+}
+
+export interface WeightedSample extends Sample {
+  /** Of each of its tokens in the update's loss. */
+  readonly weight: number;
+}
+
+export type Range = readonly [least: number, most: number];
+
+/** What a step will hold, known before any episode is played. */
+export interface BatchPlan {
+  readonly episodes: number;
+  readonly samples: Range;
+  readonly updates: Range;
+}
+
+export function samplesOf(episodes: readonly Pick<Sample, 'turns'>[], advantages: readonly number[], config: RecipeConfig): Sample[] {
+  return episodes.flatMap((episode, index) => {
+    const replied = episode.turns.filter((turn) => turn.reply.tokens.length > 0);
+    const units = chunk(replied, config.loss.sample_unit === 'turn' ? 1 : replied.length);
+    return units.map((turns) => ({ turns, advantage: advantages[index]!, tokens: sumBy(turns, (turn) => turn.reply.tokens.length) }));
+  });
+}
+
+/** Weights each sample's tokens; N and Σn are counted over `counted`. */
+function weigh(samples: readonly Sample[], counted: readonly Sample[], config: RecipeConfig): WeightedSample[] {
+  const total = sumBy(counted, (sample) => sample.tokens);
+  const divisor = (sample: Sample): number => {
+    switch (config.loss.aggregation) {
+      case 'token-mean':
+        return total;
+      case 'seq-mean-token-mean':
+        return counted.length * sample.tokens;
+      case 'seq-mean-token-sum':
+        return counted.length;
+      case 'constant-normalised':
+        return counted.length * config.policy.generation.max_new_tokens;
+    }
+  };
+  return samples.map((sample) => ({ ...sample, weight: 1 / divisor(sample) }));
+}
+
+/** The updates of one pass. Samples keep their order, so a group's shared prompts stay in one update where they fit. */
+export function splitIntoUpdates(samples: readonly Sample[], config: RecipeConfig): WeightedSample[][] {
+  const updates = chunk(samples, config.policy.train_global_batch_size ?? samples.length);
+  return updates.map((update) => weigh(update, config.loss.normalize_over === 'update' ? update : samples, config));
+}
+
+export function planBatch(config: RecipeConfig, tasks: readonly Task[], rolloutsPerTask: number): BatchPlan {
+  const { grpo, loss, policy } = config;
+  const episodes = grpo.num_prompts_per_step * rolloutsPerTask;
+  const longest = tasks.reduce((most, task) => Math.max(most, task.maxSteps), 1);
+  const most = episodes * (loss.sample_unit === 'turn' ? Math.min(longest, grpo.max_rollout_turns ?? Infinity) : 1);
+  const updates = (samples: number): number => Math.ceil(samples / (policy.train_global_batch_size ?? samples)) * grpo.num_passes;
+  return { episodes, samples: [episodes, most], updates: [updates(episodes), updates(most)] };
+}

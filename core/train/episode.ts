@@ -1,0 +1,117 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Prompt } from '../chat/types.js';
+import { CheckError, InputError, messageOf } from '../errors.js';
+import type { EnvSession } from '../plugin/slots.js';
+import type { Completion } from '../policy/types.js';
+import { Random } from '../random.js';
+import type { Trainer } from './trainer.js';
+import type { Action, Ending, Episode, Observation, Task, Turn, Verdict } from './types.js';
+
+/** An episode to be played. */
+export interface Assignment {
+  readonly task: Task;
+  readonly group: number;
+  readonly rollout: number;
+  /** Keys all of the episode's randomness. */
+  readonly key: readonly (string | number)[];
+}
+
+/** An episode in play: its env session, its turns so far, and the rules that end it. */
+export class LiveEpisode {
+  readonly turns: Turn[] = [];
+  readonly random: Random;
+  observation!: Observation;
+  ending: Ending | undefined;
+  private session: EnvSession | undefined;
+  /** The env's own session, under any corruptions. */
+  private held: EnvSession | undefined;
+  private verdict: Verdict | undefined;
+  private error: string | undefined;
+
+  constructor(
+    private readonly trainer: Trainer,
+    readonly assignment: Assignment,
+  ) {
+    this.random = new Random(...assignment.key, 'sampling');
+  }
+
+  async reset(): Promise<void> {
+    const { env, corruption } = this.trainer.slots;
+    const names = Object.keys(this.trainer.config.corruption);
+    await this.inEnv(async () => {
+      this.session = this.held = await env.reset(this.assignment.task);
+      for (const [index, layer] of corruption.entries()) {
+        this.session = await layer.wrap(this.session, new Random(...this.assignment.key, 'corruption', names[index]!));
+      }
+      this.observation = this.session.first;
+    });
+  }
+
+  /** Undefined when the env failed, which ends the episode. */
+  async expertAction(): Promise<Action | undefined> {
+    const session = this.session!;
+    if (!session.expert) {
+      const { env, objective } = this.trainer.config;
+      throw new InputError(
+        `objective ${objective.plugin} learns from demonstrations, but env ${env.plugin} gives none for task ${this.assignment.task.id}\n` +
+          '  choose objective=grpo, or an env with an expert',
+      );
+    }
+    return this.inEnv(() => session.expert!());
+  }
+
+  /** Records the turn and carries out its action. If that ends the episode, its last state is judged. */
+  async advance(prompt: Prompt, reply: Completion): Promise<void> {
+    const { observation } = this;
+    const action = reply.finish === 'length' ? undefined : this.trainer.slots.agent.parse(reply.text, observation);
+    this.turns.push({ observation, prompt, reply, action });
+    await this.inEnv(async () => {
+      if (action) this.ending = await this.perform(action);
+      else this.ending = reply.finish === 'length' ? 'truncated' : 'unparseable';
+      if (this.ending) this.verdict = await this.session!.verdict();
+    });
+    if (this.ending) await this.close();
+  }
+
+  /** A failure to close changes nothing about an episode that has been judged, or has failed already. */
+  async close(): Promise<void> {
+    const session = this.session?.close ? this.session : this.held;
+    this.session = this.held = undefined;
+    try {
+      await session?.close?.();
+    } catch (error) {
+      this.trainer.warn('close', `the env failed to close an episode of task ${this.assignment.task.id}: ${messageOf(error)}`);
+    }
+  }
+
+  result(): Episode {
+    const { task, group, rollout } = this.assignment;
+    return { task, group, rollout, turns: this.turns, ending: this.ending!, verdict: this.verdict, error: this.error };
+  }
+
+  private async perform(action: Action): Promise<Ending | undefined> {
+    if (action.type === 'done' || action.type === 'abort') return action.type;
+    if (this.isLooping(action)) return 'loop';
+    const { observation, over } = await this.session!.step(action);
+    this.observation = observation;
+    if (over) return 'done';
+    const limit = Math.min(this.assignment.task.maxSteps, this.trainer.config.grpo.max_rollout_turns ?? Infinity);
+    return this.turns.length >= limit ? 'step_limit' : undefined;
+  }
+
+  private isLooping(action: Action): boolean {
+    const limit = this.trainer.config.grpo.loop_limit;
+    return limit > 0 && this.turns.length >= limit && this.turns.slice(-limit).every((turn) => isDeepStrictEqual(turn.action, action));
+  }
+
+  private async inEnv<T>(work: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof InputError || error instanceof CheckError) throw error;
+      this.ending = 'env_error';
+      this.error = messageOf(error);
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,95 @@
+import sumBy from 'lodash/sumBy.js';
+import type { RecipeConfig } from '../../schemas/options.js';
+import type { Objective } from '../plugin/slots.js';
+import type { PassSettings, Policy, Sequence, TrainSequence, UpdateResult } from '../policy/types.js';
+import { samplesOf, splitIntoUpdates, type Sample, type WeightedSample } from './batch.js';
+
+export interface Learner {
+  readonly config: RecipeConfig;
+  readonly policy: Policy;
+  readonly objective: Objective;
+  readonly signal?: AbortSignal;
+}
+
+export interface Update extends UpdateResult {
+  readonly loss: number;
+}
+
+export interface Learned {
+  readonly samples: number;
+  /** Those with a gradient. The rest count in the weights, but never reach the model. */
+  readonly computedSamples: number;
+  readonly replyTokens: number;
+  readonly updates: readonly Update[];
+  /** The mean of each of the objective's metrics over all reply tokens and passes. A token that was not computed counts as 0. */
+  readonly metrics: Readonly<Record<string, number>>;
+  /** Mean |sampler's − trainer's| log-probability, both of the weights that sampled. Null where there is nothing to compare. */
+  readonly logprobGap: number | null;
+}
+
+interface Row extends TrainSequence {
+  oldLogprobs?: ArrayLike<number>;
+  refLogprobs?: ArrayLike<number>;
+  readonly sampledLogprobs: readonly number[];
+}
+
+function rowsOf({ turns, weight, advantage }: WeightedSample): Row[] {
+  return turns.map(({ prompt, reply }) => ({ prompt, reply: reply.tokens, weight, advantage, sampledLogprobs: reply.logprobs }));
+}
+
+function score(policy: Policy, rows: readonly Sequence[], weights: 'current' | 'reference', pass: PassSettings): Promise<Float32Array[]> {
+  return rows.length > 0 ? policy.score(rows, weights, pass) : Promise.resolve([]);
+}
+
+function logprobGap(rows: readonly Row[]): number | null {
+  const tokens = sumBy(rows, (row) => row.sampledLogprobs.length);
+  const gap = (row: Row): number => row.sampledLogprobs.reduce((sum, value, at) => sum + Math.abs(value - row.oldLogprobs![at]!), 0);
+  return tokens > 0 ? sumBy(rows, gap) / tokens : null;
+}
+
+/** From episodes and their advantages to new weights: all the optimizer updates of one step. */
+export async function learn(
+  { config, policy, objective, signal }: Learner,
+  episodes: readonly Pick<Sample, 'turns'>[],
+  advantages: readonly number[],
+  lrFactor: number,
+): Promise<Learned> {
+  const sampled = objective.learnsFrom === 'rollouts';
+  const pass = { temperature: sampled ? config.policy.generation.temperature : 1, microBatchSize: config.policy.train_micro_batch_size };
+  const hasGradient = (sample: Sample): boolean => objective.learnsAtZeroAdvantage || sample.advantage !== 0;
+  const samples = samplesOf(episodes, advantages, config);
+  const batches = splitIntoUpdates(samples, config).map((update) => update.filter(hasGradient).flatMap(rowsOf));
+  const rows = batches.flat();
+
+  if (objective.usesReference) {
+    (await score(policy, rows, 'reference', pass)).forEach((logprobs, index) => (rows[index]!.refLogprobs = logprobs));
+  }
+  if (sampled) {
+    // The first update runs on the weights that sampled, so its own forward pass gives its old log-probabilities.
+    const later = batches.slice(1).flat();
+    (await score(policy, later, 'current', pass)).forEach((logprobs, index) => (later[index]!.oldLogprobs = logprobs));
+  }
+
+  const updates: Update[] = [];
+  const sums: Record<string, number> = {};
+  for (const batch of Array.from({ length: config.grpo.num_passes }, () => batches).flat()) {
+    signal?.throwIfAborted();
+    const { loss, sequences } = batch.length > 0 ? await policy.accumulate(batch, pass) : { loss: 0, sequences: [] };
+    sequences.forEach(({ logprobs, metrics }, index) => {
+      if (sampled) batch[index]!.oldLogprobs ??= logprobs;
+      for (const [name, values] of Object.entries(metrics)) sums[name] = values.reduce((sum, value) => sum + value, sums[name] ?? 0);
+    });
+    // A batch with no gradient still steps the optimizer, as it would if its zeros had been computed.
+    updates.push({ loss, ...(await policy.update({ lrFactor, maxGradNorm: config.policy.max_grad_norm })) });
+  }
+
+  const replyTokens = sumBy(samples, (sample) => sample.tokens);
+  return {
+    samples: samples.length,
+    computedSamples: samples.filter(hasGradient).length,
+    replyTokens,
+    updates,
+    metrics: Object.fromEntries(Object.entries(sums).map(([name, sum]) => [name, sum / (replyTokens * config.grpo.num_passes)])),
+    logprobGap: sampled ? logprobGap(rows) : null,
+  };
+}

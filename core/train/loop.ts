@@ -1,0 +1,98 @@
+import { CheckError, RecipeError } from '../errors.js';
+import { Random } from '../random.js';
+import { planBatch, type BatchPlan } from './batch.js';
+import { evaluate } from './evaluation.js';
+import { checkSplits, reportDemonstrations, reportReplies } from './findings.js';
+import { learn, type Update } from './learn.js';
+import { stepMetrics, type StepMetrics } from './metrics.js';
+import { isScored, scoreEpisodes } from './scoring.js';
+import { EpisodeSource } from './source.js';
+import { secondsSince, type Trainer } from './trainer.js';
+import type { Episode, ScoredEpisode, TaskSplits } from './types.js';
+
+/** When an evaluation took place: before training, after it, or after that many of the stage's steps. */
+export type Moment = 'before' | 'after' | number;
+
+/** Where the loop's results go. Steps count from 1 within the stage. */
+export interface Recorder {
+  plan(plan: BatchPlan): void;
+  evaluating(moment: Moment, finished: number, total: number): void;
+  evaluated(moment: Moment, episodes: readonly Episode[]): Promise<void>;
+  stepped(step: number, metrics: StepMetrics, episodes: readonly Episode[], advantages: ReadonlyMap<Episode, number>): Promise<void>;
+  checkpoint(step: number): Promise<void>;
+}
+
+/** The one training loop. */
+export async function train(trainer: Trainer, splits: TaskSplits, recorder: Recorder): Promise<void> {
+  const { config, slots, policy, signal } = trainer;
+  const { max_num_steps: steps, val_at_start, val_at_end, val_period } = config.grpo;
+  const { objective, optimizer, scheduler } = slots;
+  const sampled = objective.learnsFrom === 'rollouts';
+  checkSplits(trainer, splits, { train: steps > 0, test: val_at_start || val_at_end || val_period > 0 });
+  recorder.plan(planBatch(config, splits.train, sampled ? config.grpo.num_generations_per_prompt : 1));
+
+  const source = new EpisodeSource(trainer, splits.train);
+  const test = async (moment: Moment): Promise<void> => {
+    await source.idle();
+    await evaluateAndRecord(trainer, splits, recorder, moment);
+  };
+  let skippedInARow = 0;
+
+  if (val_at_start) await test('before');
+  for (let step = 1; step <= steps; step++) {
+    const start = performance.now();
+    const { requested, computed } = policy.tokens;
+
+    const rollouts = await source.take(step - 1);
+    const episodes = await scoreEpisodes(trainer, rollouts.episodes);
+    if (sampled) reportReplies(trainer, episodes, 'training');
+    else reportDemonstrations(trainer, episodes);
+    const scored = episodes.filter(isScored);
+    const advantages = sampled ? estimateAdvantages(trainer, scored, step) : scored.map(() => 1);
+
+    const trainingStart = performance.now();
+    const lrFactor = scheduler.factor(step - 1, steps);
+    const learned = await learn({ config, policy, objective, signal }, scored, advantages, lrFactor);
+
+    const tokens = { requested: policy.tokens.requested - requested, computed: policy.tokens.computed - computed };
+    const seconds = { trainingSeconds: secondsSince(trainingStart), stepSeconds: secondsSince(start) };
+    const metrics = stepMetrics({ rollouts, scored, advantages, learned, lr: optimizer.lr * lrFactor, tokens, ...seconds });
+    await recorder.stepped(step, metrics, episodes, new Map(scored.map((episode, index) => [episode, advantages[index]!])));
+    skippedInARow = countSkipped(trainer, learned.updates, skippedInARow);
+
+    if (step === steps || isDue(step, config.checkpointing.save_period)) await recorder.checkpoint(step);
+    if (isDue(step, val_period) && !(step === steps && val_at_end)) await test(step);
+  }
+  if (val_at_end) await test('after');
+}
+
+export async function evaluateAndRecord(trainer: Trainer, { test }: TaskSplits, recorder: Recorder, moment: Moment): Promise<void> {
+  recorder.evaluating(moment, 0, test.length);
+  await recorder.evaluated(moment, await evaluate(trainer, test, (finished) => recorder.evaluating(moment, finished, test.length)));
+}
+
+function isDue(step: number, period: number): boolean {
+  return period > 0 && step % period === 0;
+}
+
+function estimateAdvantages({ config, slots, stage }: Trainer, episodes: readonly ScoredEpisode[], step: number): number[] {
+  const advantages = slots.advantage.estimate(episodes, new Random(config.seed, stage, 'advantage', step));
+  if (advantages.length === episodes.length && advantages.every(Number.isFinite)) return advantages;
+  throw new RecipeError(`advantage ${config.advantage.plugin} did not give one finite number for each of ${episodes.length} episodes`);
+}
+
+/** Gives the updates skipped since the last good one. */
+function countSkipped(trainer: Trainer, updates: readonly Update[], before: number): number {
+  let inARow = before;
+  for (const { skipped } of updates) {
+    inARow = skipped ? inARow + 1 : 0;
+    if (inARow >= trainer.config.policy.max_skipped_updates) {
+      throw new CheckError(
+        `the gradient was not finite in ${inARow} updates in a row, which is policy.max_skipped_updates\n` +
+          '  they were skipped, so the weights are intact; try a lower optimizer.lr, or clamp the KL term',
+      );
+    }
+    if (skipped) trainer.warn('skipped', 'an update was skipped because its gradient was not finite; metrics.jsonl counts skipped_updates');
+  }
+  return inARow;
+}

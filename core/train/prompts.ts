@@ -1,0 +1,63 @@
+import type { Message, Prompt } from '../chat/types.js';
+import { InputError } from '../errors.js';
+import type { Trainer } from './trainer.js';
+import type { Observation, Task, Turn } from './types.js';
+
+function keyOf(messages: readonly Message[]): string {
+  return JSON.stringify(
+    messages.map(({ role, content, tokens }) => [
+      role,
+      tokens,
+      typeof content === 'string' ? content : content.map((part) => (part.type === 'text' ? part.text : [part.image.hash])),
+    ]),
+  );
+}
+
+/** The one way from an observation to a prompt, in demonstrations, rollouts and evaluation. Equal messages are tokenized once. */
+export class PromptBuilder {
+  /** The most tokens in a prompt and its reply. */
+  readonly limit: number;
+  private readonly replyRoom: number;
+  private readonly known = new Map<string, Promise<Prompt>>();
+
+  constructor(
+    private readonly trainer: Trainer,
+    maxNewTokens: number,
+  ) {
+    this.limit = Math.min(trainer.policy.contextLength, trainer.config.policy.max_total_sequence_length ?? Infinity);
+    // A generous cap on replies must not cost the prompt its whole history.
+    this.replyRoom = Math.min(maxNewTokens, Math.floor(this.limit / 2));
+  }
+
+  /** Drops the oldest turns, whole, until a reply fits. Tokens are never cut from a prompt. */
+  async build(task: Task, observation: Observation, history: readonly Turn[]): Promise<Prompt> {
+    let dropped = 0;
+    let prompt = await this.tokenize(observation, history);
+    while (prompt.tokens.length + this.replyRoom > this.limit && dropped < history.length) {
+      prompt = await this.tokenize(observation, history.slice(++dropped));
+    }
+    if (prompt.tokens.length >= this.limit) this.refuse(task, `a prompt of ${prompt.tokens.length} tokens with no earlier turn in it`);
+    if (dropped > 0) {
+      this.trainer.warn('history', `old turns are left out of long prompts, first in task ${task.id}: ${this.describeLimit()}`);
+    }
+    return prompt;
+  }
+
+  refuse(task: Task, what: string): never {
+    const remedy = this.limit < this.trainer.policy.contextLength ? 'raise that key' : 'choose a model with a longer context';
+    throw new InputError(`task ${task.id} has ${what}, but ${this.describeLimit()}\n  ${remedy}, or make the observations smaller`);
+  }
+
+  private describeLimit(): string {
+    const name = this.limit < this.trainer.policy.contextLength ? 'policy.max_total_sequence_length' : "the model's context";
+    return `${name} is ${this.limit} tokens`;
+  }
+
+  private tokenize(observation: Observation, history: readonly Turn[]): Promise<Prompt> {
+    const messages = this.trainer.slots.agent.messages(observation, history);
+    const key = keyOf(messages);
+    let prompt = this.known.get(key);
+    if (!prompt) this.known.set(key, (prompt = this.trainer.policy.chat.prompt(messages)));
+    return prompt;
+  }
+}

@@ -1,0 +1,142 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Prompt } from '../chat/types.js';
+import { RecipeError } from '../errors.js';
+import type { Completion, GenerationSettings } from '../policy/types.js';
+import { LiveEpisode, type Assignment } from './episode.js';
+import { PromptBuilder } from './prompts.js';
+import { secondsSince, type Trainer } from './trainer.js';
+import type { Episode } from './types.js';
+
+/** Who replies: the policy, sampling with these settings, or the env's expert. */
+export type Player = GenerationSettings | 'expert';
+
+export interface Rollouts {
+  /** In the order of their assignments. */
+  readonly episodes: readonly Episode[];
+  /** Episodes played again after an `env_error`. */
+  readonly retries: number;
+  /** In the sampler. */
+  readonly samplingSeconds: number;
+  /** All else: resetting, stepping and judging, and building prompts. */
+  readonly envSeconds: number;
+}
+
+/** Bounds the open sessions and screenshots of an env that sets no limit of its own. */
+const MAX_WAVE = 512;
+
+/** Like `Promise.all`, but a failure waits for the rest, so no session is still being opened when all are closed. */
+async function together<T>(work: readonly Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}
+
+async function sample(
+  { policy, slots }: Trainer,
+  live: readonly LiveEpisode[],
+  prompts: readonly Prompt[],
+  settings: GenerationSettings,
+  limit: number,
+): Promise<Completion[]> {
+  const requests = live.map(({ random }, index) => ({ prompt: prompts[index]!, random }));
+  const maxNewTokens = Math.min(settings.maxNewTokens, limit - Math.min(...prompts.map((prompt) => prompt.tokens.length)));
+  const replies = await slots.sampler.generate(policy, requests, { ...settings, maxNewTokens });
+  return replies.map((reply, index) => {
+    const room = limit - prompts[index]!.tokens.length;
+    if (reply.tokens.length <= room) return reply;
+    const tokens = reply.tokens.slice(0, room);
+    return { tokens, logprobs: reply.logprobs.slice(0, room), text: policy.chat.decode(tokens), finish: 'length' };
+  });
+}
+
+/** The expert's action as a reply. It is then parsed like any other, so the env gets what the text says. */
+async function demonstrate(
+  trainer: Trainer,
+  episode: LiveEpisode,
+  prompt: Prompt,
+  builder: PromptBuilder,
+): Promise<Completion | undefined> {
+  const action = await episode.expertAction();
+  if (!action) return undefined;
+  const { agent } = trainer.slots;
+  const text = agent.format(action, episode.observation);
+  if (!agent.parse(text, episode.observation)) {
+    throw new RecipeError(`agent ${trainer.config.agent.plugin} cannot parse its own demonstration: ${JSON.stringify(text)}`);
+  }
+  const tokens = trainer.policy.chat.reply(text);
+  const length = prompt.tokens.length + tokens.length;
+  if (length > builder.limit) builder.refuse(episode.assignment.task, `a demonstration of ${length} tokens`);
+  return { tokens, logprobs: [], text, finish: 'end' };
+}
+
+/** Plays a wave in lockstep, so what the sampler sees together never depends on which env answered first. Gives the sampler's seconds. */
+async function playWave(trainer: Trainer, wave: readonly LiveEpisode[], player: Player): Promise<number> {
+  const builder = new PromptBuilder(trainer, player === 'expert' ? trainer.config.policy.generation.max_new_tokens : player.maxNewTokens);
+  let samplingSeconds = 0;
+  try {
+    await together(wave.map((episode) => episode.reset()));
+    for (let live = wave.filter(isLive); live.length > 0; live = live.filter(isLive)) {
+      // An env that never waits would otherwise starve signals and the backend's replies.
+      await setImmediate();
+      trainer.signal.throwIfAborted();
+      const prompts = await together(live.map(({ assignment, observation, turns }) => builder.build(assignment.task, observation, turns)));
+      let replies: (Completion | undefined)[];
+      if (player === 'expert') {
+        replies = await together(live.map((episode, index) => demonstrate(trainer, episode, prompts[index]!, builder)));
+      } else {
+        const start = performance.now();
+        replies = await sample(trainer, live, prompts, player, builder.limit);
+        samplingSeconds += secondsSince(start);
+      }
+      await together(live.map(async (episode, index) => isLive(episode) && episode.advance(prompts[index]!, replies[index]!)));
+    }
+  } finally {
+    await Promise.all(wave.map((episode) => episode.close()));
+  }
+  return samplingSeconds;
+}
+
+function isLive(episode: LiveEpisode): boolean {
+  return episode.ending === undefined;
+}
+
+/** Waves of at most `size`, cut between groups where a group fits, since a group shares its first prompt. */
+function wavesOf(assignments: readonly Assignment[], size: number): Assignment[][] {
+  const waves: Assignment[][] = [];
+  for (let start = 0; start < assignments.length; ) {
+    const full = Math.min(start + size, assignments.length);
+    let end = full;
+    while (end > start && assignments[end]?.group === assignments[end - 1]!.group) end--;
+    if (end === start) end = full;
+    waves.push(assignments.slice(start, end));
+    start = end;
+  }
+  return waves;
+}
+
+/** Plays every assignment to a named ending. One that ends in `env_error` is played again from its start, with the same randomness. */
+export async function play(
+  trainer: Trainer,
+  assignments: readonly Assignment[],
+  player: Player,
+  onProgress?: (finished: number) => void,
+): Promise<Rollouts> {
+  const start = performance.now();
+  const episodes = new Map<Assignment, Episode>();
+  let samplingSeconds = 0;
+  let retries = 0;
+  let pending = assignments;
+  for (let attempt = 0; attempt < trainer.config.grpo.env_attempts; attempt++) {
+    if (attempt > 0) retries += pending.length;
+    for (const members of wavesOf(pending, Math.min(trainer.slots.env.maxParallel, MAX_WAVE))) {
+      trainer.signal.throwIfAborted();
+      const wave = members.map((assignment) => new LiveEpisode(trainer, assignment));
+      samplingSeconds += await playWave(trainer, wave, player);
+      for (const episode of wave) episodes.set(episode.assignment, episode.result());
+      onProgress?.(episodes.size);
+    }
+    pending = pending.filter((assignment) => episodes.get(assignment)!.ending === 'env_error');
+  }
+  trainer.signal.throwIfAborted();
+  const inOrder = assignments.map((assignment) => episodes.get(assignment)!);
+  return { episodes: inOrder, retries, samplingSeconds, envSeconds: secondsSince(start) - samplingSeconds };
+}

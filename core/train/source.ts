@@ -1,0 +1,46 @@
+import { TaskOrder } from './order.js';
+import { play, type Rollouts } from './rollouts.js';
+import { generationSettings, type Trainer } from './trainer.js';
+import type { Task } from './types.js';
+
+/** Gives each training step its episodes: the policy's rollouts, or demonstrations, as the objective asks. */
+export class EpisodeSource {
+  private readonly order: TaskOrder;
+  private readonly demonstrates: boolean;
+  private ahead: { readonly step: number; readonly rollouts: Promise<Rollouts> } | undefined;
+
+  constructor(
+    private readonly trainer: Trainer,
+    tasks: readonly Task[],
+  ) {
+    const { config, stage, slots } = trainer;
+    this.order = new TaskOrder(tasks, config.grpo.num_prompts_per_step, config.data.shuffle ? [config.seed, stage] : undefined);
+    this.demonstrates = slots.objective.learnsFrom === 'demonstrations';
+  }
+
+  /** `step` counts from 0. Demonstrations do not depend on the weights, so the next step's are played while this one trains. */
+  async take(step: number): Promise<Rollouts> {
+    const rollouts = await (this.ahead?.step === step ? this.ahead.rollouts : this.play(step));
+    if (this.demonstrates && step + 1 < this.trainer.config.grpo.max_num_steps) {
+      this.ahead = { step: step + 1, rollouts: this.play(step + 1) };
+      // A failure is raised when its step is taken.
+      this.ahead.rollouts.catch(() => {});
+    }
+    return rollouts;
+  }
+
+  /** Resolves when no session is open, so that an evaluation may have all of the env. */
+  async idle(): Promise<void> {
+    await Promise.allSettled([this.ahead?.rollouts]);
+  }
+
+  private play(step: number): Promise<Rollouts> {
+    const { config, stage } = this.trainer;
+    const length = this.demonstrates ? 1 : config.grpo.num_generations_per_prompt;
+    const assignments = this.order.at(step).flatMap((task, group) => {
+      // The group is in the key because a small split puts a task in a step twice.
+      return Array.from({ length }, (_, rollout) => ({ task, group, rollout, key: [config.seed, stage, step, task.id, group, rollout] }));
+    });
+    return play(this.trainer, assignments, this.demonstrates ? 'expert' : generationSettings(config, 'training'));
+  }
+}

@@ -1,0 +1,32 @@
+import type { RecipeConfig } from '../../schemas/options.js';
+import type { BuiltSlots } from '../plugin/graph.js';
+import type { GenerationSettings, Policy } from '../policy/types.js';
+
+/** What one stage trains with: its config, its started plugins and its loaded policy. */
+export interface Trainer {
+  readonly stage: string;
+  readonly config: RecipeConfig;
+  readonly slots: BuiltSlots;
+  readonly policy: Policy;
+  /** Once it aborts, work stops at the next turn or update. */
+  readonly signal: AbortSignal;
+  warn(topic: string, message: string): void;
+}
+
+export type Purpose = 'training' | 'evaluation';
+
+export function generationSettings(config: RecipeConfig, purpose: Purpose): GenerationSettings {
+  const { generation } = config.policy;
+  const held = purpose === 'evaluation' ? generation : undefined;
+  return {
+    maxNewTokens: held?.val_max_new_tokens ?? generation.max_new_tokens,
+    temperature: held?.val_temperature ?? generation.temperature,
+    topP: held?.val_top_p ?? generation.top_p,
+    topK: generation.top_k ?? 0,
+    stopStrings: generation.stop_strings ?? [],
+  };
+}
+
+export function secondsSince(start: number): number {
+  return (performance.now() - start) / 1000;
+}

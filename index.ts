@@ -1,0 +1,29 @@
+import type { Plugin } from './core/plugin/define.js';
+import type { RunResult } from './core/run/record.js';
+import type { RunOptions } from './core/run/run.js';
+
+export { CheckError, InputError, RecipeError } from './core/errors.js';
+export { definePlugin } from './core/plugin/define.js';
+export { maximum, minimum, where } from './core/tensor/index.js';
+
+export type { Image, Message } from './core/chat/types.js';
+export type { EnvSession, Slots } from './core/plugin/slots.js';
+export type { Summary } from './core/run/summary.js';
+export type { Tensor } from './core/tensor/index.js';
+export type { Action, Episode, Observation, Score, ScoredEpisode, Task, Turn, Verdict } from './core/train/types.js';
+export type { Plugin, RunOptions, RunResult };
+
+/**
+ * Does what `recipe run <recipe> [overrides]` does. `plugins` join the built-in ones and the project's.
+ * The trainer is imported here, so that a file which only defines a plugin stays quick to load.
+ */
+export async function run(
+  recipe: string,
+  overrides: readonly string[] = [],
+  { plugins = [], ...options }: RunOptions & { readonly plugins?: readonly Plugin[] } = {},
+): Promise<RunResult> {
+  const { builtins } = await import('./plugins/index.js');
+  const { loadRecipe } = await import('./core/recipe/load.js');
+  const { runRecipe } = await import('./core/run/run.js');
+  return runRecipe(await loadRecipe(recipe, overrides, { plugins: [...builtins, ...plugins] }), options);
+}

@@ -1,0 +1,13 @@
+import { definePlugin } from '../../core/plugin/define.js';
+import { mapGroups } from '../../core/train/groups.js';
+import schema from '../../schemas/advantage/shuffled.schema.json' with { type: 'json' };
+
+export default definePlugin({
+  slot: 'advantage',
+  name: 'shuffled',
+  schema,
+  wraps: 'estimator',
+  create: (_options, { wrapped }) => ({
+    estimate: (episodes, random) => mapGroups(episodes, wrapped!.estimate(episodes, random), (group) => random.shuffled(group)),
+  }),
+});

@@ -1,0 +1,9 @@
+import { definePlugin } from '../../core/plugin/define.js';
+import schema from '../../schemas/kl/none.schema.json' with { type: 'json' };
+
+export default definePlugin({
+  slot: 'kl',
+  name: 'none',
+  schema,
+  create: () => ({ coef: 0, estimate: ({ logprobs }) => logprobs.detach().mul(0) }),
+});

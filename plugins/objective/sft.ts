@@ -1,0 +1,14 @@
+import { definePlugin } from '../../core/plugin/define.js';
+import schema from '../../schemas/objective/sft.schema.json' with { type: 'json' };
+
+export default definePlugin({
+  slot: 'objective',
+  name: 'sft',
+  schema,
+  create: () => ({
+    learnsFrom: 'demonstrations',
+    usesReference: false,
+    learnsAtZeroAdvantage: true,
+    loss: ({ logprobs }) => ({ loss: logprobs.neg(), metrics: {} }),
+  }),
+});

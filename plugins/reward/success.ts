@@ -1,0 +1,15 @@
+import { definePlugin } from '../../core/plugin/define.js';
+import schema from '../../schemas/reward/success.schema.json' with { type: 'json' };
+
+export default definePlugin({
+  slot: 'reward',
+  name: 'success',
+  schema,
+  create: () => ({
+    score({ ending }, { goal, sideEffects }) {
+      const success = ending === 'done' && goal && sideEffects.length === 0;
+      const terms = { done: Number(ending === 'done'), goal: Number(goal), side_effects: sideEffects.length };
+      return { value: Number(success), success, terms };
+    },
+  }),
+});

@@ -1,0 +1,10 @@
+import { definePlugin } from '../../core/plugin/define.js';
+import schema from '../../schemas/tasks/env.schema.json' with { type: 'json' };
+
+export default definePlugin({
+  slot: 'tasks',
+  name: 'env',
+  schema,
+  needs: ['env'],
+  create: (_options, { env }) => ({ splits: () => env.tasks() }),
+});
