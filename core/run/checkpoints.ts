@@ -26,7 +26,7 @@ export interface CheckpointRecord {
   readonly step: number;
   readonly stage_step: number;
   /** For an adapter, what it adapts: a model, or a checkpoint beside this one. */
-  readonly base?: { readonly name: string; readonly revision?: string; readonly from_scratch?: boolean } | { readonly checkpoint: string };
+  readonly base?: { readonly name: string; readonly revision?: string } | { readonly checkpoint: string };
 }
 
 export interface Checkpoint {
@@ -47,8 +47,8 @@ export async function saveCheckpoint(
   mkdirSync(partial, { recursive: true });
   try {
     await policy.save(partial, { dtype });
-    const { name, revision, fromScratch } = start;
-    const base = dirname(name) === parent ? { checkpoint: basename(name) } : { name, revision, from_scratch: fromScratch || undefined };
+    const { name, revision } = start;
+    const base = dirname(name) === parent ? { checkpoint: basename(name) } : { name, revision };
     const record: CheckpointRecord = { format: 1, ...at, base: existsSync(join(partial, 'adapter_config.json')) ? base : undefined };
     writeJson(join(partial, RECORD), record);
     renameSync(partial, dir);
@@ -61,7 +61,7 @@ export async function saveCheckpoint(
 export function sourceOf({ dir, record: { base } }: Checkpoint): ModelSource {
   if (!base) return { name: dir };
   if ('checkpoint' in base) return { name: join(dirname(dir), base.checkpoint), adapterDir: dir };
-  return { name: base.name, revision: base.revision, fromScratch: base.from_scratch, adapterDir: dir };
+  return { name: base.name, revision: base.revision, adapterDir: dir };
 }
 
 export function lastCheckpoint(runDir: string): Checkpoint | undefined {

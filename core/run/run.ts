@@ -5,7 +5,7 @@ import { differencesFromPaper } from './differences.js';
 import { Display, type Output } from './display.js';
 import { givenDestination, timestampedDestination } from './folder.js';
 import { RunRecord, type RunResult } from './record.js';
-import { checkStage, parentOf, runStage, untrainedSource, type Stage } from './stage.js';
+import { checkStages, parentOf, runStage, untrainedSource, type Stage } from './stage.js';
 import { differencesText } from './text.js';
 
 export interface RunOptions {
@@ -23,7 +23,7 @@ export async function runRecipe(recipe: Recipe, { signal = new AbortController()
   const run = new RunRecord(recipe, destination, new Display(progress), signal, last);
 
   return run.conclude(async () => {
-    for (const stage of recipe.stages) await checkStage(run, stage);
+    await checkStages(run);
     const differences = differencesFromPaper(last.config);
     if (differences.length > 0) {
       run.display.note(`${recipe.name}: this run differs from the paper\n${differencesText(differences, 'here', 'paper')}`);

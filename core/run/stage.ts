@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { loadChatFormat } from '../chat/format.js';
-import { messageOf } from '../errors.js';
+import { InputError, messageOf } from '../errors.js';
 import { openModel } from '../hub/index.js';
 import { Graph } from '../plugin/graph.js';
+import type { Lora } from '../plugin/slots.js';
 import { loadPolicy } from '../policy/load.js';
 import type { Recipe } from '../recipe/load.js';
 import type { Trainer } from '../train/trainer.js';
@@ -57,9 +59,21 @@ async function withGraph<T>(
   }
 }
 
-/** Builds and checks a stage's graph without starting it. */
-export async function checkStage(run: RunRecord, stage: Stage): Promise<void> {
-  await withGraph(run, stage, untrainedSource(run.recipe, stage), (graph) => graph.build());
+/** Builds and checks every stage's graph without starting it, so that a mistake in the last stage does not wait for the first. */
+export async function checkStages(run: RunRecord): Promise<void> {
+  const { recipe } = run;
+  const saved = new Map<Stage | undefined, Lora['adapter']>();
+  for (const stage of recipe.stages) {
+    const { lora } = await withGraph(run, stage, untrainedSource(recipe, stage), (graph) => graph.build());
+    const parent = parentOf(recipe, stage);
+    const continued = saved.get(parent);
+    if (continued && !isDeepStrictEqual(continued, lora.adapter)) {
+      throw new InputError(
+        `stage ${stage.name} continues the adapter of stage ${parent!.name}, but has other lora settings\n  give both stages the same`,
+      );
+    }
+    saved.set(stage, stage.config.grpo.max_num_steps > 0 ? lora.adapter : continued);
+  }
 }
 
 /** Starts a stage's plugins, loads its policy from `source`, and hands them to `work`. Gives the last checkpoint that it saved. */
@@ -92,7 +106,7 @@ export function runStage(
     );
     const trainer: Trainer = { stage: name, config, slots, policy, signal, warn: (topic, message) => run.warn(name, topic, message) };
     // A checkpoint must find its base again from any directory, and at the same commit.
-    const start = { name: existsSync(source.name) ? resolve(source.name) : source.name, revision: files.revision, fromScratch };
+    const start = { name: existsSync(source.name) ? resolve(source.name) : source.name, revision: files.revision };
     const recorder = new StageRecorder(run, trainer, start);
     await work(trainer, splits, recorder);
     return recorder.lastCheckpoint;

@@ -16,8 +16,7 @@ export default definePlugin({
       /** −surrogate + β·KL − c·H */
       loss(tokens) {
         const ratio = tokens.logprobs.sub(tokens.oldLogprobs).exp();
-        // The prototype keeps `tokens.entropy` lazy: a spread would read it, and it costs a pass over the vocabulary.
-        const surrogate = clipping.objective(Object.create(tokens, { ratio: { value: ratio, enumerable: true } }));
+        const surrogate = clipping.objective({ ...tokens, ratio });
         const unclipped = ratio.mul(tokens.advantage);
         const metrics: Record<string, Tensor> = {
           clip_fraction: surrogate.less(unclipped).toFloat().add(surrogate.greater(unclipped).toFloat()),
@@ -27,6 +26,7 @@ export default definePlugin({
           metrics.kl = kl.estimate(tokens);
           loss = loss.add(metrics.kl.mul(kl.coef));
         }
+        // Entropy costs a pass over the vocabulary, so it is not computed only to be logged.
         if (entropyCoef !== 0) {
           metrics.entropy = tokens.entropy;
           loss = loss.sub(metrics.entropy.mul(entropyCoef));
