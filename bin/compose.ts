@@ -1,0 +1,60 @@
+import { dirname, resolve } from 'node:path';
+import { Composer } from '../core/config/composer.js';
+import type { Node } from '../core/config/node.js';
+import { formatJson, formatYaml } from '../core/config/print.js';
+import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
+import { Source, isFile } from '../core/config/source.js';
+import { isRecipe } from '../core/recipe/find.js';
+
+interface Flags {
+  readonly json?: boolean;
+  readonly multirun?: boolean;
+  readonly dialect?: 'hydra' | 'nemo-rl';
+}
+
+type Subject = Pick<Composer, 'compose' | 'jobs'>;
+
+async function open(ref: string, { dialect }: Flags): Promise<Subject> {
+  const path = resolve(ref);
+  const source = new Source([dirname(path)]);
+  if (dialect === 'nemo-rl' || (isFile(path) ? !isRecipe(source.read(path)) : /\.ya?ml$/.test(ref))) {
+    const warned = new Set<string>();
+    const onWarning = (problem: Problem): void => {
+      const text = problemText(problem);
+      if (!warned.has(text)) console.error(`warning: ${text}`);
+      warned.add(text);
+    };
+    return new Composer(path, { source, dialect, onWarning });
+  }
+  const [{ openRecipe }, { builtins }] = await Promise.all([import('../core/recipe/load.js'), import('../plugins/index.js')]);
+  const files = await openRecipe(ref, { plugins: builtins });
+  return { compose: (overrides) => files.load(overrides).resolved.tree, jobs: (overrides) => files.jobs(overrides) };
+}
+
+function composeJob(subject: Subject, job: readonly string[]): Node {
+  try {
+    return subject.compose(job);
+  } catch (error) {
+    throw error instanceof ConfigError ? new ConfigError([...error.problems, { message: `in the sweep's point ${job.join(' ')}` }]) : error;
+  }
+}
+
+export default async function compose([ref, ...overrides]: string[], flags: Flags): Promise<void> {
+  const subject = await open(ref!, flags);
+  if (!flags.multirun) {
+    const tree = subject.compose(overrides);
+    process.stdout.write(flags.json ? `${formatJson(tree)}\n` : formatYaml(tree));
+    return;
+  }
+  const jobs = subject.jobs(overrides);
+  // One bad point is an error, so all are checked before any is printed. Holding their text would take gigabytes.
+  for (const job of jobs) composeJob(subject, job);
+  if (flags.json) process.stdout.write('[');
+  for (const [index, job] of jobs.entries()) {
+    const tree = subject.compose(job);
+    const text = flags.json ? `${index > 0 ? ',\n' : ''}${formatJson(tree)}` : `--- # ${JSON.stringify(job)}\n${formatYaml(tree)}`;
+    const failure = await new Promise((done) => process.stdout.write(text, done));
+    if (failure) return;
+  }
+  if (flags.json) process.stdout.write(']\n');
+}

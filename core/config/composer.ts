@@ -1,0 +1,121 @@
+import { basename, dirname, extname, resolve } from 'node:path';
+import { isSweep } from './argument.js';
+import { expandDefaults } from './defaults.js';
+import { inherit } from './inherit.js';
+import { type MergeOptions, type MergePolicy, merge } from './merge.js';
+import { type MapNode, type Node, emptyMap, isMap, withChild } from './node.js';
+import { type Assignment, parseAssignments, parseOverride } from './override.js';
+import { type Problem, displayPath, fail } from './problem.js';
+import { spell, valueOf } from './python.js';
+import { Resolution } from './resolve.js';
+import { type ResolveOptions, environmentOf } from './resolvers.js';
+import { type ConfigFile, Source, isFile, isFolder } from './source.js';
+import { suggestion } from './suggest.js';
+import { expandSweep } from './sweep.js';
+import { applyOverride } from './update.js';
+
+export interface ComposeOptions extends ResolveOptions {
+  readonly dialect?: 'hydra' | 'nemo-rl';
+  readonly policy?: MergePolicy;
+}
+
+interface ComposerOptions extends ComposeOptions {
+  readonly source?: Source;
+  /** Lies under all the files. */
+  readonly beneath?: Node;
+  /** Takes the files' oddities in place of `onWarning`. */
+  readonly onOddity?: (problem: Problem) => void;
+}
+
+interface Merged {
+  readonly tree: MapNode;
+  readonly choices: ReadonlyMap<string, string | null>;
+}
+
+const MOST_CACHED = 64;
+
+function isForHydra({ key }: Assignment): boolean {
+  return /^hydra[./]/.test(key);
+}
+
+/** Composes one primary file any number of times. Files are parsed once, and merged once per choice of options. */
+export class Composer {
+  readonly rules: MergeOptions;
+  private readonly primary: ConfigFile;
+  private readonly source: Source;
+  private readonly merges = new Map<string, Merged>();
+
+  constructor(
+    file: string,
+    private readonly options: ComposerOptions = {},
+  ) {
+    const path = resolve(file);
+    this.source = options.source ?? new Source([dirname(path)]);
+    if (isFolder(path)) fail(undefined, `${displayPath(path)} is a folder`, 'name the YAML file in it');
+    if (!isFile(path)) {
+      const beside = this.source.options('').map((name) => `${name}.yaml`);
+      fail(undefined, `there is no file ${displayPath(path)}`, suggestion(`${basename(path, extname(path))}.yaml`, beside, 'beside it are'));
+    }
+    this.primary = this.source.read(path);
+    if (!isMap(this.primary.root)) fail(this.primary.root.origin, 'the primary config must be a map, not a list');
+    this.rules = { environment: environmentOf(options), policy: options.policy };
+  }
+
+  /** The merged files, and the overrides of values, which are still to be applied. */
+  mergeFiles(overrides: readonly Assignment[], skipMissing: boolean = false): Merged & { readonly values: readonly Assignment[] } {
+    const isHydra = this.options.dialect !== 'nemo-rl';
+    const groups: Assignment[] = [];
+    const values: Assignment[] = [];
+    for (const override of overrides) {
+      if (isHydra && !this.options.policy && isForHydra(override)) {
+        const isParameter = /^hydra\.sweeper\.params\b/.test(override.key);
+        if (isParameter) values.push(override.action === 'delete' ? override : { ...override, action: 'force' });
+      } else {
+        (isHydra && !(override.value instanceof Map) && this.source.hasGroup(override.key) ? groups : values).push(override);
+      }
+    }
+    const key = JSON.stringify([skipMissing, groups.map(({ origin }) => origin.text)]);
+    let merged = this.merges.get(key);
+    if (!merged) {
+      merged = isHydra ? this.mergeDefaults(groups, skipMissing) : { tree: inherit(this.primary, this.source, this.rules), choices: new Map() };
+      if (this.merges.size >= MOST_CACHED) this.merges.clear();
+      this.merges.set(key, merged);
+    }
+    return { ...merged, values };
+  }
+
+  /** The resolved config. */
+  compose(overrides: readonly string[]): Node {
+    const tree = this.unresolved(overrides, false);
+    const task = this.options.dialect === 'nemo-rl' ? tree : withChild(tree, 'hydra', undefined);
+    return new Resolution(task, this.rules.environment).wholeTree();
+  }
+
+  /** The overrides of each job of a sweep. */
+  jobs(overrides: readonly string[]): string[][] {
+    if (this.options.dialect === 'nemo-rl') fail(undefined, 'the nemo-rl dialect has no sweeps', 'leave out --multirun');
+    const parsed = overrides.map(parseOverride);
+    const swept = parsed.find(({ key, argument }) => isSweep(argument) && /^hydra[./]/.test(key));
+    if (swept) fail(swept.origin, `${swept.key} cannot be swept`);
+    const fixed = parsed.filter(({ argument }) => !isSweep(argument)).map(({ origin }) => origin.text);
+    const resolution = new Resolution(this.unresolved(fixed, true), this.rules.environment);
+    const place = resolution.placeAt(['hydra', 'sweeper', 'params']);
+    const params = place && resolution.wholeTree(place);
+    const axes = isMap(params) ? [...params.value].map(([key, node]) => parseOverride(`${key}=${spell(valueOf(node))}`)) : [];
+    return expandSweep([...axes, ...parsed], (group) => this.source.options(group));
+  }
+
+  private unresolved(overrides: readonly string[], skipMissing: boolean): MapNode {
+    const { tree, values } = this.mergeFiles(parseAssignments(overrides), skipMissing);
+    return values.reduce((root, override) => applyOverride(root, override, this.rules), tree);
+  }
+
+  private mergeDefaults(groups: readonly Assignment[], skipMissing: boolean): Merged {
+    const { source, primary, rules } = this;
+    const environment = { ...rules.environment, warn: this.options.onOddity ?? rules.environment.warn };
+    const { layers, choices } = expandDefaults(primary, groups, { source, environment, skipMissing });
+    const all = this.options.beneath ? [this.options.beneath, ...layers] : layers;
+    const tree = all.reduce<MapNode>((root, layer) => merge(root, layer, rules), emptyMap(primary.root.origin));
+    return { tree: { ...tree, origin: primary.root.origin }, choices };
+  }
+}

@@ -1,0 +1,42 @@
+import { dirname, resolve } from 'node:path';
+import { LIMITS } from './limits.js';
+import { type MergeOptions, merge } from './merge.js';
+import { type MapNode, childOf, emptyMap, isList, isMap, withChild } from './node.js';
+import { displayPath, fail } from './problem.js';
+import { truthy, valueOf } from './python.js';
+import { type ConfigFile, type Source, isFile } from './source.js';
+
+/** A top-level section marked `_override_: true` drops what it inherited, and loses the mark. */
+function mergeSections(base: MapNode, layer: MapNode, options: MergeOptions): MapNode {
+  for (const [key, section] of layer.value) {
+    const mark = childOf(section, '_override_');
+    if (!isMap(section) || !mark || !truthy(valueOf(mark))) continue;
+    base = withChild(base, key, undefined);
+    layer = withChild(layer, key, withChild(section, '_override_', undefined));
+  }
+  return merge(base, layer, options);
+}
+
+/** NeMo RL's inheritance: `defaults` names parent files, and each is composed on its own before it is merged. */
+export function inherit(primary: ConfigFile, source: Source, options: MergeOptions): MapNode {
+  let files = 0;
+  const load = (file: ConfigFile, trail: readonly string[]): MapNode => {
+    const { root } = file;
+    if (!isMap(root)) fail(root.origin, 'a config must be a map, not a list');
+    file.oddities.forEach(options.environment.warn);
+    const defaults = childOf(root, 'defaults');
+    if (!defaults) return root;
+    let inherited = emptyMap(root.origin);
+    for (const { value, origin } of isList(defaults) ? defaults.value : [defaults]) {
+      if (typeof value !== 'string') fail(origin, 'in the nemo-rl dialect, defaults is a path or a list of paths');
+      const path = resolve(dirname(file.path), value);
+      if (!isFile(path)) fail(origin, `defaults names ${value}, but there is no file ${displayPath(path)}`, 'give the path from this file, with its extension');
+      if (trail.includes(path)) fail(origin, `defaults include each other in a cycle: ${[...trail, path].map(displayPath).join(' → ')}`);
+      if (trail.length >= LIMITS.depth) fail(origin, `defaults are nested deeper than the limit of ${LIMITS.depth} files`);
+      if (++files > LIMITS.files) fail(origin, `defaults include more than the limit of ${LIMITS.files} files`);
+      inherited = mergeSections(inherited, load(source.read(path), [...trail, path]), options);
+    }
+    return mergeSections(inherited, withChild(root, 'defaults', undefined), options);
+  };
+  return load(primary, [primary.path]);
+}

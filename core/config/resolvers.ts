@@ -1,0 +1,143 @@
+import { messageOf } from '../errors.js';
+import { ARITHMETIC } from './arithmetic.js';
+import { parseArgument } from './interpolation.js';
+import { MISSING, type MapNode, type Node, type Origin, fromPlain, isContainer, isMap, pathText, toPlain } from './node.js';
+import { Place } from './place.js';
+import { ConfigError, type Problem } from './problem.js';
+import { valueOf } from './python.js';
+import { Absence, type Environment, type Operand, type Operator, type Resolution } from './resolve.js';
+import { ValueError } from './scanner.js';
+import { parseYaml } from './yaml.js';
+
+export interface ResolverContext {
+  /** The dotted key whose value is being resolved. */
+  readonly key: string;
+  /** Where the interpolation was written. */
+  readonly origin: Origin;
+}
+
+/** `${name:a,b}` calls it with `[a, b]` as plain values. A whole number that it returns is an int. */
+export type Resolver = (args: readonly unknown[], context: ResolverContext) => unknown;
+
+export interface ResolveOptions {
+  /** Added to the built-in resolvers, by name. */
+  readonly resolvers?: Readonly<Record<string, Resolver>>;
+  /** What `oc.env` reads; `process.env` unless given. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  /** Told of deprecated keys and of text that is probably a slip. */
+  readonly onWarning?: (problem: Problem) => void;
+}
+
+function taking(least: number, most: number, operator: Operator): Operator {
+  return (args, at, resolution) => {
+    if (args.length >= least && args.length <= most) return operator(args, at, resolution);
+    throw new ValueError(`it takes ${least === most ? least : `${least} or ${most}`} argument${most > 1 ? 's' : ''}, not ${args.length}`);
+  };
+}
+
+function textOf(operand: Operand | undefined, what: string): string {
+  if (typeof operand !== 'string') throw new ValueError(`${what} must be text`);
+  return operand;
+}
+
+function existing(key: Operand | undefined, at: Place, resolution: Resolution): Place {
+  const found = resolution.select(textOf(key, 'the key'), at);
+  if (found instanceof Absence) throw found.explain();
+  return found;
+}
+
+function mapAt(key: Operand | undefined, at: Place, resolution: Resolution): Place & { node: MapNode } {
+  const place = resolution.follow(existing(key, at, resolution));
+  if (!place.hasChildren || !isMap(place.node)) throw new ValueError(`${String(key)} is not a map`);
+  return place as Place & { node: MapNode };
+}
+
+/** Makes `node` part of the config, where the interpolation stands. */
+function graft(node: Node, at: Place): Place {
+  return new Place(node, at.parent, at.key);
+}
+
+const env: Operator = ([key, fallback], at, resolution) => {
+  const name = textOf(key, 'the name of the variable');
+  const { variables } = resolution.environment;
+  at.reads.push({ kind: 'env', name });
+  const value = Object.hasOwn(variables, name) ? variables[name] : undefined;
+  if (value !== undefined) return value;
+  if (fallback === undefined) throw new ValueError(`the environment variable ${name} is not set`, `set it, or give a default: \${oc.env:${name},default}`);
+  return fallback === null ? null : resolution.spell(fallback, at);
+};
+
+const select: Operator = ([key, fallback = null], at, resolution) => {
+  const found = resolution.select(textOf(key, 'the key'), at);
+  const value = found instanceof Absence ? MISSING : resolution.operand(found);
+  return value === MISSING ? fallback : value;
+};
+
+const decode: Operator = ([text], at, resolution) => {
+  return text === null ? null : resolution.evaluate(parseArgument(textOf(text, 'the argument of oc.decode')), at);
+};
+
+const create: Operator = ([source = null], at, resolution) => {
+  if (source === null) return null;
+  const node = typeof source === 'string' ? parseYaml(source, at.node.origin).root : resolution.nodeOf(source, at, false);
+  if (!isContainer(node)) throw new ValueError('oc.create takes a map, a list or YAML text');
+  return graft(node, at);
+};
+
+const deprecated: Operator = ([key, template = '$OLD_KEY is deprecated: use $NEW_KEY'], at, resolution) => {
+  const target = existing(key, at, resolution);
+  const message = textOf(template, 'the message').replace(/\$(OLD|NEW)_KEY/g, (_, which) => (which === 'OLD' ? at : target).name);
+  resolution.environment.warn({ origin: at.node.origin, message });
+  return resolution.operand(target);
+};
+
+const keys: Operator = ([key], at, resolution) => {
+  return graft(resolution.nodeOf([...mapAt(key, at, resolution).node.value.keys()], at, false), at);
+};
+
+const values: Operator = ([key], at, resolution) => {
+  // The references sit in a list, one level further down.
+  const prefix = textOf(key, 'the key').replace(/^\./, '..');
+  const references = [...mapAt(key, at, resolution).node.value.keys()].map((name) => `\${${prefix}.${name}}`);
+  return graft(resolution.nodeOf(references, at, false), at);
+};
+
+function binary(operation: (typeof ARITHMETIC)[string]): Operator {
+  return taking(2, 2, (args, at, resolution) => {
+    const [a, b] = args.map((argument) => valueOf(resolution.nodeOf(argument, at, true)));
+    const result = operation(a!, b!);
+    if (typeof result === 'string') resolution.charge(result.length);
+    return result;
+  });
+}
+
+const BUILT_IN: ReadonlyMap<string, Operator> = new Map([
+  ['oc.env', taking(1, 2, env)],
+  ['oc.select', taking(1, 2, select)],
+  ['oc.decode', taking(1, 1, decode)],
+  ['oc.create', taking(1, 1, create)],
+  ['oc.deprecated', taking(1, 2, deprecated)],
+  ['oc.dict.keys', taking(1, 1, keys)],
+  ['oc.dict.values', taking(1, 1, values)],
+  ...Object.entries(ARITHMETIC).map(([name, operation]) => [name, binary(operation)] as const),
+]);
+
+function userOperator(resolver: Resolver): Operator {
+  return (args, at, resolution) => {
+    const plain = args.map((argument) => toPlain(resolution.nodeOf(argument, at, true)));
+    const { origin } = at.node;
+    try {
+      const result = resolver(plain, { key: pathText(at.path), origin });
+      if (result instanceof Promise) throw new Error('a resolver must return its value, not a promise');
+      return valueOf(fromPlain(result, origin));
+    } catch (error) {
+      const problem = error instanceof ConfigError ? error.problems[0] : undefined;
+      throw new ValueError(problem?.message ?? messageOf(error), problem?.hint);
+    }
+  };
+}
+
+export function environmentOf(options: ResolveOptions): Environment {
+  const own = Object.entries(options.resolvers ?? {}).map(([name, resolver]) => [name, userOperator(resolver)] as const);
+  return { operators: new Map([...BUILT_IN, ...own]), variables: options.env ?? process.env, warn: options.onWarning ?? (() => {}) };
+}

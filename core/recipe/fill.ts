@@ -1,0 +1,74 @@
+import { escapeInterpolation } from '../config/interpolation.js';
+import type { MergeOptions } from '../config/merge.js';
+import { type Key, type MapNode, type Node, type Origin, type Path, childOf, fromPlain, isInterpolation, isList, isMap, nodeAt, withChild } from '../config/node.js';
+import { Resolution } from '../config/resolve.js';
+import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, holdsSeveral } from './catalog.js';
+import { membersOf } from './rules.js';
+
+const DEFAULT: Origin = { kind: 'other', label: 'the default' };
+
+function dereference(schema: Schema, top: Schema): Schema {
+  if (!schema.$ref?.startsWith('#/')) return schema;
+  const target = schema.$ref.slice(2).split('/').reduce<unknown>((part, key) => (part as Record<string, unknown> | undefined)?.[key], top);
+  return { ...(target as Schema | undefined), ...schema };
+}
+
+/** Defaults go in as nodes, so that they have an origin and interpolations can refer to them. */
+function withDefaults(node: Node, schema: Schema, top: Schema = schema): Node {
+  if (!isMap(node)) return node;
+  const entries = new Map(node.value);
+  for (const [key, property] of Object.entries(schema.properties ?? {})) {
+    const inner = dereference(property, top);
+    const child = entries.get(key) ?? (inner.default === undefined ? undefined : fromPlain(inner.default, DEFAULT));
+    if (child) entries.set(key, withDefaults(child, inner, top));
+  }
+  return { ...node, value: entries };
+}
+
+/** A resolved node as one that resolves to itself. */
+export function frozen(node: Node): Node {
+  if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, frozen(child)])) };
+  if (isList(node)) return { ...node, value: node.value.map(frozen) };
+  return typeof node.value === 'string' ? { ...node, value: escapeInterpolation(node.value) } : node;
+}
+
+/** Fills in the defaults of the fixed keys and of each chosen plugin. A plugin's name may be an interpolation. */
+export function fillDefaults(given: MapNode, catalog: Catalog, { environment }: MergeOptions): MapNode {
+  const tree = withDefaults(given, CONFIG_SCHEMA) as MapNode;
+  const early = new Resolution(tree, { ...environment, warn: () => {} });
+  const peek = (path: Path): Node | undefined => {
+    const place = early.placeAt(path);
+    return place && early.tree(place);
+  };
+
+  const single = (slot: string, path: Path, node: Node, schema: Schema | undefined): Node => {
+    if (!isMap(node)) return node;
+    const written = childOf(node, 'plugin') ?? childOf(fromPlain(schema?.default, DEFAULT), 'plugin');
+    const named = isInterpolation(written?.value) && nodeAt(tree, [...path, 'plugin']) === written ? peek([...path, 'plugin']) : written;
+    // `slot: ${vars.settings}` was taken for a name, but gives the name and the options.
+    const own = isMap(named) ? [...(frozen(named) as MapNode).value, ...withChild(node, 'plugin', undefined).value] : [...node.value];
+    const entries = new Map<Key, Node>(written && !isMap(named) ? [['plugin', written], ...own] : own);
+    const plugin = catalog.find(slot, (isMap(named) ? entries.get('plugin') : named)?.value);
+    if (!plugin) return { ...node, value: entries };
+    const filled = withDefaults({ ...node, value: entries }, plugin.schema) as MapNode;
+    const { wraps } = plugin;
+    const inner = wraps === undefined ? undefined : childOf(filled, wraps);
+    if (!inner || wraps === undefined || path.length > 2) return filled;
+    return withChild(filled, wraps, single(slot, [...path, wraps], inner, (plugin.schema as Schema).properties?.[wraps]));
+  };
+
+  const several = (slot: string, node: Node): Node => {
+    const value = isInterpolation(node.value) ? frozen(peek([slot])!) : node;
+    const members = isList(value) ? membersOf(value, slot) : value;
+    if (!isMap(members)) return node;
+    const fill = ([name, options]: [Key, Node]): [Key, Node] => [name, withDefaults(options, catalog.find(slot, name)?.schema ?? {})];
+    return { ...members, value: new Map([...members.value].map(fill)) };
+  };
+
+  const entries = new Map(tree.value);
+  for (const slot of SLOT_NAMES) {
+    const node = entries.get(slot);
+    if (node) entries.set(slot, holdsSeveral(slot) ? several(slot, node) : single(slot, [slot], node, CONFIG_SCHEMA.properties![slot]));
+  }
+  return { ...tree, value: entries };
+}

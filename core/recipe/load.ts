@@ -1,0 +1,231 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { RecipeConfig } from '../../schemas/options.js';
+import { Composer } from '../config/composer.js';
+import { Config, type Provenance } from '../config/config.js';
+import { type Key, MISSING, type MapNode, type Node, type Path, childOf, nodeAt, toPlain, withChild } from '../config/node.js';
+import { type Assignment, parseAssignments, parseOverride } from '../config/override.js';
+import { formatJson } from '../config/print.js';
+import { ConfigError, type Problem, fail, problemText } from '../config/problem.js';
+import { Resolution } from '../config/resolve.js';
+import { closest } from '../config/suggest.js';
+import { expandSweep } from '../config/sweep.js';
+import type { Plugin } from '../plugin/define.js';
+import { Catalog } from './catalog.js';
+import { fillDefaults } from './fill.js';
+import { findRecipe, isRecipe, nameOf } from './find.js';
+import { RecipeRules } from './rules.js';
+import { withoutSecrets } from './secrets.js';
+import { type Project, openProject } from './settings.js';
+import { RecipeSource } from './source.js';
+import { ONLY_STAGE, layOut } from './stages.js';
+import { type Finding, validate } from './validate.js';
+
+export interface Stage {
+  readonly name: string;
+  /** An earlier stage or a model. */
+  readonly from?: string;
+  readonly config: RecipeConfig;
+}
+
+export interface Recipe {
+  readonly name: string;
+  readonly file: string;
+  /** The option chosen with `scale=`, when the recipe has scales. */
+  readonly scale?: string;
+  /** The recipe without its stages. What every stage sets for itself may be absent here. */
+  readonly config: RecipeConfig;
+  readonly stages: readonly Stage[];
+  /** The built-in ones and the project's. */
+  readonly plugins: readonly Plugin[];
+  /** With a `lock` key added, a file of this loads as the same stages. Write it with `formatYaml`: recipes are YAML 1.1. */
+  readonly lockable: Record<string, unknown>;
+  /** The resolved recipe; each stage lists the sections in which it differs. Secrets of the environment stay references. */
+  readonly resolved: Config;
+  /** Where a value came from, in the recipe or in one stage. */
+  origin(key: string | Path, stage?: string): Provenance | undefined;
+}
+
+export interface LoadOptions {
+  readonly plugins: readonly Plugin[];
+  readonly cwd?: string;
+}
+
+/** The recipe or one stage, resolved and checked. */
+interface Settled {
+  readonly tree: MapNode;
+  readonly from?: Node;
+  readonly config: RecipeConfig;
+  readonly findings: readonly Finding[];
+}
+
+/** Problems that only some of several stages have say which. */
+function stageProblems(stages: ReadonlyMap<string, Settled>): Problem[] {
+  const found = new Map<string, { problem: Problem; names: Set<string> }>();
+  for (const [name, { findings }] of stages) {
+    for (const problem of findings) {
+      const text = problemText(problem);
+      found.set(text, { problem, names: (found.get(text)?.names ?? new Set<string>()).add(name) });
+    }
+  }
+  return [...found.values()].map(({ problem, names }) => {
+    return names.size === stages.size ? problem : { ...problem, message: `${problem.message} (in stage ${[...names].join(', ')})` };
+  });
+}
+
+function startProblems(stages: ReadonlyMap<string, Settled>, cwd: string): Problem[] {
+  const names = [...stages.keys()];
+  return [...stages].flatMap(([name, { from }], index): Problem[] => {
+    if (!from || from.value === MISSING) return [];
+    const { value, origin } = from;
+    const key = `stages.${name}.from`;
+    if (typeof value !== 'string' || value === '') return [{ origin, message: `${key} must name an earlier stage or a model` }];
+    if (names.indexOf(value) >= index) return [{ origin, message: `${key} names ${value}, which does not come before ${name}` }];
+    const near = names.includes(value) || /[/:]/.test(value) || existsSync(resolve(cwd, value)) ? undefined : closest(value, names.slice(0, index));
+    return near === undefined ? [] : [{ origin, message: `${key} names ${value}, which is not a stage`, hint: `did you mean ${near}?` }];
+  });
+}
+
+/** One tree for the recipe and its stages, in which a stage has its `from` and the sections that differ from the recipe's. */
+function summarise(base: Settled, stages: ReadonlyMap<string, Settled>, render: (tree: MapNode) => MapNode): MapNode {
+  const root = render(base.tree);
+  if (stages.size === 0) return root;
+  const differs = ([key, section]: [Key, Node]): boolean => {
+    const shared = childOf(root, key);
+    return !shared || formatJson(shared) !== formatJson(section);
+  };
+  const entries = [...stages].map(([name, { tree, from }]): [Key, Node] => {
+    const whole = render({ ...tree, value: new Map([...(from ? [['from', from] as const] : []), ...tree.value]) });
+    return [name, { value: new Map([...whole.value].filter(differs)), origin: root.origin }];
+  });
+  return withChild(root, 'stages', { value: new Map(entries), origin: root.origin });
+}
+
+/** A recipe's files, which load with any overrides. */
+export class RecipeFiles {
+  private readonly catalog: Catalog;
+  private readonly source: RecipeSource;
+  private readonly composer: Composer;
+  private readonly lock: Node | undefined;
+  /** Hydra would go on with a warning, but in a recipe each of these is a value that its author did not mean. */
+  private readonly slips: Problem[] = [];
+
+  constructor(
+    readonly file: string,
+    private readonly project: Project,
+    private readonly cwd: string,
+  ) {
+    this.catalog = new Catalog(project.plugins);
+    this.source = new RecipeSource(file, project.recipeFolders);
+    const { primary } = this.source;
+    if (!isRecipe(primary)) {
+      const marker = childOf(primary.root, 'recipe');
+      const problem = marker
+        ? { origin: marker.origin, message: 'recipe must be 1, the only format that this version reads' }
+        : { origin: primary.root.origin, message: 'this file is not a recipe', hint: 'a recipe has the top-level key "recipe: 1"' };
+      throw new ConfigError([...primary.oddities, problem]);
+    }
+    this.lock = childOf(primary.root, 'lock');
+    const format = childOf(this.lock, 'format');
+    if (this.lock && format?.value !== 1n) fail((format ?? this.lock).origin, 'lock.format must be 1, the only format that this version reads');
+    this.composer = new Composer(file, {
+      source: this.source,
+      policy: new RecipeRules(this.catalog),
+      beneath: this.lock ? undefined : project.defaults,
+      resolvers: { 'recipe.dir': ([name], { origin }) => this.source.folderOf(name === undefined ? undefined : String(name), origin) },
+      onOddity: (problem) => this.slips.push(problem),
+    });
+  }
+
+  /** The overrides of each point of a sweep. */
+  jobs(overrides: readonly string[]): string[][] {
+    return expandSweep(overrides.map(parseOverride), (group) => this.source.options(group));
+  }
+
+  load(overrides: readonly string[]): Recipe {
+    const { tree, choices, values } = this.composer.mergeFiles(parseAssignments(overrides));
+    this.refuseScale(values);
+    const problems = [...this.slips];
+    const context = { rules: this.composer.rules, catalog: this.catalog, isLock: this.lock !== undefined, problems };
+    const layout = layOut(withChild(tree, 'lock', undefined), values, context);
+    const settle = (own: MapNode, isStage: boolean): Settled => this.settle({ ...own, origin: tree.origin }, layout.stages, isStage);
+    const base = settle(layout.base, false);
+    const staged = new Map([...layout.stages].map(([name, own]) => [name, settle(own, true)]));
+    const stages = staged.size > 0 ? staged : new Map([[ONLY_STAGE, base]]);
+
+    const inStages = new Set([...stages.values()].flatMap(({ findings }) => findings.map(problemText)));
+    problems.push(...stageProblems(stages), ...startProblems(staged, this.cwd));
+    problems.push(...base.findings.filter((finding) => !finding.isAbsence && !inStages.has(problemText(finding))));
+    if (problems.length > 0) throw new ConfigError(problems.toSorted(byPlace));
+
+    const { variables } = this.composer.rules.environment;
+    const summary = (escape: boolean): MapNode => summarise(base, staged, (settled) => withoutSecrets(settled, variables, escape));
+    const locked = (key: string): string | undefined => {
+      const value = nodeAt(this.lock, [key])?.value;
+      return typeof value === 'string' ? value : undefined;
+    };
+    return {
+      name: locked('name') ?? nameOf(this.file),
+      file: this.file,
+      scale: choices.get('scale') ?? locked('scale'),
+      config: base.config,
+      stages: [...stages].map(([name, { from, config }]) => ({ name, ...(from && { from: from.value as string }), config })),
+      plugins: this.project.plugins,
+      lockable: toPlain(summary(true)) as Record<string, unknown>,
+      resolved: new Config(summary(false)),
+      origin(key, stage) {
+        const settled = stage === undefined ? base : stages.get(stage);
+        return settled && new Config(settled.tree).origin(key);
+      },
+    };
+  }
+
+  private refuseScale(values: readonly Assignment[]): void {
+    const override = values.find(({ key }) => key === 'scale');
+    if (!override) return;
+    if (this.lock) fail(override.origin, 'a lock file is already at one scale', 'to choose another, run the recipe itself');
+    fail(override.origin, `${nameOf(this.file)} has no scales`, 'a scale is a file scale/<name>.yaml beside the recipe');
+  }
+
+  private settle(own: MapNode, stages: ReadonlyMap<string, MapNode>, isStage: boolean): Settled {
+    const { rules } = this.composer;
+    // `stages` is there for interpolations to read, and is no part of the result.
+    const filled = fillDefaults(withChild(own, 'stages', { value: stages, origin: own.origin }), this.catalog, rules);
+    const resolution = new Resolution(filled, rules.environment);
+    const entries = new Map<Key, Node>();
+    const findings: Finding[] = [];
+    for (const key of filled.value.keys()) {
+      if (key === 'stages') continue;
+      entries.set(key, resolution.tree(resolution.root.child(key)));
+      // Only the recipe's own `run` is used, so no stage can make up for it.
+      findings.push(...resolution.problems.splice(0).map((problem) => ({ ...problem, isAbsence: key !== 'run' })));
+    }
+    const from = isStage ? entries.get('from') : undefined;
+    if (from) entries.delete('from');
+    const tree = { value: entries, origin: own.origin };
+    const checked = validate(tree, this.catalog);
+    return {
+      tree,
+      from: from?.value === null ? undefined : from,
+      config: checked.config as unknown as RecipeConfig,
+      findings: [...findings, ...checked.findings],
+    };
+  }
+}
+
+/** Files first, each from its top. */
+function byPlace({ origin: a }: Problem, { origin: b }: Problem): number {
+  if (a?.kind !== 'file' || b?.kind !== 'file') return Number(b?.kind === 'file') - Number(a?.kind === 'file');
+  return Number(a.file > b.file) - Number(a.file < b.file) || a.line - b.line || a.column - b.column;
+}
+
+/** `ref` is a recipe's name, a YAML or lock file, or the folder of a recipe or a run. */
+export async function openRecipe(ref: string, { plugins, cwd = process.cwd() }: LoadOptions): Promise<RecipeFiles> {
+  const project = await openProject(resolve(cwd), plugins);
+  return new RecipeFiles(findRecipe(ref, project.recipeFolders, cwd), project, cwd);
+}
+
+/** Composes and checks a recipe. A `ConfigError` lists all that is wrong with it. */
+export async function loadRecipe(ref: string, overrides: readonly string[], options: LoadOptions): Promise<Recipe> {
+  return (await openRecipe(ref, options)).load(overrides);
+}

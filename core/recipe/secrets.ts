@@ -1,0 +1,49 @@
+import { escapeInterpolation } from '../config/interpolation.js';
+import { type Key, type MapNode, type Node, type Path, type Read, childOf, isContainer, isList, isMap } from '../config/node.js';
+import type { Environment } from '../config/resolve.js';
+
+/** A whole word of a name, so that `HF_TOKEN` and `apiKey` count, and `MAX_TOKENS` does not. */
+const SECRET_WORD = /(?:^|_)(?:\w*(?:token|secret|password|passwd|apikey)|key|pass|passphrase|pat|auth|authorization|credentials?|cookie|dsn)(?:_|$)/i;
+const URL_WITH_LOGIN = /^[a-z][\w+.-]*:\/\/[^/\s]*@/i;
+
+function namesSecret(name: Key | undefined): boolean {
+  return SECRET_WORD.test(String(name).replace(/(?<=[a-z])(?=[A-Z])|-/g, '_'));
+}
+
+/**
+ * A resolved config in which each value that a secret of the environment went into is its interpolation again.
+ * With `escape`, all other text is written so that it resolves to itself.
+ */
+export function withoutSecrets(tree: MapNode, variables: Environment['variables'], escape: boolean): MapNode {
+  const verdicts = new Map<Node, boolean>();
+
+  const readsSecret = (read: Read, key: Key | undefined): boolean => {
+    if (read.kind === 'env') return namesSecret(read.name) || namesSecret(key) || URL_WITH_LOGIN.test(variables[read.name] ?? '');
+    return read.kind === 'key' && isSecretAt(tree, read.path);
+  };
+
+  const isSecretAt = (node: Node | undefined, [key, ...rest]: Path): boolean => {
+    const child = key === undefined ? undefined : childOf(node, key);
+    if (!child) return false;
+    return rest.length === 0 || child.interpolation ? holdsSecret(child, key) : isSecretAt(child, rest);
+  };
+
+  const holdsSecret = (node: Node, key: Key | undefined): boolean => {
+    if (!verdicts.has(node)) {
+      // `oc.dict.keys` may read the map that it stands in.
+      verdicts.set(node, false);
+      const below = isContainer(node) ? [...node.value.entries()].some(([inner, child]) => holdsSecret(child, inner)) : false;
+      verdicts.set(node, below || (node.interpolation?.reads.some((read) => readsSecret(read, key)) ?? false));
+    }
+    return verdicts.get(node)!;
+  };
+
+  const rewrite = (node: Node, key?: Key): Node => {
+    if (node.interpolation && holdsSecret(node, key)) return { ...node, value: node.interpolation.text };
+    if (isMap(node)) return { ...node, value: new Map([...node.value].map(([inner, child]) => [inner, rewrite(child, inner)])) };
+    if (isList(node)) return { ...node, value: node.value.map((item) => rewrite(item, key)) };
+    return escape && typeof node.value === 'string' ? { ...node, value: escapeInterpolation(node.value) } : node;
+  };
+
+  return rewrite(tree) as MapNode;
+}

@@ -1,0 +1,115 @@
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { cosmiconfig } from 'cosmiconfig';
+import { type MapNode, type Node, type Origin, childOf, fromPlain, isList, isMap } from '../config/node.js';
+import { ConfigError, displayPath, fail } from '../config/problem.js';
+import { isFile, isFolder } from '../config/source.js';
+import { suggestion } from '../config/suggest.js';
+import { readText } from '../config/text.js';
+import { parseYaml } from '../config/yaml.js';
+import { messageOf } from '../errors.js';
+import { packageRoot } from '../package.js';
+import type { Plugin } from '../plugin/define.js';
+import { SLOT_NAMES } from './catalog.js';
+
+export interface Project {
+  /** Where recipes are looked for by name; the built-in ones come last. */
+  readonly recipeFolders: readonly string[];
+  /** The given plugins, then the project's. */
+  readonly plugins: readonly Plugin[];
+  /** Site defaults, which lie under every recipe. */
+  readonly defaults?: MapNode;
+}
+
+const KEYS = ['recipes', 'plugins', 'defaults'];
+const SEARCH_PLACES = ['package.json', ...['yaml', 'yml', 'json', 'js', 'mjs', 'cjs', 'ts'].map((extension) => `recipe.config.${extension}`)];
+
+interface Settings {
+  readonly file: string;
+  readonly root: Node;
+  /** Plugins that a JavaScript settings file gives as objects. */
+  readonly inline: readonly unknown[];
+}
+
+async function findSettings(cwd: string): Promise<Settings | undefined> {
+  const yaml = (file: string): Node => parseYaml(readText(file), file).root;
+  const json = (file: string): unknown => JSON.parse(readText(file));
+  const loaders = { '.yaml': yaml, '.yml': yaml, '.json': json };
+  const found = await cosmiconfig('recipe', { searchPlaces: SEARCH_PLACES, searchStrategy: 'project', loaders })
+    .search(cwd)
+    .catch((error: Error & { filepath?: string }) => {
+      if (error instanceof ConfigError) throw error;
+      return fail(undefined, `cannot load the project settings${error.filepath ? ` in ${displayPath(error.filepath)}` : ''}: ${messageOf(error)}`);
+    });
+  if (!found || found.isEmpty) return undefined;
+  const { filepath: file, config } = found;
+  if (/\.ya?ml$/.test(file)) return { file, root: config, inline: [] };
+  const origin: Origin = { kind: 'other', label: displayPath(file) };
+  if (typeof config !== 'object' || !Array.isArray(config.plugins)) return { file, root: fromPlain(config, origin), inline: [] };
+  const entries: unknown[] = config.plugins.flat();
+  const root = fromPlain({ ...config, plugins: entries.filter((entry) => typeof entry === 'string') }, origin);
+  return { file, root, inline: entries.filter((entry) => typeof entry !== 'string') };
+}
+
+function textsAt(root: Node, key: string): { text: string; origin: Origin }[] {
+  const node = childOf(root, key);
+  if (!node || node.value === null) return [];
+  return (isList(node) ? node.value : [node]).map(({ value, origin }) => {
+    return typeof value === 'string' ? { text: value, origin } : fail(origin, `${key} must be a list of paths`);
+  });
+}
+
+function checkedPlugin(candidate: unknown, origin: Origin, what: string): Plugin {
+  const { slot, name, schema, create } = (candidate ?? {}) as Partial<Plugin>;
+  if (typeof slot !== 'string' || typeof name !== 'string' || typeof schema !== 'object' || !schema || typeof create !== 'function') {
+    fail(origin, `${what} is not a plugin`, 'its default export must be definePlugin({slot, name, schema, create}), or an array of those');
+  }
+  if (!SLOT_NAMES.includes(slot)) fail(origin, `the plugin ${name} names the unknown slot ${slot}`, suggestion(slot, SLOT_NAMES, 'slots'));
+  return candidate as Plugin;
+}
+
+/** A path or a package, seen from the settings file. */
+function moduleUrl(specifier: string, from: string): string {
+  const path = resolve(dirname(from), specifier);
+  if (isFile(path) || specifier.startsWith('.')) return pathToFileURL(path).href;
+  try {
+    return pathToFileURL(createRequire(from).resolve(specifier)).href;
+  } catch {
+    // A package that exports only to `import` is beyond `require.resolve`, but is found when it is installed beside this one.
+    return specifier;
+  }
+}
+
+async function importPlugins({ file, root, inline }: Settings): Promise<Plugin[]> {
+  const plugins = inline.map((candidate) => checkedPlugin(candidate, root.origin, 'an entry of plugins'));
+  for (const { text, origin } of textsAt(root, 'plugins')) {
+    const module = await import(moduleUrl(text, file)).catch((error) => fail(origin, `cannot load the plugin ${text}: ${messageOf(error)}`));
+    plugins.push(...[module.default].flat().map((candidate) => checkedPlugin(candidate, origin, text)));
+  }
+  return plugins;
+}
+
+/** Reads `recipe.config.*` or `package.json#recipe`, from `cwd` up to the nearest package.json. */
+export async function openProject(cwd: string, builtins: readonly Plugin[]): Promise<Project> {
+  const bundled = join(packageRoot, 'recipes');
+  const settings = await findSettings(cwd);
+  if (!settings) return { recipeFolders: [...new Set([join(cwd, 'recipes'), bundled])], plugins: builtins };
+
+  const { file, root } = settings;
+  if (!isMap(root)) fail(root.origin, `the project settings must be a map of ${KEYS.join(', ')}`);
+  for (const [key, { origin }] of root.value) {
+    if (!KEYS.includes(String(key))) fail(origin, `${key} is not a known project setting`, suggestion(String(key), KEYS, 'settings'));
+  }
+  const defaults = childOf(root, 'defaults');
+  if (defaults && defaults.value !== null && !isMap(defaults)) fail(defaults.origin, "defaults must be a map of a recipe's keys");
+  const folders = textsAt(root, 'recipes').map(({ text, origin }) => {
+    const folder = resolve(dirname(file), text);
+    return isFolder(folder) ? folder : fail(origin, `recipes names ${text}, but there is no folder ${displayPath(folder)}`);
+  });
+  return {
+    recipeFolders: [...new Set([...(folders.length > 0 ? folders : [join(dirname(file), 'recipes')]), bundled])],
+    plugins: [...builtins, ...(await importPlugins(settings))],
+    defaults: isMap(defaults) ? defaults : undefined,
+  };
+}

@@ -1,0 +1,73 @@
+import { basename, dirname, resolve } from 'node:path';
+import { entriesOf } from '../config/entry.js';
+import type { Origin } from '../config/node.js';
+import { fail } from '../config/problem.js';
+import { type ConfigFile, Source } from '../config/source.js';
+import { suggestion } from '../config/suggest.js';
+import { isRecipe, recipeAt, recipeNames, recipesNamed } from './find.js';
+
+/** A recipe's folder, backed by the folders of the recipes that it extends, so that their groups are its own. */
+export class RecipeSource extends Source {
+  readonly primary: ConfigFile;
+  private readonly scales = new Map<string, ConfigFile>();
+
+  constructor(
+    file: string,
+    private readonly recipeFolders: readonly string[],
+  ) {
+    const folders: string[] = [];
+    super(folders);
+    this.primary = this.read(file);
+    const family = new Set([this.primary]);
+    for (const member of family) {
+      if (!folders.includes(dirname(member.path))) folders.push(dirname(member.path));
+      for (const { kind, group, selection } of entriesOf(member).toReversed()) {
+        const base = kind === 'config' && this.base([group, selection].filter(Boolean).join('/'), member);
+        if (base) family.add(base);
+      }
+    }
+  }
+
+  override base(name: string, from: ConfigFile): ConfigFile | undefined {
+    const beside = recipeAt(resolve(dirname(from.path), name));
+    const path = [beside, ...recipesNamed(name, this.recipeFolders)].find((candidate) => candidate !== undefined && candidate !== from.path);
+    const file = path === undefined ? undefined : this.read(path);
+    return file && isRecipe(file) ? file : undefined;
+  }
+
+  override baseNames(): readonly string[] {
+    return recipeNames(this.recipeFolders);
+  }
+
+  /** `/<recipe>/scale/smoke` reaches a file that one of the same name hides. A scale file merges at the root, header or not. */
+  override find(name: string): ConfigFile | undefined {
+    const file = super.find(name) ?? this.inNamedRecipe(name);
+    if (!file || basename(dirname(file.path)) !== 'scale' || file.package !== undefined) return file;
+    if (!this.scales.has(file.path)) this.scales.set(file.path, { ...file, package: '_global_' });
+    return this.scales.get(file.path);
+  }
+
+  /** A folder such as `env/` or `model/` may hold anything, and must not capture the slot of its name. */
+  override hasGroup(group: string): boolean {
+    return super.hasGroup(group) && this.options(group).length > 0;
+  }
+
+  /** For `${recipe.dir:}`: the folder of the named recipe, or of the one whose file holds the interpolation. */
+  folderOf(name: string | undefined, origin: Origin): string {
+    if (name !== undefined) {
+      const [file] = recipesNamed(name, this.recipeFolders);
+      return file ? dirname(file) : fail(origin, `${name} is not a known recipe`, suggestion(name, this.baseNames(), 'recipes'));
+    }
+    if (origin.kind !== 'file') return this.folders[0]!;
+    let folder = dirname(origin.file);
+    while (!this.folders.includes(folder) && dirname(folder) !== folder) folder = dirname(folder);
+    return this.folders.includes(folder) ? folder : dirname(origin.file);
+  }
+
+  private inNamedRecipe(name: string): ConfigFile | undefined {
+    const [recipe, ...rest] = name.split('/');
+    const files = rest.length === 0 ? [] : recipesNamed(recipe!, this.recipeFolders);
+    const path = files.map((file) => recipeAt(resolve(dirname(file), ...rest))).find(Boolean);
+    return path === undefined ? undefined : this.read(path);
+  }
+}

@@ -1,0 +1,129 @@
+import { type MergeOptions, merge } from '../config/merge.js';
+import { type MapNode, type Node, childOf, emptyMap, historyOf, isMap, nest, nodeAt, withChild } from '../config/node.js';
+import type { Assignment } from '../config/override.js';
+import { type Problem, collecting, fail } from '../config/problem.js';
+import { suggestion } from '../config/suggest.js';
+import { applyOverride } from '../config/update.js';
+import { type Catalog, type Schema, CONFIG_SCHEMA, defaultPlugin, holdsSeveral, isSlot, propertyOf } from './catalog.js';
+
+export const ONLY_STAGE = 'train';
+
+/** A stage's name is also a folder's. */
+const STAGE_NAME = /^[A-Za-z_][\w-]*$/;
+
+export interface Layout {
+  /** The recipe without its stages. */
+  readonly base: MapNode;
+  /** Each stage's whole config, with its `from`. Empty when the recipe has no stages. */
+  readonly stages: ReadonlyMap<string, MapNode>;
+}
+
+interface Context {
+  readonly rules: MergeOptions;
+  readonly catalog: Catalog;
+  /** A lock file's stage holds whole sections, which replace the recipe's. */
+  readonly isLock: boolean;
+  readonly problems: Problem[];
+}
+
+/** True for `stages.<name>.<key>`, which applies to that stage's whole config. */
+function reachesStage({ path }: Assignment): boolean {
+  return path[0] === 'stages' && path.length > 2 && path[2] !== 'from';
+}
+
+function stageNames(tree: Node): string[] {
+  const stages = childOf(tree, 'stages');
+  return isMap(stages) ? [...stages.value.keys()].map(String) : [];
+}
+
+/** Applies what an override does to the `stages` map itself: adding and removing stages and their own keys. */
+function editStages(tree: MapNode, override: Assignment, rules: MergeOptions): MapNode {
+  const { action, path, origin } = override;
+  const name = path[1];
+  const names = stageNames(tree);
+  const isKnown = name === undefined || names.includes(name) || (names.length === 0 && name === ONLY_STAGE);
+  if (!isKnown && (action === 'set' || action === 'delete')) {
+    fail(origin, `${name} is not a stage of this recipe`, suggestion(name, names.length > 0 ? names : [ONLY_STAGE], 'stages'));
+  }
+  if (!reachesStage(override)) return applyOverride(tree, override, rules);
+  const withStage = names.includes(name!) ? tree : merge(tree, nest(path.slice(0, 2), emptyMap(origin)), rules);
+  return action === 'delete' && !removesMember(override) ? applyOverride(withStage, override, rules) : withStage;
+}
+
+function removesMember({ path }: Assignment): boolean {
+  return isSlot(path[2]) && holdsSeveral(path[2]) && path.length <= 4;
+}
+
+/** A stage that starts from a removed one starts where that one would have. */
+function startOf(stage: MapNode, names: readonly string[], former: readonly Node[]): Node | undefined {
+  let from = childOf(stage, 'from');
+  const seen = new Set(names);
+  while (typeof from?.value === 'string' && !seen.has(from.value)) {
+    const name = from.value;
+    const removed = former.map((stages) => childOf(stages, name)).findLast(isMap);
+    if (!removed) break;
+    seen.add(name);
+    from = childOf(removed, 'from');
+  }
+  return from;
+}
+
+function overlay(base: MapNode, name: string, own: Node, { rules, isLock }: Context): MapNode {
+  if (!STAGE_NAME.test(name)) fail(own.origin, `${name} cannot name a stage`, 'use letters, digits, _ and -, starting with a letter');
+  if (!isMap(own)) fail(own.origin, `stages.${name} must be a map of the stage's own keys`, `for a stage with none, write ${name}: {}`);
+  const nested = childOf(own, 'stages');
+  if (nested) fail(nested.origin, `stages.${name} cannot have stages of its own`);
+  return isLock ? { ...base, value: new Map([...base.value, ...own.value]) } : merge(base, own, rules);
+}
+
+function knowsOption(tree: Node, [slot, option]: readonly string[], catalog: Catalog): boolean {
+  const name = nodeAt(tree, [slot!, 'plugin'])?.value ?? defaultPlugin(propertyOf(CONFIG_SCHEMA, slot!));
+  const plugin = catalog.find(slot!, name);
+  return !plugin || propertyOf(plugin.schema as Schema, option!) !== undefined;
+}
+
+/** The configs that an override for all stages applies to: `lora.rank=4` passes over a stage with `lora: none`. */
+function reachOf(override: Assignment, trees: ReadonlyMap<string, MapNode>, catalog: Catalog): string[] {
+  const { action, path } = override;
+  const isOption = isSlot(path[0]) && !holdsSeveral(path[0]) && path.length > 1 && path[1] !== 'plugin';
+  const fits = (tree: Node): boolean => (action === 'delete' ? nodeAt(tree, path) !== undefined : !isOption || knowsOption(tree, path, catalog));
+  const fitting = [...trees].filter(([, tree]) => fits(tree)).map(([name]) => name);
+  const fitsSomeStage = fitting.some((name) => name !== '') || trees.size === 1;
+  return fitting.length > 0 && fitsSomeStage ? fitting : [...trees.keys()];
+}
+
+/** Lays each stage over the merged files, and then the overrides, from left to right, over every stage. */
+export function layOut(files: MapNode, overrides: readonly Assignment[], context: Context): Layout {
+  const { rules, catalog, problems } = context;
+  const attempt = (tree: MapNode, change: () => MapNode): MapNode => collecting(problems, change) ?? tree;
+  const edited = overrides
+    .filter(({ path }) => path[0] === 'stages')
+    .reduce((tree, override) => attempt(tree, () => editStages(tree, override, rules)), files);
+  const stages = childOf(edited, 'stages');
+  if (stages && stages.value !== null && !isMap(stages)) fail(stages.origin, 'stages must be a map, from the name of each stage to its keys');
+
+  const base = withChild(edited, 'stages', undefined);
+  // The recipe itself goes under the empty name.
+  const trees = new Map([['', base]]);
+  const former = historyOf(childOf(files, 'stages'));
+  for (const [key, own] of isMap(stages) ? stages.value : []) {
+    const tree = attempt(base, () => overlay(base, String(key), own, context));
+    trees.set(String(key), withChild(tree, 'from', isMap(own) ? startOf(own, stageNames(edited), former) : undefined));
+  }
+
+  const pinned = new Set<string>();
+  const apply = (name: string, override: Assignment): void => {
+    const tree = trees.get(name);
+    if (tree) trees.set(name, attempt(tree, () => applyOverride(tree, override, rules)));
+  };
+  for (const override of overrides) {
+    const { action, key, path } = override;
+    if (path[0] !== 'stages') {
+      for (const name of reachOf(override, trees, catalog)) if (!pinned.has(`stages.${name}.${key}`)) apply(name, override);
+    } else if (reachesStage(override) && (action !== 'delete' || removesMember(override))) {
+      apply(path[1]!, { ...override, path: path.slice(2) });
+      pinned.add(key);
+    }
+  }
+  return { base: trees.get('')!, stages: new Map([...trees].slice(1)) };
+}

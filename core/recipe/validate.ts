@@ -1,0 +1,209 @@
+import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { MISSING, type Node, type Path, childOf, isContainer, isList, isMap, nodeAt, pathText, toPlain } from '../config/node.js';
+import { type Problem, abridge, fail } from '../config/problem.js';
+import { floatText } from '../config/python.js';
+import { closest, suggestion } from '../config/suggest.js';
+import { messageOf } from '../errors.js';
+import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, holdsSeveral, isSlot, propertyOf } from './catalog.js';
+
+export interface Finding extends Problem {
+  /** Something is not set: no fault in a recipe whose stages each set it. */
+  readonly isAbsence?: boolean;
+}
+
+type Plain = Record<string, unknown>;
+
+const ajv = new Ajv({ allErrors: true, useDefaults: true, verbose: true, strict: false, strictNumbers: true, validateSchema: false, meta: false, addUsedSchema: false, logger: false, code: { optimize: false } });
+
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  integer: 'a whole number',
+  number: 'a number',
+  string: 'text',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a map',
+};
+
+const COMPARISONS: Readonly<Record<string, string>> = { '>=': 'at least', '>': 'above', '<=': 'at most', '<': 'below' };
+
+function validatorOf(schema: Schema, owner: string): ValidateFunction {
+  try {
+    return ajv.compile(schema);
+  } catch (error) {
+    return fail(undefined, `the schema of ${owner} is not valid JSON Schema: ${messageOf(error)}`);
+  }
+}
+
+/** A value for a message. Text that an interpolation gave may be a secret, and is not shown. */
+function shown(node: Node): string {
+  if (isContainer(node)) return isMap(node) ? 'a map' : 'a list';
+  if (typeof node.value !== 'string') return typeof node.value === 'number' ? floatText(node.value) : String(node.value);
+  return node.interpolation ? `the text from ${abridge(node.interpolation.text)}` : `the text ${abridge(JSON.stringify(node.value), 60)}`;
+}
+
+function typeHint(node: Node, types: readonly string[]): string | undefined {
+  const wantsNumber = types.includes('number') || types.includes('integer');
+  if (node.interpolation?.text.startsWith('${oc.env:')) return `the environment gives text; write \${oc.decode:${node.interpolation.text}}`;
+  if (types.includes('string') && !isContainer(node) && node.value !== null) return 'put it in quotes';
+  if (types.includes('array') && !isContainer(node) && node.value !== null) return 'put it in [ ]';
+  if (typeof node.value === 'bigint' && wantsNumber) return 'it is too large';
+  if (typeof node.value !== 'string') return undefined;
+  if (types.includes('null') && /^none$/i.test(node.value)) return 'write null';
+  if (wantsNumber && /^[-+]?\d+,\d+$/.test(node.value)) return 'write a number with a decimal point, and without commas';
+  if (wantsNumber && Number.isFinite(parseFloat(node.value))) return 'write a number without quotes, units or leading zeros, such as 8, 0.5 or 1e-6';
+  return types.includes('boolean') ? 'write true or false, without quotes' : undefined;
+}
+
+/** The dotted keys of a schema that end in `name`. */
+function keysEndingIn(name: string, schema: Schema): string[] {
+  return Object.entries(schema.properties ?? {}).flatMap(([key, inner]) => {
+    return [...(key === name ? [key] : []), ...keysEndingIn(name, inner).map((rest) => `${key}.${rest}`)];
+  });
+}
+
+/** Checks one resolved config against the schemas, and says where each fault was written. */
+class Validation {
+  readonly findings: Finding[] = [];
+  readonly config: Plain;
+
+  constructor(
+    private readonly tree: Node,
+    private readonly catalog: Catalog,
+  ) {
+    this.config = toPlain(tree) as Plain;
+    this.findMissing(tree, []);
+    this.check(CONFIG_SCHEMA, this.config, [], 'a recipe');
+    for (const slot of SLOT_NAMES) {
+      const node = childOf(tree, slot);
+      if (!node || node.value === MISSING) continue;
+      if (holdsSeveral(slot)) this.several(slot, node);
+      else this.single(slot, [slot], this.config);
+    }
+  }
+
+  private report(path: Path, message: string, hint?: string, isAbsence?: boolean): void {
+    const node = path.reduce<Node>((parent, key) => childOf(parent, key) ?? parent, this.tree);
+    const isWritten = node.origin.kind !== 'other' || node.origin.label !== 'the default';
+    const origin = isWritten && !(isAbsence && node.origin.kind === 'override') ? node.origin : this.tree.origin;
+    this.findings.push({ origin, message: `${pathText(path)} ${message}`, hint, isAbsence });
+  }
+
+  private findMissing(node: Node, path: Path): void {
+    if (isContainer(node)) node.value.forEach((child: Node, key: Path[number]) => this.findMissing(child, [...path, key]));
+    // An interpolation that failed has been reported, and has no reads.
+    else if (node.value === MISSING && node.interpolation?.reads.length !== 0) this.report(path, 'is missing (???)', `set it: ${pathText(path)}=…`, true);
+  }
+
+  private choices(slot: string): string {
+    const names = this.catalog.names(slot);
+    return names.length > 0 ? `${slot} plugins: ${names.join(', ')}` : `no ${slot} plugin is installed`;
+  }
+
+  private unknownPlugin(slot: string, path: Path, name: string): void {
+    const { origin } = nodeAt(this.tree, path)!;
+    const hint = suggestion(name, this.catalog.names(slot), `${slot} plugins`) ?? this.choices(slot);
+    this.findings.push({ origin, message: `${abridge(name)} is not a known ${slot} plugin`, hint });
+  }
+
+  private single(slot: string, path: Path, holder: Plain): void {
+    const node = nodeAt(this.tree, path)!;
+    const name = childOf(node, 'plugin');
+    if (!isMap(node)) return this.report(path, `must be a plugin's name or {plugin: name, …}, not ${shown(node)}`, this.choices(slot));
+    if (!name) return this.report(path, 'names no plugin', this.choices(slot), true);
+    if (name.value === MISSING) return;
+    if (typeof name.value !== 'string') return this.report([...path, 'plugin'], `must be a name, not ${shown(name)}`, this.choices(slot));
+    const plugin = this.catalog.find(slot, name.value);
+    if (!plugin) return this.unknownPlugin(slot, [...path, 'plugin'], name.value);
+
+    const key = String(path.at(-1));
+    const { plugin: _name, ...options } = holder[key] as Plain;
+    this.check(plugin.schema, options, path, `the ${slot} plugin ${plugin.name}`);
+    if (plugin.wraps !== undefined && isMap(childOf(node, plugin.wraps))) this.single(slot, [...path, plugin.wraps], options);
+    holder[key] = { plugin: plugin.name, ...options };
+  }
+
+  private several(slot: string, node: Node): void {
+    if (!isMap(node)) return this.report([slot], `must be a list of plugins, or a map from their names to their options, not ${shown(node)}`);
+    for (const [name, options] of node.value) {
+      const plugin = this.catalog.find(slot, name);
+      if (name === 'plugin' && !plugin) this.report([slot, name], 'is not a known key', `${slot} holds several plugins: write ${slot}: {name: {…}}`);
+      else if (!plugin) this.unknownPlugin(slot, [slot, name], String(name));
+      else if (options.value === null) this.report([slot, name], 'is empty', `write ${name}: {} for its defaults, or leave it out`);
+      else this.check(plugin.schema, (this.config[slot] as Plain)[plugin.name], [slot, name], `the ${slot} plugin ${plugin.name}`);
+    }
+  }
+
+  private check(schema: Schema, value: unknown, at: Path, owner: string): void {
+    const validate = validatorOf(schema, owner);
+    const errors = validate(value) ? [] : validate.errors!;
+    const unions = errors.filter(({ keyword }) => keyword === 'anyOf' || keyword === 'oneOf');
+    const reported = new Set<string>();
+    for (const error of errors) {
+      const { instancePath, keyword, schemaPath } = error;
+      const path = [...at, ...instancePath.split('/').slice(1).map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))];
+      const isInUnion = unions.some((union) => schemaPath.startsWith(`${union.schemaPath}/`));
+      if (isInUnion || keyword === 'if' || nodeAt(this.tree, path)?.value === MISSING || (at.length === 0 && isSlot(path[0]))) continue;
+      if (keyword === 'additionalProperties') this.unknownKey(path, error, owner);
+      else if (keyword === 'required') this.required([...path, error.params.missingProperty], error);
+      else if (!reported.has(instancePath)) this.wrongValue(path, error);
+      if (keyword !== 'additionalProperties' && keyword !== 'required') reported.add(instancePath);
+    }
+  }
+
+  private required(path: Path, error: ErrorObject): void {
+    const [first] = path;
+    const hint = path.length === 1 && isSlot(first) ? this.choices(first) : propertyOf(error.parentSchema as Schema, path.at(-1)!)?.description;
+    this.report(path, 'is required', hint, true);
+  }
+
+  private unknownKey(parent: Path, error: ErrorObject, owner: string): void {
+    const key: string = error.params.additionalProperty;
+    const known = Object.keys((error.parentSchema as Schema).properties ?? {});
+    const slot = isSlot(parent[0]) ? parent[0] : undefined;
+    const takers = slot ? this.catalog.of(slot).filter(({ schema }) => propertyOf(schema, key)).map(({ name }) => name) : [];
+    const elsewhere = this.keysNamed(key.split('.').at(-1)!);
+    const near = closest(key, slot && parent.length === 1 ? [...known, 'plugin'] : known);
+    let hint = known.length > 0 ? suggestion(key, known, slot ? `${owner} takes` : 'known keys') : `${owner} takes no options`;
+    if (key.includes('.')) hint = `in a file, a dotted key is one key; nest it: ${key.replace('.', ': {').replaceAll('.', ': {')}: …${'}'.repeat(key.split('.').length - 1)}`;
+    else if (takers.length > 0) hint = `it is an option of ${takers.join(' and ')}, not of ${owner}`;
+    else if (near !== undefined) hint = `did you mean ${near}?`;
+    else if (elsewhere.length > 0) hint = `did you mean ${elsewhere.join(' or ')}?`;
+    this.report([...parent, key], 'is not a known key', hint);
+  }
+
+  /** Where in this config a key of that name would be known. */
+  private keysNamed(name: string): string[] {
+    const inSlots = SLOT_NAMES.flatMap((slot) => {
+      const plugin = this.catalog.find(slot, nodeAt(this.tree, [slot, 'plugin'])?.value);
+      return plugin ? keysEndingIn(name, plugin.schema).map((key) => `${slot}.${key}`) : [];
+    });
+    return [...keysEndingIn(name, CONFIG_SCHEMA), ...inSlots];
+  }
+
+  private wrongValue(path: Path, { keyword, params, message, parentSchema, schema, data }: ErrorObject): void {
+    const node = nodeAt(this.tree, path);
+    const got = node ? shown(node) : JSON.stringify(data);
+    const description = (parentSchema as Schema | undefined)?.description;
+    if (keyword === 'type') {
+      const types: string[] = [params.type].flat().flatMap((type: string) => type.split(','));
+      const wanted = types.map((type) => TYPE_NAMES[type] ?? type).join(' or ');
+      const isColon = node && isMap(node) && isList(nodeAt(this.tree, path.slice(0, -1))) && types.includes('string');
+      this.report(path, `must be ${wanted}, not ${got}`, isColon ? 'text with ": " in it needs quotes' : ((node && typeHint(node, types)) ?? description));
+    } else if (keyword === 'enum') {
+      const allowed: string[] = params.allowedValues.map(String);
+      const near = closest(String(data), allowed);
+      this.report(path, `must be one of ${allowed.join(', ')}, not ${got}`, near === undefined ? description : `did you mean ${near}?`);
+    } else if (keyword === 'const') {
+      this.report(path, `must be ${JSON.stringify(schema)}, not ${got}`, description);
+    } else if (params.comparison) {
+      this.report(path, `must be ${COMPARISONS[params.comparison]} ${params.limit}, not ${got}`, description);
+    } else {
+      this.report(path, ['not', 'anyOf', 'oneOf'].includes(keyword) ? `cannot be ${got}` : (message ?? 'is not valid').replace('NOT', 'not'), description);
+    }
+  }
+}
+
+/** The config as plain values, and all that is wrong with it. */
+export function validate(tree: Node, catalog: Catalog): { readonly config: Plain; readonly findings: readonly Finding[] } {
+  return new Validation(tree, catalog);
+}
