@@ -543,6 +543,10 @@ export interface K3Options {
    * Clamps the estimate to ± this. verl uses 10. null: no clamp, as in TRL.
    */
   output_clamp: number | null;
+  /**
+   * Multiplies the estimate by the ratio to the policy that sampled, which changes its gradient even where the ratio is 1. TRL's `use_bias_correction_kl`.
+   */
+  bias_correction: boolean;
 }
 
 /**

@@ -4,7 +4,9 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import cloneDeep from 'lodash/cloneDeep.js';
 import set from 'lodash/set.js';
-import { parse, stringify } from 'yaml';
+import { parse } from 'yaml';
+import { fromPlain } from '../config/node.js';
+import { formatYaml } from '../config/print.js';
 import type { ModelFiles } from '../hub/types.js';
 import { packageRoot } from '../package.js';
 import type { Recipe } from '../recipe/load.js';
@@ -70,13 +72,16 @@ export class LockFile {
     const lock = {
       format: 1,
       name: this.recipe.name,
+      scale: this.recipe.scale,
       versions: versions(),
       platform: `${process.platform}-${process.arch}`,
       stages: Object.fromEntries(this.stages),
     };
     // The folder is wherever the lock file lies, and running the lock file must make a new one.
     const config = set(cloneDeep(this.recipe.lockable), 'run.dir', null);
-    writeAtomically(join(this.dir, LOCK), stringify({ recipe: 1, lock, ...config }, { aliasDuplicateObjects: false, lineWidth: 0 }));
+    // JSON drops the facts that are undefined.
+    const contents = { recipe: 1, lock: JSON.parse(JSON.stringify(lock)), ...config };
+    writeAtomically(join(this.dir, LOCK), formatYaml(fromPlain(contents, { kind: 'other', label: LOCK })));
   }
 }
 

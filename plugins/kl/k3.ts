@@ -11,12 +11,13 @@ export default definePlugin({
   slot: 'kl',
   name: 'k3',
   schema,
-  create: ({ coef, input_clamp, output_clamp }: K3Options) => ({
+  create: ({ coef, input_clamp, output_clamp, bias_correction }: K3Options) => ({
     coef,
     /** e^(−d) + d − 1, with d = l − l_ref. */
-    estimate({ logprobs, refLogprobs }) {
+    estimate({ logprobs, oldLogprobs, refLogprobs }) {
       const d = clamp(logprobs.sub(refLogprobs), input_clamp);
-      return clamp(d.neg().exp().add(d).sub(1), output_clamp);
+      const estimate = clamp(d.neg().exp().add(d).sub(1), output_clamp);
+      return bias_correction ? estimate.mul(logprobs.sub(oldLogprobs).exp()) : estimate;
     },
   }),
 });
