@@ -42,7 +42,9 @@ function count(parser, tally, skips) {
   };
   parser.on('child', (child) => count(child, tally, skips));
   parser.on('plan', (plan) => {
-    if (plan.end === 0 && plan.comment && !parser.parent) skip(plan.comment.replace(/^SKIP\s*/i, ''));
+    // The parser makes up this plan for an empty stream.
+    const skipsFile = plan.end === 0 && !parser.parent && plan.comment !== 'no tests found';
+    if (skipsFile && plan.comment) skip(plan.comment.replace(/^SKIP\s*/i, ''));
   });
   parser.on('assert', (result) => {
     const excuse = result.skip || result.todo;

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { InputError, messageOf } from '../errors.js';
 import { isJsonObject, type Json, readModelJson } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
+import { pythonStrip, usePythonStrip } from './python-strip.js';
 
 export interface TemplateMessage {
   readonly role: string;
@@ -39,9 +40,11 @@ export async function loadTemplate(files: ModelFiles, tokenizerConfig: Json, var
   } catch (error) {
     throw new InputError(`Cannot parse the chat template of ${files.name}: ${messageOf(error)}`);
   }
+  usePythonStrip(template.parsed);
+  const constants = { tools: null, documents: null, ...variables, ...pythonStrip };
   return (messages, addGenerationPrompt) => {
     try {
-      return template.render({ tools: null, documents: null, ...variables, messages, add_generation_prompt: addGenerationPrompt });
+      return template.render({ ...constants, messages, add_generation_prompt: addGenerationPrompt });
     } catch (error) {
       const roles = messages.map((message) => message.role).join(', ');
       throw new InputError(`The chat template of ${files.name} rejects a conversation (${roles}): ${messageOf(error)}`);

@@ -20,10 +20,16 @@ interface PreTokenizer {
   pattern?: RegExp;
 }
 
+interface Decoder {
+  readonly decoders?: readonly (Decoder | null)[];
+  text_decoder?: TextDecoder;
+}
+
 /** The stages of @huggingface/tokenizers' Tokenizer. Its own `encode` cannot leave a special token's spelling as text. */
 interface Pipeline {
   readonly normalizer: ((text: string) => string) | null;
   readonly pre_tokenizer: PreTokenizer | null;
+  readonly decoder: Decoder | null;
   readonly model: ((words: string[]) => string[]) & { readonly unk_token_id?: number };
   token_to_id(token: string): number | undefined;
   id_to_token(id: number): string | undefined;
@@ -55,6 +61,12 @@ function matchRustClasses(stage: PreTokenizer | null): void {
   }
 }
 
+/** The library's byte fallback drops U+FEFF from the start of every run of bytes. */
+function keepByteOrderMarks(stage: Decoder | null): void {
+  stage?.decoders?.forEach(keepByteOrderMarks);
+  if (stage?.text_decoder) stage.text_decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+}
+
 /** Text to ids and back. Text never yields a special token: those enter a prompt only by id. */
 export class TextTokenizer {
   readonly specialTokens: readonly AddedToken[];
@@ -74,6 +86,7 @@ export class TextTokenizer {
     readonly namedTokens: Readonly<Record<string, string>>,
   ) {
     matchRustClasses(pipeline.pre_tokenizer);
+    keepByteOrderMarks(pipeline.decoder);
     const ordinary = added.filter((token) => !token.special);
     this.specialTokens = added.filter((token) => token.special);
     this.specialIds = new Set(this.specialTokens.map((token) => token.id));

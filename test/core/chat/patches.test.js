@@ -1,0 +1,33 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import t from 'tap';
+import { loadImageProcessor } from '#core/chat/patches.js';
+import { resizeBicubic } from '#core/chat/resize.js';
+import { goldenDir, readGolden } from '../../support/chat-golden.js';
+import { picture } from '../../support/picture.js';
+
+const { sizes } = readGolden('images.json');
+
+function summary({ rows, columns, pixels }) {
+  return { rows, columns, sha256: createHash('sha256').update(pixels).digest('hex') };
+}
+
+await t.test("every byte is that of transformers' processor", async (t) => {
+  const processor = await loadImageProcessor({ dir: join(goldenDir, 'vision') });
+  for (const { width, height, ...expected } of sizes) {
+    t.strictSame(summary(processor.patches(picture(width, height))), expected, `${width} × ${height}`);
+  }
+});
+
+await t.test('settings nested in processor_config.json win, and min_pixels and max_pixels win over size', async (t) => {
+  const size = { shortest_edge: 1, longest_edge: 2 };
+  const nested = { patch_size: 8, merge_size: 2, min_pixels: 32 * 32, max_pixels: 96 * 96, size };
+  const dir = t.testdir({ 'processor_config.json': JSON.stringify({ image_processor: nested }), 'preprocessor_config.json': '{}' });
+  const processor = await loadImageProcessor({ dir });
+  for (const { width, height, ...expected } of sizes.slice(5, 7)) {
+    t.strictSame(summary(processor.patches(picture(width, height))), expected);
+  }
+});
+
+const fitting = picture(16, 8);
+t.equal(resizeBicubic(fitting, 16, 8), fitting.rgb, 'an image that fits is not copied');

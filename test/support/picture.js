@@ -1,0 +1,16 @@
+import { imageFromRgb } from '#core/chat/image.js';
+
+/** The same pixels as `picture` in test/oracle/chat.py. */
+export function picture(width, height) {
+  const rgb = new Uint8Array(width * height * 3);
+  for (let y = 0, i = 0; y < height; y++) {
+    for (let x = 0; x < width; x++) {
+      const stripe = Math.floor(x / 5);
+      const isEdge = (stripe + Math.floor(y / 3)) % 3 === 0;
+      for (let channel = 0; channel < 3; channel++) {
+        rgb[i++] = isEdge ? 255 * (stripe % 2) : (x * x * 7 + y * y * 13 + x * y * 3 + channel * 101) % 256;
+      }
+    }
+  }
+  return imageFromRgb(width, height, rgb);
+}
