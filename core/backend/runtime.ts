@@ -31,6 +31,7 @@ function appended(cache: FloatData, rows: FloatData, at: number): FloatData {
 export class Runtime implements Backend {
   private readonly held = new Map<string, FloatData>();
   private readonly sessions: ort.InferenceSession[] = [];
+  private lastRun: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly settings: BackendSettings) {}
 
@@ -71,16 +72,25 @@ export class Runtime implements Backend {
       logSeverityLevel: 3,
       // Shapes change from call to call, so a memory pattern would only hold memory.
       enableMemPattern: false,
+      // A CPU graph is one stream and still runs in order. But this mode skips the search for buffers to reuse,
+      // which is quadratic in the nodes: 12 s for a 30-layer gradient. With one thread here, the mode is ignored.
+      executionMode: 'parallel',
+      interOpNumThreads: 2,
       // Each session has its own threads. Left spinning, they take the cores from the next session and the browser.
-      extra: { session: { set_denormal_as_zero: '1', force_spinning_stop: '1' } },
+      extra: { session: { set_denormal_as_zero: '1', force_spinning_stop: '1', inter_op: { allow_spinning: '0' } } },
     });
     return this.sessions.push(session) - 1;
   }
 
-  async run(graph: number, calls: readonly Call[]): Promise<Record<string, FloatData>[]> {
-    const results = [];
-    for (const call of calls) results.push(await this.call(this.sessions[graph]!, call));
-    return results;
+  /** Each run waits for the one before, since it may read what that one keeps: a gradient sum, for one. */
+  run(graph: number, calls: readonly Call[]): Promise<Record<string, FloatData>[]> {
+    const done = this.lastRun.then(async () => {
+      const results = [];
+      for (const call of calls) results.push(await this.call(this.sessions[graph]!, call));
+      return results;
+    });
+    this.lastRun = done.catch(() => undefined);
+    return done;
   }
 
   private async call(session: ort.InferenceSession, call: Call): Promise<Record<string, FloatData>> {

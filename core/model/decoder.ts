@@ -47,6 +47,7 @@ export class Decoder implements Architecture {
       keys: settings.get('num_key_value_heads', queries),
       size: settings.get('head_dim', defaults.headSize ?? Math.floor(this.width / queries)),
     };
+    if (queries % this.heads.keys !== 0) settings.unsupported('num_key_value_heads');
     this.layers = settings.get('num_hidden_layers');
     this.mlpWidth = settings.get('intermediate_size');
     this.vocabularySize = settings.get('vocab_size');

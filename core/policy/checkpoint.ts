@@ -90,7 +90,11 @@ export async function loadWeights(backend: Backend, parameters: Parameters, sour
   if (!fromScratch) {
     const shards = await files.weights();
     if (shards.length === 0) throw new InputError(`${files.name} has no safetensors weights\n  to train it anew, set policy.from_scratch=true`);
-    Object.assign(stored, locate(parameters.all.filter(({ inAdapter }) => !inAdapter), shards.flatMap(listTensors), files.name));
+    const tensors = shards.flatMap(listTensors);
+    Object.assign(stored, locate(parameters.all.filter(({ inAdapter }) => !inAdapter), tensors, files.name));
+    // Heads for other tasks lie outside `model.`, and old checkpoints store their rotary frequencies.
+    const unused = tensors.find(({ name }) => name.startsWith('model.') && !name.endsWith('.inv_freq') && !Object.hasOwn(stored, name));
+    if (unused) throw new InputError(`${files.name} has the tensor ${unused.name}, for which its config.json leaves no place`);
   }
   await backend.read(stored);
   for (const parameter of parameters.all) {

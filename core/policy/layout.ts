@@ -30,6 +30,11 @@ export function traceBatch({ heads }: Architecture, fresh?: Map<string, Tensor>)
   };
 }
 
+export function checkToken({ vocabularySize }: Architecture, token: number): void {
+  if (token >= 0 && token < vocabularySize) return;
+  throw new InputError(`the tokenizer gave the id ${token}, but the model's vocabulary has ${vocabularySize} entries`);
+}
+
 function sharedDepth(a: TokenNode, b: TokenNode): number {
   while (a !== b) {
     if (a.depth > b.depth) a = a.parent!;
@@ -88,9 +93,7 @@ export function layOut(architecture: Architecture, nodes: readonly TokenNode[], 
   let rows = 1;
   nodes.forEach((node, index) => {
     node.slot = firstSlot + index;
-    if (!(node.token >= 0 && node.token < architecture.vocabularySize)) {
-      throw new InputError(`the tokenizer gave the id ${node.token}, but the model's vocabulary has ${architecture.vocabularySize} entries`);
-    }
+    checkToken(architecture, node.token);
     ids[index] = node.token;
     positions.set(node.position, 3 * index);
     if (!node.image) return;

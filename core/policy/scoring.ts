@@ -4,7 +4,7 @@ import type { Bindings, Call } from '../backend/types.js';
 import type { Objective } from '../plugin/slots.js';
 import { floats, integers, scalar, type Feeds } from '../tensor/data.js';
 import { gradients, input, where, type Tensor } from '../tensor/index.js';
-import { layOut } from './layout.js';
+import { checkToken, layOut } from './layout.js';
 import { Program, type Network } from './network.js';
 import { PrefixTree, type TokenNode } from './tree.js';
 import type { GradientResult, PassSettings, Sequence, TrainSequence } from './types.js';
@@ -130,6 +130,7 @@ export class Scoring {
     for (const { prompt, reply } of batch) {
       let node = tree.add(prompt);
       reply.forEach((token, at) => {
+        checkToken(architecture, token);
         if (at > 0) node = node.child(reply[at - 1]!);
         if (!rowOf.has(node)) rowOf.set(node, rowOf.size);
         rows.push(rowOf.get(node)!);
