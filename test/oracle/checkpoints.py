@@ -133,8 +133,8 @@ IMAGE_PROCESSOR = {
     "patch_size": 4,
     "temporal_patch_size": 2,
     "merge_size": 2,
-    "image_mean": [0.5, 0.5, 0.5],
-    "image_std": [0.5, 0.5, 0.5],
+    "image_mean": [0.5, 0.4, 0.6],
+    "image_std": [0.5, 0.3, 0.4],
 }
 
 
