@@ -38,7 +38,7 @@ export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean
   if (most === 1) engages = 'cannot engage: with one update a step, every ratio is 1';
   else if (least === 1) engages = `can engage only in a step with over ${counted(batchSize!, 'sample')}`;
   return [
-    `batch plan, for each of ${counted(grpo.max_num_steps, 'step')}:`,
+    `batch plan: ${counted(grpo.max_num_steps, 'step')} of`,
     `  ${counted(plan.episodes, 'episode')} (${sampled ? groups : 'demonstrations'})`,
     `  ${range(plan.samples, 'sample')}, one per ${loss.sample_unit}`,
     `  ${range(plan.updates, 'optimizer update')} (${size}; passes: ${grpo.num_passes})`,

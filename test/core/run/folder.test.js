@@ -1,0 +1,63 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { decodeImage, imageFromRgb } from '#core/chat/image.js';
+import { lastCheckpoint, saveCheckpoint, sourceOf } from '#core/run/checkpoints.js';
+import { EpisodeStore } from '#core/run/episodes.js';
+import { givenDestination, timestampedDestination } from '#core/run/folder.js';
+import { LockFile, lockedRevision } from '#core/run/lock.js';
+import { readJsonLines } from '../../support/counter-recipe.js';
+import { fakePolicy, taskOf } from '../../support/fake-trainer.js';
+
+t.test('two runs never share a folder', async (t) => {
+  const root = t.testdir({ file: '' });
+  const [first, second] = [givenDestination(join(root, 'run')), givenDestination(join(root, 'run'))];
+  first.claim();
+  t.throws(() => second.claim(), { exitCode: 2, message: /holds another run/ });
+  const stamped = timestampedDestination(root, 'name');
+  t.equal(`${stamped.claim()}-2`, stamped.claim());
+  t.throws(() => givenDestination(join(root, 'file/run')), { exitCode: 2, message: /file is a file/ });
+});
+
+t.test('a checkpoint is whole or absent, and the last is the one with the highest step', async (t) => {
+  const dir = t.testdir();
+  const save = (step, then) => {
+    const policy = {
+      async save(folder) {
+        writeFileSync(join(folder, 'adapter_config.json'), '{}');
+        then?.();
+      },
+    };
+    return saveCheckpoint(dir, policy, { stage: 'train', step, stage_step: step }, { name: 'org/model', revision: 'abc' }, {});
+  };
+  await save(9);
+  await save(10, () => t.equal(lastCheckpoint(dir).record.step, 9, 'not seen while it is written'));
+  await t.rejects(save(11, () => mkdirSync(join(dir, 'no/such'))), { code: 'ENOENT' });
+  t.same(readdirSync(join(dir, 'checkpoints')), ['step-10', 'step-9']);
+  t.same(sourceOf(lastCheckpoint(dir)), { name: 'org/model', revision: 'abc', adapterDir: join(dir, 'checkpoints/step-10') });
+});
+
+t.test("a lock file pins a hub model's commit", async (t) => {
+  const dir = t.testdir();
+  const lock = new LockFile(dir, { name: 'mine', lockable: { recipe: 1 } });
+  lock.addStage('train', { name: 'org/model', revision: '1234567' }, { train: [], test: [] });
+  const file = join(dir, 'recipe.lock.yaml');
+  t.strictSame([lockedRevision(file, 'org/model'), lockedRevision(file, 'org/other')], ['1234567', undefined]);
+});
+
+t.test('a screenshot is stored once, and stands in the prompt as a note', async (t) => {
+  const dir = t.testdir();
+  const screenshot = imageFromRgb(2, 1, Uint8Array.of(255, 0, 0, 0, 0, 255));
+  const turn = {
+    observation: { instruction: 'look', screenshot },
+    prompt: { tokens: [...Buffer.from('see ____ now')], images: [{ start: 4, length: 4 }] },
+    reply: { tokens: [1], text: 'hm', finish: 'end' },
+  };
+  const episode = { task: taskOf('a'), ending: 'env_error', error: 'gone', turns: [turn, turn] };
+  await new EpisodeStore(dir).write('step-1', [episode, episode], fakePolicy().chat);
+
+  const [{ reward, turns }] = readJsonLines(dir, 'episodes/step-1.jsonl');
+  t.strictSame([reward, turns[0].prompt, turns[0].action], [null, 'see [image: 4 tokens] now', null]);
+  t.equal(readdirSync(join(dir, 'episodes/screenshots')).length, 1);
+  t.equal((await decodeImage(readFileSync(join(dir, 'episodes', turns[1].screenshot)))).hash, screenshot.hash);
+});
