@@ -72,12 +72,8 @@ export class Runtime implements Backend {
       logSeverityLevel: 3,
       // Shapes change from call to call, so a memory pattern would only hold memory.
       enableMemPattern: false,
-      // A CPU graph is one stream and still runs in order. But this mode skips the search for buffers to reuse,
-      // which is quadratic in the nodes: 12 s for a 30-layer gradient. With one thread here, the mode is ignored.
-      executionMode: 'parallel',
-      interOpNumThreads: 2,
       // Each session has its own threads. Left spinning, they take the cores from the next session and the browser.
-      extra: { session: { set_denormal_as_zero: '1', force_spinning_stop: '1', inter_op: { allow_spinning: '0' } } },
+      extra: { session: { set_denormal_as_zero: '1', force_spinning_stop: '1' } },
     });
     return this.sessions.push(session) - 1;
   }
