@@ -27,6 +27,6 @@ export async function assertGlyphs(page: Page, text: string, fontFamily: string)
   if (missing.length === 0) return;
   throw new CheckError(
     `the browser has no font for ${missing.length} of the page's characters, such as ${missing.slice(0, 6).join(' ')}: ` +
-      `the model would see empty boxes\n  install Noto Sans CJK: ${installCommand('fonts')}`,
+      `the model would see empty boxes\n  install a font that has them: ${installCommand('fonts')}`,
   );
 }

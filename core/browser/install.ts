@@ -7,7 +7,10 @@ const DEBIAN: Commands = { browser: 'sudo apt-get install chromium', fonts: 'sud
 /** Keyed by `process.platform`, or on Linux by the ids of os-release(5). */
 const COMMANDS: Readonly<Record<string, Commands>> = {
   darwin: { browser: 'brew install --cask google-chrome', fonts: 'brew install --cask font-noto-sans-cjk' },
-  win32: { browser: 'winget install Google.Chrome', fonts: 'DISM /Online /Add-Capability /CapabilityName:Language.Fonts.Hans~~~und-HANS~0.0.1.0' },
+  win32: {
+    browser: 'winget install Google.Chrome',
+    fonts: 'DISM /Online /Add-Capability /CapabilityName:Language.Fonts.Hans~~~und-HANS~0.0.1.0',
+  },
   debian: DEBIAN,
   ubuntu: { ...DEBIAN, browser: 'sudo snap install chromium' },
   fedora: { browser: 'sudo dnf install chromium', fonts: 'sudo dnf install google-noto-sans-cjk-fonts' },

@@ -25,10 +25,8 @@ export default definePlugin({
       { role: 'user', content: [...elements.map(line), instruction].join('\n') },
     ],
 
-    parse(reply, { elements = [] }) {
-      const named = elements.find(({ id }) => String(id) === reply.trim());
-      return named && { type: 'click', element: named.id };
-    },
+    // A number that is not listed is a wrong click, not a fault of format.
+    parse: (reply) => (/^\d+$/.test(reply.trim()) ? { type: 'click', element: Number(reply) } : undefined),
 
     format(action) {
       if (action.type !== 'click') throw new RecipeError(`the agent element_list can only click, but a demonstration has ${action.type}`);

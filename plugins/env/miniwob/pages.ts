@@ -34,15 +34,16 @@ async function findRoot({ root, index_url }: MiniwobOptions): Promise<string> {
 /** The HTML file of each task. */
 export async function findPages(options: MiniwobOptions): Promise<Map<string, string>> {
   const root = await findRoot(options);
-  if (!existsSync(join(root, 'miniwob'))) {
+  const folder = join(root, 'miniwob');
+  if (!existsSync(folder)) {
     throw new InputError(
       `env.root: ${root} holds no folder miniwob\n` +
         '  name the html folder of MiniWoB++ (it holds core, common and miniwob), or set env.root=null to download it',
     );
   }
-  const pages = new Map(options.tasks.map((task) => [task, join(root, 'miniwob', `${task}.html`)]));
+  const pages = new Map(options.tasks.map((task) => [task, join(folder, `${task}.html`)]));
   for (const [task, file] of pages) {
-    if (!existsSync(file)) throw new InputError(`env.tasks: ${task} is not a page\n  the tasks are the HTML files in ${join(root, 'miniwob')}`);
+    if (!existsSync(file)) throw new InputError(`env.tasks: ${task} is not a page\n  the tasks are the HTML files in ${folder}`);
   }
   return pages;
 }

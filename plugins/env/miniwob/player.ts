@@ -1,12 +1,22 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import type { BrowserPool } from '../../../core/browser/pool.js';
 import { messageOf, RecipeError } from '../../../core/errors.js';
 import { replay, type Outcome, type Play } from './replay.js';
 
-/** Plays one task's page. No episode holds the page: each request starts from its seed, so any number can be under way. */
+/** Keeps one call into the page well within the pool's time limit. */
+const MAX_BATCH = 200;
+
+interface Batch {
+  readonly plays: Play[];
+  readonly outcomes: Promise<Outcome[]>;
+}
+
+/** Plays one task's page. No episode holds the page: each play starts from its seed, so any number of episodes can be under way. */
 export class Player {
+  /** Batches run in turn, so the task stays loaded in a single tab. */
   private queue: Promise<unknown> = Promise.resolve();
-  private readonly pending = new Map<string, Promise<Outcome[]>>();
+  private filling?: Batch;
 
   constructor(
     readonly task: string,
@@ -14,16 +24,24 @@ export class Player {
     private readonly pool: BrowserPool,
   ) {}
 
-  /** Requests run in turn, so the task stays loaded in a single tab. Equal ones, as from a group's rollouts, run once. */
-  play(plays: readonly Play[]): Promise<Outcome[]> {
-    const key = JSON.stringify(plays);
-    let outcomes = this.pending.get(key);
-    if (outcomes === undefined) {
-      outcomes = this.queue.then(() => this.run(plays)).finally(() => this.pending.delete(key));
-      this.pending.set(key, outcomes);
-      this.queue = outcomes.catch(() => undefined);
-    }
-    return outcomes;
+  /** Plays that are asked for together share a call into the page. Equal ones, as from a group's rollouts, run once. */
+  async play(play: Play): Promise<Outcome> {
+    if (this.filling === undefined || this.filling.plays.length === MAX_BATCH) this.filling = this.schedule();
+    const { plays, outcomes } = this.filling;
+    let index = plays.findIndex(({ seed, clicks }) => seed === play.seed && clicks.join() === play.clicks.join());
+    if (index < 0) index = plays.push(play) - 1;
+    return (await outcomes)[index]!;
+  }
+
+  private schedule(): Batch {
+    const plays: Play[] = [];
+    const outcomes = this.queue.then(async () => {
+      await nextTurn();
+      if (this.filling?.plays === plays) this.filling = undefined;
+      return this.run(plays);
+    });
+    this.queue = outcomes.catch(() => undefined);
+    return { plays, outcomes };
   }
 
   private async run(plays: readonly Play[]): Promise<Outcome[]> {

@@ -5,7 +5,7 @@ import type { MiniwobOptions } from '../../../schemas/options.js';
 import type { Player } from './player.js';
 import type { Listing } from './replay.js';
 
-const SEEDS_PER_REQUEST = 100;
+const SEEDS_AT_ONCE = 100;
 
 /** A page is taken to have no more listings once this many seeds in a row bring nothing new. */
 const PATIENCE = 500;
@@ -24,15 +24,15 @@ export async function drawSplits(player: Player, options: MiniwobOptions): Promi
   async function draw(count: number, firstSeed: number): Promise<Task[]> {
     const tasks: Task[] = [];
     let lastNew = firstSeed;
-    for (let from = firstSeed; tasks.length < count; from += SEEDS_PER_REQUEST) {
+    for (let from = firstSeed; tasks.length < count; from += SEEDS_AT_ONCE) {
       if (from - lastNew >= PATIENCE) throw tooFew(template, taken.size, options);
-      const plays = Array.from({ length: SEEDS_PER_REQUEST }, (_, i) => ({ seed: from + i, clicks: [] }));
-      for (const [i, { first }] of (await player.play(plays)).entries()) {
+      const plays = Array.from({ length: SEEDS_AT_ONCE }, (_, i) => player.play({ seed: from + i, clicks: [] }));
+      for (const [i, { first }] of (await Promise.all(plays)).entries()) {
         const id = taskId(template, first);
         if (tasks.length === count || taken.has(id)) continue;
         taken.add(id);
         lastNew = from + i;
-        tasks.push({ id, template, maxSteps, tags: { task: template }, data: { seed: lastNew } });
+        tasks.push({ id, template, maxSteps, data: { seed: lastNew } });
       }
     }
     return tasks;

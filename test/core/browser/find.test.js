@@ -17,7 +17,8 @@ t.test('RECIPE_BROWSER wins over PATH, as a path or as a name', async (t) => {
 
 t.test('a RECIPE_BROWSER that is no program is an error, not a reason to look elsewhere', async (t) => {
   for (const wrong of [join(folder, 'absent'), folder]) {
-    t.throws(() => findBrowser({ PATH: folder, RECIPE_BROWSER: wrong }), { message: /no browser at .*RECIPE_BROWSER[^]*install/, exitCode: 1 });
+    const env = { PATH: folder, RECIPE_BROWSER: wrong };
+    t.throws(() => findBrowser(env), { message: /no browser at .*RECIPE_BROWSER[^]*install/, exitCode: 1 });
   }
 });
 

@@ -28,5 +28,5 @@ t.test('fails once the browser has only a Latin font', { skip: process.platform 
   process.env.FONTCONFIG_FILE = join(folder, 'fonts.conf');
   const check = await probe(t);
   await t.resolves(check('Settings'));
-  await t.rejects(check(CHINESE), { message: /no font for \d+ .*设 置 闹[^]*Noto Sans CJK/, exitCode: 3 });
+  await t.rejects(check(CHINESE), { message: /no font for \d+ .*设 置 闹[^]*install a font/, exitCode: 3 });
 });

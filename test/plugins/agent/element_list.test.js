@@ -28,9 +28,11 @@ t.test('the prompt has one line for each element, whatever its text, then the in
   ]);
 });
 
-t.test('a reply is the number of a listed element, and nothing else', async (t) => {
+t.test('a reply is one whole number, and nothing else', async (t) => {
   t.same(agent.parse(' 12\n', observation), { type: 'click', element: 12 });
-  for (const reply of ['', '0', '5', '01', '1.', '1 2', '-1', 'click 1', 'done']) t.equal(agent.parse(reply, observation), undefined, reply);
+  for (const reply of ['', '0x1', '1e1', '1.', '1 2', '-1', 'click 1', 'done']) {
+    t.equal(agent.parse(reply, observation), undefined, reply);
+  }
 });
 
 t.test('a demonstration parses back to its action', async (t) => {

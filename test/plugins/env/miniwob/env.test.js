@@ -64,5 +64,6 @@ t.test('pages that cannot be trained on', async (t) => {
   await t.rejects(reset('blank'), /nothing to click/);
   await t.rejects((await reset('constant')).expert(), /no 1 click\(s\) solve constant/);
   await t.rejects(env.tasks(), { message: /too few different listings: found 1,/, exitCode: 2 });
-  await t.rejects(reset('scriptless', await startMiniwob(t, { root: t.testdirName, tasks })), /scriptless.html failed: .*core.js did not load/);
+  const broken = await startMiniwob(t, { root: t.testdirName, tasks });
+  await t.rejects(reset('scriptless', broken), /scriptless.html failed: .*core.js did not load/);
 });

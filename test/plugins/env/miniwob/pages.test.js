@@ -18,7 +18,9 @@ async function serveWheel(t, files) {
     '/simple/miniwob/': '<a href="../../miniwob-8.tar.gz">old</a> <a href="../../files/miniwob-9-py3-none-any.whl#sha256=0">new</a>',
     '/files/miniwob-9-py3-none-any.whl': bytes,
   };
-  const server = createServer(({ url }, response) => response.writeHead(url in routes ? 200 : 404, { connection: 'close' }).end(routes[url]));
+  const server = createServer(({ url }, response) => {
+    response.writeHead(url in routes ? 200 : 404, { connection: 'close' }).end(routes[url]);
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   t.teardown(() => server.close());
   const cache = t.testdir();
