@@ -109,6 +109,9 @@ export function toOnnx(outputs: Readonly<Record<string, Tensor>>): Uint8Array {
     writer.carry(names.get(tensor)!, tensor.shape);
   }
 
+  // Without these shapes the runtime cannot tell which buffers are alike, and its search for one to reuse turns quadratic.
+  const computed = new Set(writer.nodes.map(({ output }) => output![0]));
+  const shapes = new Map(order.filter((tensor) => computed.has(names.get(tensor))).map((tensor) => [names.get(tensor)!, tensor]));
   const results = Object.entries(outputs);
   // ONNX has one namespace for inputs and outputs.
   const clash = results.find(([name]) => inputs.has(name));
@@ -118,6 +121,7 @@ export function toOnnx(outputs: Readonly<Record<string, Tensor>>): Uint8Array {
     node: [...writer.nodes, ...results.map(([name, tensor]) => ({ opType: 'Identity', input: [names.get(tensor)!], output: [name] }))],
     initializer: writer.initializers,
     input: [...inputs].map((entry) => valueInfo(...entry)),
+    valueInfo: [...shapes].map((entry) => valueInfo(...entry)),
     output: results.map((entry) => valueInfo(...entry)),
   };
   return toBinary(ModelProtoSchema, create(ModelProtoSchema, { irVersion: IR_VERSION, opsetImport: [{ domain: '', version: OPSET }], graph }));
