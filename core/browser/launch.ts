@@ -13,6 +13,8 @@ const FLAGS = [
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
+  // Each window would load its address bar's pop-ups, which costs a second of CPU.
+  '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup',
   // The same pixels whatever the desktop's font and colour settings.
   '--font-render-hinting=none',
   '--disable-lcd-text',
