@@ -44,6 +44,10 @@ export interface MobilegymAgentOptions {
    * How replies are written. json: reasoning, then a JSON object in ANSWER tags, as in MobileGym. compact: a few words, such as "tap 875 313", for tiny models.
    */
   style: 'json' | 'compact';
+  /**
+   * Repeats the task after each new screenshot, which MobileGym does not. Every step then reads like the first: picture, then task.
+   */
+  restate_task: boolean;
 }
 
 /**
@@ -498,9 +502,9 @@ export interface MiniwobOptions {
  */
 export interface PocketOptions {
   /**
-   * What the train split holds. templates: tasks in the bundled apps. lessons: the base model's drills, made-up apps and templates, in an order meant for data.shuffle=false.
+   * What the train split holds. templates: tasks in the bundled apps. cards: single words to read. lessons: the base model's drills, made-up apps and templates, in an order meant for data.shuffle=false.
    */
-  train: 'templates' | 'lessons';
+  train: 'templates' | 'cards' | 'lessons';
   /**
    * Tasks in the train split.
    */
@@ -521,6 +525,10 @@ export interface PocketOptions {
    * With train=lessons: the share of tasks that are one-step drills, eight to a screen.
    */
   drill_share: number;
+  /**
+   * With train=lessons: a drill's list shows at most this many words, on random rows. null: whole lists.
+   */
+  drill_words: number | null;
   /**
    * With train=lessons: the share of a list's drills that ask for the word in a row. The others ask to find an item.
    */

@@ -1,4 +1,5 @@
+import mobilegym from './mobilegym.js';
 import miniwob from './miniwob/index.js';
 import pocket from './pocket/index.js';
 
-export default [miniwob, pocket];
+export default [mobilegym, miniwob, pocket];

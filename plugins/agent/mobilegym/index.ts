@@ -6,30 +6,31 @@ import type { MobilegymAgentOptions } from '../../../schemas/options.js';
 import { compact } from './compact.js';
 import { json } from './json.js';
 
-/** The task is stated once; later turns only count the steps. */
-function userText(observation: Observation, step: number): string {
-  return step === 0 ? `[Task] ${observation.instruction}` : `[Step ${step + 1}]`;
+/** The first turn states the task; later ones count the steps. */
+function userText(observation: Observation, step: number, restate: boolean): string {
+  if (step === 0) return `[Task] ${observation.instruction}`;
+  return restate ? `[Step ${step + 1}] ${observation.instruction}` : `[Step ${step + 1}] `;
 }
 
 export default definePlugin({
   slot: 'agent',
   name: 'mobilegym',
   schema,
-  create({ style }: MobilegymAgentOptions) {
+  create({ style, restate_task: restate }: MobilegymAgentOptions) {
     const grammar = { json, compact }[style];
     return {
       observes: ['screenshot'] as const,
       actions: ['tap', 'swipe', 'type', 'back', 'home'] as const,
       messages(observation: Observation, history: readonly Turn[]): Message[] {
         const past = history.flatMap((turn, step): Message[] => [
-          { role: 'user', content: userText(turn.observation, step) },
+          { role: 'user', content: userText(turn.observation, step, false) },
           { role: 'assistant', content: turn.reply.text, tokens: turn.reply.tokens },
         ]);
         const current: Message = {
           role: 'user',
           content: [
             { type: 'image', image: observation.screenshot! },
-            { type: 'text', text: userText(observation, history.length) },
+            { type: 'text', text: userText(observation, history.length, restate) },
           ],
         };
         return [{ role: 'system', content: grammar.system }, ...past, current];

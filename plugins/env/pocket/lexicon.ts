@@ -72,6 +72,7 @@ export const PHRASES = {
   add: { en: 'add {item}', zh: '添加{item}' },
   send: { en: 'send {text} to {item}', zh: '发送{text}给{item}' },
   launch: { en: 'go to {item}', zh: '进入{item}' },
+  card: { en: 'type this word', zh: '输入这个词' },
   read: { en: 'type the word in row {item}', zh: '输入此行的词：{item}' },
   then: { en: ', then ', zh: '，再' },
 } as const satisfies Record<string, Word>;

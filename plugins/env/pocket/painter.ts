@@ -30,12 +30,11 @@ function slotAt(index: number): { readonly x: number; readonly y: number } {
   return { x: (index % SHEET.columns) * SLOT.width, y: Math.floor(index / SHEET.columns) * SLOT.height };
 }
 
-function crop(sheet: Image, index: number, { width, height }: Tile): Uint8Array {
-  const { x, y } = slotAt(index);
+export function crop(image: Image, { x, y, width, height }: Omit<Tile, 'html'>): Uint8Array {
   const rgb = new Uint8Array(width * height * 3);
   for (let line = 0; line < height; line++) {
-    const from = ((y + line) * sheet.width + x) * 3;
-    rgb.set(sheet.rgb.subarray(from, from + width * 3), line * width * 3);
+    const from = ((y + line) * image.width + x) * 3;
+    rgb.set(image.rgb.subarray(from, from + width * 3), line * width * 3);
   }
   return rgb;
 }
@@ -103,7 +102,7 @@ export class Painter {
       const orders = this.orders.splice(0, SLOTS);
       try {
         const sheet = await this.drawSheet(orders.map((order) => order.tile));
-        orders.forEach(({ tile, resolve }, index) => resolve(crop(sheet, index, tile)));
+        orders.forEach(({ tile, resolve }, index) => resolve(crop(sheet, { ...tile, ...slotAt(index) })));
       } catch (error) {
         // The caches hold promises, and a retry must not be handed a failed one.
         this.caches = emptyCaches();

@@ -1,4 +1,5 @@
 import isEqual from 'lodash/isEqual.js';
+import { imageFromRgb } from '../../../core/chat/image.js';
 import type { Image } from '../../../core/chat/types.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
 import { Random } from '../../../core/random.js';
@@ -6,12 +7,14 @@ import type { Action, Task } from '../../../core/train/types.js';
 import { drawDrills, type Drill } from './drills.js';
 import { expertAction } from './expert.js';
 import { instructionFor, judge } from './goals.js';
+import { crop } from './painter.js';
 import type { Phone } from './phone.js';
 import { drawPractice } from './practice.js';
 import type { Scene } from './scene.js';
 import { drawTemplate, randomOf, type TaskData } from './tasks.js';
 import { TEMPLATES } from './templates.js';
 import { act, commandAt } from './touch.js';
+import { CELL } from './view.js';
 
 export type Camera = (phone: Phone) => Promise<Image>;
 
@@ -45,20 +48,25 @@ function answers(phone: Phone, { answer }: Drill, action: Action): boolean {
   return isEqual(answer, action);
 }
 
+function card(screen: Image, row: number): Image {
+  return imageFromRgb(CELL, CELL, crop(screen, { x: 0, y: row * CELL, width: CELL, height: CELL }));
+}
+
 /** Opens sessions. It remembers the last screen of drills, since the drills that share one arrive together. */
 export function sessionOpener(camera: Camera): (task: Task) => Promise<EnvSession> {
-  let last: (ReturnType<typeof drawDrills> & { readonly key: string; readonly reading: number; readonly screenshot: Promise<Image> }) | undefined;
+  let last: (ReturnType<typeof drawDrills> & { readonly key: string; readonly screenshot: Promise<Image> }) | undefined;
   return async (task) => {
     const data = task.data as TaskData;
     if (data.kind !== 'drill') return openScene(task, camera);
-    if (last?.key !== data.key || last.reading !== data.reading) {
-      const drawn = drawDrills(data.reading, randomOf(data));
-      last = { ...drawn, key: data.key, reading: data.reading, screenshot: camera(drawn.phone) };
+    if (last?.key !== data.key) {
+      const drawn = drawDrills(data.settings, randomOf(data));
+      last = { ...drawn, key: data.key, screenshot: camera(drawn.phone) };
       last.screenshot.catch(() => (last = undefined));
     }
     const { phone, drills, screenshot } = last;
     const drill = drills[data.index]!;
-    const observation = { instruction: drill.instruction, screenshot: await screenshot };
+    const screen = await screenshot;
+    const observation = { instruction: drill.instruction, screenshot: drill.cardRow === undefined ? screen : card(screen, drill.cardRow) };
     let goal = false;
     return {
       first: observation,

@@ -2,7 +2,7 @@ import { Random } from '../../../core/random.js';
 import type { Task, TaskSplits } from '../../../core/train/types.js';
 import type { PocketOptions } from '../../../schemas/options.js';
 import { APPS } from './apps.js';
-import { DRILLS_PER_SCREEN } from './drills.js';
+import { DRILLS_PER_SCREEN, type DrillSettings } from './drills.js';
 import { LANGUAGES, MESSAGES, TOPICS, type Topic, type Word } from './lexicon.js';
 import { drawScene, type Scene, type Split, type Wish } from './scene.js';
 import { TEMPLATES, type Template } from './templates.js';
@@ -11,7 +11,7 @@ import { TEMPLATES, type Template } from './templates.js';
 export type TaskData =
   | { readonly kind: 'template'; readonly key: string; readonly split: Split }
   | { readonly kind: 'practice'; readonly key: string }
-  | { readonly kind: 'drill'; readonly key: string; readonly reading: number; readonly index: number };
+  | { readonly kind: 'drill'; readonly key: string; readonly settings: DrillSettings; readonly index: number };
 
 /** Turns allowed beyond the expert's actions: one to say `done`, and two to recover from a slip. */
 const SPARE_TURNS = 3;
@@ -45,14 +45,18 @@ function templateTasks(templates: readonly Template[], split: Split, count: numb
 }
 
 /** The base model's lessons. Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
-function lessons({ train_size: count, train_seed: seed, drill_share: share, reading_share: reading }: PocketOptions): Task[] {
+function lessons(options: PocketOptions): Task[] {
+  const { train_size: count, train_seed: seed } = options;
+  const settings: DrillSettings = { cards: options.train === 'cards', reading: options.reading_share, words: options.drill_words };
+  const share = settings.cards ? 1 : options.drill_share;
+  const drills = `drill/${Object.values(settings).map(String).join('/')}/${seed}`;
   const known = TEMPLATES.filter((template) => template.seenBy === 'base');
   let demonstrations = 0;
   return Array.from({ length: count }, (_, index): Task => {
     const block = Math.floor(index / DRILLS_PER_SCREEN);
     if (Math.floor((block + 1) * share) > Math.floor(block * share)) {
-      const data: TaskData = { kind: 'drill', key: `drill/${seed}.${block}`, reading, index: index % DRILLS_PER_SCREEN };
-      return { id: `${data.key}/${reading}/${data.index}`, template: 'drill', maxSteps: 1, data };
+      const data: TaskData = { kind: 'drill', key: `${drills}.${block}`, settings, index: index % DRILLS_PER_SCREEN };
+      return { id: `${data.key}/${data.index}`, template: 'drill', maxSteps: 1, data };
     }
     const turn = demonstrations++ / TEMPLATE_PERIOD;
     if (Number.isInteger(turn)) return templateTask(known[turn % known.length]!, 'train', `${seed}.${index}`);
@@ -64,7 +68,7 @@ function lessons({ train_size: count, train_seed: seed, drill_share: share, read
 export function taskSplits(options: PocketOptions): TaskSplits {
   const trained = TEMPLATES.filter((template) => template.seenBy !== 'none');
   return {
-    train: options.train === 'lessons' ? lessons(options) : templateTasks(trained, 'train', options.train_size, options.train_seed),
+    train: options.train === 'templates' ? templateTasks(trained, 'train', options.train_size, options.train_seed) : lessons(options),
     test: templateTasks(TEMPLATES, 'test', options.test_size, options.test_seed),
   };
 }
