@@ -34,15 +34,14 @@ export async function serve(t, handle) {
   return { url: `http://127.0.0.1:${server.address().port}`, requests, server, close };
 }
 
-/** Answers with `bytes`, honouring a Range header. With `limit`, sends only that many and then calls `after`. */
-export function sendBytes(request, response, bytes, { limit, after = () => response.destroy() } = {}) {
+/** Answers with `bytes`, honouring a Range header. With `limit`, sends only that many and then stalls. */
+export function sendBytes(request, response, bytes, { limit } = {}) {
   const start = Number(/^bytes=(\d+)-$/.exec(request.headers.range ?? '')?.[1] ?? 0);
   if (start > 0 && start >= bytes.length) return response.writeHead(416).end();
   const range = start > 0 ? { 'content-range': `bytes ${start}-${bytes.length - 1}/${bytes.length}` } : {};
   response.writeHead(start > 0 ? 206 : 200, { 'content-length': bytes.length - start, ...range });
   if (limit === undefined || start + limit >= bytes.length) return response.end(bytes.subarray(start));
-  // A client drops what it has not yet read when the connection breaks.
-  response.write(bytes.subarray(start, start + limit), () => setTimeout(after, 50));
+  response.write(bytes.subarray(start, start + limit));
 }
 
 /** A forwarding proxy for plain HTTP. It refuses tunnels, and logs them. */

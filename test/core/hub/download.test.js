@@ -40,7 +40,12 @@ await t.test('a connection that keeps breaking is continued each time', async (t
   const server = await serve(t, (request, response) => sendBytes(request, response, bytes, { limit: 2000 }));
   const file = target(t);
   const progress = [];
-  await download(server.url, file, { ...checked, onProgress: (...report) => progress.push(report) });
+  const onProgress = (received, total) => {
+    const isNews = received > (progress.at(-1)?.[0] ?? 0);
+    progress.push([received, total]);
+    if (isNews && received % 2000 === 0 && received < total) server.server.closeAllConnections();
+  };
+  await download(server.url, file, { ...checked, onProgress });
   assertArrived(t, file);
   t.strictSame(ranges(server), [undefined, 'bytes=2000-', 'bytes=4000-', 'bytes=6000-', 'bytes=8000-']);
   t.strictSame(progress.at(-1), [10_000, 10_000]);
@@ -75,9 +80,9 @@ await t.test('a damaged file is not kept', async (t) => {
 });
 
 await t.test('a stall times out, and the download goes on', async (t) => {
-  const server = await serve(t, (request, response) => sendBytes(request, response, bytes, { limit: 6000, after: () => undefined }));
+  const server = await serve(t, (request, response) => sendBytes(request, response, bytes, { limit: 6000 }));
   const file = target(t);
-  await download(server.url, file, { ...checked, timeout: 500 });
+  await download(server.url, file, { ...checked, timeout: 1000 });
   assertArrived(t, file);
   const silent = await serve(t, () => undefined);
   await t.rejects(proxyFetch(silent.url, { timeout: 100 }), { exitCode: 1, message: /no answer in/ });
@@ -100,7 +105,7 @@ await t.test('of two processes, one downloads and the other waits', async (t) =>
   let finish;
   const server = await serve(t, (request, response) => {
     finish = () => response.end(bytes.subarray(4000));
-    sendBytes(request, response, bytes, { limit: 4000, after: () => undefined });
+    sendBytes(request, response, bytes, { limit: 4000 });
   });
   const file = target(t);
   const both = await Promise.all([downloadInProcess(t, server.url, file), downloadInProcess(t, server.url, file)]);
@@ -111,7 +116,7 @@ await t.test('of two processes, one downloads and the other waits', async (t) =>
 });
 
 await t.test('a killed process leaves its bytes to the next, and its lock does not stand', async (t) => {
-  const server = await serve(t, (request, response) => sendBytes(request, response, bytes, { limit: 6000, after: () => undefined }));
+  const server = await serve(t, (request, response) => sendBytes(request, response, bytes, { limit: 6000 }));
   const file = target(t);
   const { child, exited } = await downloadInProcess(t, server.url, file);
   child.kill('SIGKILL');

@@ -57,8 +57,8 @@ await t.test('folders', async (t) => {
 });
 
 await t.test('bundled models', async (t) => {
-  t.match(await openModel('bundled:pocket-base'), { name: 'bundled:pocket-base', config: { model_type: 'qwen3_vl' } });
-  await t.rejects(openModel('bundled:../models/pocket-base'), { exitCode: 2, message: /bundled ones are: .*bundled:pocket-base/ });
+  t.match(await openModel('bundled:tiny-llama'), { name: 'bundled:tiny-llama', config: { model_type: 'llama' } });
+  await t.rejects(openModel('bundled:../models/tiny-llama'), { exitCode: 2, message: /bundled ones are: .*bundled:tiny-llama/ });
 });
 
 await t.test("small files come at once and weights on demand, in huggingface_hub's layout", async (t) => {
