@@ -12,6 +12,8 @@ interface Flags {
   readonly dialect?: 'hydra' | 'nemo-rl';
 }
 
+const MOST_CHARACTERS_HELD = 64 * 2 ** 20;
+
 type Subject = Pick<Composer, 'compose' | 'jobs'>;
 
 async function open(ref: string, { dialect }: Flags): Promise<Subject> {
@@ -47,12 +49,19 @@ export default async function compose([ref, ...overrides]: string[], flags: Flag
     return;
   }
   const jobs = subject.jobs(overrides);
-  // One bad point is an error, so all are checked before any is printed. Holding their text would take gigabytes.
-  for (const job of jobs) composeJob(subject, job);
+  const textOf = (job: readonly string[], index: number): string => {
+    const tree = composeJob(subject, job);
+    return flags.json ? `${index > 0 ? ',\n' : ''}${formatJson(tree)}` : `--- # ${JSON.stringify(job)}\n${formatYaml(tree)}`;
+  };
+  // One bad point is an error, so all are composed before any is printed. Those that memory cannot hold are composed twice.
+  let characters = 0;
+  const held = jobs.map((job, index) => {
+    const text = textOf(job, index);
+    return (characters += text.length) <= MOST_CHARACTERS_HELD ? text : undefined;
+  });
   if (flags.json) process.stdout.write('[');
   for (const [index, job] of jobs.entries()) {
-    const tree = subject.compose(job);
-    const text = flags.json ? `${index > 0 ? ',\n' : ''}${formatJson(tree)}` : `--- # ${JSON.stringify(job)}\n${formatYaml(tree)}`;
+    const text = held[index] ?? textOf(job, index);
     const failure = await new Promise((done) => process.stdout.write(text, done));
     if (failure) return;
   }

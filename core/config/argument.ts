@@ -48,7 +48,8 @@ export function argumentValue(argument: Argument): Value {
   if (argument instanceof Quoted) return argument.text;
   if (Array.isArray(argument)) return argument.map(argumentValue);
   if (argument instanceof Map) return new Map([...argument].map(([key, item]) => [key, argumentValue(item)]));
-  if (isSweep(argument) || argument instanceof Extension) throw new ValueError('a sweep or extend_list must be the whole value, not a part of it');
+  if (isSweep(argument) || argument instanceof Extension)
+    throw new ValueError('a sweep or extend_list must be the whole value, not a part of it');
   return argument as Scalar;
 }
 

@@ -37,8 +37,14 @@ function repeat(sequence: string | readonly Value[], count: bigint): Value {
   return typeof sequence === 'string' ? sequence.repeat(times) : Array.from({ length: times }, () => sequence).flat();
 }
 
-const sum = numeric((a, b) => a + b, (a, b) => a + b);
-const product = numeric((a, b) => a * b, (a, b) => a * b);
+const sum = numeric(
+  (a, b) => a + b,
+  (a, b) => a + b,
+);
+const product = numeric(
+  (a, b) => a * b,
+  (a, b) => a * b,
+);
 
 function add(a: Value, b: Value): Value {
   if (typeof a === 'string' && typeof b === 'string') return a + b;
@@ -64,9 +70,17 @@ function floorOfFloats(a: number, b: number): number {
 /** Python's operators. */
 export const ARITHMETIC: Readonly<Record<string, Binary>> = {
   add,
-  sub: numeric((a, b) => a - b, (a, b) => a - b),
+  sub: numeric(
+    (a, b) => a - b,
+    (a, b) => a - b,
+  ),
   mul,
-  div: dividing(numeric((a, b) => Number(a) / Number(b), (a, b) => a / b)),
+  div: dividing(
+    numeric(
+      (a, b) => Number(a) / Number(b),
+      (a, b) => a / b,
+    ),
+  ),
   floordiv: dividing(numeric(floorOfInts, floorOfFloats)),
   max: (a, b) => ((compare(a, b) ?? refuse(a, b)) < 0 ? b : a),
   min: (a, b) => ((compare(a, b) ?? refuse(a, b)) > 0 ? b : a),

@@ -54,7 +54,11 @@ export class Composer {
     if (isFolder(path)) fail(undefined, `${displayPath(path)} is a folder`, 'name the YAML file in it');
     if (!isFile(path)) {
       const beside = this.source.options('').map((name) => `${name}.yaml`);
-      fail(undefined, `there is no file ${displayPath(path)}`, suggestion(`${basename(path, extname(path))}.yaml`, beside, 'beside it are'));
+      fail(
+        undefined,
+        `there is no file ${displayPath(path)}`,
+        suggestion(`${basename(path, extname(path))}.yaml`, beside, 'beside it are'),
+      );
     }
     this.primary = this.source.read(path);
     if (!isMap(this.primary.root)) fail(this.primary.root.origin, 'the primary config must be a map, not a list');
@@ -77,7 +81,9 @@ export class Composer {
     const key = JSON.stringify([skipMissing, groups.map(({ origin }) => origin.text)]);
     let merged = this.merges.get(key);
     if (!merged) {
-      merged = isHydra ? this.mergeDefaults(groups, skipMissing) : { tree: inherit(this.primary, this.source, this.rules), choices: new Map() };
+      merged = isHydra
+        ? this.mergeDefaults(groups, skipMissing)
+        : { tree: inherit(this.primary, this.source, this.rules), choices: new Map() };
       if (this.merges.size >= MOST_CACHED) this.merges.clear();
       this.merges.set(key, merged);
     }

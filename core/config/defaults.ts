@@ -61,7 +61,8 @@ class Walk {
       if (used) continue;
       const [group] = key.split('@');
       const listed = [...this.choices.keys()].filter((known) => known.split('@')[0] === group);
-      const append = origin.kind === 'override' ? `to add it, write +${origin.text}` : `to add it, list "${key}: ${selection}" without override`;
+      const append =
+        origin.kind === 'override' ? `to add it, write +${origin.text}` : `to add it, list "${key}: ${selection}" without override`;
       fail(origin, `cannot override ${key}: no defaults list has it`, listed.length > 0 ? `did you mean ${listed.join(' or ')}?` : append);
     }
     for (const [key, { used, origin, selection }] of this.deletions) {
@@ -72,8 +73,10 @@ class Walk {
 
   private request({ action, key, package: target, value, origin }: Assignment): void {
     const name = target === undefined ? key : `${key}@${target}`;
-    if (action === 'force') fail(origin, `++ does not apply to the config group ${key}`, `write ${key}=… to change it, or +${key}=… to add it`);
-    if (action === 'delete' && (value === null || typeof value === 'string')) return void this.deletions.set(name, { selection: value, origin });
+    if (action === 'force')
+      fail(origin, `++ does not apply to the config group ${key}`, `write ${key}=… to change it, or +${key}=… to add it`);
+    if (action === 'delete' && (value === null || typeof value === 'string'))
+      return void this.deletions.set(name, { selection: value, origin });
     const isSelection = typeof value === 'string' || (Array.isArray(value) && value.every((item) => typeof item === 'string'));
     if (action === 'delete' || !isSelection) {
       const hint = value === null ? `to leave it out, write ~${name}` : `options: ${this.options.source.options(key).join(', ')}`;
@@ -86,7 +89,10 @@ class Walk {
 
   private file(file: ConfigFile, entry: Entry, parent: Parent, appended: readonly Entry[] = []): Node[] {
     if (parent.trail.includes(file)) {
-      fail(entry.origin, `defaults include each other in a cycle: ${[...parent.trail, file].map(({ path }) => displayPath(path)).join(' → ')}`);
+      fail(
+        entry.origin,
+        `defaults include each other in a cycle: ${[...parent.trail, file].map(({ path }) => displayPath(path)).join(' → ')}`,
+      );
     }
     if (parent.trail.length >= LIMITS.depth) fail(entry.origin, `defaults are nested deeper than the limit of ${LIMITS.depth} files`);
     if (++this.files > LIMITS.files) fail(entry.origin, `defaults include more than the limit of ${LIMITS.files} files`);
@@ -107,7 +113,10 @@ class Walk {
     });
     const known = children.every(Array.isArray) ? this.choices : new Map(this.choices);
     const late = (child: Entry): Node[] => this.entry(this.interpolated(child, known), { ...scope, isInterpolated: true });
-    return children.map((child) => (Array.isArray(child) ? child : late(child))).reverse().flat();
+    return children
+      .map((child) => (Array.isArray(child) ? child : late(child)))
+      .reverse()
+      .flat();
   }
 
   private include(key: string, origin: Origin): void {
@@ -184,7 +193,11 @@ class Walk {
     }
     const other = this.choices.get(key);
     if (other !== undefined && other !== option) {
-      fail(origin, `${key} is listed more than once, as ${option} and as ${other}`, `to change it, write "override ${key}: ${other}" in defaults, or ${key}=${other}`);
+      fail(
+        origin,
+        `${key} is listed more than once, as ${option} and as ${other}`,
+        `to change it, write "override ${key}: ${other}" in defaults, or ${key}=${other}`,
+      );
     }
     this.choices.set(key, option);
     return true;

@@ -36,7 +36,11 @@ function splitPackage(text: string): [name: string, target: string | undefined] 
 function selectionOf(node: Node, group: string): Selection {
   if (node.value === null || typeof node.value === 'string') return node.value;
   if (isList(node) && node.value.every((item) => typeof item.value === 'string')) return node.value.map((item) => item.value as string);
-  return fail(node.origin, `in defaults, ${group} takes the name of an option, a list of names or null`, 'quote a name that looks like a number');
+  return fail(
+    node.origin,
+    `in defaults, ${group} takes the name of an option, a list of names or null`,
+    'quote a name that looks like a number',
+  );
 }
 
 function entryOf(item: Node): Entry {
@@ -55,13 +59,22 @@ function entryOf(item: Node): Entry {
   const group = words.pop()!;
   if (group === '') fail(origin, 'this entry of defaults names no group');
   const selection = selectionOf(pair[1], group);
-  return { kind: 'group', group, selection, package: target, optional: words.includes('optional'), override: words.includes('override'), origin };
+  return {
+    kind: 'group',
+    group,
+    selection,
+    package: target,
+    optional: words.includes('optional'),
+    override: words.includes('override'),
+    origin,
+  };
 }
 
 export function entriesOf(file: ConfigFile): Entry[] {
   const list = isMap(file.root) ? childOf(file.root, 'defaults') : undefined;
   if (!list) return [];
-  if (!isList(list)) fail(list.origin, 'defaults must be a list', "write each entry after a dash; for NeMo RL's files, add --dialect nemo-rl");
+  if (!isList(list))
+    fail(list.origin, 'defaults must be a list', "write each entry after a dash; for NeMo RL's files, add --dialect nemo-rl");
   const entries = list.value.map(entryOf);
   const second = entries.filter((entry) => entry.kind === 'self')[1];
   return second ? fail(second.origin, '_self_ is listed twice in defaults') : entries;
@@ -77,7 +90,10 @@ export function packageOf(entry: Entry, scope: Scope, header?: string): string {
   let own = entry.package === '_here_' ? '' : entry.package;
   if (own?.includes('_group_')) own = `_global_.${own.replaceAll('_group_', groupOf(entry, scope).replaceAll('/', '.'))}`;
   own ??= header === undefined ? entry.group.replace(/^\//, '').replaceAll('/', '.') : `_global_.${header}`;
-  return [scope.package, own].filter(Boolean).join('.').replace(/^.*_global_.?/, '');
+  return [scope.package, own]
+    .filter(Boolean)
+    .join('.')
+    .replace(/^.*_global_.?/, '');
 }
 
 /** How an override names the entry: its group, and its package when that is not the group's own. */

@@ -27,7 +27,12 @@ function toInt(value: Primitive): bigint {
 
 function toFloat(value: Primitive): number {
   if (typeof value !== 'string') return Number(value);
-  const typed = typedWord(value.trim().replace(/^([+-]?)0+(?=\d)/, '$1').replace(/^([+-]?inf)inity$/i, '$1'));
+  const typed = typedWord(
+    value
+      .trim()
+      .replace(/^([+-]?)0+(?=\d)/, '$1')
+      .replace(/^([+-]?inf)inity$/i, '$1'),
+  );
   return typeof typed === 'number' || typeof typed === 'bigint' ? Number(typed) : refuse(`cannot cast ${value} to float`);
 }
 
@@ -147,7 +152,8 @@ export function callFunction(name: string, args: readonly Argument[], named: Rea
   const definition = FUNCTIONS.get(name) ?? refuse(`${name} is not a known function`, suggestion(name, [...FUNCTIONS.keys()], 'functions'));
   const { names, fixed } = definition;
   // Quotes around a function's own argument only delimit it: choice('1') is swept as 1.
-  const unquote = (argument: Argument): Argument => (argument instanceof Quoted && name !== 'extend_list' && name !== 'zip' ? argument.text : argument);
+  const unquote = (argument: Argument): Argument =>
+    argument instanceof Quoted && name !== 'extend_list' && name !== 'zip' ? argument.text : argument;
   if (fixed && args.length > names.length) refuse(`${name} takes at most ${names.length} arguments`);
   const bound = new Map(fixed ? args.map((argument, i) => [names[i]!, unquote(argument)]) : []);
   for (const [key, argument] of named) {

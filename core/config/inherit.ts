@@ -30,7 +30,12 @@ export function inherit(primary: ConfigFile, source: Source, options: MergeOptio
     for (const { value, origin } of isList(defaults) ? defaults.value : [defaults]) {
       if (typeof value !== 'string') fail(origin, 'in the nemo-rl dialect, defaults is a path or a list of paths');
       const path = resolve(dirname(file.path), value);
-      if (!isFile(path)) fail(origin, `defaults names ${value}, but there is no file ${displayPath(path)}`, 'give the path from this file, with its extension');
+      if (!isFile(path))
+        fail(
+          origin,
+          `defaults names ${value}, but there is no file ${displayPath(path)}`,
+          'give the path from this file, with its extension',
+        );
       if (trail.includes(path)) fail(origin, `defaults include each other in a cycle: ${[...trail, path].map(displayPath).join(' → ')}`);
       if (trail.length >= LIMITS.depth) fail(origin, `defaults are nested deeper than the limit of ${LIMITS.depth} files`);
       if (++files > LIMITS.files) fail(origin, `defaults include more than the limit of ${LIMITS.files} files`);

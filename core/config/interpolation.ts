@@ -67,7 +67,10 @@ function unquoted(scanner: Scanner): Expression {
   for (;;) {
     const part = scanner.take(OPEN)
       ? scanner.nested(() => interpolation(scanner))
-      : (scanner.take(TOKEN.escape)?.slice(1) ?? scanner.take(TOKEN.word) ?? scanner.take(TOKEN.colon) ?? scanner.take(/[ \t]+(?![ \t,\]}])/y));
+      : (scanner.take(TOKEN.escape)?.slice(1) ??
+        scanner.take(TOKEN.word) ??
+        scanner.take(TOKEN.colon) ??
+        scanner.take(/[ \t]+(?![ \t,\]}])/y));
     if (part === undefined) break;
     parts.push(part);
   }
@@ -96,7 +99,9 @@ export function parseInterpolation(text: string): Expression {
     const parts = textParts(new Scanner(text));
     expression = parts.length === 1 && typeof parts[0] === 'object' ? parts[0] : { kind: 'text', parts };
   } catch (error) {
-    throw error instanceof ValueError ? new ValueError(error.message, 'quote an argument with special characters; write \\${ for a literal ${') : error;
+    throw error instanceof ValueError
+      ? new ValueError(error.message, 'quote an argument with special characters; write \\${ for a literal ${')
+      : error;
   }
   if (parsed.size >= MOST_CACHED) parsed.clear();
   parsed.set(text, expression);

@@ -10,6 +10,8 @@ export const LIMITS = {
   characters: 32 * 2 ** 20,
   /** Interpolations and containers that wait for each other. */
   references: 250,
+  /** Expressions evaluated in resolving one config. */
+  steps: 2_000_000,
   files: 10_000,
   sweepPoints: 100_000,
   intDigits: 4300,

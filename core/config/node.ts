@@ -25,8 +25,13 @@ export interface Node {
   readonly interpolation?: { readonly text: string; readonly reads: readonly Read[] };
 }
 
-export type MapNode = Node & { readonly value: Entries };
-export type ListNode = Node & { readonly value: readonly Node[] };
+export interface MapNode extends Node {
+  readonly value: Entries;
+}
+
+export interface ListNode extends Node {
+  readonly value: readonly Node[];
+}
 
 export const MISSING = '???';
 

@@ -81,7 +81,8 @@ function element(scanner: Scanner): Argument {
   const mark = scanner.take(TOKEN.quote);
   if (mark) return quoted(scanner, mark);
   if (scanner.take(TOKEN.openList)) return scanner.separated(TOKEN.closeList, ']', () => element(scanner));
-  if (scanner.take(TOKEN.openMap)) return new Map(scanner.separated(TOKEN.closeMap, '}', () => [mapKey(scanner), element(scanner)] as const));
+  if (scanner.take(TOKEN.openMap))
+    return new Map(scanner.separated(TOKEN.closeMap, '}', () => [mapKey(scanner), element(scanner)] as const));
   const opening = scanner.take(CALL);
   return opening ? call(scanner, opening.replace(/[ \t(]/g, '')) : unquoted(scanner);
 }
@@ -105,7 +106,8 @@ function asText(head: string, value: string): string {
 function quotingHint(head: string, value: string): string | undefined {
   if (/^[“‘„].*[”’“]$/s.test(value)) return `curly quotes do not quote; write ${asText(head, value.slice(1, -1))}`;
   if (isFunctionName(/^\w*(?=\()/.exec(value)?.[0] ?? '') || value.length > 1000) return undefined;
-  if (/^[[{]/.test(value)) return `lists are [a,"b c"] and maps are {key:value}, with unquoted keys; if it is text, write ${asText(head, value)}`;
+  if (/^[[{]/.test(value))
+    return `lists are [a,"b c"] and maps are {key:value}, with unquoted keys; if it is text, write ${asText(head, value)}`;
   return `if it is text, write ${asText(head, value)}`;
 }
 
@@ -133,7 +135,11 @@ function assignmentOf(override: Override): Assignment {
   const { argument, head, key, origin } = override;
   if (argument instanceof Choice && argument.form === 'bare') {
     const value = origin.text.slice(head.length + 1);
-    fail(origin, `${key} is given several values`, `for a list, write ${head}=[${value}]; for text, ${asText(head, value)}; for a sweep, add --multirun`);
+    fail(
+      origin,
+      `${key} is given several values`,
+      `for a list, write ${head}=[${value}]; for text, ${asText(head, value)}; for a sweep, add --multirun`,
+    );
   }
   if (isSweep(argument)) fail(origin, `${key} is given a sweep`, 'add --multirun');
   const isExtension = argument instanceof Extension;

@@ -33,7 +33,10 @@ const BARE = /^[\p{L}_/$][\p{L}\p{N}_/.,@+=()${} -]*(?<! )$/u;
 
 /** Spelt so that YAML 1.1 and 1.2 read the same value. */
 function scalarYaml(value: Scalar): string {
-  if (typeof value === 'number') return floatText(value).replace(/inf|nan/, '.$&').replace(/^(-?\d)e/, '$1.0e');
+  if (typeof value === 'number')
+    return floatText(value)
+      .replace(/inf|nan/, '.$&')
+      .replace(/^(-?\d)e/, '$1.0e');
   if (typeof value !== 'string') return String(value);
   if (BARE.test(value) && plainScalar(value) === value && !/^[yn]$/i.test(value)) return value;
   const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;

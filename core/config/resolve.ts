@@ -49,6 +49,9 @@ export class Resolution {
   private readonly waiting: Place[] = [];
   private characters = 0;
   private steps = 0;
+  private nesting = 0;
+  /** Once a limit is passed, nothing more is resolved. */
+  private excess?: ConfigError;
 
   /** A tree that is still being merged must bring its own `extents`, since its sizes will change. */
   constructor(
@@ -78,7 +81,11 @@ export class Resolution {
       return place.target;
     } catch (error) {
       const message = `${place.name}: cannot resolve ${abridge(text)}`;
-      const located = error instanceof ValueError && { origin: place.node.origin, message: `${message}: ${error.message}`, hint: error.hint };
+      const located = error instanceof ValueError && {
+        origin: place.node.origin,
+        message: `${message}: ${error.message}`,
+        hint: error.hint,
+      };
       place.target = located ? new ConfigError([located]) : error instanceof ConfigError ? error : undefined;
       throw place.target ?? error;
     } finally {
@@ -94,7 +101,11 @@ export class Resolution {
     if (place.resolved) return place.resolved;
     place.resolved = 'pending';
     const resolved = collecting(this.problems, () => (isContainer(node) ? this.container(place) : this.leaf(place)));
-    return (place.resolved = resolved ?? { ...node, value: MISSING, interpolation: { text: isContainer(node) ? '' : String(node.value), reads: [] } });
+    return (place.resolved = resolved ?? {
+      ...node,
+      value: MISSING,
+      interpolation: { text: isContainer(node) ? '' : String(node.value), reads: [] },
+    });
   }
 
   /** Like `tree`, but throws all the problems. */
@@ -124,7 +135,52 @@ export class Resolution {
   }
 
   evaluate(expression: Expression, at: Place): Operand {
-    if (++this.steps > 10 * LIMITS.values) throw new ValueError(`interpolation takes more than the limit of ${10 * LIMITS.values} steps`);
+    if (++this.steps > LIMITS.steps) this.stop(at, `takes more than the limit of ${LIMITS.steps} steps`);
+    if (this.nesting >= 2 * LIMITS.references) this.stop(at, `leads through more than the limit of ${LIMITS.references} interpolations`);
+    this.nesting++;
+    try {
+      return this.dispatch(expression, at);
+    } finally {
+      this.nesting--;
+    }
+  }
+
+  /** The value at a selected place. */
+  operand(place: Place): Operand {
+    return operandOf(this.follow(place));
+  }
+
+  /** An operand as a node; the config's maps and lists within it are resolved or left as written. */
+  nodeOf(operand: Operand, at: Place, resolved: boolean): Node {
+    if (operand instanceof Place) return resolved ? this.wholeTree(operand) : operand.node;
+    const convert = (item: Operand): Node => this.nodeOf(item, at, resolved);
+    const { origin } = at.node;
+    if (typeof operand !== 'object' || operand === null) return { value: operand, origin };
+    const value = Array.isArray(operand)
+      ? operand.map(convert)
+      : new Map([...(operand as Map<Key, Operand>)].map(([key, item]) => [key, convert(item)]));
+    const excess = excessOf(extentOf({ value, origin }, this.extents));
+    if (excess) throw new ValueError(`it ${excess}`);
+    return { value, origin };
+  }
+
+  /** An operand as Python spells it in a string. */
+  spell(operand: Operand, at: Place): string {
+    return spell(valueOf(this.nodeOf(operand, at, false)));
+  }
+
+  /** Counts text that interpolation is about to make. */
+  charge(characters: number, at: Place): void {
+    this.characters += characters;
+    if (this.characters > LIMITS.characters) this.stop(at, `takes interpolation past the limit of ${LIMITS.characters} characters`);
+  }
+
+  private stop(place: Place, reason: string): never {
+    const first = this.waiting.find((other) => !isContainer(other.node)) ?? place;
+    throw (this.excess ??= new ConfigError([{ origin: first.node.origin, message: `${abridge(first.name)} ${reason}` }]));
+  }
+
+  private dispatch(expression: Expression, at: Place): Operand {
     switch (expression.kind) {
       case 'constant':
         return expression.value;
@@ -141,38 +197,9 @@ export class Resolution {
     }
   }
 
-  /** The value at a selected place. */
-  operand(place: Place): Operand {
-    return operandOf(this.follow(place));
-  }
-
-  /** An operand as a node; the config's maps and lists within it are resolved or left as written. */
-  nodeOf(operand: Operand, at: Place, resolved: boolean): Node {
-    if (operand instanceof Place) return resolved ? this.wholeTree(operand) : operand.node;
-    const convert = (item: Operand): Node => this.nodeOf(item, at, resolved);
-    const { origin } = at.node;
-    if (typeof operand !== 'object' || operand === null) return { value: operand, origin };
-    const value = Array.isArray(operand) ? operand.map(convert) : new Map([...(operand as Map<Key, Operand>)].map(([key, item]) => [key, convert(item)]));
-    const excess = excessOf(extentOf({ value, origin }, this.extents));
-    if (excess) throw new ValueError(`it ${excess}`);
-    return { value, origin };
-  }
-
-  /** An operand as Python spells it in a string. */
-  spell(operand: Operand, at: Place): string {
-    return spell(valueOf(this.nodeOf(operand, at, false)));
-  }
-
-  /** Counts text that interpolation is about to make. */
-  charge(characters: number): void {
-    this.characters += characters;
-    if (this.characters > LIMITS.characters) throw new ValueError(`interpolation makes more than the limit of ${LIMITS.characters} characters`);
-  }
-
   private enter(place: Place): void {
-    if (this.waiting.length >= LIMITS.references) {
-      const first = this.waiting.find((other) => !isContainer(other.node)) ?? place;
-      fail(first.node.origin, `${first.name} leads through more than the limit of ${LIMITS.references} interpolations`);
+    if (this.excess || this.waiting.length >= LIMITS.references) {
+      this.stop(place, `leads through more than the limit of ${LIMITS.references} interpolations`);
     }
     this.waiting.push(place);
   }
@@ -205,7 +232,7 @@ export class Resolution {
       if (isMap(node)) node.value.forEach((child, key) => entries.set(key, resolveChild(child, key)));
       const resolved = { ...node, value: isList(node) ? node.value.map(resolveChild) : entries };
       const excess = excessOf(extentOf(resolved, this.extents));
-      return excess ? fail(node.origin, `with its interpolations, ${place.name} ${excess}`) : resolved;
+      return excess ? this.stop(place, excess) : resolved;
     } finally {
       this.waiting.pop();
     }
@@ -215,7 +242,7 @@ export class Resolution {
     let text = '';
     for (const part of parts) {
       const piece = typeof part === 'string' ? part : this.spell(this.evaluate(part, at), at);
-      this.charge(piece.length);
+      this.charge(piece.length, at);
       text += piece;
     }
     return text;

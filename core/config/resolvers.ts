@@ -7,7 +7,7 @@ import { ConfigError, type Problem } from './problem.js';
 import { valueOf } from './python.js';
 import { Absence, type Environment, type Operand, type Operator, type Resolution } from './resolve.js';
 import { ValueError } from './scanner.js';
-import { parseYaml } from './yaml.js';
+import { parseAnyYaml } from './yaml.js';
 
 export interface ResolverContext {
   /** The dotted key whose value is being resolved. */
@@ -63,7 +63,8 @@ const env: Operator = ([key, fallback], at, resolution) => {
   at.reads.push({ kind: 'env', name });
   const value = Object.hasOwn(variables, name) ? variables[name] : undefined;
   if (value !== undefined) return value;
-  if (fallback === undefined) throw new ValueError(`the environment variable ${name} is not set`, `set it, or give a default: \${oc.env:${name},default}`);
+  if (fallback === undefined)
+    throw new ValueError(`the environment variable ${name} is not set`, `set it, or give a default: \${oc.env:${name},default}`);
   return fallback === null ? null : resolution.spell(fallback, at);
 };
 
@@ -79,7 +80,7 @@ const decode: Operator = ([text], at, resolution) => {
 
 const create: Operator = ([source = null], at, resolution) => {
   if (source === null) return null;
-  const node = typeof source === 'string' ? parseYaml(source, at.node.origin).root : resolution.nodeOf(source, at, false);
+  const node = typeof source === 'string' ? parseAnyYaml(source, at.node.origin).root : resolution.nodeOf(source, at, false);
   if (!isContainer(node)) throw new ValueError('oc.create takes a map, a list or YAML text');
   return graft(node, at);
 };
@@ -106,7 +107,7 @@ function binary(operation: (typeof ARITHMETIC)[string]): Operator {
   return taking(2, 2, (args, at, resolution) => {
     const [a, b] = args.map((argument) => valueOf(resolution.nodeOf(argument, at, true)));
     const result = operation(a!, b!);
-    if (typeof result === 'string') resolution.charge(result.length);
+    if (typeof result === 'string') resolution.charge(result.length, at);
     return result;
   });
 }

@@ -73,12 +73,19 @@ export class Source {
   baseNames?(): readonly string[];
 
   hasGroup(group: string): boolean {
-    if (!this.groups.has(group)) this.groups.set(group, this.folders.some((folder) => isFolder(join(folder, group))));
+    if (!this.groups.has(group))
+      this.groups.set(
+        group,
+        this.folders.some((folder) => isFolder(join(folder, group))),
+      );
     return this.groups.get(group)!;
   }
 
   options(group: string, extension: string = '.yaml'): string[] {
-    const files = this.folders.map((folder) => join(folder, group)).filter(isFolder).flatMap((folder) => readdirSync(folder));
+    const files = this.folders
+      .map((folder) => join(folder, group))
+      .filter(isFolder)
+      .flatMap((folder) => readdirSync(folder));
     const names = files.filter((file) => file.endsWith(extension)).map((file) => file.slice(0, -extension.length));
     return [...new Set(names)].sort(compareText);
   }

@@ -65,7 +65,11 @@ function assign(parent: MapNode | ListNode, depth: number, override: Assignment,
   const here = path.slice(0, depth + 1);
   const current = childOf(parent, key);
   if (!current && isList(parent)) {
-    fail(origin, `${pathText(here)} does not exist: ${pathText(here.slice(0, -1))} is a list of ${parent.value.length}`, 'give an index, counted from 0');
+    fail(
+      origin,
+      `${pathText(here)} does not exist: ${pathText(here.slice(0, -1))} is a list of ${parent.value.length}`,
+      'give an index, counted from 0',
+    );
   }
   if (!current && options.closed) failOnNewKey(here, parent, incoming);
   if (depth < path.length - 1) {
@@ -81,7 +85,8 @@ function assign(parent: MapNode | ListNode, depth: number, override: Assignment,
 function extended(root: MapNode, override: Assignment, items: Node, options: MergeOptions): Node {
   const written = nodeAt(root, override.path);
   const list = isList(written) ? written : currentValue(root, override, options, false);
-  if (!isList(list)) fail(override.origin, `cannot extend ${pathText(override.path)}: it is not set to a list`, 'give the whole list: [a,b]');
+  if (!isList(list))
+    fail(override.origin, `cannot extend ${pathText(override.path)}: it is not set to a list`, 'give the whole list: [a,b]');
   return { value: [...list.value, ...(items as ListNode).value], origin: override.origin };
 }
 

@@ -1,6 +1,19 @@
 import { escapeInterpolation } from '../config/interpolation.js';
 import type { MergeOptions } from '../config/merge.js';
-import { type Key, type MapNode, type Node, type Origin, type Path, childOf, fromPlain, isInterpolation, isList, isMap, nodeAt, withChild } from '../config/node.js';
+import {
+  type Key,
+  type MapNode,
+  type Node,
+  type Origin,
+  type Path,
+  childOf,
+  fromPlain,
+  isInterpolation,
+  isList,
+  isMap,
+  nodeAt,
+  withChild,
+} from '../config/node.js';
 import { Resolution } from '../config/resolve.js';
 import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, holdsSeveral } from './catalog.js';
 import { membersOf } from './rules.js';
@@ -9,7 +22,10 @@ const DEFAULT: Origin = { kind: 'other', label: 'the default' };
 
 function dereference(schema: Schema, top: Schema): Schema {
   if (!schema.$ref?.startsWith('#/')) return schema;
-  const target = schema.$ref.slice(2).split('/').reduce<unknown>((part, key) => (part as Record<string, unknown> | undefined)?.[key], top);
+  const target = schema.$ref
+    .slice(2)
+    .split('/')
+    .reduce<unknown>((part, key) => (part as Record<string, unknown> | undefined)?.[key], top);
   return { ...(target as Schema | undefined), ...schema };
 }
 

@@ -14,7 +14,12 @@ export function isRecipe(file: ConfigFile): boolean {
 
 /** `path` as a file, as a folder that holds a recipe or a run, or as a file without its extension. */
 export function recipeAt(path: string): string | undefined {
-  return [...(/\.(ya?ml|json)$/i.test(path) ? [path] : []), ...IN_FOLDER.map((name) => join(path, name)), `${path}.yaml`, `${path}.yml`].find(isFile);
+  return [
+    ...(/\.(ya?ml|json)$/i.test(path) ? [path] : []),
+    ...IN_FOLDER.map((name) => join(path, name)),
+    `${path}.yaml`,
+    `${path}.yml`,
+  ].find(isFile);
 }
 
 /** The recipes of one name, the one that wins first. */

@@ -81,7 +81,8 @@ function startProblems(stages: ReadonlyMap<string, Settled>, cwd: string): Probl
     const key = `stages.${name}.from`;
     if (typeof value !== 'string' || value === '') return [{ origin, message: `${key} must name an earlier stage or a model` }];
     if (names.indexOf(value) >= index) return [{ origin, message: `${key} names ${value}, which does not come before ${name}` }];
-    const near = names.includes(value) || /[/:]/.test(value) || existsSync(resolve(cwd, value)) ? undefined : closest(value, names.slice(0, index));
+    const near =
+      names.includes(value) || /[/:]/.test(value) || existsSync(resolve(cwd, value)) ? undefined : closest(value, names.slice(0, index));
     return near === undefined ? [] : [{ origin, message: `${key} names ${value}, which is not a stage`, hint: `did you mean ${near}?` }];
   });
 }
@@ -127,7 +128,8 @@ export class RecipeFiles {
     }
     this.lock = childOf(primary.root, 'lock');
     const format = childOf(this.lock, 'format');
-    if (this.lock && format?.value !== 1n) fail((format ?? this.lock).origin, 'lock.format must be 1, the only format that this version reads');
+    if (this.lock && format?.value !== 1n)
+      fail((format ?? this.lock).origin, 'lock.format must be 1, the only format that this version reads');
     this.composer = new Composer(file, {
       source: this.source,
       policy: new RecipeRules(this.catalog),
@@ -197,7 +199,7 @@ export class RecipeFiles {
     for (const key of filled.value.keys()) {
       if (key === 'stages') continue;
       entries.set(key, resolution.tree(resolution.root.child(key)));
-      // Only the recipe's own `run` is used, so no stage can make up for it.
+      // The run folder comes from the recipe's own `run`, so no stage can make up for it.
       findings.push(...resolution.problems.splice(0).map((problem) => ({ ...problem, isAbsence: key !== 'run' })));
     }
     const from = isStage ? entries.get('from') : undefined;

@@ -1,5 +1,17 @@
 import type { MergePolicy, MergeStep } from '../config/merge.js';
-import { type Key, type ListNode, MISSING, type MapNode, type Node, type Path, childOf, isList, isMap, nest, nodeAt } from '../config/node.js';
+import {
+  type Key,
+  type ListNode,
+  MISSING,
+  type MapNode,
+  type Node,
+  type Path,
+  childOf,
+  isList,
+  isMap,
+  nest,
+  nodeAt,
+} from '../config/node.js';
 import { fail } from '../config/problem.js';
 import { CONFIG_SCHEMA, type Catalog, type Schema, defaultPlugin, holdsSeveral, isSlot, propertyOf } from './catalog.js';
 
@@ -11,7 +23,9 @@ export function isName(node: Node): boolean {
 export function membersOf(node: Node, slot: string): MapNode {
   const entries = (isList(node) ? node.value : [node]).flatMap((item): [Key, Node][] => {
     if (isMap(item)) return [...item.value];
-    return isName(item) ? [[item.value as string, { value: new Map(), origin: item.origin }]] : fail(item.origin, `${slot} lists plugins by name`);
+    return isName(item)
+      ? [[item.value as string, { value: new Map(), origin: item.origin }]]
+      : fail(item.origin, `${slot} lists plugins by name`);
   });
   return { value: new Map(entries), origin: node.origin };
 }
@@ -40,7 +54,9 @@ export class RecipeRules implements MergePolicy {
       return this.single(slot, current, incoming, inherited ?? defaultPlugin(propertyOf(CONFIG_SCHEMA, slot)));
     }
     const outer = this.catalog.find(slot, nodeAt(root, [...path.slice(0, -1), 'plugin'])?.value);
-    return outer?.wraps === option ? this.single(slot, current, incoming, defaultPlugin(propertyOf(outer.schema as Schema, option))) : undefined;
+    return outer?.wraps === option
+      ? this.single(slot, current, incoming, defaultPlugin(propertyOf(outer.schema as Schema, option)))
+      : undefined;
   }
 
   private single(slot: string, current: Node | undefined, given: Node, implied: unknown): MergeStep {
@@ -73,7 +89,8 @@ export class RecipeRules implements MergePolicy {
     for (const [name, options] of incoming.value) {
       const before = members.get(name);
       if (options.value === null) members.delete(name);
-      else members.set(name, isMap(before) && isMap(options) ? { ...options, value: new Map([...before.value, ...options.value]) } : options);
+      else
+        members.set(name, isMap(before) && isMap(options) ? { ...options, value: new Map([...before.value, ...options.value]) } : options);
     }
     return { onto: undefined, incoming: listOf({ value: members, origin: incoming.origin }) };
   }

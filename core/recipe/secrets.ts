@@ -3,7 +3,8 @@ import { type Key, type MapNode, type Node, type Path, type Read, childOf, isCon
 import type { Environment } from '../config/resolve.js';
 
 /** A whole word of a name, so that `HF_TOKEN` and `apiKey` count, and `MAX_TOKENS` does not. */
-const SECRET_WORD = /(?:^|_)(?:\w*(?:token|secret|password|passwd|apikey)|key|pass|passphrase|pat|auth|authorization|credentials?|cookie|dsn)(?:_|$)/i;
+const SECRET_WORD =
+  /(?:^|_)(?:\w*(?:token|secret|password|passwd|apikey)|key|pass|passphrase|pat|auth|authorization|credentials?|cookie|dsn)(?:_|$)/i;
 const URL_WITH_LOGIN = /^[a-z][\w+.-]*:\/\/[^/\s]*@/i;
 
 function namesSecret(name: Key | undefined): boolean {

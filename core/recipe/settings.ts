@@ -23,7 +23,10 @@ export interface Project {
 }
 
 const KEYS = ['recipes', 'plugins', 'defaults'];
-const SEARCH_PLACES = ['package.json', ...['yaml', 'yml', 'json', 'js', 'mjs', 'cjs', 'ts'].map((extension) => `recipe.config.${extension}`)];
+const SEARCH_PLACES = [
+  'package.json',
+  ...['yaml', 'yml', 'json', 'js', 'mjs', 'cjs', 'ts'].map((extension) => `recipe.config.${extension}`),
+];
 
 interface Settings {
   readonly file: string;
@@ -40,7 +43,10 @@ async function findSettings(cwd: string): Promise<Settings | undefined> {
     .search(cwd)
     .catch((error: Error & { filepath?: string }) => {
       if (error instanceof ConfigError) throw error;
-      return fail(undefined, `cannot load the project settings${error.filepath ? ` in ${displayPath(error.filepath)}` : ''}: ${messageOf(error)}`);
+      return fail(
+        undefined,
+        `cannot load the project settings${error.filepath ? ` in ${displayPath(error.filepath)}` : ''}: ${messageOf(error)}`,
+      );
     });
   if (!found || found.isEmpty) return undefined;
   const { filepath: file, config } = found;
@@ -84,7 +90,9 @@ function moduleUrl(specifier: string, from: string): string {
 async function importPlugins({ file, root, inline }: Settings): Promise<Plugin[]> {
   const plugins = inline.map((candidate) => checkedPlugin(candidate, root.origin, 'an entry of plugins'));
   for (const { text, origin } of textsAt(root, 'plugins')) {
-    const module = await import(moduleUrl(text, file)).catch((error) => fail(origin, `cannot load the plugin ${text}: ${messageOf(error)}`));
+    const module = await import(moduleUrl(text, file)).catch((error) =>
+      fail(origin, `cannot load the plugin ${text}: ${messageOf(error)}`),
+    );
     plugins.push(...[module.default].flat().map((candidate) => checkedPlugin(candidate, origin, text)));
   }
   return plugins;

@@ -30,7 +30,9 @@ export class RecipeSource extends Source {
 
   override base(name: string, from: ConfigFile): ConfigFile | undefined {
     const beside = recipeAt(resolve(dirname(from.path), name));
-    const path = [beside, ...recipesNamed(name, this.recipeFolders)].find((candidate) => candidate !== undefined && candidate !== from.path);
+    const path = [beside, ...recipesNamed(name, this.recipeFolders)].find(
+      (candidate) => candidate !== undefined && candidate !== from.path,
+    );
     const file = path === undefined ? undefined : this.read(path);
     return file && isRecipe(file) ? file : undefined;
   }

@@ -1,10 +1,11 @@
 import { type MergeOptions, merge } from '../config/merge.js';
-import { type MapNode, type Node, childOf, emptyMap, historyOf, isMap, nest, nodeAt, withChild } from '../config/node.js';
+import { type MapNode, type Node, childOf, emptyMap, historyOf, isList, isMap, nest, nodeAt, withChild } from '../config/node.js';
 import type { Assignment } from '../config/override.js';
 import { type Problem, collecting, fail } from '../config/problem.js';
 import { suggestion } from '../config/suggest.js';
 import { applyOverride } from '../config/update.js';
 import { type Catalog, type Schema, CONFIG_SCHEMA, defaultPlugin, holdsSeveral, isSlot, propertyOf } from './catalog.js';
+import { fillDefaults } from './fill.js';
 
 export const ONLY_STAGE = 'train';
 
@@ -86,26 +87,39 @@ function knowsOption(tree: Node, [slot, option]: readonly string[], catalog: Cat
 function reachOf(override: Assignment, trees: ReadonlyMap<string, MapNode>, catalog: Catalog): string[] {
   const { action, path } = override;
   const isOption = isSlot(path[0]) && !holdsSeveral(path[0]) && path.length > 1 && path[1] !== 'plugin';
-  const fits = (tree: Node): boolean => (action === 'delete' ? nodeAt(tree, path) !== undefined : !isOption || knowsOption(tree, path, catalog));
+  const fits = (tree: Node): boolean =>
+    action === 'delete' ? nodeAt(tree, path) !== undefined : !isOption || knowsOption(tree, path, catalog);
   const fitting = [...trees].filter(([, tree]) => fits(tree)).map(([name]) => name);
   const fitsSomeStage = fitting.some((name) => name !== '') || trees.size === 1;
   return fitting.length > 0 && fitsSomeStage ? fitting : [...trees.keys()];
+}
+
+/** `optimizer.betas.1=` and `extend_list` also reach a list that only a schema's default gives. */
+function withDefaultList(tree: MapNode, override: Assignment, { catalog, rules }: Context): MapNode {
+  const index = override.path.findIndex((step) => /^\d+$/.test(step));
+  const path = index < 0 ? override.path : override.path.slice(0, index);
+  if ((index < 0 && !override.extends) || nodeAt(tree, path)) return tree;
+  const list = nodeAt(fillDefaults(tree, catalog, rules), path);
+  return isList(list) ? merge(tree, nest(path, list), rules) : tree;
 }
 
 /** Lays each stage over the merged files, and then the overrides, from left to right, over every stage. */
 export function layOut(files: MapNode, overrides: readonly Assignment[], context: Context): Layout {
   const { rules, catalog, problems } = context;
   const attempt = (tree: MapNode, change: () => MapNode): MapNode => collecting(problems, change) ?? tree;
-  const edited = overrides
-    .filter(({ path }) => path[0] === 'stages')
-    .reduce((tree, override) => attempt(tree, () => editStages(tree, override, rules)), files);
+  const former = historyOf(childOf(files, 'stages'));
+  let edited = files;
+  for (const override of overrides.filter(({ path }) => path[0] === 'stages')) {
+    edited = attempt(edited, () => editStages(edited, override, rules));
+    former.push(childOf(edited, 'stages') ?? emptyMap(override.origin));
+  }
   const stages = childOf(edited, 'stages');
-  if (stages && stages.value !== null && !isMap(stages)) fail(stages.origin, 'stages must be a map, from the name of each stage to its keys');
+  if (stages && stages.value !== null && !isMap(stages))
+    fail(stages.origin, 'stages must be a map, from the name of each stage to its keys');
 
   const base = withChild(edited, 'stages', undefined);
   // The recipe itself goes under the empty name.
   const trees = new Map([['', base]]);
-  const former = historyOf(childOf(files, 'stages'));
   for (const [key, own] of isMap(stages) ? stages.value : []) {
     const tree = attempt(base, () => overlay(base, String(key), own, context));
     trees.set(String(key), withChild(tree, 'from', isMap(own) ? startOf(own, stageNames(edited), former) : undefined));
@@ -114,7 +128,11 @@ export function layOut(files: MapNode, overrides: readonly Assignment[], context
   const pinned = new Set<string>();
   const apply = (name: string, override: Assignment): void => {
     const tree = trees.get(name);
-    if (tree) trees.set(name, attempt(tree, () => applyOverride(tree, override, rules)));
+    if (tree)
+      trees.set(
+        name,
+        attempt(tree, () => applyOverride(withDefaultList(tree, override, context), override, rules)),
+      );
   };
   for (const override of overrides) {
     const { action, key, path } = override;
@@ -123,6 +141,13 @@ export function layOut(files: MapNode, overrides: readonly Assignment[], context
     } else if (reachesStage(override) && (action !== 'delete' || removesMember(override))) {
       apply(path[1]!, { ...override, path: path.slice(2) });
       pinned.add(key);
+    }
+  }
+  const sharedFolder = nodeAt(trees.get(''), ['run', 'dir']);
+  for (const [name, tree] of context.isLock ? [] : trees) {
+    const folder = nodeAt(tree, ['run', 'dir']);
+    if (folder && folder.value !== sharedFolder?.value) {
+      problems.push({ origin: folder.origin, message: `stage ${name} cannot set run.dir`, hint: 'all stages share one run folder' });
     }
   }
   return { base: trees.get('')!, stages: new Map([...trees].slice(1)) };

@@ -13,7 +13,18 @@ export interface Finding extends Problem {
 
 type Plain = Record<string, unknown>;
 
-const ajv = new Ajv({ allErrors: true, useDefaults: true, verbose: true, strict: false, strictNumbers: true, validateSchema: false, meta: false, addUsedSchema: false, logger: false, code: { optimize: false } });
+const ajv = new Ajv({
+  allErrors: true,
+  useDefaults: true,
+  verbose: true,
+  strict: false,
+  strictNumbers: true,
+  validateSchema: false,
+  meta: false,
+  addUsedSchema: false,
+  logger: false,
+  code: { optimize: false },
+});
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   integer: 'a whole number',
@@ -50,8 +61,13 @@ function typeHint(node: Node, types: readonly string[]): string | undefined {
   if (typeof node.value !== 'string') return undefined;
   if (types.includes('null') && /^none$/i.test(node.value)) return 'write null';
   if (wantsNumber && /^[-+]?\d+,\d+$/.test(node.value)) return 'write a number with a decimal point, and without commas';
-  if (wantsNumber && Number.isFinite(parseFloat(node.value))) return 'write a number without quotes, units or leading zeros, such as 8, 0.5 or 1e-6';
+  if (wantsNumber && Number.isFinite(parseFloat(node.value)))
+    return 'write a number without quotes, units or leading zeros, such as 8, 0.5 or 1e-6';
   return types.includes('boolean') ? 'write true or false, without quotes' : undefined;
+}
+
+function nested([key, ...rest]: readonly string[]): string {
+  return rest.length === 0 ? `${key}: …` : `${key}: {${nested(rest)}}`;
 }
 
 /** The dotted keys of a schema that end in `name`. */
@@ -91,7 +107,8 @@ class Validation {
   private findMissing(node: Node, path: Path): void {
     if (isContainer(node)) node.value.forEach((child: Node, key: Path[number]) => this.findMissing(child, [...path, key]));
     // An interpolation that failed has been reported, and has no reads.
-    else if (node.value === MISSING && node.interpolation?.reads.length !== 0) this.report(path, 'is missing (???)', `set it: ${pathText(path)}=…`, true);
+    else if (node.value === MISSING && node.interpolation?.reads.length !== 0)
+      this.report(path, 'is missing (???)', `set it: ${pathText(path)}=…`, true);
   }
 
   private choices(slot: string): string {
@@ -123,10 +140,12 @@ class Validation {
   }
 
   private several(slot: string, node: Node): void {
-    if (!isMap(node)) return this.report([slot], `must be a list of plugins, or a map from their names to their options, not ${shown(node)}`);
+    if (!isMap(node))
+      return this.report([slot], `must be a list of plugins, or a map from their names to their options, not ${shown(node)}`);
     for (const [name, options] of node.value) {
       const plugin = this.catalog.find(slot, name);
-      if (name === 'plugin' && !plugin) this.report([slot, name], 'is not a known key', `${slot} holds several plugins: write ${slot}: {name: {…}}`);
+      if (name === 'plugin' && !plugin)
+        this.report([slot, name], 'is not a known key', `${slot} holds several plugins: write ${slot}: {name: {…}}`);
       else if (!plugin) this.unknownPlugin(slot, [slot, name], String(name));
       else if (options.value === null) this.report([slot, name], 'is empty', `write ${name}: {} for its defaults, or leave it out`);
       else this.check(plugin.schema, (this.config[slot] as Plain)[plugin.name], [slot, name], `the ${slot} plugin ${plugin.name}`);
@@ -140,7 +159,13 @@ class Validation {
     const reported = new Set<string>();
     for (const error of errors) {
       const { instancePath, keyword, schemaPath } = error;
-      const path = [...at, ...instancePath.split('/').slice(1).map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))];
+      const path = [
+        ...at,
+        ...instancePath
+          .split('/')
+          .slice(1)
+          .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~')),
+      ];
       const isInUnion = unions.some((union) => schemaPath.startsWith(`${union.schemaPath}/`));
       if (isInUnion || keyword === 'if' || nodeAt(this.tree, path)?.value === MISSING || (at.length === 0 && isSlot(path[0]))) continue;
       if (keyword === 'additionalProperties') this.unknownKey(path, error, owner);
@@ -152,7 +177,8 @@ class Validation {
 
   private required(path: Path, error: ErrorObject): void {
     const [first] = path;
-    const hint = path.length === 1 && isSlot(first) ? this.choices(first) : propertyOf(error.parentSchema as Schema, path.at(-1)!)?.description;
+    const hint =
+      path.length === 1 && isSlot(first) ? this.choices(first) : propertyOf(error.parentSchema as Schema, path.at(-1)!)?.description;
     this.report(path, 'is required', hint, true);
   }
 
@@ -160,11 +186,16 @@ class Validation {
     const key: string = error.params.additionalProperty;
     const known = Object.keys((error.parentSchema as Schema).properties ?? {});
     const slot = isSlot(parent[0]) ? parent[0] : undefined;
-    const takers = slot ? this.catalog.of(slot).filter(({ schema }) => propertyOf(schema, key)).map(({ name }) => name) : [];
+    const takers = slot
+      ? this.catalog
+          .of(slot)
+          .filter(({ schema }) => propertyOf(schema, key))
+          .map(({ name }) => name)
+      : [];
     const elsewhere = this.keysNamed(key.split('.').at(-1)!);
     const near = closest(key, slot && parent.length === 1 ? [...known, 'plugin'] : known);
     let hint = known.length > 0 ? suggestion(key, known, slot ? `${owner} takes` : 'known keys') : `${owner} takes no options`;
-    if (key.includes('.')) hint = `in a file, a dotted key is one key; nest it: ${key.replace('.', ': {').replaceAll('.', ': {')}: …${'}'.repeat(key.split('.').length - 1)}`;
+    if (key.includes('.')) hint = `in a file, a dotted key is one key; nest it: ${nested(key.split('.'))}`;
     else if (takers.length > 0) hint = `it is an option of ${takers.join(' and ')}, not of ${owner}`;
     else if (near !== undefined) hint = `did you mean ${near}?`;
     else if (elsewhere.length > 0) hint = `did you mean ${elsewhere.join(' or ')}?`;
@@ -188,7 +219,11 @@ class Validation {
       const types: string[] = [params.type].flat().flatMap((type: string) => type.split(','));
       const wanted = types.map((type) => TYPE_NAMES[type] ?? type).join(' or ');
       const isColon = node && isMap(node) && isList(nodeAt(this.tree, path.slice(0, -1))) && types.includes('string');
-      this.report(path, `must be ${wanted}, not ${got}`, isColon ? 'text with ": " in it needs quotes' : ((node && typeHint(node, types)) ?? description));
+      this.report(
+        path,
+        `must be ${wanted}, not ${got}`,
+        isColon ? 'text with ": " in it needs quotes' : ((node && typeHint(node, types)) ?? description),
+      );
     } else if (keyword === 'enum') {
       const allowed: string[] = params.allowedValues.map(String);
       const near = closest(String(data), allowed);
@@ -198,7 +233,11 @@ class Validation {
     } else if (params.comparison) {
       this.report(path, `must be ${COMPARISONS[params.comparison]} ${params.limit}, not ${got}`, description);
     } else {
-      this.report(path, ['not', 'anyOf', 'oneOf'].includes(keyword) ? `cannot be ${got}` : (message ?? 'is not valid').replace('NOT', 'not'), description);
+      this.report(
+        path,
+        ['not', 'anyOf', 'oneOf'].includes(keyword) ? `cannot be ${got}` : (message ?? 'is not valid').replace('NOT', 'not'),
+        description,
+      );
     }
   }
 }
