@@ -37,7 +37,8 @@ SETTINGS = {
     "learning_rate": 2e-3,
     "adam_beta1": 0.85,
     "adam_beta2": 0.97,
-    "adam_epsilon": 1e-6,
+    # Adam's step is g / (|g| + ε) at first, so a much smaller ε would turn the rounding of a tiny g into a whole step.
+    "adam_epsilon": 1e-5,
     "weight_decay": 0.1,
     "max_grad_norm": 0.3,
 }

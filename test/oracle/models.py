@@ -21,7 +21,8 @@ IMAGES = {"wide": (16, 32), "twin": (16, 32), "tall": (24, 8)}
 def message(role, *parts):
     if len(parts) == 1 and parts[0] not in IMAGES:
         return {"role": role, "content": parts[0]}
-    return {"role": role, "content": [{"type": "image", "image": part} if part in IMAGES else {"type": "text", "text": part} for part in parts]}
+    content = [{"type": "image", "image": part} if part in IMAGES else {"type": "text", "text": part} for part in parts]
+    return {"role": role, "content": content}
 
 
 def chats(sees):
@@ -118,7 +119,7 @@ def write_golden(name, spec):
         "temperature": TEMPERATURE,
         "entropyCoef": ENTROPY_COEF,
         "maxNewTokens": MAX_NEW_TOKENS,
-        "images": {key: {"height": value.shape[0], "width": value.shape[1], "rgb": value.numpy().tobytes().hex()} for key, value in pixels.items()},
+        "images": {key: {"height": len(rgb), "width": len(rgb[0]), "rgb": rgb.numpy().tobytes().hex()} for key, rgb in pixels.items()},
         "prompts": [{"messages": messages, "tokens": inputs["input_ids"][0].tolist()} for (messages, _), inputs in zip(cases, prompts)],
         "sequences": sequences,
     }

@@ -6,7 +6,8 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 from checkpoints import GOLDEN, write_json
 
 # (temperature, top-k, top-p)
-SETTINGS = [(1, 0, 1), (0.6, 0, 1), (1, 1, 1), (1.5, 4, 1), (1, 99, 1), (1, 0, 0.01), (1, 0, 0.5), (0.6, 0, 0.9), (2, 0, 0.9), (1.5, 5, 0.8), (2, 3, 0.7)]
+SETTINGS = [(1, 0, 1), (0.6, 0, 1), (1, 1, 1), (1.5, 4, 1), (1, 99, 1)]
+SETTINGS += [(1, 0, 0.01), (1, 0, 0.5), (0.6, 0, 0.9), (2, 0, 0.9), (1.5, 5, 0.8), (2, 3, 0.7)]
 
 
 def warp(logits, temperature, top_k, top_p):

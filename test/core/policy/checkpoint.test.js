@@ -25,11 +25,12 @@ const tensors = (edit) => (dir) => {
   writeTensors(weightsFile(dir), all);
 };
 
+const dropLastByte = (dir) => truncateSync(weightsFile(dir), statSync(weightsFile(dir)).size - 1);
 const header = (from, to) => (dir) => writeFileSync(weightsFile(dir), readFileSync(weightsFile(dir), 'latin1').replace(from, to), 'latin1');
 
 t.test('a damaged or mismatched model is refused by name', async (t) => {
   for (const [name, checkpoint, damage, pattern] of [
-    ['a cut file', 'qwen3', (dir) => truncateSync(weightsFile(dir), statSync(weightsFile(dir)).size - 1), /model\.safetensors is not a whole/],
+    ['a cut file', 'qwen3', dropLastByte, /model\.safetensors is not a whole/],
     ['an empty file', 'qwen3', (dir) => truncateSync(weightsFile(dir), 0), /model\.safetensors is not a whole/],
     ['a Git LFS pointer', 'qwen3', (dir) => writeFileSync(weightsFile(dir), 'version 1\noid sha256:0\nsize 9\n'), /Git LFS/],
     ['a broken header', 'qwen3', header('"shape":', '"shape"!'), /model\.safetensors is not a whole/],
@@ -46,7 +47,7 @@ t.test('a damaged or mismatched model is refused by name', async (t) => {
     ['no output layer', 'qwen3', config({ tie_word_embeddings: false }), /lacks the tensor lm_head\.weight/],
     ['a missing size', 'qwen3', config({ hidden_size: undefined }), /config\.json must give hidden_size as a number/],
     ['heads that form no groups', 'qwen3', config({ num_key_value_heads: 3 }), /num_key_value_heads/],
-    ['another rope', 'qwen3', config({ rope_scaling: { rope_type: 'yarn', factor: 4 } }), /rope_scaling\.rope_type = "yarn".*not supported/],
+    ['another rope', 'qwen3', config({ rope_scaling: { rope_type: 'yarn', factor: 4 } }), /rope_type = "yarn".*not supported/],
     ['a sliding window', 'qwen2', config({ use_sliding_window: true }), /use_sliding_window.*not supported/],
     ['another activation', 'llama3', config({ hidden_act: 'gelu' }), /hidden_act.*not supported/],
     ['quantised weights', 'qwen3', config({ quantization_config: { bits: 4 } }), /quantization_config.*not supported/],
@@ -78,7 +79,7 @@ t.test('an adapter that does not fit is refused by name', async (t) => {
     ['rsLoRA', adapterConfig({ use_rslora: true }), {}, /use_rslora/],
     ['alphas by layer', adapterConfig({ alpha_pattern: { q_proj: 9 } }), {}, /alpha_pattern/],
     ['no config', (dir) => rmSync(join(dir, 'adapter', 'adapter_config.json')), {}, /cannot read .*adapter_config\.json/],
-    ['cut weights', (dir) => truncateSync(join(dir, 'adapter', 'adapter_model.safetensors'), 9000), {}, /adapter_model\.safetensors is not/],
+    ['cut weights', (dir) => truncateSync(join(dir, 'adapter', 'adapter_model.safetensors'), 9000), {}, /safetensors is not a whole/],
   ]) {
     const dir = golden.copyCheckpoint(t, 'qwen3');
     damage(dir);

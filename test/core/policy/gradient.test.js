@@ -47,7 +47,8 @@ t.test('clipping scales the whole gradient to the limit', async (t) => {
   for (const [share, factor] of [[0.25, 0.25], [4, 1]]) {
     await policy.accumulate(sequences, pass);
     const { gradient, gradNorm } = await takeGradient(t, policy, share * norm(expectedGradient));
-    const scaled = new Map([...expectedGradient].map(([name, { shape, data }]) => [name, { shape, data: data.map((value) => value * factor) }]));
+    const scale = ({ shape, data }) => ({ shape, data: data.map((value) => value * factor) });
+    const scaled = new Map([...expectedGradient].map(([name, tensor]) => [name, scale(tensor)]));
     agreeByName(t, gradient, scaled, `a limit of ${share} norms`);
     agree(t, [gradNorm], [norm(expectedGradient)], 'the norm is that before clipping');
   }
@@ -73,13 +74,14 @@ for (const [kind, file] of [['adapter', 'adapter_model.safetensors'], ['full', '
       await policy.accumulate(batch, pass);
       return policy.update({ lrFactor, maxGradNorm: 1 });
     };
-    const state = async ({ policy }) => [await golden.savedTensors(t, policy, file), await golden.savedTensors(t, policy, 'optimizer.safetensors')];
+    const state = ({ policy }) => Promise.all([file, 'optimizer.safetensors'].map((name) => golden.savedTensors(t, policy, name)));
     const start = await clean.policy.score(sequences, 'current', pass);
     for (const run of [clean, troubled]) await step(run, sequences);
 
     const before = await state(clean);
     for (const advantage of [NaN, Infinity]) {
-      t.equal((await step(troubled, sequences.with(2, { ...sequences[2], advantage }))).skipped, true, `a gradient of ${advantage} is skipped`);
+      const { skipped } = await step(troubled, sequences.with(2, { ...sequences[2], advantage }));
+      t.equal(skipped, true, `a gradient of ${advantage} is skipped`);
       t.strictSame(await state(troubled), before, 'weights and optimizer state are untouched');
     }
     t.strictSame(await step(troubled, sequences), await step(clean, sequences), 'the next gradient is clean');

@@ -1,7 +1,7 @@
 // Properties of the packing, on random forests of sequences: the feeds alone must give each token exactly its own history.
+import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import assert from 'node:assert/strict';
 import { layOut } from '#core/policy/layout.js';
 import { PrefixTree } from '#core/policy/tree.js';
 
@@ -21,8 +21,9 @@ const tokenCount = ({ rows, columns }) => (rows * columns) / MERGE ** 2;
 
 /** Each sequence goes on from some point of an earlier one. The alphabet is small, so they also meet by chance. */
 const part = fc.oneof({ weight: 6, arbitrary: fc.nat(PLACEHOLDER) }, { weight: 1, arbitrary: fc.constantFrom(...PICTURES) });
+const branch = fc.record({ from: fc.nat(), keep: fc.nat(40), tail: fc.array(part, { maxLength: 40, size: 'max' }) });
 const forests = fc
-  .array(fc.record({ from: fc.nat(), keep: fc.nat(40), tail: fc.array(part, { maxLength: 40, size: 'max' }) }), { minLength: 1, maxLength: 9 })
+  .array(branch, { minLength: 1, maxLength: 9 })
   .map((steps) => {
     const sequences = [[0]];
     for (const { from, keep, tail } of steps) sequences.push([...sequences[from % sequences.length].slice(0, keep), ...tail]);

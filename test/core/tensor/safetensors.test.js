@@ -28,6 +28,7 @@ t.test('float16 is read as IEEE 754 defines it, also from an odd offset', async 
   const json = JSON.stringify({ x: { dtype: 'F16', shape: [table.length], data_offsets: [0, 2 * table.length] } }).padEnd(101);
   const length = BigUint64Array.of(BigInt(json.length));
   const file = join(temporaryFolder(t), 'x.safetensors');
-  writeFileSync(file, Buffer.concat([length.buffer, json, Uint16Array.from(table, ([bits]) => bits).buffer].map((part) => Buffer.from(part))));
+  const values = Uint16Array.from(table, ([bits]) => bits);
+  writeFileSync(file, Buffer.concat([length.buffer, json, values.buffer].map((part) => Buffer.from(part))));
   t.strictSame([...readTensors(file).get('x').data], table.map(([, value]) => value));
 });
