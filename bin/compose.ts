@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { Composer } from '../core/config/composer.js';
-import type { Node } from '../core/config/node.js';
+import { type Node, childOf } from '../core/config/node.js';
 import { formatJson, formatYaml } from '../core/config/print.js';
 import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
 import { Source, isFile } from '../core/config/source.js';
@@ -26,6 +26,10 @@ async function open(ref: string, { dialect }: Flags): Promise<Subject> {
       if (!warned.has(text)) console.error(`warning: ${text}`);
       warned.add(text);
     };
+    const marker = isFile(path) ? childOf(source.read(path).root, 'recipe') : undefined;
+    if (marker?.value === '1' || marker?.value === 1) {
+      onWarning({ origin: marker.origin, message: 'this file is composed as plain Hydra', hint: 'for a recipe, write exactly recipe: 1' });
+    }
     return new Composer(path, { source, dialect, onWarning });
   }
   const [{ openRecipe }, { builtins }] = await Promise.all([import('../core/recipe/load.js'), import('../plugins/index.js')]);

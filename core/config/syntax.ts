@@ -34,6 +34,7 @@ function explain(error: YAMLError, text: string): { message: string; hint?: stri
   const end = text.indexOf('\n', error.pos[1]);
   const lines = text.slice(text.lastIndexOf('\n', error.pos[0] - 1) + 1, end < 0 ? undefined : end);
   if (error.code === 'TAB_AS_INDENT' || /^ *\t/m.test(lines)) return { message, hint: 'indent with spaces, not tabs' };
+  if (/^```/m.test(lines)) return { message, hint: 'remove the Markdown code fence (```) around the YAML' };
   if (ODD_SPACE.test(lines)) return { message, hint: ODD_SPACE_HINT };
   if (/[“”‘’]/.test(lines)) return { message, hint: CURLY_HINT };
   if (/[[{]/.test(lines.split('${')[0]!) && lines.includes('${')) {

@@ -42,7 +42,7 @@ function withDefaults(node: Node, schema: Schema, top: Schema = schema): Node {
 }
 
 /** A resolved node as one that resolves to itself. */
-export function frozen(node: Node): Node {
+function frozen(node: Node): Node {
   if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, frozen(child)])) };
   if (isList(node)) return { ...node, value: node.value.map(frozen) };
   return typeof node.value === 'string' ? { ...node, value: escapeInterpolation(node.value) } : node;

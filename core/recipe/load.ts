@@ -122,7 +122,7 @@ export class RecipeFiles {
     if (!isRecipe(primary)) {
       const marker = childOf(primary.root, 'recipe');
       const problem = marker
-        ? { origin: marker.origin, message: 'recipe must be 1, the only format that this version reads' }
+        ? { origin: marker.origin, message: 'recipe must be 1, without quotes: this version reads no other format' }
         : { origin: primary.root.origin, message: 'this file is not a recipe', hint: 'a recipe has the top-level key "recipe: 1"' };
       throw new ConfigError([...primary.oddities, problem]);
     }

@@ -55,6 +55,7 @@ function shown(node: Node): string {
 function typeHint(node: Node, types: readonly string[]): string | undefined {
   const wantsNumber = types.includes('number') || types.includes('integer');
   if (node.interpolation?.text.startsWith('${oc.env:')) return `the environment gives text; write \${oc.decode:${node.interpolation.text}}`;
+  if (node.value === null && node.origin.kind === 'file') return 'it is empty: give it a value, or remove the line';
   if (types.includes('string') && !isContainer(node) && node.value !== null) return 'put it in quotes';
   if (types.includes('array') && !isContainer(node) && node.value !== null) return 'put it in [ ]';
   if (typeof node.value === 'bigint' && wantsNumber) return 'it is too large';

@@ -12,6 +12,7 @@ const BIN = join(packageRoot, 'dist/bin/recipe.js');
 const cwd = writeFolder(t, {
   'package.json': '{}',
   'plain.yaml': 'a: 1.0\nb: [no, "no"]\nenv: {c: "${a}"}\n',
+  'quoted.yaml': 'recipe: "1"\n',
   'recipes/broken.yaml': 'recipe: 1\n\ta: 1\n',
   'hooks.mjs': `export function resolve(specifier, context, next) {
     if (/^(onnxruntime|puppeteer|sharp|@huggingface)/.test(specifier)) throw new Error('loaded ' + specifier);
@@ -33,6 +34,10 @@ t.test('a plain file composes as YAML, JSON or a sweep', async (t) => {
     JSON.parse(stdout),
     [1, 2].map((a) => ({ a, env: { c: a } })),
   );
+});
+
+t.test('a quoted recipe marker is pointed out', async (t) => {
+  t.match(node(BIN, 'compose', 'quoted.yaml'), { status: 0, stderr: /^warning: quoted\.yaml:1:1 .*plain Hydra/ });
 });
 
 t.test('compose and list load neither ONNX Runtime nor a browser', async (t) => {

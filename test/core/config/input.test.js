@@ -28,6 +28,8 @@ t.test('a file reads the same however it was saved', async (t) => {
 
 const REFUSED = [
   ['tabs', 'a:\n\tb: 1\n', /^c\.yaml:2:1 .*\n {2}indent with spaces/],
+  ['a code fence', '```yaml\na: 1\n```\n', /remove the Markdown code fence/],
+  ['a second document', 'a: 1\n---\nb: 1\n', /^c\.yaml:2:1 .*one YAML document/],
   ['Latin-1', Buffer.from('a: 1\nb: café\n', 'latin1'), /^c\.yaml:2:7 .*not valid UTF-8/],
   ['a control character', 'a: \x1b[1m\n', /^c\.yaml:1:4 .*U\+001B/],
   ['curly quotes around a colon', 'a: “b: c”\n', /curly quotes/],

@@ -184,6 +184,7 @@ override +grpo.num_passes=0.5  grpo.num_passes must be a whole number, not 0.5`;
 t.test('each mistake is named', async (t) => {
   writeFileSync(join(cwd, 'dotted.yaml'), `${HEAD}grpo.num_passes: 2\n`);
   writeFileSync(join(cwd, 'curly.yaml'), `${HEAD}run: {dir: “out”}\n`);
+  writeFileSync(join(cwd, 'empty.yaml'), `${HEAD}grpo:\n`);
   writeFileSync(join(cwd, 'bare.yaml'), 'recipe: 1\n');
   writeFileSync(join(cwd, 'plain.yaml'), 'a: 1\n');
   const rows = [
@@ -211,6 +212,7 @@ t.test('each mistake is named', async (t) => {
     [['dotted.yaml'], /nest it: grpo: \{num_passes: …\}/],
     [['dotted.yaml', 'scale=smoke'], /dotted has no scales/],
     [['curly.yaml'], /^curly\.yaml:5:7 .*curly quotes/],
+    [['empty.yaml'], /grpo must be a map, not null\n {2}it is empty/],
     [['bare.yaml'], /env is required[^]*policy\.model_name is required/],
     [['plain.yaml'], /not a recipe\n.*recipe: 1/],
   ];
