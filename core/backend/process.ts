@@ -58,7 +58,7 @@ export class BackendProcess implements Backend {
       };
       child.on('error', (error) => fail(`failed: ${error.message}`));
       child.on('exit', (code, signal) => {
-        if (signal === 'SIGKILL') fail('was killed, most likely for want of memory\n  lower policy.train_micro_batch_size, or train with LoRA');
+        if (signal === 'SIGKILL') fail('was killed, most likely for want of memory\n  lower policy.train_micro_batch_size, or use LoRA');
         else fail(`ended with ${signal ?? `exit code ${code}`}`);
       });
     });

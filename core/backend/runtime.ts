@@ -114,7 +114,9 @@ export class Runtime implements Backend {
       const logprobs = data.subarray(row * vocabulary, (row + 1) * vocabulary);
       if (current?.row !== row) current = { row, pick: inverseCdf(logprobs, topK, topP) };
       const token = current.pick(uniform);
-      if (!Number.isFinite(logprobs[token])) throw new RecipeError('the model gave logits that are not finite: its weights are damaged or have diverged');
+      if (!Number.isFinite(logprobs[token])) {
+        throw new RecipeError('the model gave logits that are not finite: its weights are damaged or have diverged');
+      }
       return { token, logprob: logprobs[token]! };
     });
   }

@@ -34,6 +34,7 @@ export class ModelSettings {
 
   /** For a setting that would change the model's arithmetic in a way that is not written here. */
   unsupported(key: string): never {
-    throw new InputError(`${this.model}: ${this.file} has ${this.path}${key} = ${JSON.stringify(this.values[key])}, which is not supported`);
+    const value = JSON.stringify(this.values[key]);
+    throw new InputError(`${this.model}: ${this.file} has ${this.path}${key} = ${value}, which is not supported`);
   }
 }

@@ -4,19 +4,31 @@ import { join } from 'node:path';
 import type { Backend } from '../backend/types.js';
 import { InputError, messageOf } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
+import { ModelSettings } from '../model/settings.js';
 import { Random } from '../random.js';
 import { elementCount, type FloatData } from '../tensor/data.js';
 import { listTensors, type StoredTensor, type StoredType } from '../tensor/safetensors.js';
 import { sameShape, show } from '../tensor/shape.js';
+import type { Network } from './network.js';
 import { isTarget, type Parameter, type Parameters } from './parameters.js';
 
 const ADAPTER_CONFIG = 'adapter_config.json';
 const ADAPTER_WEIGHTS = 'adapter_model.safetensors';
 /** What a saved model needs beside `config.json` and its weights. */
-const COMPANIONS =
-  /^((generation|tokenizer|(video_)?preprocessor|processor)_config|tokenizer|vocab|special_tokens_map|added_tokens|chat_template)\.json$|^(chat_template\.jinja|merges\.txt)$/;
-/** transformers' `initializer_range`. */
-const INIT_STD = 0.02;
+const COMPANIONS = new Set([
+  'generation_config.json',
+  'tokenizer.json',
+  'tokenizer_config.json',
+  'vocab.json',
+  'merges.txt',
+  'added_tokens.json',
+  'special_tokens_map.json',
+  'chat_template.json',
+  'chat_template.jinja',
+  'processor_config.json',
+  'preprocessor_config.json',
+  'video_preprocessor_config.json',
+]);
 
 export interface WeightSources {
   readonly files: ModelFiles;
@@ -27,10 +39,12 @@ export interface WeightSources {
   readonly adapterDir?: string;
 }
 
-function initial({ name, shape, init }: Parameter, seed: number): FloatData {
+function initial({ name, shape, init }: Parameter, { files, seed }: WeightSources): FloatData {
+  const settings = new ModelSettings(files.name, files.config);
+  const std = settings.get('initializer_range', settings.section('text_config').get('initializer_range', 0.02));
   const data = new Float32Array(elementCount(shape)).fill(init === 'ones' ? 1 : 0);
   const random = new Random(seed, 'init', name);
-  if (init === 'normal') for (let i = 0; i < data.length; i++) data[i] = INIT_STD * random.normal();
+  if (init === 'normal') for (let i = 0; i < data.length; i++) data[i] = std * random.normal();
   if (init === 'uniform') for (let i = 0; i < data.length; i++) data[i] = (2 * random.next() - 1) / Math.sqrt(shape[1]!);
   return { shape, data };
 }
@@ -53,8 +67,8 @@ function checkTargets({ adapter, layers }: Parameters): void {
   if (adapter?.targetModules.length === 0) throw new InputError('lora.target_modules is empty, so nothing would train');
   const idle = adapter?.targetModules.find((target) => ![...layers].some((layer) => isTarget(layer, target)));
   if (idle === undefined) return;
-  const known = new Set([...layers].map((layer) => layer.split('.').at(-1)));
-  throw new InputError(`lora.target_modules has ${idle}, which names no layer that can be adapted\n  this model has ${[...known].join(', ')}`);
+  const known = [...new Set([...layers].map((layer) => layer.split('.').at(-1)))].join(', ');
+  throw new InputError(`lora.target_modules has ${idle}, which names no layer that can be adapted\n  this model has ${known}`);
 }
 
 async function adapterTensors(dir: string, { adapter, trainable }: Parameters): Promise<Record<string, StoredTensor>> {
@@ -67,7 +81,8 @@ async function adapterTensors(dir: string, { adapter, trainable }: Parameters): 
   }
   const [rank, alpha] = [String(config['r']), String(config['lora_alpha'])];
   if (!adapter || adapter.rank !== config['r'] || adapter.alpha !== config['lora_alpha']) {
-    throw new InputError(`${dir} holds an adapter that the lora settings do not fit\n  set lora=standard lora.rank=${rank} lora.alpha=${alpha}`);
+    const fix = `set lora=standard lora.rank=${rank} lora.alpha=${alpha}`;
+    throw new InputError(`${dir} holds an adapter that the lora settings do not fit\n  ${fix}`);
   }
   const variant = ['use_rslora', 'use_dora', 'rank_pattern', 'alpha_pattern'].find(
     (key) => config[key] === true || Object.keys(config[key] ?? {}).length > 0,
@@ -83,13 +98,15 @@ async function adapterTensors(dir: string, { adapter, trainable }: Parameters): 
 
 /** Puts every parameter into the backend, under its own name. */
 export async function loadWeights(backend: Backend, parameters: Parameters, sources: WeightSources): Promise<void> {
-  const { files, seed, fromScratch, adapterDir } = sources;
+  const { files, fromScratch, adapterDir } = sources;
   checkTargets(parameters);
   if (fromScratch && parameters.adapter) throw new InputError('policy.from_scratch trains random weights, so it needs lora=none');
   const stored = adapterDir === undefined ? {} : await adapterTensors(adapterDir, parameters);
   if (!fromScratch) {
     const shards = await files.weights();
-    if (shards.length === 0) throw new InputError(`${files.name} has no safetensors weights\n  to train it anew, set policy.from_scratch=true`);
+    if (shards.length === 0) {
+      throw new InputError(`${files.name} has no safetensors weights\n  to train it anew, set policy.from_scratch=true`);
+    }
     const tensors = shards.flatMap(listTensors);
     Object.assign(stored, locate(parameters.all.filter(({ inAdapter }) => !inAdapter), tensors, files.name));
     // Heads for other tasks lie outside `model.`, and old checkpoints store their rotary frequencies.
@@ -98,7 +115,7 @@ export async function loadWeights(backend: Backend, parameters: Parameters, sour
   }
   await backend.read(stored);
   for (const parameter of parameters.all) {
-    if (!Object.hasOwn(stored, parameter.name)) await backend.put({ [parameter.name]: initial(parameter, seed) });
+    if (!Object.hasOwn(stored, parameter.name)) await backend.put({ [parameter.name]: initial(parameter, sources) });
   }
 }
 
@@ -112,7 +129,7 @@ function withDtype(config: object, dtype: StoredType): unknown {
   return JSON.parse(JSON.stringify(config, named));
 }
 
-export async function saveWeights(backend: Backend, parameters: Parameters, files: ModelFiles, dir: string, dtype: StoredType): Promise<void> {
+export async function saveWeights({ backend, parameters }: Network, files: ModelFiles, dir: string, dtype: StoredType): Promise<void> {
   const { adapter, adapted, trainable } = parameters;
   await mkdir(dir, { recursive: true });
   const tensors = Object.fromEntries(trainable.map(({ name }) => [name, name]));
@@ -132,5 +149,5 @@ export async function saveWeights(backend: Backend, parameters: Parameters, file
     });
   }
   await writeJson(join(dir, 'config.json'), withDtype(files.config, dtype));
-  for (const name of await readdir(files.dir)) if (COMPANIONS.test(name)) await copyFile(join(files.dir, name), join(dir, name));
+  for (const name of await readdir(files.dir)) if (COMPANIONS.has(name)) await copyFile(join(files.dir, name), join(dir, name));
 }

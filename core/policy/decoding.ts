@@ -23,10 +23,11 @@ type Frontier = Map<TokenNode, Row[]>;
 
 /** Cuts a depth-first order into passes, never through an image, which would then be encoded twice. */
 function* passes(nodes: readonly TokenNode[]): Generator<TokenNode[]> {
-  for (let start = 0, end = 0; start < nodes.length; start = end) {
-    end = start + MAX_PASS_TOKENS;
+  for (let start = 0; start < nodes.length; ) {
+    let end = start + MAX_PASS_TOKENS;
     while (nodes[end]?.image?.index) end++;
     yield nodes.slice(start, end);
+    start = end;
   }
 }
 
@@ -47,7 +48,9 @@ export class Decoding {
   async generate(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
     const { architecture: { contextLength, heads }, backend } = this.network;
     const long = requests.find(({ prompt }) => prompt.tokens.length >= contextLength);
-    if (long) throw new InputError(`a prompt of ${long.prompt.tokens.length} tokens leaves no room in the model's context of ${contextLength}`);
+    if (long) {
+      throw new InputError(`a prompt of ${long.prompt.tokens.length} tokens leaves no room in the model's context of ${contextLength}`);
+    }
 
     const rows = requests.map((request): Row => ({ ...request, tokens: [], logprobs: [] }));
     const empty = Object.fromEntries([...this.caches.keys()].map((cache) => [cache, [heads.keys, 1, heads.size]]));

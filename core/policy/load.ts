@@ -52,7 +52,7 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
     accumulate: (sequences, settings) => scoring.accumulate(sequences, settings),
     update: (settings) => updating.update(settings),
     save: async (dir, { dtype = 'float32' } = {}) => {
-      await saveWeights(backend, parameters, files, dir, dtype);
+      await saveWeights(network, files, dir, dtype);
       await updating.save(join(dir, 'optimizer.safetensors'));
     },
   };

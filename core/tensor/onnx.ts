@@ -124,5 +124,6 @@ export function toOnnx(outputs: Readonly<Record<string, Tensor>>): Uint8Array {
     valueInfo: [...shapes].map((entry) => valueInfo(...entry)),
     output: results.map((entry) => valueInfo(...entry)),
   };
-  return toBinary(ModelProtoSchema, create(ModelProtoSchema, { irVersion: IR_VERSION, opsetImport: [{ domain: '', version: OPSET }], graph }));
+  const model = create(ModelProtoSchema, { irVersion: IR_VERSION, opsetImport: [{ domain: '', version: OPSET }], graph });
+  return toBinary(ModelProtoSchema, model);
 }
