@@ -42,6 +42,12 @@ verb('compose', 'print the resolved config; a file without "recipe: 1" is compos
 
 verb('list', 'list the recipes and plugins', () => import('./list.js')).option('--json', 'print JSON');
 
+verb('init', 'make a project with a recipe, a plugin and editor support; changes no existing file', () => import('./init.js'))
+  .argument('[dir]', 'its folder (default: this one)');
+
+verb('schema', "print the JSON Schema for editors, with the project's own plugins", () => import('./schema.js'))
+  .option('-o, --output <file>', 'write it to this file');
+
 // A reader such as `head` may close the pipe early. A run then goes on, and still cleans up after itself.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {

@@ -1,34 +1,42 @@
-// Writes schemas/options.ts, the types of all config options, from the schemas. Each type is named by its schema's title.
-// With --check it writes nothing, and fails if the file is stale.
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { compile } from 'json-schema-to-typescript';
+// Writes every file that is made from the schemas. With --check it writes nothing, and fails if one of them is stale.
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { keyReference } from './key-reference.js';
+import { optionTypes } from './option-types.js';
+import { root, tsc } from './programs.js';
 
-const root = new URL('../schemas/', import.meta.url);
-const files = readdirSync(root, { recursive: true })
-  .map((file) => file.replaceAll('\\', '/'))
-  .filter((file) => file.endsWith('.schema.json') && file !== 'recipe.schema.json')
-  .sort();
-
-/** Plugins see their options after defaults are filled in, so an option with a default is never absent. */
-function requireDefaults(node) {
-  if (node === null || typeof node !== 'object') return;
-  Object.values(node).forEach(requireDefaults);
-  if (node.type !== 'object' || !node.properties) return;
-  const filled = Object.keys(node.properties).filter((key) => 'default' in node.properties[key]);
-  node.required = [...new Set([...(node.required ?? []), ...filled])];
+function deliver(path, text) {
+  const file = join(root, path);
+  if (existsSync(file) && readFileSync(file, 'utf8') === text) return;
+  if (process.argv.includes('--check')) {
+    console.error(`${path} does not match the schemas. Run \`npm run generate\` and commit the result.`);
+    process.exitCode = 1;
+  } else {
+    writeFileSync(file, text);
+    console.error(`wrote ${path}`);
+  }
 }
 
-let text = '// Generated from the schemas by `npm run generate`. Do not edit.\n';
-for (const file of files) {
-  const schema = JSON.parse(readFileSync(new URL(file, root), 'utf8'));
-  requireDefaults(schema);
-  text += `\n${await compile(schema, schema.title, { bannerComment: '', style: { singleQuote: true } })}`;
+async function deliverFromPlugins(build) {
+  const load = (path) => import(pathToFileURL(join(build, path)).href);
+  const { builtins } = await load('plugins/index.js');
+  const { editorSchemaText } = await load('core/editor/schema.js');
+  const { CONFIG_SCHEMA, Catalog, SLOT_NAMES, holdsSeveral } = await load('core/recipe/catalog.js');
+  const catalog = new Catalog(builtins);
+  const slots = new Map(SLOT_NAMES.map((slot) => [slot, { plugins: catalog.of(slot), holdsSeveral: holdsSeveral(slot) }]));
+  deliver('schemas/recipe.schema.json', editorSchemaText(builtins));
+  deliver('docs/keys.md', keyReference(CONFIG_SCHEMA, slots));
 }
 
-const output = new URL('options.ts', root);
-if (!process.argv.includes('--check')) {
-  writeFileSync(output, text);
-} else if (!existsSync(output) || readFileSync(output, 'utf8') !== text) {
-  console.error('schemas/options.ts does not match the schemas. Run `npm run generate` and commit the result.');
-  process.exitCode = 1;
+deliver('schemas/options.ts', await optionTypes(join(root, 'schemas')));
+
+// dist/ may be stale or absent, and the code may not fit the new types yet. So the plugins come from a build that checks no types.
+mkdirSync(join(root, '.cache'), { recursive: true });
+const build = mkdtempSync(join(root, '.cache', 'generate-'));
+try {
+  if (tsc(['--noCheck', '--declaration', 'false', '--incremental', 'false', '--outDir', build])) await deliverFromPlugins(build);
+  else process.exitCode = 1;
+} finally {
+  rmSync(build, { recursive: true, force: true });
 }

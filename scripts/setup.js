@@ -1,8 +1,8 @@
 // Takes a fresh clone to one that runs. These scripts start before anything is installed, so they import only Node itself.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dependenciesAreCurrent } from './dependencies.js';
-import { npm, root, run, SetupError } from './programs.js';
+import { compiler, npm, root, SetupError, tsc } from './programs.js';
 import { FONT, hasFont, tryInstall } from './system.js';
 
 function checkNode() {
@@ -16,14 +16,16 @@ function installDependencies() {
   if (dependenciesAreCurrent(root)) return;
   console.error('Installing dependencies');
   // Otherwise onnxruntime-node downloads its CUDA provider, which is large and on another host than the packages.
-  const env = { ONNXRUNTIME_NODE_INSTALL: process.env.ONNXRUNTIME_NODE_INSTALL ?? 'skip' };
-  if (npm(['ci', '--include=dev', '--include=optional', '--no-audit', '--no-fund', '--loglevel=error'], env)) return;
+  const env = { ONNXRUNTIME_NODE_INSTALL: process.env.ONNXRUNTIME_NODE_INSTALL ?? 'skip', RECIPE_SETTING_UP: '1' };
+  // The flags of a calling `npm pack --dry-run --json` are inherited.
+  const flags = ['--include=dev', '--include=optional', '--no-audit', '--no-fund', '--no-dry-run', '--no-json', '--loglevel=error'];
+  if (npm(['ci', ...flags], env)) return;
   throw new SetupError('The dependencies could not be installed. Mend what npm reports above, and try again.');
 }
 
 function build() {
   console.error('Building');
-  if (run(process.execPath, [join(root, 'node_modules', 'typescript', 'bin', 'tsc')])) return;
+  if (tsc()) return;
   throw new SetupError('The build failed. Mend what the compiler reports above, and try again.');
 }
 
@@ -55,19 +57,37 @@ function provideFont(installCommand) {
   console.error(`  to install it: ${advice}`);
 }
 
-/** Says whether the clone is ready; if it is not, the reason has been printed. */
-export async function setUp() {
+/** Says whether `steps` succeeded; if they did not, the reason has been printed. */
+async function attempt(steps) {
   try {
-    checkNode();
-    installDependencies();
-    build();
-    const { installCommand } = await import('#core/browser/install.js');
-    await provideBrowser(installCommand);
-    provideFont(installCommand);
+    await steps();
     return true;
   } catch (error) {
     if (!(error instanceof SetupError)) throw error;
     console.error(error.message);
     return false;
   }
+}
+
+/** Says whether the clone is ready to run. */
+export function setUp() {
+  return attempt(async () => {
+    checkNode();
+    installDependencies();
+    build();
+    const { installCommand } = await import('#core/browser/install.js');
+    await provideBrowser(installCommand);
+    provideFont(installCommand);
+  });
+}
+
+/** Says whether the clone is ready to be packed or linked to. */
+export function prepare() {
+  return attempt(() => {
+    if (['pack', 'publish'].includes(process.env.npm_command)) installDependencies();
+    if (existsSync(compiler)) return build();
+    // `npm ci --omit=dev` after a build.
+    if (existsSync(join(root, 'dist', 'index.js'))) return;
+    throw new SetupError(`The build needs the development dependencies. Run \`npm ci --include=dev\` in ${root}, and try again.`);
+  });
 }

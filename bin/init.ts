@@ -1,0 +1,38 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { initProject } from '../core/editor/init.js';
+import { PLUGIN_FILE, RECIPE_NAME, SCHEMA_FILE } from '../core/editor/template.js';
+import { packageRoot } from '../core/package.js';
+import { printable } from '../core/run/display.js';
+import { builtins } from '../plugins/index.js';
+
+function shellWord(path: string): string {
+  if (process.platform === 'win32') return /^[\w.:/\\-]+$/.test(path) ? path : `"${path}"`;
+  return /^[\w.@/-]+$/.test(path) ? path : `'${path.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+function isInstalledFor(dir: string): boolean {
+  const folders = createRequire(join(dir, 'package.json')).resolve.paths('recipe-rl') ?? [];
+  return folders.some((folder) => existsSync(join(folder, 'recipe-rl')));
+}
+
+export default async function init([given = '.']: string[]): Promise<void> {
+  const dir = resolve(given);
+  const { written, kept, settingsToEdit } = initProject(dir, builtins);
+  const steps = [
+    dir !== process.cwd() && `cd ${shellWord(given)}`,
+    // Without the package, npx would look for a stranger's `recipe` in the registry.
+    !isInstalledFor(dir) && `npm install ${shellWord(resolve(packageRoot))}`,
+    settingsToEdit && `npx recipe schema --output ${SCHEMA_FILE}`,
+    `npx recipe run ${RECIPE_NAME} scale=smoke`,
+  ];
+  const lines = [
+    ...written.map((path) => `wrote ${path}`),
+    ...kept.map((path) => `kept  ${path}, which was there`),
+    '',
+    settingsToEdit ? `Next, add ./${PLUGIN_FILE} to the plugins in ${settingsToEdit}, and then:` : 'Next:',
+    ...steps.filter(Boolean).map((step) => `  ${step}`),
+  ];
+  console.log(printable(lines.join('\n')));
+}

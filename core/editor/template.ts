@@ -1,0 +1,79 @@
+import type { Plugin } from '../plugin/define.js';
+import { editorSchemaText } from './schema.js';
+
+export const RECIPE_NAME = 'my-recipe';
+export const SCHEMA_FILE = 'recipe.schema.json';
+export const SETTINGS_FILE = 'recipe.config.yaml';
+export const PLUGIN_FILE = 'plugins/step_cost.mjs';
+
+const CHECKED_FILES = ['recipes/**/*.yaml', 'recipes/**/*.yml', 'recipe.lock.yaml'];
+
+const PLUGIN_SCHEMA = {
+  description: 'Progress on the task, less a cost for each turn.',
+  type: 'object',
+  additionalProperties: false,
+  properties: { cost: { description: 'What one turn takes off the reward.', type: 'number', minimum: 0, default: 0.01 } },
+};
+
+// It imports only types from the package, so it runs before anything is installed; and .mjs suits any package.json.
+const PLUGIN = `import schema from './step_cost.schema.json' with { type: 'json' };
+
+/** @type {import('recipe-rl').Plugin<'reward', { cost: number }>} */
+export default {
+  slot: 'reward',
+  name: 'step_cost',
+  schema,
+  create: ({ cost }) => ({
+    score({ turns, ending }, { goal, progress, sideEffects }) {
+      const spent = cost * turns.length;
+      return {
+        value: progress - spent,
+        success: ending === 'done' && goal && sideEffects.length === 0,
+        terms: { progress, spent },
+      };
+    },
+  }),
+};
+`;
+
+const RECIPE = `# yaml-language-server: $schema=../${SCHEMA_FILE}
+recipe: 1
+defaults:
+  - mobilegym-sim2real # a built-in recipe; \`recipe list\` shows the others
+  - _self_ # the keys below win over it, at every scale
+
+reward:
+  plugin: step_cost # ${PLUGIN_FILE}
+  cost: 0.02
+`;
+
+const SETTINGS = `# Paths are relative to this file.
+recipes: [recipes]
+
+# After a change to this list or to a plugin's options: recipe schema --output ${SCHEMA_FILE}
+plugins:
+  - ./${PLUGIN_FILE}
+
+# Keys for this machine, laid under every recipe, such as backend: {threads: 4}
+defaults: {}
+`;
+
+function json(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+/** The files of a new project, by path. */
+export function projectFiles(builtins: readonly Plugin[]): Readonly<Record<string, string>> {
+  return {
+    // onnxruntime-node's install script only downloads its CUDA provider.
+    'package.json': json({ private: true, type: 'module', allowScripts: { 'onnxruntime-node': false } }),
+    [SETTINGS_FILE]: SETTINGS,
+    [`recipes/${RECIPE_NAME}.yaml`]: RECIPE,
+    [PLUGIN_FILE]: PLUGIN,
+    'plugins/step_cost.schema.json': json(PLUGIN_SCHEMA),
+    [SCHEMA_FILE]: editorSchemaText([...builtins, { slot: 'reward', name: 'step_cost', schema: PLUGIN_SCHEMA }]),
+    '.vscode/settings.json': json({ 'yaml.schemas': { [`./${SCHEMA_FILE}`]: CHECKED_FILES } }),
+    '.vscode/extensions.json': json({ recommendations: ['redhat.vscode-yaml'] }),
+    '.gitignore': 'node_modules/\nruns/\n',
+  };
+}
