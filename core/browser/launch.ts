@@ -21,6 +21,9 @@ const FLAGS = [
   '--force-color-profile=srgb',
 ];
 
+/** Chromium puts a socket some 45 bytes below TMPDIR, and does not start if its path passes about 100. */
+const MAX_TMPDIR_BYTES = 55;
+
 const LAUNCH_MS = 60_000;
 const CLOSE_MS = 5_000;
 
@@ -55,7 +58,7 @@ export async function launchBrowser(): Promise<RunningBrowser> {
       pipe: true,
       userDataDir: profile,
       // Its other temporary files then go when the profile does.
-      env: { ...process.env, TMPDIR: profile },
+      env: { ...process.env, TMPDIR: Buffer.byteLength(profile) <= MAX_TMPDIR_BYTES ? profile : '/tmp' },
       // Chromium refuses to start its sandbox as root.
       args: process.getuid?.() === 0 ? [...FLAGS, '--no-sandbox'] : FLAGS,
       signal: killer.signal,

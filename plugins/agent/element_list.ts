@@ -1,6 +1,6 @@
 import { RecipeError } from '../../core/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { PageElement } from '../../core/train/types.js';
+import type { PageElement, Turn } from '../../core/train/types.js';
 import schema from '../../schemas/agent/element_list.schema.json' with { type: 'json' };
 import type { ElementListOptions } from '../../schemas/options.js';
 
@@ -11,6 +11,12 @@ function line({ id, kind, text, value, checked }: PageElement): string {
   return `${kind}${label}${content} ${id}${checked ? ' checked' : ''}`;
 }
 
+/** The list already shows what earlier clicks did, so one line stands for all earlier turns. */
+function recap(history: readonly Turn[]): string[] {
+  const clicked = history.flatMap(({ action }) => (action?.type === 'click' ? [action.element] : []));
+  return clicked.length === 0 ? [] : [`Clicked so far: ${clicked.join(', ')}`];
+}
+
 export default definePlugin({
   slot: 'agent',
   name: 'element_list',
@@ -19,10 +25,9 @@ export default definePlugin({
     observes: ['elements'] as const,
     actions: ['click'] as const,
 
-    // The list shows what earlier clicks did, so no history is sent.
-    messages: ({ instruction, elements = [] }) => [
+    messages: ({ instruction, elements = [] }, history) => [
       { role: 'system', content: system_prompt },
-      { role: 'user', content: [...elements.map(line), instruction].join('\n') },
+      { role: 'user', content: [...elements.map(line), instruction, ...recap(history)].join('\n') },
     ],
 
     // A number that is not listed is a wrong click, not a fault of format.

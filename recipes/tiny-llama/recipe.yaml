@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/recipe.schema.json
 recipe: 1
 
 paper:
@@ -10,8 +11,9 @@ objective: sft
 policy:
   model_name: 'bundled:tiny-llama'
   from_scratch: true
+  train_global_batch_size: 12
   generation: {max_new_tokens: 4}
-grpo: {max_num_steps: 120, num_prompts_per_step: 16, val_at_start: false}
+grpo: {max_num_steps: 20, num_prompts_per_step: 32, num_passes: 4, val_at_start: false}
 lora: none
-optimizer: {plugin: adamw, lr: 3.0e-3}
-scheduler: {plugin: cosine, warmup_steps: 10}
+optimizer: {plugin: adamw, lr: 2.0e-3}
+scheduler: {plugin: cosine, warmup_steps: 2}

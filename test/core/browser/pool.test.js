@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { BrowserPool } from '#core/browser/pool.js';
 import { needsPs, processesInGroup, survivorsInGroup } from '../../support/processes.js';
@@ -78,6 +79,17 @@ t.test('work that never ends runs out of time, and frees its place', async (t) =
   t.teardown(() => pool.dispose());
   await t.rejects(pool.use((page) => page.evaluate('new Promise(() => {})')), /the page did not answer within 0.2 s/);
   t.equal(await pool.use(async (page) => page.isClosed()), false);
+});
+
+t.test('starts under a temporary folder whose path is too long for a socket', async (t) => {
+  const folder = join(t.testdir({ ['x'.repeat(80)]: {} }), 'x'.repeat(80));
+  const { env } = process;
+  const original = env.TMPDIR;
+  env.TMPDIR = folder;
+  t.teardown(() => (original === undefined ? delete env.TMPDIR : (env.TMPDIR = original)));
+  const pool = new BrowserPool({ pages: 1 });
+  await t.resolves(pool.start());
+  await pool.dispose();
 });
 
 t.test('the browser dies with a parent that is killed outright', { skip: needsPs }, async (t) => {

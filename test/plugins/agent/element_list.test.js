@@ -28,6 +28,11 @@ t.test('the prompt has one line for each element, whatever its text, then the in
   ]);
 });
 
+t.test('earlier turns add one line', async (t) => {
+  const history = [1, 3].map((element) => ({ action: { type: 'click', element } }));
+  t.equal(agent.messages(observation, history)[1].content, `${agent.messages(observation, [])[1].content}\nClicked so far: 1, 3`);
+});
+
 t.test('a reply is one whole number, and nothing else', async (t) => {
   t.same(agent.parse(' 12\n', observation), { type: 'click', element: 12 });
   for (const reply of ['', '0x1', '1e1', '1.', '1 2', '-1', 'click 1', 'done']) {
