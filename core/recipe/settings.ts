@@ -23,7 +23,7 @@ export interface Project {
 }
 
 const KEYS = ['recipes', 'plugins', 'defaults'];
-const SEARCH_PLACES = [
+export const SEARCH_PLACES = [
   'package.json',
   ...['yaml', 'yml', 'json', 'js', 'mjs', 'cjs', 'ts'].map((extension) => `recipe.config.${extension}`),
 ];

@@ -10,7 +10,7 @@ import { fillDefaults } from './fill.js';
 export const ONLY_STAGE = 'train';
 
 /** A stage's name is also a folder's. */
-const STAGE_NAME = /^[A-Za-z_][\w-]*$/;
+export const STAGE_NAME = /^[A-Za-z_][\w-]*$/;
 
 export interface Layout {
   /** The recipe without its stages. */
