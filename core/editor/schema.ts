@@ -9,7 +9,9 @@ import { severalSlot, singleSlot } from './slots.js';
 const OPTION = { type: ['string', 'array', 'null'], items: { type: 'string' } };
 
 function scale(description: string): JsonSchema {
-  return { description, ...OPTION, defaultSnippets: ['paper', 'laptop', 'smoke'].map((name) => ({ label: name, bodyText: name })) };
+  const defaultSnippets = ['paper', 'laptop', 'smoke'].map((name) => ({ label: name, bodyText: name }));
+  // With `items`, completing the key would start a list.
+  return { description, type: OPTION.type, defaultSnippets };
 }
 
 const DEFAULTS: JsonSchema = {
