@@ -12,6 +12,10 @@ export interface GrpoAdvantageOptions {
    * Added to the standard deviation. verl uses 1e-6, TRL 1e-4.
    */
   epsilon: number;
+  /**
+   * Takes the mean and the standard deviation from the group's other rewards, as NeMo RL does; where those are all equal, nothing is divided. Without `normalize` this is RLOO.
+   */
+  leave_one_out: boolean;
 }
 
 /**
@@ -498,13 +502,18 @@ export interface MiniwobOptions {
 }
 
 /**
+ * Names MobileGym's own simulator, which this version cannot drive: a recipe with it composes, and a run says what is missing.
+ */
+export interface MobilegymEnvOptions {}
+
+/**
  * A small bundled phone, seen through screenshots: 7 apps and 30 task templates in English and Chinese.
  */
 export interface PocketOptions {
   /**
-   * What the train split holds. templates: tasks in the bundled apps. cards: single words to read. lessons: the base model's drills, made-up apps and templates, in an order meant for data.shuffle=false.
+   * What the train split holds. templates: tasks in the bundled apps. lessons: the base model's drills, made-up apps and templates, in an order meant for data.shuffle=false.
    */
-  train: 'templates' | 'cards' | 'lessons';
+  train: 'templates' | 'lessons';
   /**
    * Tasks in the train split.
    */
@@ -522,17 +531,81 @@ export interface PocketOptions {
    */
   test_seed: number;
   /**
-   * With train=lessons: the share of tasks that are one-step drills, eight to a screen.
+   * With train=lessons: the one-step drills, which come eight to a screen.
    */
-  drill_share: number;
+  drills: {
+    /**
+     * The share of tasks that are drills.
+     */
+    share: number;
+    /**
+     * The share of drills that are flash cards: a picture of one word, to be typed.
+     */
+    cards: number;
+    /**
+     * The share of a list's drills that ask for the word in a row.
+     */
+    reading: number;
+    /**
+     * The share of a list's drills that name a word and ask for its height. Those that neither read nor locate are the first step of a task.
+     */
+    locating: number;
+    /**
+     * A list shows at most this many words, on random rows. null: whole lists.
+     */
+    words: number | null;
+    /**
+     * How many of the 72 list words the first drill and the last draw on; it grows evenly between them. Cards use all.
+     *
+     * @minItems 2
+     * @maxItems 2
+     */
+    vocabulary: [number, number];
+  };
+}
+
+/**
+ * The estimator d, the log-ratio of the policy to the reference.
+ */
+export interface K1Options {
   /**
-   * With train=lessons: a drill's list shows at most this many words, on random rows. null: whole lists.
+   * The weight of the term in the loss.
    */
-  drill_words: number | null;
+  coef: number;
   /**
-   * With train=lessons: the share of a list's drills that ask for the word in a row. The others ask to find an item.
+   * Clamps d to ± this. NeMo RL uses 20. null: no clamp, as in verl.
    */
-  reading_share: number;
+  input_clamp: number | null;
+  /**
+   * Clamps the estimate to ± this. NeMo RL uses 10. null: no clamp, as in verl.
+   */
+  output_clamp: number | null;
+  /**
+   * NeMo RL's factor on the estimate, applied before the output clamp. `unit` has the value 1 and the gradient of the log-probability; `ratio` is the ratio to the policy that sampled.
+   */
+  importance_weight: 'none' | 'unit' | 'ratio';
+}
+
+/**
+ * The estimator d²/2, with d the log-ratio of the policy to the reference.
+ */
+export interface K2Options {
+  /**
+   * The weight of the term in the loss.
+   */
+  coef: number;
+  /**
+   * Clamps d to ± this. NeMo RL uses 20. null: no clamp, as in verl.
+   */
+  input_clamp: number | null;
+  /**
+   * Clamps the estimate to ± this. NeMo RL uses 10. null: no clamp, as in verl.
+   */
+  output_clamp: number | null;
+  /**
+   * NeMo RL's factor on the estimate, applied before the output clamp. `unit` has the value 1 and the gradient of the log-probability; `ratio` is the ratio to the policy that sampled.
+   */
+  importance_weight: 'none' | 'unit' | 'ratio';
 }
 
 /**
@@ -555,6 +628,10 @@ export interface K3Options {
    * Multiplies the estimate by the ratio to the policy that sampled, which changes its gradient even where the ratio is 1. TRL's `use_bias_correction_kl`.
    */
   bias_correction: boolean;
+  /**
+   * NeMo RL's factor on the estimate, applied before the output clamp. `unit` has the value 1 and the gradient of the log-probability; `ratio` is the ratio to the policy that sampled.
+   */
+  importance_weight: 'none' | 'unit' | 'ratio';
 }
 
 /**
@@ -583,6 +660,10 @@ export interface StandardLoraOptions {
    * A linear layer is adapted when its name ends in one of these.
    */
   target_modules: string[];
+  /**
+   * How A is drawn; B starts at 0. `uniform`: within ±1/√inputs, as in PEFT. `xavier`: normal with variance 2 / (inputs + rank), as in NeMo RL.
+   */
+  init: 'uniform' | 'xavier';
 }
 
 /**
@@ -673,9 +754,18 @@ export interface SuccessRewardOptions {}
 export interface LocalSamplerOptions {}
 
 /**
- * The same learning rate at every step.
+ * The same learning rate at every step, after an optional linear warm-up.
  */
-export interface ConstantSchedulerOptions {}
+export interface ConstantSchedulerOptions {
+  /**
+   * Steps over which the rate rises to its full value.
+   */
+  warmup_steps: number;
+  /**
+   * The share of the rate at the first step, from which the warm-up rises in a line. null: step n, from 1, has n / warmup_steps.
+   */
+  warmup_start: number | null;
+}
 
 /**
  * A linear warm-up, then half a cosine wave down.
@@ -689,6 +779,14 @@ export interface CosineSchedulerOptions {
    * The share of the rate that the decay tends to.
    */
   min_factor: number;
+  /**
+   * The share of the rate at the first step, from which the warm-up rises in a line. null: step n, from 1, has n / warmup_steps.
+   */
+  warmup_start: number | null;
+  /**
+   * Steps after the warm-up in which the rate falls to min_factor, where it then stays. null: the rest of the stage.
+   */
+  decay_steps: number | null;
 }
 
 /**

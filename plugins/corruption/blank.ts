@@ -15,7 +15,8 @@ export default definePlugin({
     const erase = (observation: Observation): Observation => {
       if (!observation.screenshot) return observation;
       const { width, height } = observation.screenshot;
-      if (blank?.width !== width || blank.height !== height) blank = imageFromRgb(width, height, new Uint8Array(width * height * 3).fill(level));
+      if (blank?.width !== width || blank.height !== height)
+        blank = imageFromRgb(width, height, new Uint8Array(width * height * 3).fill(level));
       return { ...observation, screenshot: blank };
     };
     return {

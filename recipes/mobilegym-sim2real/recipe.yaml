@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/recipe.schema.json
 recipe: 1
 defaults:
   - _self_

@@ -1,14 +1,15 @@
+import { Ajv } from 'ajv';
 import { sessionOpener } from '#plugins/env/pocket/session.js';
 import { taskSplits } from '#plugins/env/pocket/tasks.js';
 import { imageFromRgb } from '#core/chat/image.js';
 import schema from '../../schemas/env/pocket.schema.json' with { type: 'json' };
 
-export function pocketOptions(options = {}) {
-  return { ...Object.fromEntries(Object.entries(schema.properties).map(([key, option]) => [key, option.default])), ...options };
-}
+const fillDefaults = new Ajv({ useDefaults: true, strict: false }).compile(schema);
 
-export function pocketSplits(options) {
-  return taskSplits(pocketOptions(options));
+export function pocketSplits(given) {
+  const options = structuredClone(given);
+  if (!fillDefaults(options)) throw new Error(JSON.stringify(fillDefaults.errors));
+  return taskSplits(options);
 }
 
 const BLACK = imageFromRgb(128, 256, new Uint8Array(128 * 256 * 3));

@@ -29,5 +29,5 @@ function format(action: Action): string {
   }
 }
 
-/** `tap X Y`, `swipe X Y X Y`, `type TEXT`, `back`, `home`, `done` or `abort`. A model learns it from demonstrations, not from the prompt. */
+/** `tap X Y`, `swipe X Y X Y`, `type TEXT`, `back`, `home`, `done` or `abort`. It is taught by demonstrations, not by the prompt. */
 export const compact: Grammar = { system: 'You operate a phone.', parse, format };

@@ -13,7 +13,9 @@ const HIGH: Point = [2.5 / COLUMNS, 2.5 / ROWS];
 export function tapFor(phone: Phone, command: Command, random: Random): Action | undefined {
   const points = view(phone)
     .filter((tile) => isEqual(tile.command, command))
-    .flatMap((tile) => Array.from({ length: tile.width / CELL }, (_, cell): Point => [(tile.x + (cell + 0.5) * CELL) / WIDTH, (tile.y + CELL / 2) / HEIGHT]));
+    .flatMap((tile) =>
+      Array.from({ length: tile.width / CELL }, (_, cell): Point => [(tile.x + (cell + 0.5) * CELL) / WIDTH, (tile.y + CELL / 2) / HEIGHT]),
+    );
   return points.length > 0 ? { type: 'tap', point: random.pick(points) } : undefined;
 }
 

@@ -13,14 +13,22 @@ function words(list: string): Word[] {
 
 /** What the apps' lists hold. Any two words differ within their first 26 pixels, which is one image token of the bundled model. */
 export const TOPICS = {
-  people: words('Anna 安娜, Ben 小本, Chen 陈明, Dora 朵拉, Eric 李雷, Fay 王芳, Gus 张伟, Hugo 雨果, Ivy 艾薇, Jack 杰克, Kim 金浩, Leo 刘洋'),
+  people: words(
+    'Anna 安娜, Ben 小本, Chen 陈明, Dora 朵拉, Eric 李雷, Fay 王芳, Gus 张伟, Hugo 雨果, Ivy 艾薇, Jack 杰克, Kim 金浩, Leo 刘洋',
+  ),
   settings: words(
     'Wi-Fi 无线, Sound 声音, Data 流量, GPS 定位, Torch 电筒, Hotspot 热点, Sync 同步, Rotate 旋转, Night 夜间, Backup 备份, Flight 飞行, Vibrate 振动',
   ),
   times: words('5:00, 5:45, 6:10, 6:30, 7:00, 7:20, 8:15, 8:40, 9:05, 9:30, 12:00, 21:30'),
-  genres: words('Jazz 爵士, Rock 摇滚, Pop 流行, Folk 民谣, Blues 蓝调, Opera 歌剧, Rap 说唱, Piano 钢琴, Disco 舞曲, Metal 金属, Tango 探戈, Choir 合唱'),
-  groceries: words('Milk 牛奶, Eggs 鸡蛋, Rice 大米, Tea 茶叶, Apple 苹果, Bread 面包, Tofu 豆腐, Fish 鲜鱼, Corn 玉米, Honey 蜂蜜, Lemon 柠檬, Salt 食盐'),
-  chores: words('Gym 健身, Rent 房租, Bank 银行, Visa 签证, Cook 做饭, Wash 洗衣, Exam 考试, Trip 旅行, Gift 礼物, Walk 散步, Yoga 瑜伽, Nap 午睡'),
+  genres: words(
+    'Jazz 爵士, Rock 摇滚, Pop 流行, Folk 民谣, Blues 蓝调, Opera 歌剧, Rap 说唱, Piano 钢琴, Disco 舞曲, Metal 金属, Tango 探戈, Choir 合唱',
+  ),
+  groceries: words(
+    'Milk 牛奶, Eggs 鸡蛋, Rice 大米, Tea 茶叶, Apple 苹果, Bread 面包, Tofu 豆腐, Fish 鲜鱼, Corn 玉米, Honey 蜂蜜, Lemon 柠檬, Salt 食盐',
+  ),
+  chores: words(
+    'Gym 健身, Rent 房租, Bank 银行, Visa 签证, Cook 做饭, Wash 洗衣, Exam 考试, Trip 旅行, Gift 礼物, Walk 散步, Yoga 瑜伽, Nap 午睡',
+  ),
 } as const;
 export type Topic = keyof typeof TOPICS;
 
@@ -74,6 +82,7 @@ export const PHRASES = {
   launch: { en: 'go to {item}', zh: '进入{item}' },
   card: { en: 'type this word', zh: '输入这个词' },
   read: { en: 'type the word in row {item}', zh: '输入此行的词：{item}' },
+  locate: { en: 'type this word and its height: {item}', zh: '输入这个词和它的高度：{item}' },
   then: { en: ', then ', zh: '，再' },
 } as const satisfies Record<string, Word>;
 

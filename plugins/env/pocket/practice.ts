@@ -21,7 +21,7 @@ function drawDesign(random: Random): AppDesign {
   let design: AppDesign;
   if (kind < 0.2) design = { ...look, rowTap: 'on', row: ['on'], more: [] };
   else if (kind < 0.3) design = { ...look, rowTap: 'open', row, more: [], chat: true };
-  else design = { ...look, rowTap: 'open', row, more: rest.slice(0, 1 + random.int(4)) };
+  else design = { ...look, rowTap: 'open', row, more: rest.slice(0, 1 + random.int(3)) };
   return {
     ...design,
     form: random.next() < 0.4 ? random.pick(['focused', 'focused', 'unfocused'] as const) : undefined,
@@ -49,7 +49,12 @@ export function drawPractice(random: Random): Scene {
   const extra = drawPracticeApp(random);
   const { design } = extra;
   const [first, second] = random.shuffled(extra.words) as [Word, Word];
-  const wish = (verb: Verb, item: Word): Wish => ({ app: design.id, verb, item, text: verb === 'send' ? random.pick(MESSAGES) : undefined });
+  const wish = (verb: Verb, item: Word): Wish => ({
+    app: design.id,
+    verb,
+    item,
+    text: verb === 'send' ? random.pick(MESSAGES) : undefined,
+  });
 
   const verbs = verbsOf(design);
   const inRow = verbs.filter((verb) => design.row.includes(markingOf(verb)?.mark ?? 'menu'));

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Random } from '../../../core/random.js';
 import { APPS, marksOf, type AppDesign } from './apps.js';
 import { markingOf, type Goal, type Verb } from './goals.js';
-import { TOPICS, type AppId, type Language, type Word } from './lexicon.js';
+import { TOPICS, type AppId, type Language, type Topic, type Word } from './lexicon.js';
 import { appOf, itemOf, newApp, VISIBLE_ROWS, type App, type Phone } from './phone.js';
 import type { Start } from './templates.js';
 
@@ -36,17 +36,16 @@ const MIN_ITEMS = 4;
 const MAX_ITEMS = 9;
 const MARKED_SHARE = 0.35;
 
-/** A layout is an order of rows or of icons. A quarter of all possible layouts, chosen by hash, is kept for testing. */
-function splitOf(layout: readonly string[]): Split {
-  return createHash('sha1').update(layout.join('\n')).digest()[0]! % 4 === 0 ? 'test' : 'train';
+/** Every third word of a topic is asked for only in test tasks. */
+export function parametersOf(topic: Topic, split: Split): Word[] {
+  return TOPICS[topic].filter((_, index) => (index % 3 === 2) === (split === 'test'));
 }
 
-function drawWithin<T>(split: Split, draw: () => T[], nameOf: (entry: T) => string): T[] {
-  for (;;) {
-    const layout = draw();
-    // The first screenful decides, so lists that differ only below it fall on the same side.
-    if (splitOf(layout.slice(0, VISIBLE_ROWS).map(nameOf)) === split) return layout;
-  }
+/** A layout is an order of rows. A quarter of all possible layouts, chosen by hash, is kept for testing. */
+function splitOf(rows: readonly Word[]): Split {
+  // The first screenful decides, so lists that differ only below it fall on the same side.
+  const layout = rows.slice(0, VISIBLE_ROWS).map((word) => word.en);
+  return createHash('sha1').update(layout.join('\n')).digest()[0]! % 4 === 0 ? 'test' : 'train';
 }
 
 function drawRows(words: readonly Word[], wishes: readonly Wish[], scroll: boolean, random: Random): Word[] {
@@ -61,7 +60,9 @@ function drawRows(words: readonly Word[], wishes: readonly Wish[], scroll: boole
 
 function drawApp(design: AppDesign, words: readonly Word[], brief: SceneBrief, random: Random): App {
   const wishes = brief.wishes.filter((wish) => wish.app === design.id);
-  const rows = drawWithin(brief.split, () => drawRows(words, wishes, brief.scroll, random), (word) => word.en);
+  let rows: Word[];
+  do rows = drawRows(words, wishes, brief.scroll, random);
+  while (splitOf(rows) !== brief.split);
   // Nothing is playing, in a call or in the basket before the episode starts.
   const lasting = marksOf(design).filter((mark) => mark === 'on' || mark === 'starred' || mark === 'ticked');
   return newApp(
@@ -73,9 +74,8 @@ function drawApp(design: AppDesign, words: readonly Word[], brief: SceneBrief, r
 /** A phone on which none of the wishes is met yet, with every layout taken from the brief's split. */
 export function drawScene(brief: SceneBrief, random: Random): Scene {
   const { language, extra } = brief;
-  const installed = Object.values(APPS).map((design) => drawApp(design, TOPICS[design.topic], brief, random));
-  if (extra) installed.push(drawApp(extra.design, extra.words, brief, random));
-  const apps = drawWithin(brief.split, () => random.shuffled(installed), (app) => app.design.id);
+  const apps = Object.values(APPS).map((design) => drawApp(design, TOPICS[design.topic], brief, random));
+  if (extra) apps.push(drawApp(extra.design, extra.words, brief, random));
   const goals = brief.wishes.map(({ app, verb, item, text }): Goal => ({ app, verb, item: item[language], text: text?.[language] }));
   const phone: Phone = { language, clock: (8 + random.int(12)) * 3600 + 41 * 60, front: goals[0]?.app ?? null, apps };
 

@@ -4,7 +4,7 @@ import type { Image } from '../../../core/chat/types.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
 import { Random } from '../../../core/random.js';
 import type { Action, Task } from '../../../core/train/types.js';
-import { drawDrills, type Drill } from './drills.js';
+import { drawDrills, type Drill, type DrillScreen } from './drills.js';
 import { expertAction } from './expert.js';
 import { instructionFor, judge } from './goals.js';
 import { crop } from './painter.js';
@@ -54,7 +54,7 @@ function card(screen: Image, row: number): Image {
 
 /** Opens sessions. It remembers the last screen of drills, since the drills that share one arrive together. */
 export function sessionOpener(camera: Camera): (task: Task) => Promise<EnvSession> {
-  let last: (ReturnType<typeof drawDrills> & { readonly key: string; readonly screenshot: Promise<Image> }) | undefined;
+  let last: (DrillScreen & { readonly key: string; readonly screenshot: Promise<Image> }) | undefined;
   return async (task) => {
     const data = task.data as TaskData;
     if (data.kind !== 'drill') return openScene(task, camera);

@@ -7,7 +7,9 @@ export const FONT = 'Noto Sans CJK SC';
 export const STYLE = `
   body { margin: 0; font: 500 13px/1 "${FONT}"; color: #1c2430; text-rendering: geometricPrecision; }
   .tile { position: absolute; overflow: hidden; }
-  .tile > div { position: absolute; inset: 0; display: flex; align-items: center; justify-content: center; white-space: pre; background: #f1f3f7; }
+  .tile > div {
+    position: absolute; inset: 0; display: flex; align-items: center; justify-content: center; white-space: pre; background: #f1f3f7;
+  }
   .tile > .shade { background: rgb(16 20 28 / 45%); }
   svg { width: 18px; height: 18px; flex: none; fill: none; stroke: currentColor; stroke-width: 2; stroke-linecap: round; stroke-linejoin: round; }
   .tile > .status { justify-content: space-between; padding: 2px 6px 0; font-size: 8px; color: #fff; background: var(--app); }
@@ -21,10 +23,15 @@ export const STYLE = `
   .switch { width: 12px; height: 12px; padding: 2px 12px 2px 2px; border-radius: 8px; background: #c3cad5; }
   .switch::after { content: ""; display: block; height: 12px; border-radius: 6px; background: #fff; }
   .on .switch { padding: 2px 2px 2px 12px; background: var(--app); }
-  .button { flex: 1; margin: 0 4px; padding: 6px 0; border-radius: 12px; font-size: 12px; text-align: center; color: #fff; background: var(--app); }
+  .button {
+    flex: 1; margin: 0 4px; padding: 6px 0; border-radius: 12px; font-size: 12px; text-align: center; color: #fff; background: var(--app);
+  }
   .button.quiet { color: var(--app); background: #dfe4ec; }
   .button.small { margin: 0 2px 0 0; padding: 7px 0; border-radius: 6px; font-size: 10px; }
-  .field { flex: 1; height: 22px; margin: 0 3px; padding: 0 3px; overflow: hidden; line-height: 21px; border: 1px solid #b4bcc9; border-radius: 6px; background: #fff; }
+  .field {
+    flex: 1; height: 22px; margin: 0 3px; padding: 0 3px; overflow: hidden; line-height: 21px;
+    border: 1px solid #b4bcc9; border-radius: 6px; background: #fff;
+  }
   .field.focused { border-color: var(--app); }
   .field.focused::after { content: "|"; color: var(--app); }
   .bubble { margin: 0 5px 0 auto; padding: 6px 8px; border-radius: 12px 12px 2px; font-size: 12px; color: #fff; background: var(--app); }

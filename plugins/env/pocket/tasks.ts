@@ -3,8 +3,8 @@ import type { Task, TaskSplits } from '../../../core/train/types.js';
 import type { PocketOptions } from '../../../schemas/options.js';
 import { APPS } from './apps.js';
 import { DRILLS_PER_SCREEN, type DrillSettings } from './drills.js';
-import { LANGUAGES, MESSAGES, TOPICS, type Topic, type Word } from './lexicon.js';
-import { drawScene, type Scene, type Split, type Wish } from './scene.js';
+import { LANGUAGES, MESSAGES } from './lexicon.js';
+import { drawScene, parametersOf, type Scene, type Split, type Wish } from './scene.js';
 import { TEMPLATES, type Template } from './templates.js';
 
 /** A task holds only the key of its random stream; its start state is drawn from that on reset. */
@@ -18,11 +18,6 @@ const SPARE_TURNS = 3;
 const PRACTICE_TURNS = 12;
 /** Of the base model's whole demonstrations, one in this many is of a bundled app. */
 const TEMPLATE_PERIOD = 5;
-
-/** Every third word of a topic is asked for only in test tasks. */
-export function parametersOf(topic: Topic, split: Split): Word[] {
-  return TOPICS[topic].filter((_, index) => (index % 3 === 2) === (split === 'test'));
-}
 
 export function drawTemplate(template: Template, split: Split, random: Random): Scene {
   const wishes: Wish[] = [];
@@ -44,19 +39,29 @@ function templateTasks(templates: readonly Template[], split: Split, count: numb
   return Array.from({ length: count }, (_, index) => templateTask(templates[index % templates.length]!, split, `${seed}.${index}`));
 }
 
+/** Whether item `index` is among a `share` of all items that is spread as evenly as can be. */
+function isAmong(share: number, index: number): boolean {
+  return Math.floor((index + 1) * share) > Math.floor(index * share);
+}
+
 /** The base model's lessons. Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
-function lessons(options: PocketOptions): Task[] {
-  const { train_size: count, train_seed: seed } = options;
-  const settings: DrillSettings = { cards: options.train === 'cards', reading: options.reading_share, words: options.drill_words };
-  const share = settings.cards ? 1 : options.drill_share;
-  const drills = `drill/${Object.values(settings).map(String).join('/')}/${seed}`;
+function lessons({ train_size: count, train_seed: seed, drills }: PocketOptions): Task[] {
   const known = TEMPLATES.filter((template) => template.seenBy === 'base');
+  const [fewest, most] = drills.vocabulary as [number, number];
   let demonstrations = 0;
   return Array.from({ length: count }, (_, index): Task => {
     const block = Math.floor(index / DRILLS_PER_SCREEN);
-    if (Math.floor((block + 1) * share) > Math.floor(block * share)) {
-      const data: TaskData = { kind: 'drill', key: `${drills}.${block}`, settings, index: index % DRILLS_PER_SCREEN };
-      return { id: `${data.key}/${data.index}`, template: 'drill', maxSteps: 1, data };
+    if (isAmong(drills.share, block)) {
+      const settings: DrillSettings = {
+        cards: isAmong(drills.cards, Math.floor(block * drills.share)),
+        reading: drills.reading,
+        locating: drills.locating,
+        vocabulary: Math.round(fewest + ((most - fewest) * block * DRILLS_PER_SCREEN) / count),
+        words: drills.words,
+      };
+      const key = `drill/${Object.values(settings).map(String).join('/')}/${seed}.${block}`;
+      const data: TaskData = { kind: 'drill', key, settings, index: index % DRILLS_PER_SCREEN };
+      return { id: `${key}/${data.index}`, template: 'drill', maxSteps: 1, data };
     }
     const turn = demonstrations++ / TEMPLATE_PERIOD;
     if (Number.isInteger(turn)) return templateTask(known[turn % known.length]!, 'train', `${seed}.${index}`);

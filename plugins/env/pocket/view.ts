@@ -77,7 +77,10 @@ function header(phone: Phone, title: string, colour: string): Band[] {
 function homeScreen(phone: Phone): Band[] {
   const colour = WALLPAPER;
   const empty = piece(1, 'wallpaper', '', { colour });
-  const bands = [...header(phone, '', colour), { height: 2 * CELL, pieces: [piece(COLUMNS, 'wallpaper time', timeOf(phone.clock), { colour })] }];
+  const bands = [
+    ...header(phone, '', colour),
+    { height: 2 * CELL, pieces: [piece(COLUMNS, 'wallpaper time', timeOf(phone.clock), { colour })] },
+  ];
   const shelves: Band[] = [];
   for (let first = 0; first < phone.apps.length; first += COLUMNS) {
     const designs = Array.from({ length: COLUMNS }, (_, column) => phone.apps[first + column]?.design);
@@ -86,7 +89,9 @@ function homeScreen(phone: Phone): Band[] {
       const content = `<span class="icon" style="background:${design.colour}">${icon(design.id)}</span>`;
       return piece(1, 'wallpaper', content, { colour, command: { do: 'launch', app: design.id } });
     });
-    const captions = designs.map((design) => (design ? piece(1, 'wallpaper caption', APP_NAMES[design.id][phone.language], { colour }) : empty));
+    const captions = designs.map((design) =>
+      design ? piece(1, 'wallpaper caption', APP_NAMES[design.id][phone.language], { colour }) : empty,
+    );
     shelves.push(row(...icons), row(...captions));
   }
   return spread(bands, shelves, { ...empty, columns: COLUMNS });
@@ -99,7 +104,10 @@ export function commandFor(control: Control | 'menu' | 'open', item: string): Co
 function controlPiece(app: App, item: Item, control: Control | 'menu'): Piece {
   const on = control !== 'delete' && control !== 'menu' && showsMark(app, item, control);
   const content = control === 'on' ? '<i class="switch"></i>' : icon(control);
-  return piece(1, on ? 'row on' : 'row off', content, { colour: on ? app.design.colour : undefined, command: commandFor(control, item.name) });
+  return piece(1, on ? 'row on' : 'row off', content, {
+    colour: on ? app.design.colour : undefined,
+    command: commandFor(control, item.name),
+  });
 }
 
 function itemRow(app: App, item: Item): Band {
@@ -135,7 +143,10 @@ function bottomBar(app: App, language: Language): Band {
 function fieldRow(app: App, label: string): Band {
   const { text: typed, focused } = app.field;
   const content = `<span class="field${focused ? ' focused' : ''}">${text(typed)}</span>`;
-  return row(piece(3, '', content, { colour: app.design.colour, command: { do: 'focus' } }), button(app, 1, label, { do: 'submit' }, 'small'));
+  return row(
+    piece(3, '', content, { colour: app.design.colour, command: { do: 'focus' } }),
+    button(app, 1, label, { do: 'submit' }, 'small'),
+  );
 }
 
 function keyboard(app: App): Band[] {
@@ -150,23 +161,27 @@ function page(phone: Phone, app: App): Band[] {
   if (app.page.kind === 'form') {
     return spread([...header(phone, LABELS.new[language], colour), fieldRow(app, LABELS.save[language])], keyboard(app));
   }
+  const top = header(phone, APP_NAMES[id][language], colour);
   if (app.page.kind !== 'item') {
     const rows = app.items.slice(app.scroll, app.scroll + VISIBLE_ROWS).map((item) => itemRow(app, item));
-    return spread([...header(phone, APP_NAMES[id][language], colour), ...rows], [bottomBar(app, language)]);
+    return spread([...top, ...rows], [bottomBar(app, language)]);
   }
   const item = itemOf(app, app.page.item)!;
-  const top = header(phone, item.name, colour);
+  const name = row(piece(2, 'row label', text(item.name)), piece(2, 'row'));
   if (chat) {
-    const bubbles = item.sent.slice(-4).map((sent) => row(piece(COLUMNS, '', `<span class="bubble">${text(sent.text)}</span>`, { colour })));
-    return spread([...top, ...bubbles], [fieldRow(app, LABELS.send[language]), ...keyboard(app)]);
+    const bubbles = item.sent
+      .slice(-3)
+      .map((sent) => row(piece(COLUMNS, '', `<span class="bubble">${text(sent.text)}</span>`, { colour })));
+    return spread([...top, name, ...bubbles], [fieldRow(app, LABELS.send[language]), ...keyboard(app)]);
   }
   const portrait = { height: 2 * CELL, pieces: [piece(COLUMNS, '', `<span class="avatar">${icon(id)}</span>`, { colour })] };
-  return spread([...top, portrait, ...controlRows(app, item, language)], [bottomBar(app, language)]);
+  return spread([...top, portrait, name, ...controlRows(app, item, language)], [bottomBar(app, language)]);
 }
 
 function sheet(app: App, language: Language): Band[] {
   if (!app.sheet) return [];
-  if (app.sheet.kind === 'menu') return [...controlRows(app, itemOf(app, app.sheet.item)!, language), row(piece(COLUMNS, '', '<i class="handle"></i>'))];
+  if (app.sheet.kind === 'menu')
+    return [...controlRows(app, itemOf(app, app.sheet.item)!, language), row(piece(COLUMNS, '', '<i class="handle"></i>'))];
   const buttons = [button(app, 2, LABELS.cancel[language], { do: 'dismiss' }, 'quiet'), button(app, 2, LABELS.ok[language], { do: 'ok' })];
   return [row(piece(COLUMNS, '', LABELS.sure[language])), row(...(app.design.confirm?.ok === 'left' ? buttons.reverse() : buttons))];
 }

@@ -14,7 +14,12 @@ const { train, test } = pocketSplits({ train_size: 500, test_size: 300 });
 const lessons = pocketSplits({ train: 'lessons', train_size: 1600 }).train;
 
 function randomAction(random) {
-  const others = [{ type: 'back' }, { type: 'home' }, { type: 'type', text: 'x' }, { type: 'swipe', from: [0, 0.9], to: [0, random.next()] }];
+  const others = [
+    { type: 'back' },
+    { type: 'home' },
+    { type: 'type', text: 'x' },
+    { type: 'swipe', from: [0, 0.9], to: [0, random.next()] },
+  ];
   return random.next() < 0.75 ? tap(random.int(4), random.int(8)) : random.pick(others);
 }
 
@@ -38,9 +43,9 @@ t.test('every template fails untouched, and its expert succeeds in the stated st
 });
 
 t.test('every lesson is demonstrated correctly', async (t) => {
-  const others = [{ train: 'cards' }, { train: 'lessons', drill_share: 1, drill_words: 2 }];
+  const others = [{ cards: 1 }, { share: 1, words: 3, reading: 0.25, locating: 0.25, vocabulary: [3, 72] }];
   const wrong = [];
-  for (const task of [...lessons, ...others.flatMap((options) => pocketSplits({ ...options, train_size: 200 }).train)]) {
+  for (const task of [...lessons, ...others.flatMap((drills) => pocketSplits({ train: 'lessons', drills, train_size: 200 }).train)]) {
     const session = await openBlind(task);
     const before = await session.verdict();
     const turns = (await demonstrate(session)).length + (task.template === 'drill' ? 0 : 1);
@@ -56,7 +61,7 @@ t.test('a drill fails on another answer', async (t) => {
     const session = await openBlind(task);
     const answer = await session.expert();
     const reversed = { ...answer, from: answer.to, to: answer.from };
-    await session.step({ tap: tap(0, 0), type: { type: 'type', text: '?' }, swipe: reversed }[answer.type]);
+    await session.step({ tap: tap(0, 0), type: { type: 'type', text: '?' }, swipe: reversed, back: { type: 'home' } }[answer.type]);
     verdicts.add((await session.verdict()).goal);
   }
   t.strictSame([...verdicts], [false]);
@@ -82,17 +87,36 @@ t.test('after random actions the tiles still cover the screen, and the expert re
 });
 
 t.test('no training draws a test parameter or a test layout', async (t) => {
-  const english = new Map(Object.values(TOPICS).flatMap((words) => words.flatMap((word) => [[word.zh, word.en], [word.en, word.en]])));
+  const english = new Map(
+    Object.values(TOPICS).flatMap((words) =>
+      words.flatMap((word) => [
+        [word.zh, word.en],
+        [word.en, word.en],
+      ]),
+    ),
+  );
   const facts = ({ phone, goals = [] }) => [
     ...goals.map((goal) => `${goal.app} ${english.get(goal.item)}`),
-    ...phone.apps.map((app) => app.items.slice(0, 6).map((item) => english.get(item.name)).join()),
-    phone.apps.map((app) => app.design.id).join(),
+    ...phone.apps.map((app) =>
+      app.items
+        .slice(0, 6)
+        .map((item) => english.get(item.name))
+        .join(),
+    ),
   ];
   const start = (task) => (task.template === 'drill' ? drawDrills(task.data.settings, randomOf(task.data)) : sceneOf(task));
   const drawn = new Set([...train, ...lessons].flatMap((task) => facts(start(task))));
-  t.strictSame(test.flatMap((task) => facts(start(task))).filter((fact) => drawn.has(fact)), []);
-  const moreTraining = pocketSplits({ train_size: 300, train_seed: 1 }).train.map((task) => facts(start(task)).at(-1));
-  t.ok(moreTraining.some((layout) => drawn.has(layout)), 'the check can see an overlap: train layouts do recur');
+  t.strictSame(
+    test.flatMap((task) => facts(start(task))).filter((fact) => drawn.has(fact)),
+    [],
+  );
+  const moreTraining = pocketSplits({ train_size: 500, train_seed: 1 })
+    .train.map(sceneOf)
+    .flatMap(({ phone }) => facts({ phone }));
+  t.ok(
+    moreTraining.some((layout) => drawn.has(layout)),
+    'the check can see an overlap: train layouts do recur',
+  );
 });
 
 t.test('the seen_by tag is true', async (t) => {
@@ -102,7 +126,11 @@ t.test('the seen_by tag is true', async (t) => {
   t.strictSame(tagsOf(test), ['base', 'grpo', 'none']);
   const visited = lessons.filter((task) => task.template !== 'drill').map(sceneOf);
   const apps = new Set(visited.flatMap(({ phone, goals }) => [phone.front, ...goals.map((goal) => goal.app)]));
-  t.strictSame(['clock', 'music', 'shop', 'todo'].filter((app) => apps.has(app)), [], 'the base is never inside these');
+  t.strictSame(
+    ['clock', 'music', 'shop', 'todo'].filter((app) => apps.has(app)),
+    [],
+    'the base is never inside these',
+  );
 });
 
 t.test('a task alone decides its start, also after a trip through JSON', async (t) => {
