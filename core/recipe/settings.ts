@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { cosmiconfig } from 'cosmiconfig';
 import { type MapNode, type Node, type Origin, childOf, fromPlain, isList, isMap } from '../config/node.js';
 import { ConfigError, displayPath, fail } from '../config/problem.js';
@@ -43,6 +43,9 @@ async function findSettings(cwd: string): Promise<Settings | undefined> {
     .search(cwd)
     .catch((error: Error & { filepath?: string }) => {
       if (error instanceof ConfigError) throw error;
+      if (/Cannot find (package|module) 'typescript'/.test(error.message)) {
+        fail(undefined, 'recipe.config.ts needs the package typescript', 'run npm install --save-dev typescript, or use recipe.config.js');
+      }
       return fail(
         undefined,
         `cannot load the project settings${error.filepath ? ` in ${displayPath(error.filepath)}` : ''}: ${messageOf(error)}`,
@@ -76,23 +79,32 @@ function checkedPlugin(candidate: unknown, origin: Origin, what: string): Plugin
 }
 
 /** A path or a package, seen from the settings file. */
-function moduleUrl(specifier: string, from: string): string {
+async function importFrom(specifier: string, from: string): Promise<{ default?: unknown }> {
   const path = resolve(dirname(from), specifier);
-  if (isFile(path) || specifier.startsWith('.')) return pathToFileURL(path).href;
-  try {
-    return pathToFileURL(createRequire(from).resolve(specifier)).href;
-  } catch {
-    // A package that exports only to `import` is beyond `require.resolve`, but is found when it is installed beside this one.
-    return specifier;
+  if (isFile(path) || specifier.startsWith('.')) return import(pathToFileURL(path).href);
+  const { resolve: resolveImport } = await import('import-meta-resolve');
+  const ways = [
+    () => resolveImport(specifier, pathToFileURL(from).href),
+    () => pathToFileURL(createRequire(from).resolve(specifier)).href,
+    // A package that is installed beside this one, as global packages are.
+    () => resolveImport(specifier, import.meta.url),
+  ];
+  const failures: unknown[] = [];
+  for (const way of ways) {
+    try {
+      const url = way();
+      if (isFile(fileURLToPath(url))) return import(url);
+    } catch (error) {
+      failures.push(error);
+    }
   }
+  throw failures[0];
 }
 
 async function importPlugins({ file, root, inline }: Settings): Promise<Plugin[]> {
   const plugins = inline.map((candidate) => checkedPlugin(candidate, root.origin, 'an entry of plugins'));
   for (const { text, origin } of textsAt(root, 'plugins')) {
-    const module = await import(moduleUrl(text, file)).catch((error) =>
-      fail(origin, `cannot load the plugin ${text}: ${messageOf(error)}`),
-    );
+    const module = await importFrom(text, file).catch((error) => fail(origin, `cannot load the plugin ${text}: ${messageOf(error)}`));
     plugins.push(...[module.default].flat().map((candidate) => checkedPlugin(candidate, origin, text)));
   }
   return plugins;
