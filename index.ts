@@ -7,6 +7,7 @@ export { definePlugin } from './core/plugin/define.js';
 export { maximum, minimum, where } from './core/tensor/index.js';
 
 export type { Image, Message } from './core/chat/types.js';
+export type { CheckContext } from './core/plugin/define.js';
 export type { EnvSession, Slots } from './core/plugin/slots.js';
 export type { Summary } from './core/run/summary.js';
 export type { Tensor } from './core/tensor/index.js';
@@ -23,7 +24,7 @@ export async function run(
   { plugins = [], ...options }: RunOptions & { readonly plugins?: readonly Plugin[] } = {},
 ): Promise<RunResult> {
   const { builtins } = await import('./plugins/index.js');
-  const { loadRecipe } = await import('./core/recipe/load.js');
+  const { loadToRun } = await import('./core/check/index.js');
   const { runRecipe } = await import('./core/run/run.js');
-  return runRecipe(await loadRecipe(recipe, overrides, { plugins: [...builtins, ...plugins] }), options);
+  return runRecipe(await loadToRun(recipe, overrides, { plugins: [...builtins, ...plugins] }), options);
 }

@@ -3,7 +3,7 @@ import { isSweep } from './argument.js';
 import { expandDefaults } from './defaults.js';
 import { inherit } from './inherit.js';
 import { type MergeOptions, type MergePolicy, merge } from './merge.js';
-import { type MapNode, type Node, emptyMap, isMap, withChild } from './node.js';
+import { type MapNode, type Node, type Origin, emptyMap, isMap, withChild } from './node.js';
 import { type Assignment, parseAssignments, parseOverride } from './override.js';
 import { type Problem, displayPath, fail } from './problem.js';
 import { spell, valueOf } from './python.js';
@@ -27,8 +27,17 @@ interface ComposerOptions extends ComposeOptions {
   readonly onOddity?: (problem: Problem) => void;
 }
 
+/** The config once one more file or override has been laid over it. */
+export interface Layer {
+  readonly cause: Origin;
+  /** What kind of layer it is, where an application has its own. */
+  readonly note?: string;
+  readonly tree: MapNode;
+}
+
 interface Merged {
   readonly tree: MapNode;
+  readonly layers: readonly Layer[];
   readonly choices: ReadonlyMap<string, string | null>;
 }
 
@@ -81,9 +90,7 @@ export class Composer {
     const key = JSON.stringify([skipMissing, groups.map(({ origin }) => origin.text)]);
     let merged = this.merges.get(key);
     if (!merged) {
-      merged = isHydra
-        ? this.mergeDefaults(groups, skipMissing)
-        : { tree: inherit(this.primary, this.source, this.rules), choices: new Map() };
+      merged = isHydra ? this.mergeDefaults(groups, skipMissing) : this.mergeInherited();
       if (this.merges.size >= MOST_CACHED) this.merges.clear();
       this.merges.set(key, merged);
     }
@@ -116,12 +123,20 @@ export class Composer {
     return values.reduce((root, override) => applyOverride(root, override, this.rules), tree);
   }
 
+  private mergeInherited(): Merged {
+    const tree = inherit(this.primary, this.source, this.rules);
+    return { tree, layers: [{ cause: tree.origin, tree }], choices: new Map() };
+  }
+
   private mergeDefaults(groups: readonly Assignment[], skipMissing: boolean): Merged {
     const { source, primary, rules } = this;
     const environment = { ...rules.environment, warn: this.options.onOddity ?? rules.environment.warn };
-    const { layers, choices } = expandDefaults(primary, groups, { source, environment, skipMissing });
-    const all = this.options.beneath ? [this.options.beneath, ...layers] : layers;
-    const tree = all.reduce<MapNode>((root, layer) => merge(root, layer, rules), emptyMap(primary.root.origin));
-    return { tree: { ...tree, origin: primary.root.origin }, choices };
+    const { layers: files, choices } = expandDefaults(primary, groups, { source, environment, skipMissing });
+    let tree = emptyMap(primary.root.origin);
+    const layers = (this.options.beneath ? [this.options.beneath, ...files] : files).map((file) => {
+      tree = merge(tree, file, rules);
+      return { cause: file.origin, tree };
+    });
+    return { tree: { ...tree, origin: primary.root.origin }, layers, choices };
   }
 }

@@ -17,7 +17,7 @@ export interface Provenance {
 }
 
 /** Splits a dotted key at the dots that are not part of a key's own name. */
-function pathIn(node: Node | undefined, steps: readonly string[]): Path | undefined {
+export function pathIn(node: Node | undefined, steps: readonly string[]): Path | undefined {
   if (!node || steps.length === 0) return node && [];
   for (let length = 1; length <= steps.length; length++) {
     const name = steps.slice(0, length).join('.');

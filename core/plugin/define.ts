@@ -24,6 +24,19 @@ export interface StageContext {
   readonly modelFiles: ModelFiles;
 }
 
+/** What a rule across keys reads, and how it objects. Keys are whole and dotted; a section stands for all of its keys. */
+export interface CheckContext {
+  /** The stage's resolved config. */
+  readonly config: RecipeConfig;
+  /** The key that holds the plugin's own options, such as `clipping` or `advantage.estimator`. */
+  readonly key: string;
+  /** The run does not start. It is reported where one of `keys` was set. */
+  error(keys: readonly string[], message: string, hint?: string): void;
+  warn(keys: readonly string[], message: string, hint?: string): void;
+  /** `keys` do nothing in this stage, given the values of `causes`. The user is told of those that are set and do nothing in any stage. */
+  noEffect(keys: readonly string[], causes: readonly string[], reason: string): void;
+}
+
 export interface Plugin<S extends SlotName = SlotName, Options = never, Needs extends SlotName = SlotName> {
   readonly slot: S;
   readonly name: string;
@@ -35,6 +48,8 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   readonly modelTypes?: readonly string[];
   /** The option that holds another plugin of this slot, by default the one that this replaced. It arrives built, as `wrapped`. */
   readonly wraps?: string;
+  /** Rules that the schema cannot state. It is called before a run and by `recipe validate`, in each stage that uses the plugin. */
+  check?(options: Options, context: CheckContext): void;
   create(
     options: Options,
     context: StageContext & { readonly [N in Needs]: Built<N> } & { readonly wrapped?: Slots[S] },

@@ -1,51 +1,62 @@
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
-import { checkEnvFits, checkModelFits } from './compatibility.js';
-import { SEVERAL, type Built, type Lifecycle, type Plugin, type SlotName } from './define.js';
-import { checkedChoice, findModelPlugin, findPlugin, type Choice } from './registry.js';
+import { agentMisfits, corruptionMisfits, modelMisfits } from './compatibility.js';
+import type { Built, Lifecycle, Plugin, SlotName } from './define.js';
+import { BEFORE_MODEL, SLOTS, Wiring, holdsSeveral, type Member } from './wiring.js';
 
 export type BuiltSlots = { readonly [S in SlotName]: Built<S> };
 
-/** These are built and checked before the model is opened, so a recipe whose env cannot run here downloads nothing. */
-const BEFORE_MODEL: readonly SlotName[] = ['env', 'corruption', 'agent', 'tasks', 'reward'];
-const SLOTS: readonly SlotName[] = [
-  ...BEFORE_MODEL,
-  ...(['model', 'advantage', 'clipping', 'kl', 'objective', 'lora', 'optimizer', 'scheduler', 'backend', 'sampler'] as const),
-];
-
-function holdsSeveral(slot: SlotName): boolean {
-  return (SEVERAL as readonly SlotName[]).includes(slot);
+/** Why a graph cannot be built. `slot` is the one whose plugin threw `error`; plugins that do not fit each other have none. */
+export interface Fault {
+  readonly slot?: SlotName;
+  readonly error: unknown;
 }
 
 /** One stage's plugins: built in the order of their `needs`, started in that order, and disposed in reverse. */
 export class Graph {
+  readonly wiring: Wiring;
   private readonly built = new Map<SlotName, unknown>();
   private readonly instances: Lifecycle[] = [];
-  private files: ModelFiles | undefined;
+  /** A slot fails with the error of a slot that it needs, so the first with an error is its source. */
+  private readonly failed = new Map<SlotName, unknown>();
   private starting: Promise<unknown> | undefined;
   private disposing: Promise<unknown[]> | undefined;
 
   constructor(
     private readonly config: RecipeConfig,
-    private readonly plugins: readonly Plugin[],
+    plugins: readonly Plugin[],
     private readonly openModel: () => Promise<ModelFiles>,
-  ) {}
-
-  get modelFiles(): ModelFiles {
-    if (!this.files) throw new InputError("a plugin read modelFiles before the model was opened\n  add 'model' to its needs");
-    return this.files;
+  ) {
+    this.wiring = new Wiring(config, plugins);
   }
 
-  /** Creates every plugin and checks that they fit together. Nothing is started. */
+  get modelFiles(): ModelFiles {
+    if (!this.wiring.files) throw new InputError("a plugin read modelFiles before the model was opened\n  add 'model' to its needs");
+    return this.wiring.files;
+  }
+
+  /** Those that have been built. */
+  get slots(): Partial<BuiltSlots> {
+    return Object.fromEntries(this.built);
+  }
+
+  /** Creates every plugin and checks that they fit together, or throws the first fault. Nothing is started. */
   async build(): Promise<BuiltSlots> {
-    for (const slot of SLOTS) this.checkNeeds(slot, []);
-    for (const slot of BEFORE_MODEL) await this.buildSlot(slot);
-    const { env, agent, corruption } = this.slots();
-    checkEnvFits(this.config, env, agent, corruption);
-    for (const slot of SLOTS) await this.buildSlot(slot);
-    checkModelFits(this.config, agent, this.slots().model, this.modelFiles.name);
-    return this.slots();
+    for await (const { error } of this.faults()) throw error;
+    return this.slots as BuiltSlots;
+  }
+
+  /** Creates every plugin that can be, and gives each fault as it is met. */
+  async *faults(): AsyncGenerator<Fault> {
+    for (const slot of SLOTS) yield* this.attempt(slot, () => this.wiring.checkNeeds(slot));
+    for (const slot of BEFORE_MODEL) yield* this.attempt(slot, () => this.buildSlot(slot));
+    const { env, agent, corruption } = this.slots;
+    if (env && agent) for (const error of agentMisfits(this.config, env, agent)) yield { error };
+    if (env && corruption) for (const error of corruptionMisfits(this.config, env, corruption)) yield { error };
+    for (const slot of SLOTS) yield* this.attempt(slot, () => this.buildSlot(slot));
+    const { model } = this.slots;
+    if (agent && model) for (const error of modelMisfits(this.config, agent, model, this.modelFiles.name)) yield { error };
   }
 
   async start(): Promise<void> {
@@ -80,67 +91,39 @@ export class Graph {
     if (this.disposing) throw new Error('the plugin graph has been disposed');
   }
 
-  private slots(): BuiltSlots {
-    return Object.fromEntries(this.built) as BuiltSlots;
-  }
-
-  /** The plugins that fill a slot; none for `model: auto` while the model is not open. */
-  private choices(slot: SlotName): Choice[] {
-    const value = this.config[slot] as Record<string, unknown> | undefined;
-    if (value === undefined) throw new InputError(`the recipe has no ${slot}\n  add ${slot}=<plugin>; \`recipe list\` shows the plugins`);
-    if (holdsSeveral(slot)) {
-      const members = Object.entries(value as Record<string, Choice['options']>);
-      return members.map(([name, options]) => ({ plugin: findPlugin(this.plugins, slot, name), options }));
-    }
-    const { plugin: name, ...options } = value;
-    if (slot !== 'model' || name !== 'auto') return [{ plugin: findPlugin(this.plugins, slot, name as string), options }];
-    if (!this.files) return [];
-    return [checkedChoice(findModelPlugin(this.plugins, this.files.name, this.files.config.model_type), options, slot)];
-  }
-
-  private wrappedBy({ plugin, options }: Choice): Choice | undefined {
-    if (plugin.wraps === undefined) return undefined;
-    const { plugin: name, ...inner } = options[plugin.wraps] as Record<string, unknown>;
-    return checkedChoice(findPlugin(this.plugins, plugin.slot, String(name)), inner, `${plugin.slot}.${plugin.wraps}`);
-  }
-
-  private needsOf(choice: Choice): SlotName[] {
-    const wrapped = this.wrappedBy(choice);
-    return [...(choice.plugin.needs ?? []), ...(wrapped ? this.needsOf(wrapped) : [])];
-  }
-
-  private checkNeeds(slot: SlotName, path: readonly SlotName[]): void {
-    if (path.includes(slot)) {
-      const cycle = [...path.slice(path.indexOf(slot)), slot].join(' → ');
-      throw new InputError(`these slots need each other in a cycle: ${cycle}\n  choose another plugin for one of them`);
-    }
-    for (const choice of this.choices(slot)) {
-      for (const need of this.needsOf(choice)) {
-        if (!SLOTS.includes(need)) {
-          throw new InputError(`${slot} ${choice.plugin.name} needs ${need}, which is not a slot\n  slots: ${SLOTS.join(', ')}`);
-        }
-        this.checkNeeds(need, [...path, slot]);
-      }
+  private async *attempt(slot: SlotName, work: () => unknown): AsyncGenerator<Fault> {
+    const known = new Set(this.failed.values());
+    try {
+      await work();
+    } catch (error) {
+      if (!this.failed.has(slot)) this.failed.set(slot, error);
+      if (!known.has(error)) yield { slot: [...this.failed].find(([, cause]) => cause === error)?.[0] ?? slot, error };
     }
   }
 
   private async buildSlot(slot: SlotName): Promise<unknown> {
+    if (this.failed.has(slot)) throw this.failed.get(slot);
     if (this.built.has(slot)) return this.built.get(slot);
-    if (slot === 'model') {
-      this.files = await this.openModel();
-      this.checkNeeds(slot, []);
+    try {
+      if (slot === 'model') {
+        this.wiring.files = await this.openModel();
+        this.wiring.checkNeeds(slot);
+      }
+      const members: Lifecycle[] = [];
+      for (const member of this.wiring.members(slot)) members.push(await this.create(member));
+      this.built.set(slot, holdsSeveral(slot) ? members : members[0]);
+      return this.built.get(slot);
+    } catch (error) {
+      this.failed.set(slot, error);
+      throw error;
     }
-    const members: Lifecycle[] = [];
-    for (const choice of this.choices(slot)) members.push(await this.create(choice));
-    this.built.set(slot, holdsSeveral(slot) ? members : members[0]);
-    return this.built.get(slot);
   }
 
-  private async create(choice: Choice): Promise<Lifecycle> {
+  private async create(choice: Member): Promise<Lifecycle> {
     const context: Record<string, unknown> = { config: this.config };
     Object.defineProperty(context, 'modelFiles', { get: () => this.modelFiles });
     for (const need of choice.plugin.needs ?? []) context[need] = await this.buildSlot(need);
-    const wrapped = this.wrappedBy(choice);
+    const wrapped = this.wiring.wrappedBy(choice);
     if (wrapped) context.wrapped = await this.create(wrapped);
     this.refuseIfDisposed();
     const instance = await choice.plugin.create(choice.options as never, context as never);

@@ -7,6 +7,8 @@ export interface Schema {
   readonly $ref?: string;
   readonly description?: string;
   readonly default?: unknown;
+  readonly type?: string | readonly string[];
+  readonly enum?: readonly unknown[];
   readonly properties?: Readonly<Record<string, Schema>>;
   readonly additionalProperties?: boolean | Schema;
 }

@@ -18,9 +18,9 @@ import { Resolution } from '../config/resolve.js';
 import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, holdsSeveral } from './catalog.js';
 import { membersOf } from './rules.js';
 
-const DEFAULT: Origin = { kind: 'other', label: 'the default' };
+export const DEFAULT: Origin = { kind: 'other', label: 'the default' };
 
-function dereference(schema: Schema, top: Schema): Schema {
+export function dereference(schema: Schema, top: Schema): Schema {
   if (!schema.$ref?.startsWith('#/')) return schema;
   const target = schema.$ref
     .slice(2)

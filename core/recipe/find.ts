@@ -3,13 +3,18 @@ import { basename, dirname, extname, join, resolve } from 'node:path';
 import { childOf } from '../config/node.js';
 import { displayPath, fail } from '../config/problem.js';
 import { compareText } from '../config/python.js';
-import { type ConfigFile, isFile, isFolder } from '../config/source.js';
+import { type ConfigFile, type Source, isFile, isFolder } from '../config/source.js';
 import { suggestion } from '../config/suggest.js';
 
 const IN_FOLDER = ['recipe.yaml', 'recipe.yml', 'recipe.lock.yaml'];
 
 export function isRecipe(file: ConfigFile): boolean {
   return childOf(file.root, 'recipe')?.value === 1n;
+}
+
+/** True for a file without `recipe: 1`, and for a YAML file that is not there. */
+export function isPlainConfig(path: string, source: Source): boolean {
+  return isFile(path) ? !isRecipe(source.read(path)) : /\.ya?ml$/.test(path);
 }
 
 /** `path` as a file, as a folder that holds a recipe or a run, or as a file without its extension. */

@@ -20,6 +20,7 @@ import { type Project, openProject } from './settings.js';
 import { RecipeSource } from './source.js';
 import { ONLY_STAGE, layOut } from './stages.js';
 import { type Finding, validate } from './validate.js';
+import { type Derivation, type Workings, acrossStages, byPlace } from './workings.js';
 
 export interface Stage {
   readonly name: string;
@@ -42,6 +43,7 @@ export interface Recipe {
   readonly lockable: Record<string, unknown>;
   /** The resolved recipe; each stage lists the sections in which it differs. Secrets of the environment stay references. */
   readonly resolved: Config;
+  readonly workings: Workings;
   /** Where a value came from, in the recipe or in one stage. */
   origin(key: string | Path, stage?: string): Provenance | undefined;
 }
@@ -59,18 +61,8 @@ interface Settled {
   readonly findings: readonly Finding[];
 }
 
-/** Problems that only some of several stages have say which. */
-function stageProblems(stages: ReadonlyMap<string, Settled>): Problem[] {
-  const found = new Map<string, { problem: Problem; names: Set<string> }>();
-  for (const [name, { findings }] of stages) {
-    for (const problem of findings) {
-      const text = problemText(problem);
-      found.set(text, { problem, names: (found.get(text)?.names ?? new Set<string>()).add(name) });
-    }
-  }
-  return [...found.values()].map(({ problem, names }) => {
-    return names.size === stages.size ? problem : { ...problem, message: `${problem.message} (in stage ${[...names].join(', ')})` };
-  });
+function withStart({ tree, from }: Settled): MapNode {
+  return from ? { ...tree, value: new Map([['from', from], ...tree.value]) } : tree;
 }
 
 function startProblems(stages: ReadonlyMap<string, Settled>, cwd: string): Problem[] {
@@ -95,8 +87,8 @@ function summarise(base: Settled, stages: ReadonlyMap<string, Settled>, render: 
     const shared = childOf(root, key);
     return !shared || formatJson(shared) !== formatJson(section);
   };
-  const entries = [...stages].map(([name, { tree, from }]): [Key, Node] => {
-    const whole = render({ ...tree, value: new Map([...(from ? [['from', from] as const] : []), ...tree.value]) });
+  const entries = [...stages].map(([name, stage]): [Key, Node] => {
+    const whole = render(withStart(stage));
     return [name, { value: new Map([...whole.value].filter(differs)), origin: root.origin }];
   });
   return withChild(root, 'stages', { value: new Map(entries), origin: root.origin });
@@ -144,8 +136,20 @@ export class RecipeFiles {
     return expandSweep(overrides.map(parseOverride), (group) => this.source.options(group));
   }
 
+  /** The options of a group such as `scale`. */
+  options(group: string): string[] {
+    return this.source.options(group);
+  }
+
   load(overrides: readonly string[]): Recipe {
-    const { tree, choices, values } = this.composer.mergeFiles(parseAssignments(overrides));
+    const recipe = this.draft(overrides);
+    if (recipe.workings.problems.length > 0) throw new ConfigError(recipe.workings.problems);
+    return recipe;
+  }
+
+  /** The recipe as far as it composes. Its configs hold to their types only if `workings.problems` is empty. */
+  draft(overrides: readonly string[]): Recipe {
+    const { tree, layers, choices, values } = this.composer.mergeFiles(parseAssignments(overrides));
     this.refuseScale(values);
     const problems = [...this.slips];
     const context = { rules: this.composer.rules, catalog: this.catalog, isLock: this.lock !== undefined, problems };
@@ -156,12 +160,19 @@ export class RecipeFiles {
     const stages = staged.size > 0 ? staged : new Map([[ONLY_STAGE, base]]);
 
     const inStages = new Set([...stages.values()].flatMap(({ findings }) => findings.map(problemText)));
-    problems.push(...stageProblems(stages), ...startProblems(staged, this.cwd));
+    problems.push(...acrossStages(new Map([...stages].map(([name, { findings }]) => [name, findings]))));
+    problems.push(...startProblems(staged, this.cwd));
     problems.push(...base.findings.filter((finding) => !finding.isAbsence && !inStages.has(problemText(finding))));
-    if (problems.length > 0) throw new ConfigError(problems.toSorted(byPlace));
 
     const { variables } = this.composer.rules.environment;
-    const summary = (escape: boolean): MapNode => summarise(base, staged, (settled) => withoutSecrets(settled, variables, escape));
+    const readable: Node = { value: new Map([...staged].map(([name, stage]) => [name, stage.tree])), origin: tree.origin };
+    const hide = (own: MapNode, escape: boolean): MapNode => withoutSecrets(own, variables, escape, withChild(own, 'stages', readable));
+    const summary = (escape: boolean): MapNode => summarise(base, staged, (settled) => hide(settled, escape));
+    const derive = (name: string, settled: Settled): Derivation => ({
+      tree: hide(withStart(settled), false),
+      layers: [...layers, ...(layout.layers.get(settled === base ? '' : name) ?? [])],
+      faults: settled.findings.flatMap(({ path }) => (path ? [path] : [])),
+    });
     const locked = (key: string): string | undefined => {
       const value = nodeAt(this.lock, [key])?.value;
       return typeof value === 'string' ? value : undefined;
@@ -175,6 +186,15 @@ export class RecipeFiles {
       plugins: this.project.plugins,
       lockable: toPlain(summary(true)) as Record<string, unknown>,
       resolved: new Config(summary(false)),
+      workings: {
+        base: derive('', base),
+        stages: new Map([...stages].map(([name, settled]) => [name, derive(name, settled)])),
+        choices,
+        overrides: values,
+        lock: this.lock,
+        site: this.lock ? undefined : this.project.defaults?.origin,
+        problems: problems.toSorted(byPlace),
+      },
       origin(key, stage) {
         const settled = stage === undefined ? base : stages.get(stage);
         return settled && new Config(settled.tree).origin(key);
@@ -213,12 +233,6 @@ export class RecipeFiles {
       findings: [...findings, ...checked.findings],
     };
   }
-}
-
-/** Files first, each from its top. */
-function byPlace({ origin: a }: Problem, { origin: b }: Problem): number {
-  if (a?.kind !== 'file' || b?.kind !== 'file') return Number(b?.kind === 'file') - Number(a?.kind === 'file');
-  return Number(a.file > b.file) - Number(a.file < b.file) || a.line - b.line || a.column - b.column;
 }
 
 /** `ref` is a recipe's name, a YAML or lock file, or the folder of a recipe or a run. */

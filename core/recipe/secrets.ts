@@ -13,14 +13,14 @@ function namesSecret(name: Key | undefined): boolean {
 
 /**
  * A resolved config in which each value that a secret of the environment went into is its interpolation again.
- * With `escape`, all other text is written so that it resolves to itself.
+ * With `escape`, all other text is written so that it resolves to itself. `scope` is all that the interpolations could read.
  */
-export function withoutSecrets(tree: MapNode, variables: Environment['variables'], escape: boolean): MapNode {
+export function withoutSecrets(tree: MapNode, variables: Environment['variables'], escape: boolean, scope: Node = tree): MapNode {
   const verdicts = new Map<Node, boolean>();
 
   const readsSecret = (read: Read, key: Key | undefined): boolean => {
     if (read.kind === 'env') return namesSecret(read.name) || namesSecret(key) || URL_WITH_LOGIN.test(variables[read.name] ?? '');
-    return read.kind === 'key' && isSecretAt(tree, read.path);
+    return read.kind === 'key' && isSecretAt(scope, read.path);
   };
 
   const isSecretAt = (node: Node | undefined, [key, ...rest]: Path): boolean => {

@@ -1,3 +1,4 @@
+import type { Layer } from '../config/composer.js';
 import { type MergeOptions, merge } from '../config/merge.js';
 import { type MapNode, type Node, childOf, emptyMap, historyOf, isList, isMap, nest, nodeAt, withChild } from '../config/node.js';
 import type { Assignment } from '../config/override.js';
@@ -17,6 +18,8 @@ export interface Layout {
   readonly base: MapNode;
   /** Each stage's whole config, with its `from`. Empty when the recipe has no stages. */
   readonly stages: ReadonlyMap<string, MapNode>;
+  /** What was laid over the files, in order: for each stage, and under the empty name for the recipe. */
+  readonly layers: ReadonlyMap<string, readonly Layer[]>;
 }
 
 interface Context {
@@ -120,19 +123,23 @@ export function layOut(files: MapNode, overrides: readonly Assignment[], context
   const base = withChild(edited, 'stages', undefined);
   // The recipe itself goes under the empty name.
   const trees = new Map([['', base]]);
+  const layers = new Map<string, Layer[]>();
+  const lay = (name: string, layer: Layer): void => {
+    trees.set(name, layer.tree);
+    layers.set(name, [...(layers.get(name) ?? []), layer]);
+  };
   for (const [key, own] of isMap(stages) ? stages.value : []) {
     const tree = attempt(base, () => overlay(base, String(key), own, context));
-    trees.set(String(key), withChild(tree, 'from', isMap(own) ? startOf(own, stageNames(edited), former) : undefined));
+    const from = isMap(own) ? startOf(own, stageNames(edited), former) : undefined;
+    lay(String(key), { cause: own.origin, note: `stage ${key}`, tree: withChild(tree, 'from', from) });
   }
 
   const pinned = new Set<string>();
   const apply = (name: string, override: Assignment): void => {
     const tree = trees.get(name);
-    if (tree)
-      trees.set(
-        name,
-        attempt(tree, () => applyOverride(withDefaultList(tree, override, context), override, rules)),
-      );
+    if (!tree) return;
+    const changed = attempt(tree, () => applyOverride(withDefaultList(tree, override, context), override, rules));
+    lay(name, { cause: override.origin, tree: changed });
   };
   for (const override of overrides) {
     const { action, key, path } = override;
@@ -150,5 +157,5 @@ export function layOut(files: MapNode, overrides: readonly Assignment[], context
       problems.push({ origin: folder.origin, message: `stage ${name} cannot set run.dir`, hint: 'all stages share one run folder' });
     }
   }
-  return { base: trees.get('')!, stages: new Map([...trees].slice(1)) };
+  return { base: trees.get('')!, stages: new Map([...trees].slice(1)), layers };
 }

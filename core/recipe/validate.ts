@@ -9,6 +9,8 @@ import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, holdsSeveral, isS
 export interface Finding extends Problem {
   /** Something is not set: no fault in a recipe whose stages each set it. */
   readonly isAbsence?: boolean;
+  /** The key at fault. */
+  readonly path?: Path;
 }
 
 type Plain = Record<string, unknown>;
@@ -102,7 +104,7 @@ class Validation {
     const node = path.reduce<Node>((parent, key) => childOf(parent, key) ?? parent, this.tree);
     const isWritten = node.origin.kind !== 'other' || node.origin.label !== 'the default';
     const origin = isWritten && !(isAbsence && node.origin.kind === 'override') ? node.origin : this.tree.origin;
-    this.findings.push({ origin, message: `${pathText(path)} ${message}`, hint, isAbsence });
+    this.findings.push({ origin, message: `${pathText(path)} ${message}`, hint, isAbsence, path });
   }
 
   private findMissing(node: Node, path: Path): void {
@@ -120,7 +122,7 @@ class Validation {
   private unknownPlugin(slot: string, path: Path, name: string): void {
     const { origin } = nodeAt(this.tree, path)!;
     const hint = suggestion(name, this.catalog.names(slot), `${slot} plugins`) ?? this.choices(slot);
-    this.findings.push({ origin, message: `${abridge(name)} is not a known ${slot} plugin`, hint });
+    this.findings.push({ origin, message: `${abridge(name)} is not a known ${slot} plugin`, hint, path });
   }
 
   private single(slot: string, path: Path, holder: Plain): void {

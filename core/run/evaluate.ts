@@ -8,9 +8,10 @@ import { lastCheckpoint, sourceOf, type ModelSource } from './checkpoints.js';
 import { differencesBetween } from './differences.js';
 import { Display } from './display.js';
 import { givenDestination, LOCK, timestampedDestination } from './folder.js';
+import { untrainedSource } from './lineage.js';
 import { RunRecord, type RunResult } from './record.js';
 import type { RunOptions } from './run.js';
-import { runStage, untrainedSource, type Stage } from './stage.js';
+import { runStage, type Stage } from './stage.js';
 import { differencesText } from './text.js';
 
 /** What to evaluate, and under which folder to write the result. */

@@ -4,8 +4,10 @@ import { sourceOf, type ModelSource } from './checkpoints.js';
 import { differencesFromPaper } from './differences.js';
 import { Display, type Output } from './display.js';
 import { givenDestination, timestampedDestination } from './folder.js';
+import { parentOf, untrainedSource } from './lineage.js';
+import { preflight } from './preflight.js';
 import { RunRecord, type RunResult } from './record.js';
-import { checkStages, parentOf, runStage, untrainedSource, type Stage } from './stage.js';
+import { runStage, type Stage } from './stage.js';
 import { differencesText } from './text.js';
 
 export interface RunOptions {
@@ -23,7 +25,7 @@ export async function runRecipe(recipe: Recipe, { signal = new AbortController()
   const run = new RunRecord(recipe, destination, new Display(progress), signal, last);
 
   return run.conclude(async () => {
-    await checkStages(run);
+    await preflight(run);
     const differences = differencesFromPaper(last.config);
     if (differences.length > 0) {
       run.display.note(`${recipe.name}: this run differs from the paper\n${differencesText(differences, 'here', 'paper')}`);

@@ -1,40 +1,19 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import { loadChatFormat } from '../chat/format.js';
-import { InputError, messageOf } from '../errors.js';
+import { messageOf } from '../errors.js';
 import { openModel } from '../hub/index.js';
 import { Graph } from '../plugin/graph.js';
-import type { Lora } from '../plugin/slots.js';
 import { loadPolicy } from '../policy/load.js';
 import type { Recipe } from '../recipe/load.js';
 import type { Trainer } from '../train/trainer.js';
 import type { TaskSplits } from '../train/types.js';
 import type { Checkpoint, ModelSource } from './checkpoints.js';
-import { lockedRevision } from './lock.js';
 import type { RunRecord } from './record.js';
 import { StageRecorder } from './recorder.js';
 import { counted } from './text.js';
 
 export type Stage = Recipe['stages'][number];
-
-/** The earlier stage whose result `stage` continues. Without `from` that is the previous one, unless it has another model. */
-export function parentOf({ stages }: Recipe, stage: Stage): Stage | undefined {
-  const earlier = stages.slice(0, stages.indexOf(stage));
-  if (stage.from !== undefined) return earlier.find((each) => each.name === stage.from);
-  const previous = earlier.at(-1);
-  return previous?.config.policy.model_name === stage.config.policy.model_name ? previous : undefined;
-}
-
-/** The model that `stage` goes back to, before any training. */
-export function untrainedSource(recipe: Recipe, stage: Stage): ModelSource {
-  const parent = parentOf(recipe, stage);
-  if (parent) return untrainedSource(recipe, parent);
-  const { model_name, revision, from_scratch } = stage.config.policy;
-  const name = stage.from ?? model_name;
-  const given = name === model_name ? revision : null;
-  return { name, revision: given ?? lockedRevision(recipe.file, name), fromScratch: from_scratch };
-}
 
 /** Runs `work` on a stage's graph and then disposes it. An abort does not wait for the work: disposing is what ends it. */
 async function withGraph<T>(
@@ -56,23 +35,6 @@ async function withGraph<T>(
     run.signal.removeEventListener('abort', abort);
     over.abort();
     for (const error of await graph.dispose()) run.display.note(`warning: a plugin failed to stop: ${messageOf(error)}`);
-  }
-}
-
-/** Builds and checks every stage's graph without starting it, so that a mistake in the last stage does not wait for the first. */
-export async function checkStages(run: RunRecord): Promise<void> {
-  const { recipe } = run;
-  const saved = new Map<Stage | undefined, Lora['adapter']>();
-  for (const stage of recipe.stages) {
-    const { lora } = await withGraph(run, stage, untrainedSource(recipe, stage), (graph) => graph.build());
-    const parent = parentOf(recipe, stage);
-    const continued = saved.get(parent);
-    if (continued && !isDeepStrictEqual(continued, lora.adapter)) {
-      throw new InputError(
-        `stage ${stage.name} continues the adapter of stage ${parent!.name}, but has other lora settings\n  give both stages the same`,
-      );
-    }
-    saved.set(stage, stage.config.grpo.max_num_steps > 0 ? lora.adapter : continued);
   }
 }
 

@@ -57,6 +57,11 @@ export function splitIntoUpdates(samples: readonly Sample[], config: RecipeConfi
   return updates.map((update) => weigh(update, config.loss.normalize_over === 'update' ? update : samples, config));
 }
 
+/** The most samples in a step, whatever its tasks are. Infinite when only a task's own limit bounds its turns. */
+export function mostSamples({ grpo, loss }: RecipeConfig, rolloutsPerTask: number): number {
+  return grpo.num_prompts_per_step * rolloutsPerTask * (loss.sample_unit === 'turn' ? (grpo.max_rollout_turns ?? Infinity) : 1);
+}
+
 export function planBatch(config: RecipeConfig, tasks: readonly Task[], rolloutsPerTask: number): BatchPlan {
   const { grpo, loss, policy } = config;
   const episodes = grpo.num_prompts_per_step * rolloutsPerTask;

@@ -1,5 +1,6 @@
 import { definePlugin } from '../../core/plugin/define.js';
 import { maximum, minimum, where } from '../../core/tensor/index.js';
+import { ONE_UPDATE, UPDATE_KEYS, updatesOncePerRollout } from '../../core/train/updates.js';
 import type { AsymmetricOptions } from '../../schemas/options.js';
 import schema from '../../schemas/clipping/asymmetric.schema.json' with { type: 'json' };
 
@@ -7,6 +8,9 @@ export default definePlugin({
   slot: 'clipping',
   name: 'asymmetric',
   schema,
+  check(_options, { config, key, noEffect }) {
+    if (updatesOncePerRollout(config)) noEffect([key], UPDATE_KEYS, ONE_UPDATE);
+  },
   create: ({ low, high, dual }: AsymmetricOptions) => ({
     /** min(ρA, clip(ρ, 1 − low, 1 + high)·A), and no less than dual·A where A < 0. */
     objective({ ratio, advantage }) {

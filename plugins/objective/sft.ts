@@ -5,6 +5,7 @@ export default definePlugin({
   slot: 'objective',
   name: 'sft',
   schema,
+  check: (_options, { key, noEffect }) => noEffect(['loss.entropy_coef'], [key], 'objective sft has no entropy bonus'),
   create: () => ({
     learnsFrom: 'demonstrations',
     usesReference: false,

@@ -14,6 +14,9 @@ export default definePlugin({
   slot: 'optimizer',
   name: 'adamw',
   schema,
+  check({ lr }: AdamwOptions, { key, warn }) {
+    if (lr === 0) warn([`${key}.lr`], `${key}.lr is 0, so the weights never change`, 'to evaluate without training, use recipe eval');
+  },
   create: ({ lr, betas: [beta1, beta2], eps, weight_decay }: AdamwOptions): Optimizer => ({
     lr,
     state: ['exp_avg', 'exp_avg_sq'],

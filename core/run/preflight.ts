@@ -1,0 +1,33 @@
+import { checkRecipe, type Report } from '../check/index.js';
+import { ConfigError, problemText } from '../config/problem.js';
+import { openModel } from '../hub/index.js';
+import type { RunRecord } from './record.js';
+
+/** An abort does not wait for a download. */
+async function checkWithDownloads({ recipe, display, signal }: RunRecord): Promise<Report> {
+  const onProgress = display.download.bind(display);
+  let abort = (): void => {};
+  const aborted = new Promise<never>((_, reject) => (abort = () => reject(signal.reason)));
+  signal.addEventListener('abort', abort);
+  try {
+    return await Promise.race([checkRecipe(recipe, ({ name, revision }) => openModel(name, { revision, onProgress })), aborted]);
+  } finally {
+    signal.removeEventListener('abort', abort);
+  }
+}
+
+function refuseIfUnfit(run: RunRecord, { errors, obstacles, warnings }: Report): void {
+  run.signal.throwIfAborted();
+  for (const text of warnings.map(problemText)) run.warn('', text, text);
+  if (errors.length + obstacles.length > 0) throw new ConfigError([...errors, ...obstacles]);
+}
+
+/**
+ * The checks of `recipe validate`, on every stage, so that a mistake in the last does not wait for the first.
+ * A model that is not on this machine is fetched, and checked, only once all else is sound.
+ */
+export async function preflight(run: RunRecord): Promise<void> {
+  const report = await checkRecipe(run.recipe);
+  refuseIfUnfit(run, report);
+  if (report.unopened.length > 0) refuseIfUnfit(run, await checkWithDownloads(run));
+}
