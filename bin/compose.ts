@@ -4,7 +4,7 @@ import { type Node, childOf } from '../core/config/node.js';
 import { formatJson, formatYaml } from '../core/config/print.js';
 import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
 import { Source, isFile } from '../core/config/source.js';
-import { isRecipe } from '../core/recipe/find.js';
+import { isPlainConfig } from '../core/recipe/find.js';
 
 interface Flags {
   readonly json?: boolean;
@@ -19,7 +19,7 @@ type Subject = Pick<Composer, 'compose' | 'jobs'>;
 async function open(ref: string, { dialect }: Flags): Promise<Subject> {
   const path = resolve(ref);
   const source = new Source([dirname(path)]);
-  if (dialect === 'nemo-rl' || (isFile(path) ? !isRecipe(source.read(path)) : /\.ya?ml$/.test(ref))) {
+  if (dialect === 'nemo-rl' || isPlainConfig(path, source)) {
     const warned = new Set<string>();
     const onWarning = (problem: Problem): void => {
       const text = problemText(problem);

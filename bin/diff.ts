@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { formatJson } from '../core/config/print.js';
+import { ConfigError } from '../core/config/problem.js';
+import { InputError } from '../core/errors.js';
+import { type Row, differences, differencesText } from '../core/inspect/diff.js';
+import { paperText } from '../core/inspect/paper.js';
+import { type Subject, type SubjectOptions, openSubject } from '../core/inspect/subject.js';
+import { loadRecipe } from '../core/recipe/load.js';
+import { printable } from '../core/run/display.js';
+import { builtins } from '../plugins/index.js';
+
+interface Flags extends Pick<SubjectOptions, 'dialect'> {
+  readonly paper?: boolean;
+  readonly json?: boolean;
+}
+
+/** Each config with the overrides that follow it. A sweep's folders have `=` in their names, so what exists is no override. */
+function sidesOf(args: readonly string[]): string[][] {
+  const sides: string[][] = [];
+  for (const word of args) {
+    if (sides.length > 0 && /=|^~/.test(word) && !existsSync(word)) sides.at(-1)!.push(word);
+    else sides.push([word]);
+  }
+  return sides;
+}
+
+async function open([ref, ...overrides]: readonly string[], { dialect }: Flags): Promise<Subject> {
+  const subject = await openSubject(ref!, overrides, { plugins: builtins, dialect });
+  // Another person's run can be compared without their plugins and secrets.
+  const problems = subject.problems.filter(({ origin }) => !subject.lock || origin?.kind !== 'file');
+  if (problems.length > 0) throw new ConfigError(problems);
+  return subject;
+}
+
+function rowJson({ key, a, b, stages }: Row): string {
+  const members = [a && `"a":${formatJson(a)}`, b && `"b":${formatJson(b)}`, stages && `"stages":${JSON.stringify(stages)}`];
+  return `{${[`"key":${JSON.stringify(key)}`, ...members].filter(Boolean).join(',')}}`;
+}
+
+export default async function diff(args: string[], flags: Flags): Promise<void> {
+  const [first, second, third] = sidesOf(args) as [string[], string[]?, string[]?];
+  const [ref, ...overrides] = first;
+  const surplus = flags.paper ? second : third;
+  if (surplus) {
+    const takes = flags.paper ? 'diff --paper takes one recipe' : 'diff compares two configs';
+    throw new InputError(`${takes}, so ${surplus[0]} is one too many\n  an override is written key=value`);
+  }
+  if (flags.paper) return console.log(printable(paperText(await loadRecipe(ref!, overrides, { plugins: builtins }))));
+  if (!second && overrides.length === 0) {
+    throw new InputError(`there is nothing to compare ${ref} with\n  add a second recipe or run, some overrides, or --paper`);
+  }
+  const [a, b] = second ? [first, second] : [[ref!], first];
+  const [before, after] = [await open(a, flags), await open(b, flags)];
+  if (flags.json) console.log(`[${differences(before, after).map(rowJson).join(',')}]`);
+  else console.log(printable(differencesText(before, after, [a.join(' '), b.join(' ')])));
+}

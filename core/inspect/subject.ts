@@ -1,0 +1,53 @@
+import { dirname, resolve } from 'node:path';
+import { Composer, type ComposeOptions } from '../config/composer.js';
+import { type MapNode, withChild } from '../config/node.js';
+import { parseAssignments } from '../config/override.js';
+import type { Problem } from '../config/problem.js';
+import { Resolution } from '../config/resolve.js';
+import { Source } from '../config/source.js';
+import { applyOverride } from '../config/update.js';
+import { isPlainConfig } from '../recipe/find.js';
+import { type LoadOptions, type Recipe, openRecipe } from '../recipe/load.js';
+import { withoutSecrets } from '../recipe/secrets.js';
+import { ONLY_STAGE } from '../recipe/stages.js';
+import type { Workings } from '../recipe/workings.js';
+
+export type SubjectOptions = LoadOptions & Pick<ComposeOptions, 'dialect'>;
+
+/** A recipe or a plain config, as far as it composes. A plain config has one stage. */
+export interface Subject extends Pick<Workings, 'stages' | 'choices' | 'problems' | 'lock' | 'site'> {
+  /** Absent for a plain config. */
+  readonly recipe?: Recipe;
+  /** Those of a plain config's files and resolvers. */
+  readonly warnings: readonly Problem[];
+  /** The options of a group. */
+  options(group: string): string[];
+}
+
+function openPlain(source: Source, path: string, overrides: readonly string[], { dialect }: SubjectOptions): Subject {
+  const warnings: Problem[] = [];
+  const composer = new Composer(path, { source, dialect, onWarning: (problem) => warnings.push(problem) });
+  const { environment } = composer.rules;
+  const merged = composer.mergeFiles(parseAssignments(overrides));
+  const layers = [...merged.layers];
+  let { tree } = merged;
+  for (const override of merged.values) {
+    tree = applyOverride(tree, override, composer.rules);
+    layers.push({ cause: override.origin, tree });
+  }
+  const resolution = new Resolution(dialect === 'nemo-rl' ? tree : withChild(tree, 'hydra', undefined), environment);
+  const resolved = resolution.tree();
+  const whole = resolved.value instanceof Map ? withoutSecrets(resolved as MapNode, environment.variables, false) : tree;
+  const stages = new Map([[ONLY_STAGE, { tree: whole, layers, faults: [] }]]);
+  return { stages, choices: merged.choices, problems: resolution.problems, warnings, options: (group) => source.options(group) };
+}
+
+/** Throws only when the files or the overrides cannot be read at all; other faults are the subject's `problems`. */
+export async function openSubject(ref: string, overrides: readonly string[], options: SubjectOptions): Promise<Subject> {
+  const path = resolve(options.cwd ?? '', ref);
+  const source = new Source([dirname(path)]);
+  if (options.dialect === 'nemo-rl' || isPlainConfig(path, source)) return openPlain(source, path, overrides, options);
+  const files = await openRecipe(ref, options);
+  const recipe = files.draft(overrides);
+  return { ...recipe.workings, recipe, warnings: [], options: (group) => files.options(group) };
+}
