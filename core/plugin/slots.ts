@@ -93,6 +93,8 @@ export interface Lora {
     readonly alpha: number;
     /** As PEFT reads them: a linear layer is adapted when its name ends in one of these. */
     readonly targetModules: readonly string[];
+    /** How A is drawn. Default: `uniform`. */
+    readonly init?: 'uniform' | 'xavier';
   };
 }
 

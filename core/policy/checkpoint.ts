@@ -46,6 +46,7 @@ function initial({ name, shape, init }: Parameter, { files, seed }: WeightSource
   const random = new Random(seed, 'init', name);
   if (init === 'normal') for (let i = 0; i < data.length; i++) data[i] = std * random.normal();
   if (init === 'uniform') for (let i = 0; i < data.length; i++) data[i] = (2 * random.next() - 1) / Math.sqrt(shape[1]!);
+  if (init === 'xavier') for (let i = 0; i < data.length; i++) data[i] = Math.sqrt(2 / (shape[0]! + shape[1]!)) * random.normal();
   return { shape, data };
 }
 

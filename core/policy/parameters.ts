@@ -6,8 +6,8 @@ export interface Parameter {
   /** As in its safetensors file, and in the backend. */
   readonly name: string;
   readonly shape: readonly number[];
-  /** `uniform` is PEFT's start for an adapter's A: within ±1/√inputs. */
-  readonly init: Init | 'uniform';
+  /** `uniform` is PEFT's start for an adapter's A: within ±1/√inputs. `xavier` is normal, with variance 2 / (inputs + outputs). */
+  readonly init: Init | 'uniform' | 'xavier';
   readonly inAdapter: boolean;
   readonly tensor: Tensor;
 }
@@ -42,8 +42,8 @@ export class Parameters implements Weights {
     if (!this.adapter?.targetModules.some((target) => isTarget(name, target))) return y;
 
     this.adapted.add(name);
-    const { rank, alpha } = this.adapter;
-    const a = this.get(`base_model.model.${name}.lora_A.weight`, [rank, inputs], 'uniform', true);
+    const { rank, alpha, init = 'uniform' } = this.adapter;
+    const a = this.get(`base_model.model.${name}.lora_A.weight`, [rank, inputs], init, true);
     const b = this.get(`base_model.model.${name}.lora_B.weight`, [outputs, rank], 'zeros', true);
     return y.add(matmul(matmul(x, a, { transposeB: true }).mul(alpha / rank), b, { transposeB: true }));
   }

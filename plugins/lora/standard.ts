@@ -6,5 +6,7 @@ export default definePlugin({
   slot: 'lora',
   name: 'standard',
   schema,
-  create: ({ rank, alpha, target_modules }: StandardLoraOptions) => ({ adapter: { rank, alpha, targetModules: target_modules } }),
+  create: ({ rank, alpha, target_modules, init }: StandardLoraOptions) => ({
+    adapter: { rank, alpha, targetModules: target_modules, init },
+  }),
 });

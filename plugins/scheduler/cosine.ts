@@ -1,4 +1,5 @@
 import { definePlugin } from '../../core/plugin/define.js';
+import { checkWarmup, warmupFactor } from '../../core/train/warmup.js';
 import type { CosineSchedulerOptions } from '../../schemas/options.js';
 import schema from '../../schemas/scheduler/cosine.schema.json' with { type: 'json' };
 
@@ -6,11 +7,21 @@ export default definePlugin({
   slot: 'scheduler',
   name: 'cosine',
   schema,
-  create: ({ warmup_steps: warmup, min_factor: floor }: CosineSchedulerOptions) => ({
+  check(options: CosineSchedulerOptions, context) {
+    const { config, key, noEffect } = context;
+    checkWarmup(options, context);
+    const steps = config.grpo.max_num_steps;
+    // The first step after the warm-up still has the full rate.
+    if (steps > options.warmup_steps + 1) return;
+    const reason = `the rate starts to fall at step ${options.warmup_steps + 2}, and grpo.max_num_steps is ${steps}`;
+    noEffect([`${key}.min_factor`, `${key}.decay_steps`], [`${key}.warmup_steps`], reason);
+  },
+  create: (options: CosineSchedulerOptions) => ({
     factor(step, steps) {
-      // The warm-up starts above 0, so the first step's episodes are not thrown away.
-      if (step < warmup) return (step + 1) / warmup;
-      return floor + ((1 - floor) * (1 + Math.cos((Math.PI * (step - warmup)) / (steps - warmup)))) / 2;
+      const { warmup_steps: warmup, min_factor: floor } = options;
+      if (step < warmup) return warmupFactor(step, options);
+      const decay = options.decay_steps ?? steps - warmup;
+      return floor + ((1 - floor) * (1 + Math.cos((Math.PI * Math.min(step - warmup, decay)) / decay))) / 2;
     },
   }),
 });

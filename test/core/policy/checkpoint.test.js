@@ -116,6 +116,16 @@ t.test('a new adapter starts as PEFT’s does', async (t) => {
   t.notSame(await start(2), weights);
 });
 
+t.test('with init xavier, A is normal with the variance 2 / (inputs + rank)', async (t) => {
+  const lora = { adapter: { rank: 32, alpha: 16, targetModules: ['q_proj', 'down_proj'], init: 'xavier' } };
+  const weights = await golden.savedTensors(t, await openPolicy(goldenPath('qwen3'), { lora, seed: 1 }), 'adapter_model.safetensors');
+  const matrices = [...weights].filter(([name]) => name.includes('lora_A'));
+  const scaled = matrices.flatMap(([, { shape, data }]) => [...data].map((value) => value / Math.sqrt(2 / (shape[0] + shape[1]))));
+  const moment = (power) => scaled.reduce((sum, value) => sum + value ** power, 0) / scaled.length;
+  // A uniform draw of the same variance has a fourth moment of 1.8.
+  t.ok(Math.abs(moment(2) - 1) < 0.1 && Math.abs(moment(4) - 3) < 0.6, `moments ${moment(2)} and ${moment(4)} of ${scaled.length}`);
+});
+
 t.test('what is saved is what was loaded', async (t) => {
   const original = await openPolicy(goldenPath('qwen3-vl'));
   const { sequences } = await golden.goldenCases('qwen3-vl', original.chat);

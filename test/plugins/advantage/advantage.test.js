@@ -17,6 +17,15 @@ t.test('grpo gives the values of verl and TRL', async (t) => {
   for (const [options, rewards, expected] of cases) t.same(rounded(estimator(options).estimate(episodesOf(rewards))), expected);
 });
 
+t.test("leave_one_out gives RLOO's values, and with normalize NeMo RL's", async (t) => {
+  const estimate = (normalize, ...groups) => estimator({ leave_one_out: true, normalize }).estimate(episodesOf(...groups));
+  t.same(rounded(estimate(false, [1, 0, 0, 0])), [1, -0.333333, -0.333333, -0.333333]);
+  t.same(rounded(estimate(false, [1, 0.2, 0.2, 0.6])), [0.666667, -0.4, -0.4, 0.133333]);
+  t.same(rounded(estimate(true, [1, 0, 0, 0])), [1, -0.577349, -0.577349, -0.577349]);
+  t.equal(estimate(true, [0, ...Array(7).fill(0.95)])[0], -0.95, 'equal others are not divided by their rounding error');
+  t.strictSame(estimate(true, Array(7).fill(0.7), [0.7], [1, 0]), [...Array(8).fill(0), 1, -1]);
+});
+
 t.test('equal rewards and a group of one give exact zeros', async (t) => {
   t.strictSame(estimator().estimate(episodesOf(Array(7).fill(0.7), [0.1, 0.1, 0.1], [0.7])), Array(11).fill(0));
 });

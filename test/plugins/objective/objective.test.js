@@ -2,6 +2,8 @@ import t from 'tap';
 import { gradients } from '#core/tensor/index.js';
 import asymmetric from '#plugins/clipping/asymmetric.js';
 import noClipping from '#plugins/clipping/none.js';
+import k1 from '#plugins/kl/k1.js';
+import k2 from '#plugins/kl/k2.js';
 import k3 from '#plugins/kl/k3.js';
 import noKl from '#plugins/kl/none.js';
 import grpo from '#plugins/objective/grpo.js';
@@ -65,6 +67,26 @@ t.test('k3 at d = 0.5 and −4 is that of TRL, or with clamps that of verl', asy
   close(t, await run({ input_clamp: 1 }), { loss: [0.106531, Math.E - 2], gradient: [0.393469, 0] });
   close(t, await run({ bias_correction: true }), { loss: [0.106531], gradient: [0.5] });
   close(t, await run({ coef: 0.1 }), { loss: [0.0106531, 4.959815], kl: [0.106531, 49.59815] });
+});
+
+t.test("each estimator at d = 0.5 has verl's gradient, or with a unit weight NeMo RL's", async (t) => {
+  const tokens = { logprobs: [-1], oldLogprobs: [-1 - Math.log(2)], refLogprobs: [-1.5], advantage: [0] };
+  const run = (plugin, options) => {
+    const kl = plugin.create({ coef: 1, input_clamp: 20, output_clamp: 10, importance_weight: 'none', ...options });
+    return lossOf(objectiveOf({ kl }), tokens);
+  };
+  const cases = [
+    [k1, 0.5, 1, 1.5],
+    [k2, 0.125, 0.5, 0.625],
+    [k3, 0.106531, 0.393469, 0.5],
+  ];
+  for (const [plugin, value, plain, weighted] of cases) {
+    close(t, await run(plugin, {}), { loss: [value], gradient: [plain] });
+    close(t, await run(plugin, { importance_weight: 'unit' }), { loss: [value], gradient: [weighted] });
+    close(t, await run(plugin, { importance_weight: 'ratio' }), { loss: [2 * value], gradient: [2 * weighted] });
+  }
+  close(t, await run(k1, { importance_weight: 'unit', input_clamp: 0.25 }), { loss: [0.25], gradient: [0] });
+  close(t, await run(k1, { importance_weight: 'ratio', output_clamp: 0.75 }), { loss: [0.75], gradient: [0] });
 });
 
 t.test('the entropy bonus lowers the loss', async (t) => {
