@@ -6,7 +6,7 @@ import type { StepMetrics } from '../train/metrics.js';
 import type { Difference } from './differences.js';
 import type { StageEvaluations, Summary } from './summary.js';
 
-function table(rows: readonly (readonly string[])[]): string {
+export function table(rows: readonly (readonly string[])[]): string {
   const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
   return rows.map((row) => `  ${row.map((cell, column) => cell.padEnd(widths[column]!)).join('   ')}`.trimEnd()).join('\n');
 }

@@ -36,3 +36,36 @@ export function pairedInterval({ both, gained, lost, neither }: PairedCounts): I
   const above = join(afterHigh - after / count, before / count - beforeLow);
   return [gain - below, gain + above];
 }
+
+/** P(|T| ≤ √ν·tan θ) for Student's T with ν degrees of freedom, which is a finite series in cos²θ. */
+function studentMass(theta: number, degrees: number): number {
+  const isOdd = degrees % 2 === 1;
+  let term = isOdd ? Math.cos(theta) : 1;
+  let sum = 0;
+  for (let power = isOdd ? 1 : 0; power <= degrees - 2; power += 2) {
+    sum += term;
+    term *= (Math.cos(theta) ** 2 * (power + 1)) / (power + 2);
+  }
+  return isOdd ? (2 / Math.PI) * (theta + Math.sin(theta) * sum) : Math.sin(theta) * sum;
+}
+
+/** The 97.5th percentile of Student's T, by bisection. */
+function studentQuantile(degrees: number): number {
+  let [low, high] = [0, Math.PI / 2];
+  while (high - low > 1e-13) {
+    const middle = (low + high) / 2;
+    if (studentMass(middle, degrees) < 0.95) low = middle;
+    else high = middle;
+  }
+  return Math.sqrt(degrees) * Math.tan(low);
+}
+
+/** The mean of independent runs and Student's interval for it, of which one run has none. */
+export function meanInterval(values: readonly number[]): { mean: number; interval: Interval | null } {
+  const count = values.length;
+  const mean = values.reduce((sum, value) => sum + value, 0) / count;
+  if (count < 2) return { mean, interval: null };
+  const variance = values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / (count - 1);
+  const half = studentQuantile(count - 1) * Math.sqrt(variance / count);
+  return { mean, interval: [mean - half, mean + half] };
+}

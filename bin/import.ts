@@ -1,0 +1,24 @@
+import { ConfigError, problemText } from '../core/config/problem.js';
+import type { FrameworkName } from '../core/convert/frameworks.js';
+import { importConfig } from '../core/convert/import.js';
+import { writeNew } from '../core/convert/output.js';
+import { accountText, withoutBigInts } from '../core/convert/text.js';
+import { printable } from '../core/run/display.js';
+import { builtins } from '../plugins/index.js';
+
+interface Flags {
+  readonly from?: FrameworkName;
+  readonly output?: string;
+  readonly json?: boolean;
+}
+
+export default async function importVerb([file, ...overrides]: string[], { from, output, json }: Flags): Promise<void> {
+  const imported = importConfig(file!, overrides, { plugins: builtins, from });
+  const { recipe, problems } = imported;
+  if (recipe !== undefined && output !== undefined) writeNew(output, recipe);
+  if (json) console.log(JSON.stringify({ ...imported, problems: problems.map(problemText) }, withoutBigInts, 2));
+  else console.error(printable(accountText(imported)));
+  if (recipe === undefined) throw new ConfigError(problems);
+  if (output !== undefined) console.error(printable(`wrote ${output}`));
+  else if (!json) process.stdout.write(recipe);
+}

@@ -1,0 +1,6 @@
+import { NEMO_RL } from './nemo-rl/table.js';
+import { VERL } from './verl/table.js';
+
+export const FRAMEWORKS = { 'nemo-rl': NEMO_RL, verl: VERL } as const;
+
+export type FrameworkName = keyof typeof FRAMEWORKS;

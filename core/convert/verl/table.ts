@@ -1,0 +1,477 @@
+import isEmpty from 'lodash/isEmpty.js';
+import type { Foreign } from '../foreign.js';
+import { ALL_LINEAR, NEVER, clipBounds, episodesPerStep, hasKl, periodWithin, readClipping } from '../settings.js';
+import { readMegatronSchedule, readSchedule, replyCap } from '../settings.js';
+import { type Framework, Reference, type Row, Unknown } from '../table.js';
+import { cluster, feature, harmless, inert, mapped, only, same, task, under, unsupported } from '../table.js';
+
+// The defaults are those of ppo_trainer.yaml in verl b178a3c.
+
+const ACTOR = 'actor_rollout_ref.actor';
+const OPTIM = `${ACTOR}.optim`;
+const ROLLOUT = 'actor_rollout_ref.rollout';
+const MODEL = 'actor_rollout_ref.model';
+const TURNS = `${ROLLOUT}.multi_turn`;
+const VAL = `${ROLLOUT}.val_kwargs`;
+
+const AGGREGATIONS = {
+  'token-mean': 'token-mean',
+  'seq-mean-token-mean': 'seq-mean-token-mean',
+  'seq-mean-token-sum': 'seq-mean-token-sum',
+  'seq-mean-token-sum-norm': 'constant-normalised',
+};
+const ESTIMATORS = { low_var_kl: 'k3', k3: 'k3', mse: 'k2', k2: 'k2', kl: 'k1', k1: 'k1' };
+
+const like = (key: string) => (theirs: Foreign) => theirs.value(key);
+const nameFor = (names: Record<string, string>, ours: unknown): string | undefined => Object.keys(names).find((key) => names[key] === ours);
+const usesMegatron = (theirs: Foreign): boolean => theirs.value(`${ACTOR}.strategy`) === 'megatron';
+const usesLegacyWorker = (theirs: Foreign): boolean => theirs.value('trainer.use_legacy_worker_impl') !== 'disable';
+const usesLora = (theirs: Foreign): boolean => theirs.number(`${MODEL}.lora_rank`) > 0;
+const steps = (theirs: Foreign): number | null => theirs.numberOrNull('trainer.total_training_steps');
+const aggregates = (theirs: Foreign, mode: string): boolean => theirs.value(`${ACTOR}.loss_agg_mode`) === mode;
+
+function warmupSteps(theirs: Foreign): number | Unknown {
+  const [given, ratio] = [theirs.numberOrNull(`${OPTIM}.lr_warmup_steps`) ?? -1, theirs.number(`${OPTIM}.lr_warmup_steps_ratio`)];
+  if (given >= 0 || ratio === 0) return Math.max(given, 0);
+  const total = steps(theirs);
+  return total === null ? new Unknown(`${ratio} × grpo.max_num_steps, rounded down`) : Math.trunc(ratio * total);
+}
+
+/** An evaluation setting. In a recipe, null is "as in training". */
+function validation(name: 'temperature' | 'top_p', byDefault: number): Row {
+  return mapped(
+    { [`${VAL}.${name}`]: byDefault },
+    (theirs) => ({
+      [`policy.generation.val_${name}`]: theirs.follows(`${VAL}.${name}`, `${ROLLOUT}.${name}`) ? null : theirs.number(`${VAL}.${name}`),
+    }),
+    ({ policy }) => ({ [`${VAL}.${name}`]: policy.generation[`val_${name}`] ?? new Reference(`${ROLLOUT}.${name}`) }),
+  );
+}
+
+function gradientClip(key: string): Row {
+  return mapped(
+    { [key]: 1 },
+    (theirs) => ({ 'policy.max_grad_norm': theirs.number(key) < NEVER ? theirs.number(key) : 0 }),
+    ({ policy }) => ({ [key]: policy.max_grad_norm || NEVER }),
+  );
+}
+
+const PROTOCOL: Row[] = [
+  mapped(
+    { 'data.seed': null },
+    (theirs) => (theirs.isUnset('data.seed') ? {} : { seed: theirs.number('data.seed') }),
+    ({ seed }) => ({ 'data.seed': seed }),
+  ),
+  same('data.shuffle', true, 'data.shuffle'),
+  same('data.train_batch_size', 1024, 'grpo.num_prompts_per_step'),
+  same(`${ROLLOUT}.n`, 1, 'grpo.num_generations_per_prompt'),
+  same(`${ACTOR}.ppo_epochs`, 1, 'grpo.num_passes'),
+  // verl counts an update in prompts and a recipe in samples. verl's sample is an episode.
+  mapped(
+    { [`${ACTOR}.ppo_mini_batch_size`]: 256 },
+    (theirs) => ({
+      'policy.train_global_batch_size': theirs.follows(`${ACTOR}.ppo_mini_batch_size`, 'data.train_batch_size')
+        ? null
+        : theirs.number(`${ACTOR}.ppo_mini_batch_size`) * theirs.number(`${ROLLOUT}.n`),
+      'loss.sample_unit': 'episode',
+    }),
+    (ours) => {
+      const samples = ours.policy.train_global_batch_size;
+      const prompts = samples && Math.ceil(Math.min(samples, episodesPerStep(ours)) / ours.grpo.num_generations_per_prompt);
+      return { [`${ACTOR}.ppo_mini_batch_size`]: prompts ?? new Reference('data.train_batch_size') };
+    },
+  ),
+  mapped(
+    { [`${ACTOR}.ppo_micro_batch_size_per_gpu`]: null },
+    (theirs) => ({ 'policy.train_micro_batch_size': theirs.numberOrNull(`${ACTOR}.ppo_micro_batch_size_per_gpu`) ?? undefined }),
+    ({ policy }) => ({
+      [`${ACTOR}.ppo_micro_batch_size_per_gpu`]: policy.train_micro_batch_size,
+      [`${ROLLOUT}.log_prob_micro_batch_size_per_gpu`]: policy.train_micro_batch_size,
+      'actor_rollout_ref.ref.log_prob_micro_batch_size_per_gpu': policy.train_micro_batch_size,
+    }),
+  ),
+  mapped(
+    { 'trainer.total_training_steps': null, 'trainer.total_epochs': 30, 'trainer.val_only': false },
+    (theirs) => {
+      const rule = `${theirs.number('trainer.total_epochs')} × the training tasks ÷ ${theirs.number('data.train_batch_size')}`;
+      const length = steps(theirs) ?? new Unknown(`the original ends with its epochs, after ${rule} steps`);
+      return { 'grpo.max_num_steps': theirs.flag('trainer.val_only') ? 0 : length };
+    },
+    // An epoch has at least one step, so this many never end the run early.
+    ({ grpo: { max_num_steps: total } }) => ({
+      'trainer.total_training_steps': total,
+      'trainer.total_epochs': total,
+      'trainer.val_only': total === 0,
+    }),
+  ),
+  ...only(
+    (theirs) => !theirs.flag(`${TURNS}.enable`),
+    inert('multi-turn rollouts are off', ...under(TURNS, 'max_* tool_* interaction_* use_* tokenization_* format num_repeat_rollouts')),
+  ),
+  mapped(
+    { [`${TURNS}.enable`]: false, [`${TURNS}.max_assistant_turns`]: null },
+    (theirs) => ({ 'grpo.max_rollout_turns': theirs.flag(`${TURNS}.enable`) ? theirs.numberOrNull(`${TURNS}.max_assistant_turns`) : 1 }),
+    ({ grpo }) => ({ [`${TURNS}.enable`]: grpo.max_rollout_turns !== 1, [`${TURNS}.max_assistant_turns`]: grpo.max_rollout_turns }),
+  ),
+  unsupported(`${ACTOR}.shuffle`, false, "shuffling a step's samples"),
+  unsupported('algorithm.filter_groups.enable', false, 'dynamic sampling'),
+  unsupported('data.gen_batch_size', like('data.train_batch_size'), 'dynamic sampling'),
+  unsupported(`${ROLLOUT}.over_sample_rate`, 0, 'dropping the slowest rollouts'),
+  unsupported(`${ROLLOUT}.skip_rollout`, false, 'training on saved rollouts'),
+  unsupported('data.sampler.class_path', null, 'a curriculum'),
+  unsupported('data.datagen.path', null, 'generating data during training'),
+  unsupported('trainer.critic_warmup', 0, 'holding the policy still at first'),
+  unsupported('trainer.resume_from_path', null, "resuming from verl's checkpoint"),
+  inert('its feature is off', 'algorithm.filter_groups', 'data.sampler', 'data.datagen', `${ROLLOUT}.skip_dump_dir`),
+  inert("a step's samples are not shuffled", `${ACTOR}.data_loader_seed`),
+  inert('verl fills it in from other keys', `${ACTOR}.rollout_n`, `${OPTIM}.total_training_steps`),
+];
+
+const ADVANTAGE: Row[] = [
+  mapped(
+    { 'algorithm.adv_estimator': 'gae', 'algorithm.norm_adv_by_std_in_grpo': true },
+    (theirs) => {
+      const leaveOneOut = { grpo: false, grpo_vectorized: false, rloo: true, rloo_vectorized: true };
+      const isRloo = theirs.choice('algorithm.adv_estimator', 'estimator', leaveOneOut);
+      return {
+        'advantage.plugin': 'grpo',
+        'advantage.normalize': !isRloo && theirs.flag('algorithm.norm_adv_by_std_in_grpo'),
+        'advantage.leave_one_out': isRloo,
+        'advantage.epsilon': 1e-6,
+      };
+    },
+    ({ advantage }) => ({
+      'algorithm.adv_estimator': advantage.leave_one_out && !advantage.normalize ? 'rloo' : 'grpo',
+      'algorithm.norm_adv_by_std_in_grpo': advantage.normalize,
+    }),
+  ),
+  unsupported('critic.enable', false, 'a critic'),
+  inert('a group estimator has no critic and no discount', 'critic', 'algorithm.gamma', 'algorithm.lam'),
+  unsupported('algorithm.use_kl_in_reward', false, 'KL in the reward'),
+  inert('KL in the reward is off', 'algorithm.kl_penalty', 'algorithm.kl_ctrl'),
+  unsupported('algorithm.use_pf_ppo', false, 'resampling by reward'),
+  unsupported('reward_model.enable', false, 'a reward model'),
+  unsupported('reward_model.reward_kwargs.overlong_buffer_cfg.enable', false, 'shaping rewards by length'),
+  unsupported('reward_model.overlong_buffer.enable', false, 'shaping rewards by length'),
+  inert('its feature is off', 'algorithm.pf_ppo', 'reward_model.overlong_buffer', 'reward_model.reward_kwargs.overlong_buffer_cfg'),
+];
+
+const LOSS: Row[] = [
+  mapped(
+    { [`${ACTOR}.clip_ratio`]: 0.2, [`${ACTOR}.clip_ratio_low`]: 0.2, [`${ACTOR}.clip_ratio_high`]: 0.2, [`${ACTOR}.clip_ratio_c`]: 3 },
+    (theirs) => {
+      const bound = (side: string): number => theirs.numberOrNull(`${ACTOR}.clip_ratio_${side}`) ?? theirs.number(`${ACTOR}.clip_ratio`);
+      return readClipping(bound('low'), bound('high'), theirs.number(`${ACTOR}.clip_ratio_c`));
+    },
+    (ours) => {
+      const { low, high, dual } = clipBounds(ours) ?? {};
+      return { [`${ACTOR}.clip_ratio_low`]: low, [`${ACTOR}.clip_ratio_high`]: high, [`${ACTOR}.clip_ratio_c`]: dual ?? NEVER };
+    },
+  ),
+  unsupported(`${ACTOR}.policy_loss.loss_mode`, 'vanilla', 'this policy loss'),
+  inert('it belongs to another policy loss', ...under(ACTOR, 'tau_pos tau_neg policy_loss.*_cov_* policy_loss.ppo_kl_coef')),
+  mapped(
+    { [`${ACTOR}.loss_agg_mode`]: 'token-mean' },
+    (theirs) => ({ 'loss.aggregation': theirs.choice(`${ACTOR}.loss_agg_mode`, 'aggregation', AGGREGATIONS) }),
+    ({ loss }) => ({ [`${ACTOR}.loss_agg_mode`]: nameFor(AGGREGATIONS, loss.aggregation) }),
+  ),
+  ...feature(
+    (theirs) => aggregates(theirs, 'seq-mean-token-sum-norm'),
+    'the loss is not divided by a constant',
+    unsupported(`${ACTOR}.loss_scale_factor`, like('data.max_response_length'), 'a divisor other than the longest reply'),
+  ),
+  same(`${ACTOR}.entropy_coeff`, 0, 'loss.entropy_coef'),
+  mapped(
+    { [`${ACTOR}.use_kl_loss`]: false },
+    (theirs) => (theirs.flag(`${ACTOR}.use_kl_loss`) ? {} : { 'kl.plugin': 'none' }),
+    (ours) => ({ [`${ACTOR}.use_kl_loss`]: hasKl(ours) }),
+  ),
+  ...feature(
+    (theirs) => theirs.flag(`${ACTOR}.use_kl_loss`),
+    'the KL loss is off',
+    same(`${ACTOR}.kl_loss_coef`, 0.001, 'kl.coef'),
+    mapped(
+      { [`${ACTOR}.kl_loss_type`]: 'low_var_kl' },
+      (theirs) => {
+        const plugin = theirs.choice(`${ACTOR}.kl_loss_type`, 'estimator', ESTIMATORS);
+        return { 'kl.plugin': plugin, ...(plugin === 'k3' && { 'kl.input_clamp': 20, 'kl.output_clamp': 10 }) };
+      },
+      ({ kl }) => ({ [`${ACTOR}.kl_loss_type`]: nameFor(ESTIMATORS, kl.plugin) }),
+    ),
+  ),
+  unsupported('algorithm.rollout_correction.rollout_is', null, "correcting for the sampler's log-probabilities"),
+  unsupported('algorithm.rollout_correction.rollout_rs', null, 'rejecting samples by their log-probability gap'),
+  unsupported('algorithm.rollout_correction.bypass_mode', false, "taking the ratio to the sampler's log-probabilities"),
+  inert('the rollout correction is off', ...under('algorithm.rollout_correction', 'rollout_is_* rollout_rs_* loss_type')),
+];
+
+const MEGATRON_SCHEDULE = {
+  style: `${OPTIM}.lr_decay_style`,
+  lr: `${OPTIM}.lr`,
+  firstLr: `${OPTIM}.lr_warmup_init`,
+  leastLr: `${OPTIM}.min_lr`,
+  end: `${OPTIM}.lr_decay_steps`,
+};
+const WARMUP = { [`${OPTIM}.lr_warmup_steps`]: -1, [`${OPTIM}.lr_warmup_steps_ratio`]: 0 };
+
+const OPTIMIZER: Row[] = [
+  mapped({ [`${OPTIM}.optimizer`]: 'AdamW' }, (theirs) => ({
+    'optimizer.plugin': theirs.choice(`${OPTIM}.optimizer`, 'optimizer', usesMegatron(theirs) ? { adam: 'adamw' } : { AdamW: 'adamw' }),
+  })),
+  unsupported(`${OPTIM}.optimizer_impl`, 'torch.optim', "another library's optimizer"),
+  same(`${OPTIM}.lr`, 1e-6, 'optimizer.lr'),
+  same(`${OPTIM}.weight_decay`, 0.01, 'optimizer.weight_decay'),
+  same(`${OPTIM}.betas`, [0.9, 0.999], 'optimizer.betas'),
+  mapped(
+    { [`${OPTIM}.override_optimizer_config.eps`]: 1e-8 },
+    (theirs) => ({ 'optimizer.eps': theirs.number(`${OPTIM}.override_optimizer_config.eps`) }),
+    ({ optimizer: { eps } }) => (eps === 1e-8 || eps === undefined ? {} : { [`${OPTIM}.override_optimizer_config`]: { eps } }),
+  ),
+  cluster('kernels and memory', ...under(`${OPTIM}.override_optimizer_config`, 'foreach fused *offload* overlap_* use_precision_*')),
+  unsupported(`${OPTIM}.override_optimizer_config`, null, 'this argument of the optimizer'),
+  ...feature(
+    (theirs) => usesLegacyWorker(theirs) && !usesMegatron(theirs),
+    'this worker reads optim.clip_grad',
+    gradientClip(`${ACTOR}.grad_clip`),
+  ),
+  ...feature(
+    (theirs) => !usesLegacyWorker(theirs) || usesMegatron(theirs),
+    'this worker reads actor.grad_clip',
+    gradientClip(`${OPTIM}.clip_grad`),
+  ),
+  ...only(
+    (theirs) => !usesMegatron(theirs),
+    mapped(
+      { ...WARMUP, [`${OPTIM}.lr_scheduler_type`]: 'constant', [`${OPTIM}.min_lr_ratio`]: 0 },
+      (theirs) =>
+        readSchedule({
+          plugin: theirs.choice(`${OPTIM}.lr_scheduler_type`, 'schedule', { constant: 'constant', cosine: 'cosine' } as const),
+          warmup_steps: warmupSteps(theirs),
+          warmup_start: 0,
+          min_factor: theirs.numberOrNull(`${OPTIM}.min_lr_ratio`) ?? 0,
+        }),
+      ({ scheduler }) => ({
+        [`${OPTIM}.lr_scheduler_type`]: scheduler.plugin === 'cosine' ? 'cosine' : 'constant',
+        [`${OPTIM}.lr_warmup_steps`]: scheduler.warmup_steps,
+        [`${OPTIM}.min_lr_ratio`]: scheduler.min_factor,
+      }),
+    ),
+    unsupported(`${OPTIM}.warmup_style`, like(`${OPTIM}.lr_scheduler_type`), 'a second name for the schedule; set lr_scheduler_type'),
+    feature(
+      (theirs) => theirs.value(`${OPTIM}.lr_scheduler_type`) === 'cosine',
+      'the schedule is constant',
+      unsupported(`${OPTIM}.num_cycles`, 0.5, 'more or less than half a cosine wave'),
+    ),
+  ),
+  ...only(
+    usesMegatron,
+    mapped(
+      {
+        ...WARMUP,
+        [MEGATRON_SCHEDULE.style]: 'constant',
+        [MEGATRON_SCHEDULE.firstLr]: 0,
+        [MEGATRON_SCHEDULE.leastLr]: 0,
+        [MEGATRON_SCHEDULE.end]: null,
+      },
+      (theirs) => readMegatronSchedule(theirs, MEGATRON_SCHEDULE, warmupSteps(theirs)),
+    ),
+    inert('it belongs to another schedule', ...under(OPTIM, 'lr_wsd_* weight_decay_incr_style use_checkpoint_opt_param_scheduler')),
+  ),
+];
+
+const WEIGHTS: Row[] = [
+  same(`${MODEL}.path`, '~/models/deepseek-llm-7b-chat', 'policy.model_name'),
+  mapped(
+    { 'data.apply_chat_template_kwargs': {} },
+    (theirs) => ({ 'policy.tokenizer.chat_template_kwargs': theirs.value('data.apply_chat_template_kwargs') ?? {} }),
+    ({ policy: { tokenizer } }) => {
+      return isEmpty(tokenizer.chat_template_kwargs) ? {} : { 'data.apply_chat_template_kwargs': tokenizer.chat_template_kwargs };
+    },
+  ),
+  mapped(
+    { [`${MODEL}.lora_rank`]: 0 },
+    (theirs) => {
+      if (!usesLora(theirs)) return { 'lora.plugin': 'none' };
+      return { 'lora.plugin': 'standard', 'lora.rank': theirs.number(`${MODEL}.lora_rank`), 'lora.init': 'uniform' };
+    },
+    ({ lora }) => ({ [`${MODEL}.lora_rank`]: lora.plugin === 'standard' ? lora.rank : 0 }),
+  ),
+  ...feature(
+    usesLora,
+    'LoRA is off',
+    same(`${MODEL}.lora_alpha`, 16, 'lora.alpha'),
+    mapped(
+      { [`${MODEL}.target_modules`]: 'all-linear' },
+      (theirs) => {
+        const key = `${MODEL}.target_modules`;
+        if (typeof theirs.value(key) !== 'string') return { 'lora.target_modules': theirs.names(key) };
+        return { 'lora.target_modules': theirs.choice(key, 'pattern of layers', { 'all-linear': ALL_LINEAR }) };
+      },
+      ({ lora }) => ({ [`${MODEL}.target_modules`]: lora.target_modules }),
+    ),
+    unsupported(`${MODEL}.exclude_modules`, null, 'excluding layers from LoRA'),
+  ),
+  unsupported(`${MODEL}.lora_adapter_path`, null, 'starting from a saved adapter'),
+  unsupported(`${MODEL}.lora.rank`, 0, "Megatron's LoRA"),
+  unsupported(`${MODEL}.hf_config_path`, like(`${MODEL}.path`), "another config than the model's"),
+  unsupported(`${MODEL}.tokenizer_path`, like(`${MODEL}.path`), "another tokenizer than the model's"),
+  unsupported('data.tokenizer', like(`${MODEL}.path`), "another tokenizer than the model's"),
+  unsupported(`${MODEL}.custom_chat_template`, null, "another chat template than the model's"),
+  cluster('kernels', `${MODEL}.override_config.attn_implementation`),
+  unsupported(`${MODEL}.override_config`, false, "changing the model's config"),
+  unsupported(`${MODEL}.mtp.enable`, false, 'multi-token prediction'),
+  unsupported(`${ACTOR}.freeze_vision_tower`, false, 'freezing a part of the model'),
+  unsupported(`${ACTOR}.megatron.override_transformer_config.moe_*_loss_coeff`, 0, "the experts' auxiliary loss"),
+  unsupported('actor_rollout_ref.ref.model', like(`${MODEL}.path`), 'another model as the reference'),
+  inert('its feature is off', `${MODEL}.lora`, `${MODEL}.mtp`, `${ROLLOUT}.mtp`, `${ROLLOUT}.quantization_config_file`),
+  inert('no architecture here has experts', `${ACTOR}.router_replay`, `${ROLLOUT}.enable_rollout_routing_replay`),
+];
+
+const SAMPLING: Row[] = [
+  mapped(
+    { 'data.max_response_length': 512 },
+    (theirs) => {
+      const context = theirs.numberOrNull(`${ROLLOUT}.max_model_len`);
+      return { 'policy.generation.max_new_tokens': replyCap(theirs.number('data.max_response_length'), context) };
+    },
+    ({ policy }) => ({ 'data.max_response_length': policy.generation.max_new_tokens }),
+  ),
+  mapped(
+    { 'data.max_prompt_length': 512, [`${ROLLOUT}.max_model_len`]: null },
+    (theirs) => {
+      const sum = (theirs.numberOrNull('data.max_prompt_length') ?? Infinity) + theirs.number('data.max_response_length');
+      const limit = Math.min(sum, theirs.numberOrNull(`${ROLLOUT}.max_model_len`) ?? Infinity);
+      return { 'policy.max_total_sequence_length': Number.isFinite(limit) ? limit : null };
+    },
+    ({ policy: { max_total_sequence_length: limit, generation } }) => {
+      if (limit === null) return { 'data.max_prompt_length': new Unknown('the tokens in your longest prompt') };
+      const room = limit - generation.max_new_tokens;
+      return { 'data.max_prompt_length': room > 0 ? room : limit - 1, [`${ROLLOUT}.max_model_len`]: limit };
+    },
+  ),
+  ...only(
+    (theirs) => !theirs.isUnset('data.max_prompt_length'),
+    unsupported(`${ROLLOUT}.prompt_length`, like('data.max_prompt_length'), "a limit of the sampler's own"),
+  ),
+  unsupported(`${ROLLOUT}.response_length`, like('data.max_response_length'), "a limit of the sampler's own"),
+  inert('it repeats a length under data', ...under(ROLLOUT, 'prompt_length response_length')),
+  same(`${ROLLOUT}.temperature`, 1, 'policy.generation.temperature'),
+  same(`${ROLLOUT}.top_p`, 1, 'policy.generation.top_p'),
+  mapped(
+    { [`${ROLLOUT}.top_k`]: -1 },
+    (theirs) => ({ 'policy.generation.top_k': Math.max(0, theirs.number(`${ROLLOUT}.top_k`)) || null }),
+    ({ policy: { generation } }) => ({ [`${ROLLOUT}.top_k`]: generation.top_k || -1, [`${VAL}.top_k`]: generation.top_k || -1 }),
+  ),
+  unsupported(`${ROLLOUT}.do_sample`, true, 'greedy rollouts'),
+  unsupported(`${ROLLOUT}.ignore_eos`, false, 'sampling past the end of a reply'),
+  unsupported(`${ROLLOUT}.quantization`, null, 'sampling from quantised weights'),
+];
+
+const EVALUATION: Row[] = [
+  validation('temperature', 0),
+  validation('top_p', 1),
+  harmless(`${VAL}.top_k`, like(`${ROLLOUT}.top_k`), "evaluation uses training's top_k"),
+  harmless(`${VAL}.n`, 1, 'each test task is played once'),
+  {
+    ...inert("verl's agent loop reads only the temperature", `${VAL}.do_sample`),
+    write: ({ policy }) => ({ [`${VAL}.do_sample`]: policy.generation.val_temperature !== 0 }),
+  },
+  same('trainer.val_before_train', true, 'grpo.val_at_start'),
+  // With any period, verl also evaluates after the last step.
+  mapped(
+    { 'trainer.test_freq': -1 },
+    (theirs) => {
+      const period = theirs.number('trainer.test_freq');
+      return { 'grpo.val_period': periodWithin(period, steps(theirs)), 'grpo.val_at_end': period > 0 };
+    },
+    ({ grpo }) => ({ 'trainer.test_freq': grpo.val_period || (grpo.val_at_end && grpo.max_num_steps) || -1 }),
+  ),
+  mapped(
+    { 'trainer.save_freq': -1 },
+    (theirs) => ({ 'checkpointing.save_period': periodWithin(theirs.number('trainer.save_freq'), steps(theirs)) }),
+    ({ checkpointing, grpo }) => ({ 'trainer.save_freq': checkpointing.save_period || grpo.max_num_steps }),
+  ),
+];
+
+const SURROUNDINGS: Row[] = [
+  task(
+    'the data and its prompts',
+    ...under('data', 'train_files val_files train_max_samples val_max_samples prompt_key reward_fn_key image_key video_key'),
+    ...under('data', 'image_patch_size filter_overlong_prompts truncation custom_cls tool_config_path return_*'),
+  ),
+  task(
+    'the environment and its reward',
+    ...under(TURNS, 'max_* tool_* interaction_* use_* tokenization_* format num_repeat_rollouts'),
+    ...under(`${ROLLOUT}.agent`, 'default_agent_loop agent_loop_config_path'),
+    ...under('reward_model', 'reward_manager reward_kwargs reward_loop_* sandbox_fusion'),
+    'reward_manager',
+    'custom_reward_function',
+  ),
+  inert('there is no reward model', 'reward_model'),
+  cluster("the class that holds a section's keys", ...['*', '*.*', '*.*.*'].map((section) => `${section}._target_`)),
+  cluster(
+    'machines, logging and checkpoints',
+    ...under('trainer', 'nnodes n_gpus_per_node device ray_* balance_batch use_legacy_worker_impl project_name experiment_name logger'),
+    ...under('trainer', 'log_val_generations *_dir esi_redundant_time resume_mode del_local_ckpt_after_load max_*_ckpt_to_keep'),
+    ...under('actor_rollout_ref', 'hybrid_engine nccl_timeout *.profiler'),
+    ...under('data', 'use_shm trust_remote_code dataloader_num_workers filter_overlong_prompts_workers val_batch_size validation_shuffle'),
+    'global_profiler',
+    'ray_kwargs',
+    'transfer_queue',
+  ),
+  cluster(
+    'parallelism, memory and kernels',
+    ...under(ACTOR, 'strategy fsdp_config megatron veomni checkpoint load_weight ppo_micro_batch_size use_dynamic_bsz ppo_max_token_*'),
+    ...under(ACTOR, 'ulysses_* use_torch_compile use_fused_kernels use_remove_padding use_prefix_grouper *_checkpointing'),
+    ...under(ACTOR, 'entropy_from_logits_with_chunking calculate_entropy calculate_sum_pi_squared'),
+    ...under(MODEL, 'use_shm trust_remote_code external_lib enable_gradient_checkpointing enable_activation_offload'),
+    ...under(MODEL, 'use_remove_padding use_liger use_fused_kernels fused_kernel_options tiled_mlp'),
+    'actor_rollout_ref.ref',
+  ),
+  // verl has no default for it.
+  { ...cluster('the inference server', `${ROLLOUT}.name`), write: () => ({ [`${ROLLOUT}.name`]: 'vllm' }) },
+  cluster(
+    'the inference server',
+    ...under(ROLLOUT, 'mode dtype gpu_memory_utilization enforce_eager cudagraph_* free_cache_engine *_parallel_size max_num_*'),
+    ...under(ROLLOUT, 'enable_chunked_prefill enable_prefix_caching logprobs_mode scheduling_policy load_format log_prob_*'),
+    ...under(ROLLOUT, 'disable_log_stats multi_stage_wake_up engine_kwargs calculate_log_probs checkpoint_engine trace prometheus'),
+    ...under(ROLLOUT, 'skip_tokenizer_init layered_summon layer_name_map agent.num_workers agent.custom_async_server'),
+  ),
+];
+
+export const VERL: Framework = {
+  title: 'verl',
+  table: [...PROTOCOL, ...ADVANTAGE, ...LOSS, ...OPTIMIZER, ...WEIGHTS, ...SAMPLING, ...EVALUATION, ...SURROUNDINGS],
+  departures: [
+    [() => true, 'verl computes in the dtype of its engine, bfloat16 by default; a recipe computes in float32.'],
+    [
+      (theirs) => usesLegacyWorker(theirs) && aggregates(theirs, 'token-mean'),
+      'verl takes the token mean in each micro-batch, unless trainer.use_legacy_worker_impl=disable; a recipe takes it over the update.',
+    ],
+    [
+      (theirs) => aggregates(theirs, 'seq-mean-token-sum-norm'),
+      "verl's seq-mean-token-sum-norm grows with the micro-batch size; the recipe's loss is verl's at a micro-batch of 1.",
+    ],
+    [
+      (theirs) => theirs.number('trainer.total_epochs') < (steps(theirs) ?? 0),
+      'verl also stops after trainer.total_epochs; a recipe takes all its steps, and starts on the tasks again if they run out.',
+    ],
+    [
+      (theirs) => theirs.flag(`${TURNS}.enable`),
+      "data.max_response_length bounds all of an episode's turns together; a recipe's max_new_tokens bounds each reply.",
+    ],
+    [
+      (theirs) => theirs.number(`${ROLLOUT}.n`) === 1 && /^grpo/.test(String(theirs.value('algorithm.adv_estimator'))),
+      'In a group of one, verl takes the reward as the advantage; in a recipe the advantage is 0, and nothing is learned.',
+    ],
+    [
+      (theirs) => theirs.value(`${ACTOR}.clip_ratio`) !== 0.2 && !theirs.isUnset(`${ACTOR}.clip_ratio_low`),
+      'verl reads clip_ratio only where clip_ratio_low or clip_ratio_high is null, and so does the import.',
+    ],
+    [
+      (theirs) => usesLora(theirs) && theirs.value(`${MODEL}.target_modules`) === 'all-linear',
+      "all-linear adapts a vision tower too; the recipe adapts the decoder's blocks.",
+    ],
+    [usesMegatron, 'Megatron spares biases and norms from weight decay; a recipe decays every trained weight.'],
+  ],
+};

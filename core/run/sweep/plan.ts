@@ -1,0 +1,82 @@
+import { createHash } from 'node:crypto';
+import { resolve } from 'node:path';
+import cloneDeep from 'lodash/cloneDeep.js';
+import set from 'lodash/set.js';
+import { checkRecipe } from '../../check/index.js';
+import { fromPlain } from '../../config/node.js';
+import { formatJson } from '../../config/print.js';
+import { ConfigError, type Problem, collecting, fail, problemText } from '../../config/problem.js';
+import type { Recipe, RecipeFiles } from '../../recipe/load.js';
+import { counted } from '../text.js';
+
+export interface Point {
+  /** The command's overrides, with one value each. */
+  readonly overrides: readonly string[];
+  /** Those of them that differ between points. */
+  readonly swept: readonly string[];
+  /** Of its resolved config, which is what makes it the same point next time. */
+  readonly hash: string;
+}
+
+export interface SweepPlan {
+  readonly files: RecipeFiles;
+  readonly name: string;
+  readonly overrides: readonly string[];
+  readonly dir: string;
+  readonly points: readonly Point[];
+  /** How many points were left out because an earlier one has the same config. */
+  readonly repeats: number;
+}
+
+/** Faults that are reported before the rest are only counted. */
+const MOST_FAULTS = 20;
+
+function digest(text: string, digits: number): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, digits);
+}
+
+function hashOf({ lockable }: Recipe): string {
+  return digest(formatJson(fromPlain(set(cloneDeep(lockable), 'run.dir', null), { kind: 'other', label: 'sweep' })), 12);
+}
+
+/** Each fault once, with the first point that has it. */
+function refusal(faults: ReadonlyMap<string, { problem: Problem; points: Point['swept'][] }>, total: number): ConfigError {
+  const problems = [...faults.values()].map(({ problem, points: [first, ...others] }): Problem => {
+    const where = `in the point ${first!.join(' ')}${others.length > 0 ? ` and ${counted(others.length, 'other')}` : ''}`;
+    return others.length + 1 === total ? problem : { ...problem, message: `${problem.message} (${where})` };
+  });
+  const more = problems.length > MOST_FAULTS ? `and ${counted(problems.length - MOST_FAULTS, 'more fault')}; ` : '';
+  return new ConfigError([...problems.slice(0, MOST_FAULTS), { message: `${more}no point of the sweep was run` }]);
+}
+
+/** Expands a sweep and checks all of its points. It writes nothing. */
+export async function planSweep(files: RecipeFiles, overrides: readonly string[], cwd: string = process.cwd()): Promise<SweepPlan> {
+  const jobs = files.jobs(overrides);
+  if (jobs.length === 0) fail(undefined, 'the sweep has no points', 'one of its ranges or globs is empty');
+  const varies = jobs[0]!.map((first, column) => jobs.some((job) => job[column] !== first));
+  const faults = new Map<string, { problem: Problem; points: Point['swept'][] }>();
+  const points = new Map<string, Point>();
+  const dirs = new Set<string | null>();
+  let name = '';
+
+  for (const job of jobs) {
+    const swept = job.filter((_, column) => varies[column]);
+    const problems: Problem[] = [];
+    const recipe = collecting(problems, () => files.draft(job));
+    if (recipe) problems.push(...(await checkRecipe(recipe)).errors);
+    for (const [text, problem] of new Map(problems.map((each) => [problemText(each), each]))) {
+      if (!faults.has(text)) faults.set(text, { problem, points: [] });
+      faults.get(text)!.points.push(swept);
+    }
+    if (!recipe || problems.length > 0) continue;
+    const hash = hashOf(recipe);
+    if (!points.has(hash)) points.set(hash, { overrides: job, swept, hash });
+    dirs.add(recipe.config.run.dir);
+    name = recipe.name;
+  }
+  if (faults.size > 0) throw refusal(faults, jobs.length);
+  if (dirs.size > 1) fail(undefined, 'run.dir differs between points', "give the sweep's one folder; each point gets its own inside it");
+
+  const dir = resolve(cwd, [...dirs][0] ?? resolve(cwd, 'runs', `${name}-sweep-${digest(JSON.stringify(overrides), 8)}`));
+  return { files, name, overrides, dir, points: [...points.values()], repeats: jobs.length - points.size };
+}

@@ -1,0 +1,80 @@
+import t from 'tap';
+import { exportRecipe } from '#core/convert/export.js';
+import { exportText } from '#core/convert/text.js';
+import { FOR_VERL, importText, loadImported, recipeWith, settingsOf } from '../../support/convert.js';
+
+const TASK = ['env', 'agent', 'reward'];
+const lostKeys = ({ withoutCounterpart }) => withoutCounterpart.map(({ key }) => key);
+const linesOf = ({ text }) => text.trimEnd().split('\n');
+
+for (const overrides of FOR_VERL) {
+  t.test(`to verl and back: ${overrides.join(' ')}`, async (t) => {
+    const recipe = await recipeWith(t, overrides);
+    const exported = exportRecipe(recipe, 'verl');
+    t.same(lostKeys(exported), TASK);
+    const forced = linesOf(exported).map((line) => line.replace(/^\+*/, '++'));
+    t.strictSame(settingsOf(await loadImported(t, importText(t, 'algorithm: {}', forced))), settingsOf(recipe));
+  });
+}
+
+// NeMo RL has no "as in training" and no "all samples", so these spell them out.
+const SPELT = ['policy.train_global_batch_size=32', 'policy.generation={val_temperature:0.5,val_top_p:1}'];
+const FOR_NEMO = [
+  [],
+  ['kl={plugin:k2,coef:0.1,importance_weight:unit,input_clamp:5}', 'advantage.leave_one_out=true', 'clipping.dual=3', 'seed=3'],
+  ['kl={plugin:k3,importance_weight:ratio}', 'loss.aggregation=seq-mean-token-mean', 'clipping=none', 'policy.max_grad_norm=0'],
+  ['lora={plugin:standard,rank:4,init:uniform,target_modules:[q_proj]}', 'policy.max_total_sequence_length=900'],
+  ['scheduler={plugin:cosine,warmup_steps:3,min_factor:0.1}', 'grpo={max_rollout_turns:3,val_period:2}', 'checkpointing.save_period=4'],
+  ['scheduler={plugin:cosine,decay_steps:50}', 'policy.generation.stop_strings=["no","\\${x}"]'],
+  ['scheduler={warmup_steps:4,warmup_start:0.2}'],
+  ['scheduler.warmup_steps=2', 'optimizer={lr:3e-7,betas:[0.8,0.95],eps:1e-6,weight_decay:0}'],
+];
+
+for (const overrides of FOR_NEMO) {
+  t.test(`to NeMo RL and back: ${overrides.join(' ')}`, async (t) => {
+    const recipe = await recipeWith(t, [...SPELT, ...overrides]);
+    const exported = exportRecipe(recipe, 'nemo-rl');
+    t.same(lostKeys(exported), TASK);
+    t.strictSame(settingsOf(await loadImported(t, importText(t, exported.text))), settingsOf(recipe));
+  });
+}
+
+t.test("the export turns off what the framework has on, and counts in the framework's unit", async (t) => {
+  const recipe = await recipeWith(t, ['policy.train_global_batch_size=16']);
+  const verl = linesOf(exportRecipe(recipe, 'verl'));
+  for (const line of ['ppo_mini_batch_size=2', 'clip_ratio_c=1000000000']) t.ok(verl.includes(`actor_rollout_ref.actor.${line}`), line);
+  const { text } = exportRecipe(recipe, 'nemo-rl');
+  for (const line of ['train_global_batch_size: 16', 'reference_policy_kl_penalty: 0', 'use_leave_one_out_baseline: false']) {
+    t.match(text, ` ${line}\n`);
+  }
+});
+
+t.test('what has no counterpart is listed, with what happens in its place', async (t) => {
+  const cases = [
+    ['verl', ['policy.train_global_batch_size=12'], { key: 'policy.train_global_batch_size', value: 12, instead: 16 }],
+    ['verl', ['loss.sample_unit=turn', 'grpo.max_rollout_turns=1', 'grpo.loop_limit=3'], { key: 'grpo.loop_limit', value: 3, instead: 0 }],
+    ['verl', ['advantage.leave_one_out=true'], { key: 'advantage.leave_one_out', value: true, instead: false }],
+    ['verl', ['advantage=shuffled'], { key: 'advantage.plugin', value: 'shuffled', instead: 'grpo' }],
+    ['verl', ['scheduler.warmup_steps=2'], { key: 'scheduler.warmup_start', value: null, instead: 0 }],
+    ['verl', ['corruption=[blank]'], { key: 'corruption.blank', instead: null }],
+    ['nemo-rl', ['kl=k3'], { key: 'kl.importance_weight', value: 'none', instead: 'unit' }],
+    ['nemo-rl', ['grpo.num_passes=2'], { key: 'grpo.num_passes', value: 2, instead: 1 }],
+    ['nemo-rl', ['loss.aggregation=seq-mean-token-sum'], { key: 'loss.aggregation', instead: 'token-mean' }],
+    ['nemo-rl', ['policy.model_name=bundled:tiny-llama'], { key: 'policy.model_name' }],
+  ];
+  for (const [to, overrides, loss] of cases) {
+    const exported = exportRecipe(await recipeWith(t, overrides), to);
+    t.same(lostKeys(exported), [...TASK, loss.key]);
+    t.hasStrict(exported.withoutCounterpart.at(-1), loss);
+    t.match(exportText(exported), `  ${loss.key}=`);
+  }
+  t.match(exportRecipe(await recipeWith(t, ['policy.generation.top_p=0.9']), 'nemo-rl').departures.at(-1), /top_p also brings top-p/);
+});
+
+t.test('one stage is exported', async (t) => {
+  const recipe = await recipeWith(t, ['+stages.warm.objective=sft', '+stages.early.seed=1', '+stages.late.seed=2']);
+  t.same(lostKeys(exportRecipe(recipe, 'verl')), [...TASK, 'stages.warm', 'stages.early']);
+  t.same([undefined, 'early'].map((stage) => linesOf(exportRecipe(recipe, 'verl', stage))[0]), ['data.seed=2', 'data.seed=1']);
+  t.throws(() => exportRecipe(recipe, 'verl', 'warm'), /objective sft/);
+  t.throws(() => exportRecipe(recipe, 'verl', 'erly'), /did you mean early/);
+});
