@@ -26,5 +26,5 @@ export async function run(
   const { builtins } = await import('./plugins/index.js');
   const { loadToRun } = await import('./core/check/index.js');
   const { runRecipe } = await import('./core/run/run.js');
-  return runRecipe(await loadToRun(recipe, overrides, { plugins: [...builtins, ...plugins] }), options);
+  return runRecipe(await loadToRun(recipe, overrides, { plugins: [...builtins, ...plugins], progress: options.progress }), options);
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { childOf, historyOf, isMap, nodeAt, pathText } from '../config/node.js';
-import { ConfigError, type Problem } from '../config/problem.js';
+import { ConfigError, type Problem, problemText } from '../config/problem.js';
 import { closest } from '../config/suggest.js';
 import { isCommit } from '../hub/cache.js';
 import { findModel } from '../hub/index.js';
@@ -9,6 +9,7 @@ import { CONFIG_SCHEMA, Catalog, type Schema, holdsSeveral, isSlot } from '../re
 import { leavesOf, schemaAt } from '../recipe/keys.js';
 import { type LoadOptions, type Recipe, type Stage, openRecipe } from '../recipe/load.js';
 import { acrossStages, byPlace, isSameSource } from '../recipe/workings.js';
+import { Display, type Output } from '../run/display.js';
 import { parentOf } from '../run/lineage.js';
 import { idleSettings, undoneOverrides } from './effects.js';
 import { ifKnown } from './holes.js';
@@ -51,12 +52,12 @@ function adapterErrors(recipe: Recipe, checks: readonly StageCheck[]): Problem[]
 }
 
 /** A commit that was written beside one model's name, and outlives that name. */
-function strandedRevision({ derivation, idle }: StageCheck): Problem[] {
+function strandedRevision({ derivation, idle, errors }: StageCheck): Problem[] {
   const revision = nodeAt(derivation.tree, ['policy', 'revision']);
   const names = historyOf(nodeAt(derivation.tree, ['policy', 'model_name']));
   const [pinned, current] = [names.findLast(({ origin }) => isSameSource(origin, revision?.origin)), names.at(-1)];
   if (!pinned || !isCommit(String(revision!.value)) || pinned.value === current!.value || pinned.interpolation) return [];
-  if (idle.some(({ keys }) => keys.includes('policy.revision'))) return [];
+  if (errors.length > 0 || idle.some(({ keys }) => keys.includes('policy.revision'))) return [];
   const message = `policy.revision still names a commit of ${pinned.value}, though the model is ${current!.value}`;
   return [{ origin: current!.origin, message, hint: "set policy.revision to null, or to one of this model's commits" }];
 }
@@ -71,7 +72,7 @@ function unknownSources({ workings, plugins }: Recipe): Problem[] {
     if (section === 'vars' || [...workings.stages.values()].some(({ tree }) => nodeAt(tree, path))) return [];
     // The paper's plugin may not be installed, and then its options are not known.
     if (isSlot(section) && (holdsSeveral(section) || catalog.of(section).some(({ schema }) => schemaAt(schema, path.slice(1))))) return [];
-    const outer = isSlot(section) ? catalog.of(section).map(({ schema }) => schema as Schema) : [schemaAt(CONFIG_SCHEMA, path.slice(0, -1))];
+    const outer = isSlot(section) ? catalog.of(section).map(({ schema }): Schema => schema) : [schemaAt(CONFIG_SCHEMA, path.slice(0, -1))];
     const near = closest(path.at(-1)!, outer.flatMap((schema) => Object.keys(schema?.properties ?? {})));
     if (near === path.at(-1) || (isSlot(section) && near === undefined)) return [];
     return [{ origin, message: `paper.sources names ${key}, which is not a known key`, hint: near && `did you mean ${near}?` }];
@@ -102,9 +103,11 @@ export async function checkRecipe(draft: Recipe, open: ModelOpener = withoutDown
   };
 }
 
-/** Like `loadRecipe`, but a recipe that is refused is refused with all of its errors, also those across keys and plugins. */
-export async function loadToRun(ref: string, overrides: readonly string[], options: LoadOptions): Promise<Recipe> {
+/** Like `loadRecipe`, but a recipe that is refused is refused with all that `checkRecipe` finds. Its warnings go to `progress`. */
+export async function loadToRun(ref: string, overrides: readonly string[], options: LoadOptions & { progress?: Output }): Promise<Recipe> {
   const draft = (await openRecipe(ref, options)).draft(overrides);
-  if (draft.workings.problems.length > 0) throw new ConfigError((await checkRecipe(draft)).errors);
-  return draft;
+  if (draft.workings.problems.length === 0) return draft;
+  const { errors, warnings, obstacles } = await checkRecipe(draft);
+  for (const warning of warnings) new Display(options.progress).note(`warning: ${problemText(warning)}`);
+  throw new ConfigError([...errors, ...obstacles]);
 }

@@ -1,10 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import { Composer, type ComposeOptions } from '../config/composer.js';
-import { type MapNode, withChild } from '../config/node.js';
+import { type MapNode, childOf, withChild } from '../config/node.js';
 import { parseAssignments } from '../config/override.js';
 import type { Problem } from '../config/problem.js';
 import { Resolution } from '../config/resolve.js';
-import { Source } from '../config/source.js';
+import { Source, isFile } from '../config/source.js';
 import { applyOverride } from '../config/update.js';
 import { isPlainConfig } from '../recipe/find.js';
 import { type LoadOptions, type Recipe, openRecipe } from '../recipe/load.js';
@@ -46,7 +46,11 @@ function openPlain(source: Source, path: string, overrides: readonly string[], {
 export async function openSubject(ref: string, overrides: readonly string[], options: SubjectOptions): Promise<Subject> {
   const path = resolve(options.cwd ?? '', ref);
   const source = new Source([dirname(path)]);
-  if (options.dialect === 'nemo-rl' || isPlainConfig(path, source)) return openPlain(source, path, overrides, options);
+  // A file with `recipe: "1"` or `recipe: 2` was meant as a recipe, and the loader says what is wrong with it.
+  const isMarked = isFile(path) && /^\d+$/.test(String(childOf(source.read(path).root, 'recipe')?.value));
+  if (options.dialect === 'nemo-rl' || (isPlainConfig(path, source) && (!isMarked || options.dialect === 'hydra'))) {
+    return openPlain(source, path, overrides, options);
+  }
   const files = await openRecipe(ref, options);
   const recipe = files.draft(overrides);
   return { ...recipe.workings, recipe, warnings: [], options: (group) => files.options(group) };

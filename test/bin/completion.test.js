@@ -5,6 +5,8 @@ import t from 'tap';
 import { packageRoot } from '#core/package.js';
 import { writeFolder } from '../support/config-files.js';
 
+const RECIPE = join(packageRoot, 'dist/bin/recipe.js');
+
 /** What is typed, and the words that the command then gets. An `X` after a Tab shows whether a space was added. */
 const CASES = [
   ['recipe expl\tminiwob-g\tse\tX', 'explain|miniwob-grpo|seed|X'],
@@ -44,7 +46,7 @@ for (const [shell, type] of Object.entries(SHELLS)) {
   const skip = spawnSync(shell, ['--version']).error && `${shell} is not installed`;
   t.test(`Tab in a real ${shell}`, { skip }, async (t) => {
     const cwd = writeFolder(t, { 'package.json': '{}', 'my runs/first try.yaml': '', 'my runs/notes.txt': '', got: '' });
-    type(cwd, { PATH: process.env.PATH, HOME: cwd, TERM: 'xterm', NODE: process.execPath, RECIPE: join(packageRoot, 'dist/bin/recipe.js') });
+    type(cwd, { PATH: process.env.PATH, HOME: cwd, TERM: 'xterm', NODE: process.execPath, RECIPE });
     t.strictSame(readFileSync(join(cwd, 'got'), 'utf8').trimEnd().split('\n'), CASES.map(([, words]) => words));
   });
 }

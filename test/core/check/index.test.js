@@ -9,9 +9,11 @@ import { problemText } from '#core/config/problem.js';
 import { packageRoot } from '#core/package.js';
 import { listProject } from '#core/recipe/list.js';
 import { HEAD, inspectedProject, toyPlugin } from '../../support/inspected-project.js';
+import { mockHub, useEnvironment } from '../../support/mock-hub.js';
 
 const COMMIT = 'a'.repeat(40);
 const llama = JSON.parse(readFileSync(join(packageRoot, 'models/tiny-llama/config.json'), 'utf8'));
+const shortConfig = JSON.stringify({ ...llama, max_position_embeddings: 512 });
 const life = [];
 const refuse = (message) => () => {
   throw new InputError(message);
@@ -21,7 +23,7 @@ const { cwd, options, open, local } = inspectedProject(
   t,
   {
     'hub/models--org--short/refs/main': COMMIT,
-    [`hub/models--org--short/snapshots/${COMMIT}/config.json`]: JSON.stringify({ ...llama, max_position_embeddings: 512 }),
+    [`hub/models--org--short/snapshots/${COMMIT}/config.json`]: shortConfig,
     'recipe.config.yaml': 'defaults: {checkpointing: {save_period: 500}}',
     'r.yaml': HEAD,
     'bad.yaml': `${HEAD}grpo:\n  num_generations_per_prompt: 1\n  num_pases: 2\nclipping: {low: wide}\nkl: k33\ncorruption: [blank]\n`,
@@ -48,8 +50,7 @@ stages: {a: {grpo: {max_num_steps: '\${vars.n}'}}, b: {}}
     }),
   ],
 );
-process.env.HF_HUB_CACHE = join(cwd, 'hub');
-process.env.HF_HUB_OFFLINE = '1';
+useEnvironment(t, { HF_HOME: cwd, HF_HUB_OFFLINE: '1' });
 
 async function check(line) {
   const report = await checkRecipe((await open(...line.split(' '))).recipe);
@@ -190,7 +191,8 @@ t.test('checking starts no plugin, and disposes each', async (t) => {
 });
 
 t.test('a run gives the same errors and warnings before it starts', async (t) => {
-  for (const line of ['bad.yaml', 'clipped.yaml grpo.num_generations_per_prompt=1 corruption=blank', 'clipped.yaml env=remote']) {
+  const lines = ['clipped.yaml sed=1 corruption=blank', 'clipped.yaml grpo.num_generations_per_prompt=1', 'clipped.yaml env=remote'];
+  for (const line of lines) {
     const [file, ...overrides] = line.split(' ');
     const progress = { text: '', write: (text) => (progress.text += text) };
     const error = await run(join(cwd, file), overrides, { plugins: options.plugins, progress }).catch((thrown) => thrown);
@@ -198,4 +200,15 @@ t.test('a run gives the same errors and warnings before it starts', async (t) =>
     t.strictSame([error.exitCode, local(error.message)], [2, [...errors, ...obstacles].join('\n')], line);
     t.equal(local(progress.text), warnings.map((warning) => `warning: ${warning}\n`).join(''));
   }
+});
+
+t.test('a check asks no server; a run fetches the model once all else is sound, and checks it too', async (t) => {
+  const hub = await mockHub(t, { 'config.json': shortConfig, 'tokenizer.json': '{}', 'tokenizer_config.json': '{}' });
+  useEnvironment(t, { HF_HOME: join(cwd, 'empty'), HF_ENDPOINT: hub.url });
+  const overrides = ['policy.model_name=acme/tiny', `${G}.max_new_tokens=600`];
+  const start = (...more) => run(join(cwd, 'r.yaml'), [...overrides, ...more], { plugins: options.plugins });
+  t.hasStrict(await check(`r.yaml ${overrides.join(' ')}`), { unopened: ['acme/tiny'] });
+  await t.rejects(start('corruption=blank'), { message: /corruption blank/ });
+  t.strictSame(hub.requests, []);
+  await t.rejects(start(), { exitCode: 2, message: /context of acme\/tiny is 512/ });
 });

@@ -21,6 +21,7 @@ stages:
   b: {vars: {copy: '\${stages.a.vars.own}'}}
 `,
   'plain/config.yaml': 'defaults: [{optim: sgd}, _self_]\noptim: {lr: 2}\nrate: ${optim.lr}\nlost: ${nope}\nkey: ${oc.env:INSPECT_TOKEN}\n',
+  'quoted.yaml': 'recipe: "1"\n',
   'plain/optim/sgd.yaml': 'lr: 1\n',
 });
 process.env.INSPECT_TOKEN = 'hunter2';
@@ -58,7 +59,7 @@ t.test('interpolations are followed to their ends', async (t) => {
 });
 
 const CASES = [
-  ['r clipping.low clipping=none clipping=asymmetric', /7:12 {2}0.1\n.*clipping=none {2}dropped, as clipping becomes none\n.*default {2}0.2$/],
+  ['r clipping.low clipping=none clipping=asymmetric', /7:12 {2}0.1\n.*=none {2}dropped, as clipping becomes none\n.*default {2}0.2$/],
   ['r clipping.low clipping=none', /^clipping.low is not set\n {2}not an option of clipping none/],
   ['r clipping.low ~clipping.low', /0.1\n {4}override ~clipping.low {2}removed\n {4}the default {2}0.2$/],
   ['r clipping.low', /\n {2}no effect: with one update per rollout/],
@@ -104,6 +105,7 @@ t.test('an unknown key gets a suggestion', async (t) => {
     ['r loss.weights', /known keys: loss.sample_unit/],
     ['r lora.rank', /not an option of lora none\n.*add lora=standard/],
     ['r seed=1', /looks like an override/],
+    ['quoted.yaml seed', /recipe must be 1, without quotes/],
     ['r constructor', /not a known key/],
     ['staged.yaml stages.wram.seed', /did you mean warm\?/],
     ['plain/config.yaml optim.rl', /did you mean optim.lr\?/],

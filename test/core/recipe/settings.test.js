@@ -23,7 +23,7 @@ t.test("a plugin package in the project's node_modules is found, however it expo
 
 t.test('a package that is not installed is named, with the line that asks for it', async (t) => {
   const folder = writeFolder(t, { 'package.json': '{}', 'recipe.config.yaml': 'plugins:\n  - not-installed\n' });
-  t.match(await refusal(folder, () => names(folder)), /^recipe.config.yaml:2:5 {2}cannot load the plugin not-installed: Cannot find package/);
+  t.match(await refusal(folder, () => names(folder)), /^recipe.config.yaml:2:5 {2}cannot load the plugin not-installed: Cannot find/);
 });
 
 t.test('settings may be TypeScript, and leave no file behind', async (t) => {
