@@ -81,7 +81,7 @@ function lossesBetween(ours: RecipeConfig, back: RecipeConfig): Loss[] {
   const swapped = differences.filter(({ key }) => /^\w+\.plugin$/.test(key)).map(({ key }) => key.replace(/plugin$/, ''));
   return differences
     .filter(({ key }) => !swapped.some((slot) => key.startsWith(slot) && key !== `${slot}plugin`))
-    .map(({ key, value, expected }) => ({ key, value: value === Infinity ? null : value, instead: expected }));
+    .map(({ key, value, expected }) => ({ key, value, instead: expected }));
 }
 
 /** Writes one stage for another framework. What has no counterpart is found by importing the result and comparing. */

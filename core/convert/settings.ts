@@ -14,6 +14,16 @@ export function episodesPerStep({ grpo }: RecipeConfig): number {
   return grpo.num_prompts_per_step * grpo.num_generations_per_prompt;
 }
 
+/** Both frameworks add 1e-6 to the deviation. */
+export function readAdvantage(normalize: boolean, leaveOneOut: boolean): Settings {
+  return {
+    'advantage.plugin': 'grpo',
+    'advantage.normalize': normalize,
+    'advantage.leave_one_out': leaveOneOut,
+    ...(normalize && { 'advantage.epsilon': 1e-6 }),
+  };
+}
+
 export function readClipping(low: number, high: number, dual: number | null): Settings {
   const reached = dual !== null && dual < NEVER ? dual : null;
   if (low >= 1 && high >= NEVER && reached === null) return { 'clipping.plugin': 'none' };
@@ -84,9 +94,9 @@ export function spelledOut(config: RecipeConfig): RecipeConfig {
   const copy = cloneDeep(config);
   const { grpo, policy, loss, scheduler, checkpointing } = copy;
   const { generation } = policy;
-  policy.train_global_batch_size = Math.min(policy.train_global_batch_size ?? Infinity, mostSamples(copy));
+  if ((policy.train_global_batch_size ?? 0) >= mostSamples(copy)) policy.train_global_batch_size = null;
   if (grpo.max_rollout_turns === 1) loss.sample_unit = 'episode';
-  if (policy.train_global_batch_size === mostSamples(copy)) loss.normalize_over = 'update';
+  if (policy.train_global_batch_size === null) loss.normalize_over = 'update';
   generation.top_k ||= null;
   generation.val_max_new_tokens ??= generation.max_new_tokens;
   generation.val_temperature ??= generation.temperature;

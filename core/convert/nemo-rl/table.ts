@@ -1,6 +1,6 @@
 import { MISSING } from '../../config/node.js';
 import type { Foreign } from '../foreign.js';
-import { clipBounds, episodesPerStep, hasKl, periodWithin, readClipping, replyCap } from '../settings.js';
+import { clipBounds, episodesPerStep, hasKl, periodWithin, readAdvantage, readClipping, replyCap } from '../settings.js';
 import { type Framework, type Row, Unknown } from '../table.js';
 import { cluster, feature, harmless, inert, mapped, only, same, task, under, unsupported } from '../table.js';
 import { BACKEND_ROWS, torchSection, usesMegatron } from './backends.js';
@@ -90,12 +90,10 @@ const ADVANTAGE: Row[] = [
       'grpo.normalize_rewards': true,
       'grpo.use_leave_one_out_baseline': true,
     },
-    (theirs) => ({
-      'advantage.plugin': theirs.choice(`${ESTIMATOR}.name`, 'estimator', { grpo: 'grpo' }),
-      'advantage.normalize': theirs.flag(`${ESTIMATOR}.normalize_rewards`),
-      'advantage.leave_one_out': theirs.flag(`${ESTIMATOR}.use_leave_one_out_baseline`),
-      'advantage.epsilon': 1e-6,
-    }),
+    (theirs) => {
+      const read = theirs.choice(`${ESTIMATOR}.name`, 'estimator', { grpo: readAdvantage });
+      return read(theirs.flag(`${ESTIMATOR}.normalize_rewards`), theirs.flag(`${ESTIMATOR}.use_leave_one_out_baseline`));
+    },
     ({ advantage }) => ({
       'grpo.normalize_rewards': advantage.normalize,
       'grpo.use_leave_one_out_baseline': advantage.leave_one_out,

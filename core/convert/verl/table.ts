@@ -1,7 +1,7 @@
 import isEmpty from 'lodash/isEmpty.js';
 import type { Foreign } from '../foreign.js';
 import { ALL_LINEAR, NEVER, clipBounds, episodesPerStep, hasKl, periodWithin, readClipping } from '../settings.js';
-import { readMegatronSchedule, readSchedule, replyCap } from '../settings.js';
+import { readAdvantage, readMegatronSchedule, readSchedule, replyCap } from '../settings.js';
 import { type Framework, Reference, type Row, Unknown } from '../table.js';
 import { cluster, feature, harmless, inert, mapped, only, same, task, under, unsupported } from '../table.js';
 
@@ -133,12 +133,7 @@ const ADVANTAGE: Row[] = [
     (theirs) => {
       const leaveOneOut = { grpo: false, grpo_vectorized: false, rloo: true, rloo_vectorized: true };
       const isRloo = theirs.choice('algorithm.adv_estimator', 'estimator', leaveOneOut);
-      return {
-        'advantage.plugin': 'grpo',
-        'advantage.normalize': !isRloo && theirs.flag('algorithm.norm_adv_by_std_in_grpo'),
-        'advantage.leave_one_out': isRloo,
-        'advantage.epsilon': 1e-6,
-      };
+      return readAdvantage(!isRloo && theirs.flag('algorithm.norm_adv_by_std_in_grpo'), isRloo);
     },
     ({ advantage }) => ({
       'algorithm.adv_estimator': advantage.leave_one_out && !advantage.normalize ? 'rloo' : 'grpo',

@@ -68,6 +68,11 @@ t.test('what has no counterpart is listed, with what happens in its place', asyn
     t.hasStrict(exported.withoutCounterpart.at(-1), loss);
     t.match(exportText(exported), `  ${loss.key}=`);
   }
+  const turns = async (size) => {
+    return exportRecipe(await recipeWith(t, ['loss.sample_unit=turn', `policy.train_global_batch_size=${size}`]), 'verl');
+  };
+  t.same(lostKeys(await turns(null)), [...TASK, 'loss.sample_unit']);
+  t.same(lostKeys(await turns(64)), [...TASK, 'policy.train_global_batch_size', 'loss.sample_unit'], '64 turns are not all 64 episodes');
   t.match(exportRecipe(await recipeWith(t, ['policy.generation.top_p=0.9']), 'nemo-rl').departures.at(-1), /top_p also brings top-p/);
 });
 
