@@ -3,6 +3,8 @@ import t from 'tap';
 import { run } from 'recipe-rl';
 import { firstElement, startMiniwob, successRate } from '../support/miniwob.js';
 
+t.setTimeout(2 * 3600_000);
+
 t.test('GRPO alone adds 15 points on 400 unseen listings, and ends well above the first element', async (t) => {
   const { summary } = await run('miniwob-grpo', [`run.dir=${JSON.stringify(join(t.testdir(), 'run'))}`]);
   const { before, after } = summary.eval;

@@ -13,6 +13,7 @@ function reader({ instruction, elements }) {
   return named.checked ? elements.at(-1).id : named.id;
 }
 
+t.setTimeout(1200_000);
 const env = await startMiniwob(t);
 const { train, test } = await env.tasks();
 const firstOf = async (task) => (await env.reset(task)).first;
