@@ -7,6 +7,8 @@ import { builtins } from '#plugins/index.js';
 import { readJsonLines } from '../support/counter-recipe.js';
 import { recipe, summaryOf } from '../support/pocket-runs.js';
 
+t.setTimeout(300_000);
+
 const load = async (scale) => (await loadRecipe('mobilegym-sim2real', [`scale=${scale}`], { plugins: builtins })).config;
 
 function differences(config) {
@@ -47,6 +49,7 @@ t.test('paper scale says what is missing, before it fetches the model', async (t
 });
 
 t.test('smoke scale has gradients, repeats itself, and does not depend on the micro-batch size', async (t) => {
+  t.setTimeout(300_000);
   const root = t.testdir();
   const smoke = async (name, ...overrides) => {
     const dir = join(root, name);

@@ -3,15 +3,21 @@ import type { AppId } from './lexicon.js';
 
 export const FONT = 'Noto Sans CJK SC';
 
-/** `--app` is the app's colour. `geometricPrecision` turns hinting off, so the pixels do not depend on the system's font settings. */
+/**
+ * `--app` is the app's colour. `geometricPrecision` turns hinting off, so the pixels do not depend on the system's font settings.
+ * `will-change` gives each tile a layer of its own; without it, the anti-aliasing of a curve depends on the tile's place on the sheet.
+ */
 export const STYLE = `
   body { margin: 0; font: 500 13px/1 "${FONT}"; color: #1c2430; text-rendering: geometricPrecision; }
-  .tile { position: absolute; overflow: hidden; }
+  .tile { position: absolute; overflow: hidden; will-change: transform; }
   .tile > div {
     position: absolute; inset: 0; display: flex; align-items: center; justify-content: center; white-space: pre; background: #f1f3f7;
   }
   .tile > .shade { background: rgb(16 20 28 / 45%); }
-  svg { width: 18px; height: 18px; flex: none; fill: none; stroke: currentColor; stroke-width: 2; stroke-linecap: round; stroke-linejoin: round; }
+  svg {
+    width: 18px; height: 18px; flex: none; fill: none; stroke: currentColor; stroke-width: 2;
+    stroke-linecap: round; stroke-linejoin: round;
+  }
   .tile > .status { justify-content: space-between; padding: 2px 6px 0; font-size: 8px; color: #fff; background: var(--app); }
   .battery { width: 11px; height: 5px; border-radius: 2px; background: #fff; }
   .tile > .title { justify-content: start; padding: 0 5px 3px; font-weight: 700; color: #fff; background: var(--app); }

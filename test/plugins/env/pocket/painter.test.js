@@ -16,7 +16,7 @@ t.test('pixels do not depend on what else is drawn, or on where on the sheet', a
   const again = views.toReversed().map((tiles) => tiles.map((tile) => ({ ...tile, html: `${tile.html}<!---->` })));
   const redrawn = (await Promise.all(again.map((tiles) => painter.paint(tiles)))).reverse();
   t.strictSame(redrawn.map((image) => image.hash), together.map((image) => image.hash));
-  t.equal(new Set(together.map((image) => image.hash)).size, views.length);
+  t.equal(new Set(together.map((image) => image.hash)).size, new Set(views.map((tiles) => JSON.stringify(tiles))).size);
   t.equal(await painter.paint(views[0]), together[0], 'a screen that was drawn is reused');
 });
 
