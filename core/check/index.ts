@@ -9,6 +9,7 @@ import { CONFIG_SCHEMA, Catalog, type Schema, holdsSeveral, isSlot } from '../re
 import { leavesOf, schemaAt } from '../recipe/keys.js';
 import { type LoadOptions, type Recipe, type Stage, openRecipe } from '../recipe/load.js';
 import { acrossStages, byPlace, isSameSource } from '../recipe/workings.js';
+import type { ModelSource } from '../run/checkpoints.js';
 import { Display, type Output } from '../run/display.js';
 import { parentOf } from '../run/lineage.js';
 import { idleSettings, undoneOverrides } from './effects.js';
@@ -101,6 +102,20 @@ export async function checkRecipe(draft: Recipe, open: ModelOpener = withoutDown
     unopened: [...new Set(stages.flatMap((check) => check.unopened ?? []))],
     stages,
   };
+}
+
+/** The checks that bear on evaluating `source` with a stage's settings: those of a stage that evaluates and takes no step. */
+export async function checkEvaluation(
+  recipe: Recipe,
+  stage: Stage,
+  source: ModelSource,
+  open: ModelOpener = withoutDownload,
+): Promise<Report> {
+  const evaluating = { ...stage, config: { ...stage.config, grpo: { ...stage.config.grpo, max_num_steps: 0, val_at_start: true } } };
+  const stages = recipe.stages.map((each) => (each === stage ? evaluating : each));
+  const check = await new StageCheck({ ...recipe, stages }, evaluating, () => open(source)).run();
+  const { errors, warnings, obstacles, unopened } = check;
+  return { errors, warnings, obstacles, unopened: unopened === undefined ? [] : [source.name], stages: [check] };
 }
 
 /** Like `loadRecipe`, but a recipe that is refused is refused with all that `checkRecipe` finds. Its warnings go to `progress`. */

@@ -134,12 +134,15 @@ export class StageCheck {
     return Object.keys(this.graph.slots) as SlotName[];
   }
 
-  private checkStart({ noEffect }: StageFacts): void {
+  private checkStart({ error, noEffect }: StageFacts): void {
     const parent = parentOf(this.recipe, this.stage);
     const { name, from } = this.stage;
     const model = from === undefined || from === this.config.policy.model_name ? [] : ['policy.model_name'];
     if (parent) noEffect([...model, 'policy.revision', 'policy.from_scratch'], ['from'], `stage ${name} continues stage ${parent.name}`);
     else if (model.length > 0) noEffect([...model, 'policy.revision'], ['from'], `stage ${name} starts from ${from}`);
+    if (!parent && this.config.policy.from_scratch && this.lora?.adapter && !this.isFaulty('lora')) {
+      error(['policy.from_scratch', 'lora'], 'policy.from_scratch trains random weights, so it needs lora=none');
+    }
   }
 
   private checkPlugins(slot: SlotName, { config, error, warn, noEffect }: StageFacts): void {

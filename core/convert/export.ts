@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import mapValues from 'lodash/mapValues.js';
 import omit from 'lodash/omit.js';
@@ -12,6 +14,7 @@ import { typedWord } from '../config/scanner.js';
 import { suggestion } from '../config/suggest.js';
 import { Catalog } from '../recipe/catalog.js';
 import type { Recipe, Stage } from '../recipe/load.js';
+import { shownConfig } from '../recipe/secrets.js';
 import { differencesBetween } from '../run/differences.js';
 import { readThrough } from './account.js';
 import { FRAMEWORKS, type FrameworkName } from './frameworks.js';
@@ -74,14 +77,15 @@ function argumentOf(value: unknown): string {
   return /^(?:[\w/.-]+|\$\{[\w.]+\})$/.test(value) && typedWord(value) === value ? value : quote(value);
 }
 
-function lossesBetween(ours: RecipeConfig, back: RecipeConfig): Loss[] {
+function lossesBetween(ours: RecipeConfig, shown: RecipeConfig, back: RecipeConfig): Loss[] {
   const [here, there] = [ours, back].map((config) => omit(spelledOut(config), [...NOT_SETTINGS, ...TASK]));
   const differences = differencesBetween(here, there);
   // The options of a plugin that has no counterpart need no lines of their own.
   const swapped = differences.filter(({ key }) => /^\w+\.plugin$/.test(key)).map(({ key }) => key.replace(/plugin$/, ''));
+  const holdsSecret = (key: string): boolean => !isDeepStrictEqual(get(ours, key), get(shown, key));
   return differences
     .filter(({ key }) => !swapped.some((slot) => key.startsWith(slot) && key !== `${slot}plugin`))
-    .map(({ key, value, expected }) => ({ key, value, instead: expected }));
+    .map(({ key, value, expected }) => ({ key, value: holdsSecret(key) ? get(shown, key) : value, instead: expected }));
 }
 
 /** Writes one stage for another framework. What has no counterpart is found by importing the result and comparing. */
@@ -100,7 +104,7 @@ export function exportRecipe(recipe: Recipe, to: FrameworkName, stageName?: stri
     ...others.map(({ name, config }) => ({ key: `stages.${name}`, value: config.objective.plugin })),
     ...(stage.from === undefined ? [] : [{ key: `stages.${stage.name}.from`, value: stage.from, instead: back.policy.model_name }]),
     ...(back.policy.model_name.startsWith('bundled:') ? [{ key: 'policy.model_name', value: back.policy.model_name }] : []),
-    ...lossesBetween(stage.config, back),
+    ...lossesBetween(stage.config, shownConfig(recipe, stage), back),
   ];
   const alsoThere = reading.account.filter(({ fate }) => fate === 'unsupported');
   const overrideOf = ([key, value]: [string, unknown]): string => `${isPlainObject(value) ? '++' : ''}${key}=${argumentOf(value)}\n`;

@@ -3,6 +3,7 @@ import { settingAt } from '../check/settings.js';
 import { type Node, childOf, isMap, nodeAt, toPlain } from '../config/node.js';
 import { originText } from '../config/problem.js';
 import type { Recipe } from '../recipe/load.js';
+import { shownConfig } from '../recipe/secrets.js';
 import { differencesFromPaper } from '../run/differences.js';
 import { counted } from '../run/text.js';
 import { columns, valueText } from './values.js';
@@ -38,8 +39,10 @@ function isContested({ source }: Entry): boolean {
 }
 
 /** Each departure from the paper, in the last stage: the one whose result is the run's. */
-export function paperText({ name, stages, workings }: Recipe): string {
-  const { name: stage, config } = stages.at(-1)!;
+export function paperText(recipe: Recipe): string {
+  const { name, stages, workings } = recipe;
+  const stage = stages.at(-1)!.name;
+  const config = shownConfig(recipe, { name: stage });
   const { tree } = workings.stages.get(stage)!;
   const sources = nodeAt(tree, ['paper', 'sources']);
   const entries = (isMap(sources) ? [...sources.value] : []).map(([key, source]): Entry => {

@@ -1,6 +1,8 @@
+import type { RecipeConfig } from '../../schemas/options.js';
 import { escapeInterpolation } from '../config/interpolation.js';
-import { type Key, type MapNode, type Node, type Path, type Read, childOf, isContainer, isList, isMap } from '../config/node.js';
+import { type Key, type MapNode, type Node, type Path, type Read, childOf, isContainer, isList, isMap, toPlain } from '../config/node.js';
 import type { Environment } from '../config/resolve.js';
+import type { Workings } from './workings.js';
 
 /** A whole word of a name, so that `HF_TOKEN` and `apiKey` count, and `MAX_TOKENS` does not. */
 const SECRET_WORD =
@@ -47,4 +49,9 @@ export function withoutSecrets(tree: MapNode, variables: Environment['variables'
   };
 
   return rewrite(tree) as MapNode;
+}
+
+/** A stage's config for printing and recording: a value made from a secret is its interpolation, whatever type the key has. */
+export function shownConfig({ workings }: { readonly workings: Workings }, stage: { readonly name: string }): RecipeConfig {
+  return toPlain(workings.stages.get(stage.name)!.tree) as RecipeConfig;
 }

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { checkEvaluation } from '../check/index.js';
 import { InputError } from '../errors.js';
 import type { Recipe } from '../recipe/load.js';
+import { shownConfig } from '../recipe/secrets.js';
 import { checkSplits } from '../train/findings.js';
 import { evaluateAndRecord, type Moment } from '../train/loop.js';
 import { lastCheckpoint, sourceOf, type ModelSource } from './checkpoints.js';
@@ -9,6 +11,7 @@ import { differencesBetween } from './differences.js';
 import { Display } from './display.js';
 import { givenDestination, LOCK, timestampedDestination } from './folder.js';
 import { untrainedSource } from './lineage.js';
+import { preflight } from './preflight.js';
 import { RunRecord, type RunResult } from './record.js';
 import type { RunOptions } from './run.js';
 import { runStage, type Stage } from './stage.js';
@@ -41,7 +44,8 @@ async function trainedSubject(dir: string, overrides: readonly string[], load: L
   };
   const recipe = await load(lock, overrides);
   const stage = stageOf(recipe);
-  const differences = differencesBetween(stage.config, stageOf(await load(lock, [])).config).filter(({ key }) => key !== 'run.dir');
+  const own = await load(lock, []);
+  const differences = differencesBetween(shownConfig(recipe, stage), shownConfig(own, stageOf(own))).filter(({ key }) => key !== 'run.dir');
   const settled = differences.find(({ key }) => WEIGHT_KEYS.test(key));
   if (settled) throw new InputError(`${settled.key} cannot change, since the weights are those of ${checkpoint.dir}\n  ${instead}`);
 
@@ -66,6 +70,7 @@ export async function evaluateRecipe(ref: string, overrides: readonly string[], 
   const run = new RunRecord(recipe, destination, display, options.signal ?? new AbortController().signal, stage);
 
   return run.conclude(async () => {
+    await preflight(run, (open) => checkEvaluation(recipe, stage, source, open));
     await runStage(run, stage, source, (trainer, splits, recorder) => {
       checkSplits(trainer, splits, { train: false, test: true });
       return evaluateAndRecord(trainer, splits, recorder, moment);

@@ -1,16 +1,19 @@
 import { checkRecipe, type Report } from '../check/index.js';
+import type { ModelOpener } from '../check/stage.js';
 import { ConfigError, problemText } from '../config/problem.js';
 import { openModel } from '../hub/index.js';
 import type { RunRecord } from './record.js';
 
+type Check = (open?: ModelOpener) => Promise<Report>;
+
 /** An abort does not wait for a download. */
-async function checkWithDownloads({ recipe, display, signal }: RunRecord): Promise<Report> {
+async function checkWithDownloads({ display, signal }: RunRecord, check: Check): Promise<Report> {
   const onProgress = display.download.bind(display);
   let abort = (): void => {};
   const aborted = new Promise<never>((_, reject) => (abort = () => reject(signal.reason)));
   signal.addEventListener('abort', abort);
   try {
-    return await Promise.race([checkRecipe(recipe, ({ name, revision }) => openModel(name, { revision, onProgress })), aborted]);
+    return await Promise.race([check(({ name, revision }) => openModel(name, { revision, onProgress })), aborted]);
   } finally {
     signal.removeEventListener('abort', abort);
   }
@@ -23,11 +26,11 @@ function refuseIfUnfit(run: RunRecord, { errors, obstacles, warnings }: Report):
 }
 
 /**
- * The checks of `recipe validate`, on every stage, so that a mistake in the last does not wait for the first.
+ * The checks of `recipe validate`, by default on every stage, so that a mistake in the last does not wait for the first.
  * A model that is not on this machine is fetched, and checked, only once all else is sound.
  */
-export async function preflight(run: RunRecord): Promise<void> {
-  const report = await checkRecipe(run.recipe);
+export async function preflight(run: RunRecord, check: Check = (open) => checkRecipe(run.recipe, open)): Promise<void> {
+  const report = await check();
   refuseIfUnfit(run, report);
-  if (report.unopened.length > 0) refuseIfUnfit(run, await checkWithDownloads(run));
+  if (report.unopened.length > 0) refuseIfUnfit(run, await checkWithDownloads(run, check));
 }

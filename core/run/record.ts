@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
 import { CheckError, messageOf } from '../errors.js';
 import type { Recipe } from '../recipe/load.js';
+import { shownConfig } from '../recipe/secrets.js';
 import { secondsSince } from '../train/trainer.js';
 import { differencesFromPaper } from './differences.js';
 import type { Display } from './display.js';
@@ -76,7 +77,7 @@ export class RunRecord {
       wall_seconds: Math.round(secondsSince(this.start) * 1000) / 1000,
       eval: this.stages.find((stage) => stage.name === this.resultStage.name)?.eval ?? noEvaluations(),
       stages: this.stages,
-      paper_differences: differencesFromPaper(this.resultStage.config),
+      paper_differences: differencesFromPaper(shownConfig(this.recipe, this.resultStage)),
       warnings: [...this.warnings.values()],
     };
     writeJson(join(this.folder.dir, SUMMARY), summary);

@@ -1,4 +1,5 @@
 import type { Recipe } from '../recipe/load.js';
+import { shownConfig } from '../recipe/secrets.js';
 import { train } from '../train/loop.js';
 import { sourceOf, type ModelSource } from './checkpoints.js';
 import { differencesFromPaper } from './differences.js';
@@ -26,7 +27,7 @@ export async function runRecipe(recipe: Recipe, { signal = new AbortController()
 
   return run.conclude(async () => {
     await preflight(run);
-    const differences = differencesFromPaper(last.config);
+    const differences = differencesFromPaper(shownConfig(recipe, last));
     if (differences.length > 0) {
       run.display.note(`${recipe.name}: this run differs from the paper\n${differencesText(differences, 'here', 'paper')}`);
     }

@@ -212,3 +212,11 @@ t.test('a check asks no server; a run fetches the model once all else is sound, 
   t.strictSame(hub.requests, []);
   await t.rejects(start(), { exitCode: 2, message: /context of acme\/tiny is 512/ });
 });
+
+t.test('an adapter on random weights is an error, unless an earlier stage has trained them', async (t) => {
+  const errorsOf = async (...args) => (await checkRecipe((await open(...args)).recipe)).errors.map(({ message }) => message);
+  t.same(await errorsOf('r.yaml', 'policy.from_scratch=true', 'lora=standard'), [
+    'policy.from_scratch trains random weights, so it needs lora=none',
+  ]);
+  t.same(await errorsOf('staged.yaml', 'policy.from_scratch=true', 'stages.rl.lora=standard'), []);
+});

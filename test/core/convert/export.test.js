@@ -83,3 +83,10 @@ t.test('one stage is exported', async (t) => {
   t.throws(() => exportRecipe(recipe, 'verl', 'warm'), /objective sft/);
   t.throws(() => exportRecipe(recipe, 'verl', 'erly'), /did you mean early/);
 });
+
+t.test('a secret in a setting without a counterpart stays a reference', async (t) => {
+  process.env.EXPORT_TOKEN = 'hunter2';
+  const exported = exportRecipe(await recipeWith(t, ['policy.revision=${oc.env:EXPORT_TOKEN}']), 'verl');
+  t.match(exportText(exported), '${oc.env:EXPORT_TOKEN}');
+  t.notMatch(JSON.stringify(exported), 'hunter2');
+});

@@ -77,6 +77,25 @@ t.test("eval gives the run's own result, also after a move, and names each setti
   await t.rejects(evaluateRecipe(moved, ['policy.model_name=other'], load), { exitCode: 2, message: /policy.model_name cannot change/ });
 });
 
+t.test("eval applies validate's rules, except those of training", async (t) => {
+  const tooLong = ['grpo.val_at_start=false', 'grpo.val_at_end=false', 'policy.generation.val_max_new_tokens=99999', into('never')];
+  for (const ref of [file, dir]) {
+    await t.rejects(evaluateRecipe(ref, tooLong, load), { exitCode: 2, message: /val_max_new_tokens is 99999, but the context/ });
+  }
+  const alone = await evaluateRecipe(file, ['grpo.num_generations_per_prompt=1', 'lora=none', into('alone')], load);
+  t.equal(alone.summary.status, 'completed');
+});
+
+t.test('a secret that differs from the run or the paper is neither printed nor recorded', async (t) => {
+  process.env.RUN_TOKEN = 'hunter2';
+  const progress = transcript();
+  const overrides = ['vars.login=${oc.env:RUN_TOKEN}', 'paper.sources={vars.login:{paper:none}}'];
+  const trained = await run(file, [...overrides, 'grpo.max_num_steps=0', 'lora=none', into('secret-run')], { plugins, progress });
+  const evaluated = await evaluateRecipe(dir, [...overrides, into('secret-eval')], load, { progress });
+  t.match(progress.text, /from the paper[^]*oc.env:RUN_TOKEN[^]*from the run's[^]*oc.env:RUN_TOKEN/);
+  t.notMatch(progress.text + JSON.stringify([trained.summary, evaluated.summary]), 'hunter2');
+});
+
 t.test('a mistake in the last stage is found before the first starts, and leaves no folder', async (t) => {
   const plugins = counterPlugins({ start: async () => t.fail('started') });
   const unfit = /stage rl continues the adapter of stage warm, but has other lora settings/;
