@@ -1,10 +1,10 @@
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { Composer } from '../core/config/composer.js';
 import { type Node, childOf } from '../core/config/node.js';
 import { formatJson, formatYaml } from '../core/config/print.js';
 import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
-import { Source, isFile } from '../core/config/source.js';
-import { isPlainConfig } from '../core/recipe/find.js';
+import { isFile } from '../core/config/source.js';
+import { isPlainConfig, plainSource } from '../core/recipe/find.js';
 
 interface Flags {
   readonly json?: boolean;
@@ -18,7 +18,7 @@ type Subject = Pick<Composer, 'compose' | 'jobs'>;
 
 async function open(ref: string, { dialect }: Flags): Promise<Subject> {
   const path = resolve(ref);
-  const source = new Source([dirname(path)]);
+  const source = plainSource(path);
   if (dialect === 'nemo-rl' || isPlainConfig(path, source)) {
     const warned = new Set<string>();
     const onWarning = (problem: Problem): void => {
@@ -41,7 +41,8 @@ function composeJob(subject: Subject, job: readonly string[]): Node {
   try {
     return subject.compose(job);
   } catch (error) {
-    throw error instanceof ConfigError ? new ConfigError([...error.problems, { message: `in the sweep's point ${job.join(' ')}` }]) : error;
+    if (!(error instanceof ConfigError) || job.length === 0) throw error;
+    throw new ConfigError([...error.problems, { message: `in the sweep's point ${job.join(' ')}` }]);
   }
 }
 

@@ -2,6 +2,7 @@ import { basename, dirname, extname, resolve } from 'node:path';
 import { isSweep } from './argument.js';
 import { expandDefaults } from './defaults.js';
 import { inherit } from './inherit.js';
+import { refuseMalformed } from './malformed.js';
 import { type MergeOptions, type MergePolicy, merge } from './merge.js';
 import { type MapNode, type Node, type Origin, emptyMap, isMap, withChild } from './node.js';
 import { type Assignment, parseAssignments, parseOverride } from './override.js';
@@ -114,7 +115,10 @@ export class Composer {
     const resolution = new Resolution(this.unresolved(fixed, true), this.rules.environment);
     const place = resolution.placeAt(['hydra', 'sweeper', 'params']);
     const params = place && resolution.wholeTree(place);
-    const axes = isMap(params) ? [...params.value].map(([key, node]) => parseOverride(`${key}=${spell(valueOf(node))}`)) : [];
+    const axes = (isMap(params) ? [...params.value] : []).map(([key, node]) => {
+      if (node.value === null) fail(node.origin, `hydra.sweeper.params.${key} is empty`, 'give the values to sweep, such as 1,2,3');
+      return parseOverride(`${key}=${spell(valueOf(node))}`);
+    });
     return expandSweep([...axes, ...parsed], (group) => this.source.options(group));
   }
 
@@ -132,6 +136,8 @@ export class Composer {
     const { source, primary, rules } = this;
     const environment = { ...rules.environment, warn: this.options.onOddity ?? rules.environment.warn };
     const { layers: files, choices } = expandDefaults(primary, groups, { source, environment, skipMissing });
+    // An application with a policy reports it when it resolves, together with the other faults.
+    if (!rules.policy) refuseMalformed(files);
     let tree = emptyMap(primary.root.origin);
     const layers = (this.options.beneath ? [this.options.beneath, ...files] : files).map((file) => {
       tree = merge(tree, file, rules);

@@ -2,7 +2,7 @@ import { type Entry, type Scope, type Selection, choiceKeyOf, configEntry, entri
 import { LIMITS } from './limits.js';
 import { MISSING, type Node, type Origin, isInterpolation, isMap, nest, withChild } from './node.js';
 import type { Assignment } from './override.js';
-import { displayPath, fail } from './problem.js';
+import { displayPath, fail, originText } from './problem.js';
 import { type Environment, Resolution } from './resolve.js';
 import type { ConfigFile, Source } from './source.js';
 import { suggestion } from './suggest.js';
@@ -41,6 +41,7 @@ function isHydraGroup(group: string): boolean {
 /** Walks the defaults lists from last entry to first, so that an `override` is met before the entry that it changes. */
 class Walk {
   readonly choices = new Map<string, string | null>();
+  private readonly choosers = new Map<string, Origin>();
   private readonly changes = new Map<string, Request>();
   private readonly deletions = new Map<string, Request>();
   private readonly appended: Entry[] = [];
@@ -193,13 +194,15 @@ class Walk {
     }
     const other = this.choices.get(key);
     if (other !== undefined && other !== option) {
+      // The walk goes backwards, so the other entry is the later one, and the one to change.
       fail(
-        origin,
-        `${key} is listed more than once, as ${option} and as ${other}`,
+        this.choosers.get(key),
+        `${key} is listed more than once, as ${option} (${originText(origin)}) and as ${other}`,
         `to change it, write "override ${key}: ${other}" in defaults, or ${key}=${other}`,
       );
     }
     this.choices.set(key, option);
+    this.choosers.set(key, origin);
     return true;
   }
 
@@ -208,7 +211,8 @@ class Walk {
     const message = group === '' ? `defaults names ${name}, which was not found` : `${group} has no option ${name} (${group}/${name}.yaml)`;
     if (source.options(group, '.yml').includes(name)) fail(origin, message, `rename ${name}.yml to ${name}.yaml`);
     const known = [...source.options(group), ...(group === '' ? (source.baseNames?.() ?? []) : [])];
-    return fail(origin, message, suggestion(name, known, 'options'));
+    const hints = [suggestion(name, known, 'options'), group === '' && source.absenceHint];
+    return fail(origin, message, hints.filter(Boolean).join('\n  ') || undefined);
   }
 }
 

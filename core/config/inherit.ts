@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { LIMITS } from './limits.js';
+import { refuseMalformed } from './malformed.js';
 import { type MergeOptions, merge } from './merge.js';
 import { type MapNode, childOf, emptyMap, isList, isMap, withChild } from './node.js';
 import { displayPath, fail } from './problem.js';
@@ -24,6 +25,7 @@ export function inherit(primary: ConfigFile, source: Source, options: MergeOptio
     const { root } = file;
     if (!isMap(root)) fail(root.origin, 'a config must be a map, not a list');
     file.oddities.forEach(options.environment.warn);
+    refuseMalformed([root]);
     const defaults = childOf(root, 'defaults');
     if (!defaults) return root;
     let inherited = emptyMap(root.origin);

@@ -130,6 +130,9 @@ function userOperator(resolver: Resolver): Operator {
     try {
       const result = resolver(plain, { key: pathText(at.path), origin });
       if (result instanceof Promise) throw new Error('a resolver must return its value, not a promise');
+      if (result instanceof Date || result instanceof Map || result instanceof Set || typeof result === 'function') {
+        throw new Error(`a resolver must return text, a number, a boolean, null, an array or an object, not a ${result.constructor.name}`);
+      }
       return valueOf(fromPlain(result, origin));
     } catch (error) {
       const problem = error instanceof ConfigError ? error.problems[0] : undefined;

@@ -48,7 +48,11 @@ export class Source {
   private readonly files = new Map<string, ConfigFile>();
   private readonly groups = new Map<string, boolean>();
 
-  constructor(readonly folders: readonly string[]) {}
+  constructor(
+    readonly folders: readonly string[],
+    /** Added to the error when a defaults list names a file that is not there. */
+    readonly absenceHint?: string,
+  ) {}
 
   read(path: string): ConfigFile {
     let file = this.files.get(path);

@@ -1,12 +1,15 @@
+import { refuseMalformed } from './malformed.js';
 import { type MergeOptions, failOnMixedContainers, failOnNewKey, merge } from './merge.js';
 import {
   type ListNode,
   MISSING,
   type MapNode,
   type Node,
+  type Path,
   childOf,
   emptyMap,
   isContainer,
+  isInterpolation,
   isList,
   isMap,
   nest,
@@ -36,10 +39,22 @@ function currentValue(root: MapNode, { path, origin }: Assignment, options: Merg
   }
 }
 
+/** The path of the map or list that holds the override's key. Hydra follows interpolations to it, and deletes there. */
+function holderOf(root: MapNode, { path }: Assignment, options: MergeOptions): Path {
+  if (options.policy) return path.slice(0, -1);
+  const resolution = new Resolution(root, options.environment);
+  return path.slice(0, -1).reduce<Path>((outer, key) => {
+    const here = [...outer, key];
+    const place = isInterpolation(nodeAt(root, here)?.value) ? resolution.placeAt(here) : undefined;
+    return place ? resolution.follow(place).path : here;
+  }, []);
+}
+
 function remove(root: MapNode, override: Assignment, options: MergeOptions): MapNode {
   const { path, origin, value } = override;
   const key = pathText(path);
-  const parent = nodeAt(root, path.slice(0, -1));
+  const holder = holderOf(root, override, options);
+  const parent = nodeAt(root, holder);
   const written = childOf(parent, path.at(-1)!);
   if (!written) {
     const keys = isMap(parent) ? [...parent.value.keys()].map(String) : [];
@@ -49,13 +64,14 @@ function remove(root: MapNode, override: Assignment, options: MergeOptions): Map
     const current = currentValue(root, override, options, value !== null);
     if (!current || current.value === null) fail(origin, `cannot delete ${key}: it has no value`);
     if (value !== null && !equal(value, valueOf(current))) {
-      fail(origin, `cannot delete ${key}: it is ${abridge(represent(valueOf(current)))}, not ${abridge(represent(value))}`);
+      // As written, since what an interpolation gives may be a secret.
+      fail(origin, `cannot delete ${key}: it is ${abridge(represent(valueOf(written)))}, not ${abridge(represent(value))}`);
     }
   }
-  const without = (node: Node, [first, ...rest]: readonly string[]): Node => {
+  const without = (node: Node, [first, ...rest]: Path): Node => {
     return withChild(node as MapNode | ListNode, first!, rest.length > 0 ? without(childOf(node, first!)!, rest) : undefined);
   };
-  return without(root, path) as MapNode;
+  return without(root, [...holder, path.at(-1)!]) as MapNode;
 }
 
 /** Sets the key below `parent`, which stands at `path[0..depth)`. Whatever is in the way becomes a map. */
@@ -96,6 +112,7 @@ export function applyOverride(root: MapNode, override: Assignment, options: Merg
   if (override.package !== undefined) fail(origin, `${override.key} is not a config group, so it takes no @package`);
   if (action === 'delete') return remove(root, override, options);
   const given = nodeOf(override.value, origin);
+  if (!options.policy) refuseMalformed([given], path);
   const incoming = override.extends ? extended(root, override, given, options) : given;
   const entersList = path.some((_, depth) => isList(nodeAt(root, path.slice(0, depth))));
   if (options.policy) {

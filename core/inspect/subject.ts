@@ -1,12 +1,12 @@
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { Composer, type ComposeOptions } from '../config/composer.js';
 import { type MapNode, childOf, withChild } from '../config/node.js';
 import { parseAssignments } from '../config/override.js';
 import type { Problem } from '../config/problem.js';
 import { Resolution } from '../config/resolve.js';
-import { Source, isFile } from '../config/source.js';
+import { type Source, isFile } from '../config/source.js';
 import { applyOverride } from '../config/update.js';
-import { isPlainConfig } from '../recipe/find.js';
+import { isPlainConfig, plainSource } from '../recipe/find.js';
 import { type LoadOptions, type Recipe, openRecipe } from '../recipe/load.js';
 import { withoutSecrets } from '../recipe/secrets.js';
 import { ONLY_STAGE } from '../recipe/stages.js';
@@ -45,7 +45,7 @@ function openPlain(source: Source, path: string, overrides: readonly string[], {
 /** Throws only when the files or the overrides cannot be read at all; other faults are the subject's `problems`. */
 export async function openSubject(ref: string, overrides: readonly string[], options: SubjectOptions): Promise<Subject> {
   const path = resolve(options.cwd ?? '', ref);
-  const source = new Source([dirname(path)]);
+  const source = plainSource(path);
   // A file with `recipe: "1"` or `recipe: 2` was meant as a recipe, and the loader says what is wrong with it.
   const isMarked = isFile(path) && /^\d+$/.test(String(childOf(source.read(path).root, 'recipe')?.value));
   if (options.dialect === 'nemo-rl' || (isPlainConfig(path, source) && (!isMarked || options.dialect === 'hydra'))) {

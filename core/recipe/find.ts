@@ -3,13 +3,18 @@ import { basename, dirname, extname, join, resolve } from 'node:path';
 import { childOf } from '../config/node.js';
 import { displayPath, fail } from '../config/problem.js';
 import { compareText } from '../config/python.js';
-import { type ConfigFile, type Source, isFile, isFolder } from '../config/source.js';
+import { type ConfigFile, Source, isFile, isFolder } from '../config/source.js';
 import { suggestion } from '../config/suggest.js';
 
 const IN_FOLDER = ['recipe.yaml', 'recipe.yml', 'recipe.lock.yaml'];
 
 export function isRecipe(file: ConfigFile): boolean {
   return childOf(file.root, 'recipe')?.value === 1n;
+}
+
+/** The files around one that may turn out to be a plain config. */
+export function plainSource(path: string): Source {
+  return new Source([dirname(path)], 'to extend a recipe, add the top-level key "recipe: 1"; without it this is plain Hydra');
 }
 
 /** True for a file without `recipe: 1`, and for a YAML file that is not there. */

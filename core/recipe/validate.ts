@@ -37,6 +37,12 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
   object: 'a map',
 };
 
+/** Top-level keys that belong somewhere else. */
+const STRAY_KEYS: ReadonlyMap<string, string> = new Map([
+  ['scale', 'choose a scale with scale=<name> on the command line, or with "override scale: <name>" at the end of defaults'],
+  ['hydra', "a recipe has no hydra section: the run's folder is run.dir, and a sweep is given on the command line, with --multirun"],
+]);
+
 const COMPARISONS: Readonly<Record<string, string>> = { '>=': 'at least', '>': 'above', '<=': 'at most', '<': 'below' };
 
 function validatorOf(schema: Schema, owner: string): ValidateFunction {
@@ -54,6 +60,12 @@ function shown(node: Node): string {
   return node.interpolation ? `the text from ${abridge(node.interpolation.text)}` : `the text ${abridge(JSON.stringify(node.value), 60)}`;
 }
 
+/** YAML reads `key:value` as one word. */
+function spacingHint(text: string): string | undefined {
+  const key = /^\w+(?=:[^\s/])/.exec(text)?.[0];
+  return key && `put a space after the colon in ${key}:`;
+}
+
 function typeHint(node: Node, types: readonly string[]): string | undefined {
   const wantsNumber = types.includes('number') || types.includes('integer');
   if (node.interpolation?.text.startsWith('${oc.env:')) return `the environment gives text; write \${oc.decode:${node.interpolation.text}}`;
@@ -62,6 +74,7 @@ function typeHint(node: Node, types: readonly string[]): string | undefined {
   if (types.includes('array') && !isContainer(node) && node.value !== null) return 'put it in [ ]';
   if (typeof node.value === 'bigint' && wantsNumber) return 'it is too large';
   if (typeof node.value !== 'string') return undefined;
+  if (types.includes('object') && !node.interpolation) return spacingHint(node.value);
   if (types.includes('null') && /^none$/i.test(node.value)) return 'write null';
   if (wantsNumber && /^[-+]?\d+,\d+$/.test(node.value)) return 'write a number with a decimal point, and without commas';
   if (wantsNumber && Number.isFinite(parseFloat(node.value)))
@@ -198,7 +211,9 @@ class Validation {
     const elsewhere = this.keysNamed(key.split('.').at(-1)!);
     const near = closest(key, slot && parent.length === 1 ? [...known, 'plugin'] : known);
     let hint = known.length > 0 ? suggestion(key, known, slot ? `${owner} takes` : 'known keys') : `${owner} takes no options`;
-    if (key.includes('.')) hint = `in a file, a dotted key is one key; nest it: ${nested(key.split('.'))}`;
+    const cause = spacingHint(key) ?? (parent.length === 0 ? STRAY_KEYS.get(key) : undefined);
+    if (cause !== undefined) hint = cause;
+    else if (key.includes('.')) hint = `in a file, a dotted key is one key; nest it: ${nested(key.split('.'))}`;
     else if (takers.length > 0) hint = `it is an option of ${takers.join(' and ')}, not of ${owner}`;
     else if (near !== undefined) hint = `did you mean ${near}?`;
     else if (elsewhere.length > 0) hint = `did you mean ${elsewhere.join(' or ')}?`;

@@ -112,6 +112,11 @@ DEFAULTS = [
     ("[{optim: sgd}, {override hydra/job_logging: disabled}]", "hydra: {run: {dir: x}}", "hydra.job.chdir=false"),
     ("[base]", "ref: {b: 2}\nseed: ???\nitems: [2]\nblock: {}", ""),
     ("[base]", "block: [1]", ""),
+    ("[base]", "", "~ref.a"),
+    ("[base]", "", "~ref.absent"),
+    ("[base]", "seed: ${open", "seed=1"),
+    ("[base]", "", "seed='${open' & seed=1"),
+    ("[base]", "hydra: {run: {dir: 'out/${now:%Y-%m-%d}/${now:%H-%M-%S}_${hydra.job.name}/${hydra:job.num}'}}", ""),
     ("[base]", "block: null\nblock.a: 2", ""),
 ]
 

@@ -80,3 +80,18 @@ t.test('__proto__ is only a key', async (t) => {
   t.equal(JSON.stringify(config), '{"__proto__":{"a":1,"d":3},"b":1,"constructor":{"prototype":{"c":2}}}');
   t.strictSame([config.a, {}.c, {}.d], [undefined, undefined, undefined]);
 });
+
+t.test('what cannot be a value is refused where it is written', async (t) => {
+  const folder = writeFolder(t, {
+    'base.yaml': 'a: {b: "${open"}\n',
+    'child.yaml': 'defaults: base.yaml\na: {b: 1}\n',
+    'axis.yaml': 'a: 0\nhydra: {sweeper: {params: {a: }}}\n',
+    'call.yaml': 'a: ${today:}\n',
+    'secret.yaml': 'a: ${oc.env:TOKEN}\n',
+  });
+  const refused = (name, overrides, options, read = compose) => refusal(folder, () => read(join(folder, name), overrides, options));
+  t.match(await refused('child.yaml', [], { dialect: 'nemo-rl' }), /^base.yaml:1:5 {2}a.b: cannot resolve \$\{open/);
+  t.match(await refused('axis.yaml', [], {}, sweep), /^axis.yaml:2:28 {2}hydra.sweeper.params.a is empty/);
+  t.match(await refused('call.yaml', [], { resolvers: { today: () => new Date(0) } }), /^call.yaml:1:1 .* not a Date/);
+  t.match(await refused('secret.yaml', ['~a=1'], { env: { TOKEN: 'hunter2' } }), "it is '${oc.env:TOKEN}', not 1");
+});

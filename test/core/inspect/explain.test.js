@@ -112,3 +112,8 @@ t.test('an unknown key gets a suggestion', async (t) => {
   ];
   for (const [line, pattern] of rows) t.match(await refusal(cwd, () => why(line)), pattern, line);
 });
+
+t.test('a file that extends a recipe without "recipe: 1" is told so', async (t) => {
+  const project = inspectedProject(t, { 'unmarked.yaml': 'defaults: [miniwob-grpo]\n' });
+  t.match(await refusal(project.cwd, () => project.open('unmarked.yaml')), /miniwob-grpo, which was not found[^]*"recipe: 1"/);
+});

@@ -242,3 +242,17 @@ t.test('project settings', async (t) => {
     t.match(await refusal(folder, () => loadRecipe('r.yaml', [], { plugins, cwd: folder })), message);
   }
 });
+
+t.test('common slips are named', async (t) => {
+  const rows = [
+    [`${HEAD}grpo:\n  max_num_steps:3\n`, /put a space after the colon in max_num_steps:$/],
+    [`${HEAD}optimizer: {lr:1.0e-4}\n`, /put a space after the colon in lr:$/],
+    [`${HEAD}scale: smoke\n`, /"override scale: <name>"/],
+    [`${HEAD}hydra: {run: {dir: out}}\n`, /the run's folder is run.dir/],
+    ['recipe: 1\ndefaults: [base, scale: smoke]\n', /^r.yaml:2:18 {2}scale is listed more than once, as laptop \(recipes.base/],
+  ];
+  for (const [text, message] of rows) {
+    const folder = writeFolder(t, { ...FILES, 'r.yaml': text });
+    t.match(await refusal(folder, () => loadRecipe('r.yaml', [], { plugins, cwd: folder })), message);
+  }
+});
