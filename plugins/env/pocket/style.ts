@@ -8,7 +8,7 @@ export const FONT = 'Noto Sans CJK SC';
  * `will-change` gives each tile a layer of its own; without it, the anti-aliasing of a curve depends on the tile's place on the sheet.
  */
 export const STYLE = `
-  body { margin: 0; font: 500 13px/1 "${FONT}"; color: #1c2430; text-rendering: geometricPrecision; }
+  body { margin: 0; font: 400 13px/1 "${FONT}"; color: #1c2430; text-rendering: geometricPrecision; }
   .tile { position: absolute; overflow: hidden; will-change: transform; }
   .tile > div {
     position: absolute; inset: 0; display: flex; align-items: center; justify-content: center; white-space: pre; background: #f1f3f7;
