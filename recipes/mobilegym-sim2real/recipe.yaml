@@ -11,6 +11,17 @@ paper:
   sources: # `paper` is what the authors state about their run; `code` is what v0.1.0 of their training script does
     policy.model_name: {paper: Qwen/Qwen3-VL-4B-Instruct, code: Qwen/Qwen3-VL-4B-Instruct}
     env.plugin: {paper: mobilegym, code: mobilegym}
+    agent.plugin: {code: mobilegym}
+    agent.style: {code: json}
+    agent.restate_task: {code: false}
+    reward.plugin: {code: shaped_progress}
+    reward.side_effect: {code: 0.8}
+    reward.overdue: {code: 0.5}
+    reward.early_stop: {code: 0.8}
+    reward.abort: {code: 0.5, note: written in the code but never applied there}
+    advantage.plugin: {paper: grpo, code: grpo}
+    advantage.normalize: {code: true}
+    advantage.leave_one_out: {code: false}
     lora.plugin: {code: none}
     grpo.max_num_steps: {paper: 10, code: 13, note: 'the script runs one epoch of 160 tasks, and saves and validates at step 10'}
     grpo.num_prompts_per_step: {paper: 12, code: 12}
@@ -33,7 +44,10 @@ paper:
     clipping.low: {paper: 0.2, code: 0.2}
     clipping.high: {paper: 0.28, code: 0.28}
     clipping.dual: {code: 3.0}
+    kl.plugin: {code: k3}
     kl.coef: {paper: 0.01, code: 0.001, note: the script's 0.01 sets a key that is not read}
+    optimizer.plugin: {code: adamw}
+    scheduler.plugin: {code: constant}
     optimizer.lr: {paper: 1.0e-6, code: 1.0e-6}
     optimizer.weight_decay: {code: 0.01}
   departures:

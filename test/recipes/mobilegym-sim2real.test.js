@@ -30,6 +30,12 @@ t.test('paper scale has the published values', async (t) => {
   });
 });
 
+t.test('another reward, advantage or KL estimator counts as a difference from the paper', async (t) => {
+  const overrides = ['scale=paper', 'reward=success', 'advantage=shuffled', 'kl=k1'];
+  const found = differences((await loadRecipe('mobilegym-sim2real', overrides, { plugins: builtins })).config);
+  for (const key of ['reward.plugin', 'advantage.plugin', 'kl.plugin']) t.ok(found.includes(key), key);
+});
+
 t.test('the small scales keep the loss and the protocol', async (t) => {
   const protocol = /^(loss|clipping|kl|lora)\.|temperature|top_p|num_generations|num_passes|global_batch/;
   for (const scale of ['laptop', 'smoke'])
