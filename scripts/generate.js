@@ -22,7 +22,8 @@ async function deliverFromPlugins(build) {
   const load = (path) => import(pathToFileURL(join(build, path)).href);
   const { builtins } = await load('plugins/index.js');
   const { editorSchemaText } = await load('core/editor/schema.js');
-  const { CONFIG_SCHEMA, Catalog, SLOT_NAMES, holdsSeveral } = await load('core/recipe/catalog.js');
+  const { holdsSeveral } = await load('core/plugin/define.js');
+  const { CONFIG_SCHEMA, Catalog, SLOT_NAMES } = await load('core/recipe/catalog.js');
   const catalog = new Catalog(builtins);
   const slots = new Map(SLOT_NAMES.map((slot) => [slot, { plugins: catalog.of(slot), holdsSeveral: holdsSeveral(slot) }]));
   deliver('schemas/recipe.schema.json', editorSchemaText(builtins));

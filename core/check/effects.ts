@@ -2,7 +2,8 @@ import { type Node, type Origin, type Path, childOf, isContainer, isMap, nodeAt,
 import type { Assignment } from '../config/override.js';
 import { type Problem, originText } from '../config/problem.js';
 import { closest } from '../config/suggest.js';
-import { CONFIG_SCHEMA, defaultPlugin, holdsSeveral, isSlot, propertyOf } from '../recipe/catalog.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf } from '../recipe/catalog.js';
 import { DEFAULT } from '../recipe/fill.js';
 import { isWithin, leavesOf } from '../recipe/keys.js';
 import type { Recipe } from '../recipe/load.js';

@@ -1,6 +1,7 @@
 import cloneDeep from 'lodash/cloneDeep.js';
 import lora from '../../schemas/lora/standard.schema.json' with { type: 'json' };
 import type { CosineSchedulerOptions, RecipeConfig } from '../../schemas/options.js';
+import { mostSamples } from '../train/batch.js';
 import type { Foreign } from './foreign.js';
 import type { Settings } from './table.js';
 
@@ -94,7 +95,9 @@ export function spelledOut(config: RecipeConfig): RecipeConfig {
   const copy = cloneDeep(config);
   const { grpo, policy, loss, scheduler, checkpointing } = copy;
   const { generation } = policy;
-  if ((policy.train_global_batch_size ?? 0) >= mostSamples(copy)) policy.train_global_batch_size = null;
+  if ((policy.train_global_batch_size ?? 0) >= mostSamples(copy, copy.grpo.num_generations_per_prompt)) {
+    policy.train_global_batch_size = null;
+  }
   if (grpo.max_rollout_turns === 1) loss.sample_unit = 'episode';
   if (policy.train_global_batch_size === null) loss.normalize_over = 'update';
   generation.top_k ||= null;
@@ -108,9 +111,4 @@ export function spelledOut(config: RecipeConfig): RecipeConfig {
   if (grpo.val_at_end) grpo.val_period = periodWithin(grpo.val_period, grpo.max_num_steps);
   checkpointing.save_period = periodWithin(checkpointing.save_period, grpo.max_num_steps);
   return copy;
-}
-
-/** When each turn is a sample, a step has no fixed number of them. */
-function mostSamples(config: RecipeConfig): number {
-  return episodesPerStep(config) * (config.loss.sample_unit === 'turn' ? (config.grpo.max_rollout_turns ?? Infinity) : 1);
 }

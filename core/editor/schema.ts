@@ -1,7 +1,7 @@
 import mapValues from 'lodash/mapValues.js';
 import omit from 'lodash/omit.js';
-import type { Plugin } from '../plugin/define.js';
-import { CONFIG_SCHEMA, Catalog, type Schema, defaultPlugin, holdsSeveral, isSlot } from '../recipe/catalog.js';
+import { holdsSeveral, type Plugin } from '../plugin/define.js';
+import { CONFIG_SCHEMA, Catalog, type Schema, defaultPlugin, isSlot } from '../recipe/catalog.js';
 import { STAGE_NAME } from '../recipe/stages.js';
 import { type JsonSchema, TEXT_DEFINITIONS, lenient, orDeferred, ref } from './lenient.js';
 import { severalSlot, singleSlot } from './slots.js';

@@ -1,6 +1,7 @@
 import { type Node, type Path, childOf, isMap, nodeAt, withChild } from '../config/node.js';
 import { bundledModels } from '../hub/index.js';
-import { Catalog, type Schema, holdsSeveral, isSlot } from '../recipe/catalog.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { Catalog, type Schema, isSlot } from '../recipe/catalog.js';
 import { schemaAt, schemaOf } from '../recipe/keys.js';
 import { pathCandidates } from './paths.js';
 import type { Candidate } from './shells.js';

@@ -7,6 +7,10 @@ export type SlotName = keyof Slots;
 /** These slots hold a map of plugins, keyed by name. */
 export const SEVERAL = ['corruption'] as const satisfies readonly SlotName[];
 
+export function holdsSeveral(slot: string): boolean {
+  return (SEVERAL as readonly string[]).includes(slot);
+}
+
 /** A slot as others receive it. */
 export type Built<S extends SlotName> = S extends (typeof SEVERAL)[number] ? readonly Slots[S][] : Slots[S];
 

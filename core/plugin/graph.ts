@@ -2,8 +2,8 @@ import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
 import { agentMisfits, corruptionMisfits, modelMisfits } from './compatibility.js';
-import type { Built, Lifecycle, Plugin, SlotName } from './define.js';
-import { BEFORE_MODEL, SLOTS, Wiring, holdsSeveral, type Member } from './wiring.js';
+import { holdsSeveral, type Built, type Lifecycle, type Plugin, type SlotName } from './define.js';
+import { BEFORE_MODEL, SLOTS, Wiring, type Member } from './wiring.js';
 
 export type BuiltSlots = { readonly [S in SlotName]: Built<S> };
 

@@ -1,7 +1,7 @@
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
-import { SEVERAL, type Plugin, type SlotName } from './define.js';
+import { holdsSeveral, type Plugin, type SlotName } from './define.js';
 import { checkedChoice, findModelPlugin, findPlugin, type Choice } from './registry.js';
 
 /** These are built and checked before the model is opened, so a recipe whose env cannot run here downloads nothing. */
@@ -27,10 +27,6 @@ export class Misfit extends InputError {
 /** A choice, and the dotted key that holds its options. */
 export interface Member extends Choice {
   readonly key: string;
-}
-
-export function holdsSeveral(slot: SlotName): boolean {
-  return (SEVERAL as readonly SlotName[]).includes(slot);
 }
 
 /** Which plugins a config chooses, and what they need. It creates none of them. */

@@ -1,8 +1,9 @@
 // Weights on disk, in the forms that transformers and PEFT read.
-import { copyFile, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Backend } from '../backend/types.js';
 import { InputError, messageOf } from '../errors.js';
+import { writeJson } from '../files.js';
 import type { ModelFiles } from '../hub/types.js';
 import { ModelSettings } from '../model/settings.js';
 import { Random } from '../random.js';
@@ -120,10 +121,6 @@ export async function loadWeights(backend: Backend, parameters: Parameters, sour
   }
 }
 
-function writeJson(file: string, value: unknown): Promise<void> {
-  return writeFile(file, `${JSON.stringify(value, null, 2)}\n`);
-}
-
 /** transformers loads a model in the type that its config names, at the top and in each section. */
 function withDtype(config: object, dtype: StoredType): unknown {
   const named = (key: string, value: unknown): unknown => (key === 'dtype' || key === 'torch_dtype' ? dtype : value);
@@ -149,6 +146,6 @@ export async function saveWeights({ backend, parameters }: Network, files: Model
       target_modules: [...adapted],
     });
   }
-  await writeJson(join(dir, 'config.json'), withDtype(files.config, dtype));
+  writeJson(join(dir, 'config.json'), withDtype(files.config, dtype));
   for (const name of await readdir(files.dir)) if (COMPANIONS.has(name)) await copyFile(join(files.dir, name), join(dir, name));
 }

@@ -1,6 +1,6 @@
 import configSchema from '../../schemas/config.schema.json' with { type: 'json' };
 import type { Key } from '../config/node.js';
-import { type Plugin, SEVERAL } from '../plugin/define.js';
+import type { Plugin } from '../plugin/define.js';
 
 /** The parts of JSON Schema that the loader reads itself. */
 export interface Schema {
@@ -28,10 +28,6 @@ const AUTO: Pick<Plugin, 'name' | 'schema' | 'wraps'> = {
 
 export function isSlot(key: Key | undefined): key is string {
   return SLOT_NAMES.includes(key as string);
-}
-
-export function holdsSeveral(slot: string): boolean {
-  return (SEVERAL as readonly string[]).includes(slot);
 }
 
 export function propertyOf(schema: Schema, key: Key): Schema | undefined {

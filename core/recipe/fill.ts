@@ -15,7 +15,8 @@ import {
   withChild,
 } from '../config/node.js';
 import { Resolution } from '../config/resolve.js';
-import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, holdsSeveral } from './catalog.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema } from './catalog.js';
 import { membersOf } from './rules.js';
 
 export const DEFAULT: Origin = { kind: 'other', label: 'the default' };

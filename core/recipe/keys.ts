@@ -1,5 +1,6 @@
 import { type Key, type Node, type Path, childOf, isMap } from '../config/node.js';
-import { CONFIG_SCHEMA, type Catalog, type Schema, holdsSeveral, isSlot, propertyOf } from './catalog.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { CONFIG_SCHEMA, type Catalog, type Schema, isSlot, propertyOf } from './catalog.js';
 import { dereference } from './fill.js';
 
 /** The values of a tree that are set as a whole: scalars, lists, empty maps and whatever an interpolation gives. */

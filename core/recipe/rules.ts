@@ -13,7 +13,8 @@ import {
   nodeAt,
 } from '../config/node.js';
 import { fail } from '../config/problem.js';
-import { CONFIG_SCHEMA, type Catalog, type Schema, defaultPlugin, holdsSeveral, isSlot, propertyOf } from './catalog.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { CONFIG_SCHEMA, type Catalog, type Schema, defaultPlugin, isSlot, propertyOf } from './catalog.js';
 
 export function isName(node: Node): boolean {
   return typeof node.value === 'string' && node.value !== MISSING;

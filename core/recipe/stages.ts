@@ -5,7 +5,8 @@ import type { Assignment } from '../config/override.js';
 import { type Problem, collecting, fail } from '../config/problem.js';
 import { suggestion } from '../config/suggest.js';
 import { applyOverride } from '../config/update.js';
-import { type Catalog, type Schema, CONFIG_SCHEMA, defaultPlugin, holdsSeveral, isSlot, propertyOf } from './catalog.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { type Catalog, type Schema, CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf } from './catalog.js';
 import { fillDefaults } from './fill.js';
 
 export const ONLY_STAGE = 'train';

@@ -4,7 +4,8 @@ import { type Problem, abridge, fail } from '../config/problem.js';
 import { floatText } from '../config/python.js';
 import { closest, suggestion } from '../config/suggest.js';
 import { messageOf } from '../errors.js';
-import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, holdsSeveral, isSlot, propertyOf } from './catalog.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, isSlot, propertyOf } from './catalog.js';
 
 export interface Finding extends Problem {
   /** Something is not set: no fault in a recipe whose stages each set it. */

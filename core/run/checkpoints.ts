@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError, messageOf } from '../errors.js';
 import type { Policy } from '../policy/types.js';
-import { writeJson } from './files.js';
+import { writeJson } from '../files.js';
 import { CHECKPOINTS } from './folder.js';
 
 const RECORD = 'checkpoint.json';

@@ -4,7 +4,7 @@ import { encodePng } from '../chat/image.js';
 import type { ChatFormat, Image, Prompt } from '../chat/types.js';
 import { isScored } from '../train/scoring.js';
 import type { Episode, Turn } from '../train/types.js';
-import { jsonLines, writeAtomically } from './files.js';
+import { jsonLines, writeAtomically } from '../files.js';
 import { EPISODES } from './folder.js';
 
 /** The prompt as the model saw it, with each image's run of placeholders shortened. */

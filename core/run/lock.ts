@@ -11,7 +11,7 @@ import type { ModelFiles } from '../hub/types.js';
 import { packageRoot } from '../package.js';
 import type { Recipe } from '../recipe/load.js';
 import type { Task, TaskSplits } from '../train/types.js';
-import { writeAtomically } from './files.js';
+import { writeAtomically } from '../files.js';
 import { LOCK } from './folder.js';
 
 /** The packages that a run's numbers depend on. */

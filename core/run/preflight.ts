@@ -2,21 +2,15 @@ import { checkRecipe, type Report } from '../check/index.js';
 import type { ModelOpener } from '../check/stage.js';
 import { ConfigError, problemText } from '../config/problem.js';
 import { openModel } from '../hub/index.js';
+import { untilAborted } from './abort.js';
 import type { RunRecord } from './record.js';
 
 type Check = (open?: ModelOpener) => Promise<Report>;
 
 /** An abort does not wait for a download. */
-async function checkWithDownloads({ display, signal }: RunRecord, check: Check): Promise<Report> {
+function checkWithDownloads({ display, signal }: RunRecord, check: Check): Promise<Report> {
   const onProgress = display.download.bind(display);
-  let abort = (): void => {};
-  const aborted = new Promise<never>((_, reject) => (abort = () => reject(signal.reason)));
-  signal.addEventListener('abort', abort);
-  try {
-    return await Promise.race([check(({ name, revision }) => openModel(name, { revision, onProgress })), aborted]);
-  } finally {
-    signal.removeEventListener('abort', abort);
-  }
+  return untilAborted(signal, () => check(({ name, revision }) => openModel(name, { revision, onProgress })));
 }
 
 function refuseIfUnfit(run: RunRecord, { errors, obstacles, warnings }: Report): void {

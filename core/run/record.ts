@@ -8,7 +8,7 @@ import { secondsSince } from '../train/trainer.js';
 import { differencesFromPaper } from './differences.js';
 import type { Display } from './display.js';
 import { EpisodeStore } from './episodes.js';
-import { jsonLines, writeJson } from './files.js';
+import { jsonLines, writeJson } from '../files.js';
 import { METRICS, SUMMARY, type Destination } from './folder.js';
 import { LockFile } from './lock.js';
 import { noEvaluations, type StageSummary, type Status, type Summary } from './summary.js';

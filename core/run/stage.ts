@@ -8,6 +8,7 @@ import { loadPolicy } from '../policy/load.js';
 import type { Recipe } from '../recipe/load.js';
 import type { Trainer } from '../train/trainer.js';
 import type { TaskSplits } from '../train/types.js';
+import { untilAborted } from './abort.js';
 import type { Checkpoint, ModelSource } from './checkpoints.js';
 import type { RunRecord } from './record.js';
 import { StageRecorder } from './recorder.js';
@@ -27,10 +28,9 @@ async function withGraph<T>(
   const graph = new Graph(stage.config, run.recipe.plugins, () => openModel(source.name, open));
   const over = new AbortController();
   const abort = (): void => over.abort(run.signal.reason);
-  const aborted = new Promise<never>((_, reject) => over.signal.addEventListener('abort', () => reject(over.signal.reason)));
   run.signal.addEventListener('abort', abort);
   try {
-    return await Promise.race([work(graph, over.signal), aborted]);
+    return await untilAborted(run.signal, () => work(graph, over.signal));
   } finally {
     run.signal.removeEventListener('abort', abort);
     over.abort();

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
 import { InputError, messageOf } from '../../errors.js';
-import { writeJson } from '../files.js';
+import { writeJson } from '../../files.js';
 import { LOCK, SUMMARY } from '../folder.js';
 import type { Summary } from '../summary.js';
 import type { Point } from './plan.js';
