@@ -1,13 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
-import { parse } from 'yaml';
 import type { RecipeConfig } from '../../schemas/options.js';
-import { InputError, messageOf } from '../errors.js';
+import { InputError } from '../errors.js';
 import { namesIn } from '../run/disk.js';
-import { LOCK, SUMMARY } from '../run/folder.js';
-import type { Lock } from '../run/lock.js';
+import { LOCK, SUMMARY, SWEEP } from '../run/folder.js';
+import { readLockFile, type Lock } from '../run/lock.js';
 import { readMetrics, type MetricsLine } from '../run/metrics-file.js';
-import { SWEEP } from '../run/sweep/folder.js';
 import { readSummary, type Summary } from '../run/summary.js';
 
 /** A run folder, as far as a report reads it. No plugin is loaded, so any run opens anywhere. */
@@ -17,7 +15,7 @@ export interface RunView {
   readonly colour: string;
   readonly summary: Summary;
   readonly metrics: readonly MetricsLine[];
-  readonly lock: Lock & { readonly scale?: string };
+  readonly lock: Lock;
   readonly config: Partial<RecipeConfig>;
 }
 
@@ -25,14 +23,10 @@ export interface RunView {
 const COLOURS = ['#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#8c6d31', '#7f7f7f'];
 
 function readRun(dir: string, label: string, index: number): RunView {
+  const { lock = {}, ...config } = readLockFile(join(dir, LOCK));
   const summary = readSummary(dir);
-  if (!summary) throw new InputError(`${join(dir, SUMMARY)} is missing, damaged, or of a later version`);
-  try {
-    const { lock, ...config } = parse(readFileSync(join(dir, LOCK), 'utf8'), { version: '1.1', logLevel: 'error' });
-    return { dir, label, colour: COLOURS[index % COLOURS.length]!, summary, metrics: readMetrics(dir), lock: lock ?? {}, config };
-  } catch (error) {
-    throw new InputError(`${join(dir, LOCK)} cannot be read: ${messageOf(error)}`);
-  }
+  if (!summary) throw new InputError(`${join(dir, SUMMARY)} is missing or damaged`);
+  return { dir, label, colour: COLOURS[index % COLOURS.length]!, summary, metrics: readMetrics(dir), lock, config };
 }
 
 function runsIn(path: string): string[] {

@@ -4,6 +4,7 @@ import { InputError, messageOf } from '../errors.js';
 import { writeJson } from '../files.js';
 import { filesUnder, flush, namesIn, sha256Of } from './disk.js';
 import { CHECKPOINTS } from './folder.js';
+import { refuseLater } from './format.js';
 
 export const RECORD = 'checkpoint.json';
 
@@ -118,11 +119,11 @@ export function readCheckpoint(dir: string): Checkpoint {
   let record: CheckpointRecord;
   try {
     record = JSON.parse(readFileSync(join(dir, RECORD), 'utf8'));
-    if (!Number.isInteger(record.format)) throw new Error('it has no format');
+    if (!Number.isInteger(record.format) || record.format < 1) throw new Error('it has no format');
   } catch (error) {
     throw new DamagedCheckpoint(dir, `${RECORD} cannot be read (${messageOf(error)})`);
   }
-  if (record.format !== 1) throw new InputError(`${dir} is in format ${record.format}, but this version reads format 1\n  update recipe`);
+  refuseLater(dir, record.format);
   const named = /^step-(\d+)$/.exec(basename(dir))?.[1] ?? record.step;
   if (typeof record.stage !== 'string' || !Number.isInteger(record.stage_step) || record.step !== Number(named)) {
     throw new DamagedCheckpoint(dir, `${RECORD} does not give its stage and step`);

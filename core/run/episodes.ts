@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { encodePng } from '../chat/image.js';
@@ -10,6 +10,7 @@ import type { Action, Episode, Observation, Score, Turn } from '../train/types.j
 import { jsonLines, writeAtomically } from '../files.js';
 import { EpisodeLimit, SCREENSHOTS } from './episode-limit.js';
 import { EPISODES } from './folder.js';
+import { readLines } from './metrics-file.js';
 
 interface TurnRecord {
   readonly instruction: string;
@@ -96,14 +97,10 @@ export class EpisodeStore {
     this.limit.add(file, screenshots);
   }
 
-  /** Those of an evaluation. Undefined if its file is gone or spoilt. */
+  /** Those of an evaluation. Undefined if its file is gone. */
   outcomes(name: string): Outcome[] | undefined {
-    const file = join(this.dir, `${encodeURIComponent(name)}.outcomes.jsonl`);
-    try {
-      return readFileSync(file, 'utf8').trimEnd().split('\n').map((line) => JSON.parse(line) as Outcome);
-    } catch {
-      return undefined;
-    }
+    const outcomes = readLines<Outcome>(join(this.dir, `${encodeURIComponent(name)}.outcomes.jsonl`));
+    return outcomes.length > 0 ? outcomes : undefined;
   }
 
   /** It holds the whole observation, so that env `demonstrations` can show it again. Messages and tools are written when they change. */

@@ -12,7 +12,7 @@ import { checkFields, withFields } from './fields.js';
 import { LOCK, newDestination } from './folder.js';
 import { untrainedSource } from './lineage.js';
 import { isTrained, locateCheckpoint, namesMovedModel, trainedSource } from './locate.js';
-import { readLock, type Lock } from './lock.js';
+import { readLockFile, type Lock } from './lock.js';
 import { preflight } from './preflight.js';
 import { RunRecord, type RunResult } from './record.js';
 import type { Load, RunOptions } from './run.js';
@@ -60,7 +60,7 @@ async function trainedSubject(path: string, overrides: readonly string[], load: 
 
   const changes = `these settings differ from the run's\n${differencesText(differences, 'here', 'in the run')}`;
   display.note(differences.length > 0 ? changes : "every setting is the run's own");
-  const { versions, platform, stages = {} } = readLock(file) ?? {};
+  const { versions, platform, stages = {} } = readLockFile(file).lock ?? {};
   const source = trainedSource(recipe, checkpoint);
   const facts = stages[stage.name];
   // A whole model's checkpoint stands in for the model that the stage opened.

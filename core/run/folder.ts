@@ -10,6 +10,7 @@ export const TASKS = 'tasks';
 export const REPORT = 'report.html';
 export const EPISODES = 'episodes';
 export const CHECKPOINTS = 'checkpoints';
+export const SWEEP = 'sweep.json';
 
 /** A folder that no other process writes until it is released. */
 export interface Claim {
@@ -58,6 +59,7 @@ export function givenDestination(path: string): Destination {
     `run.dir ${dir} holds another run\n  choose a new folder, or go on with that run: recipe run --resume ${dir}`,
   );
   if (holdsRun(dir)) throw taken;
+  if (existsSync(join(dir, SWEEP))) throw new InputError(`run.dir ${dir} holds a sweep\n  add --multirun, or choose a new folder`);
   checkWritable(dir);
   return {
     claim() {

@@ -5,6 +5,7 @@ import { jsonLines, writeAtomically } from '../files.js';
 import { readJsonLines, type Row } from '../jsonl.js';
 import type { Task } from '../train/types.js';
 import { TASKS } from './folder.js';
+import { refuseLater } from './format.js';
 
 const FORMAT = 1;
 
@@ -13,6 +14,7 @@ export function generatedFile(runDir: string, stage: string): string {
 }
 
 function taskOf({ place, value: { format, ...task } }: Row): Task {
+  refuseLater(place, format);
   const remedy = 'restore the file, or remove it to have the tasks generated again';
   if (format !== FORMAT) throw new InputError(`${place}  has format ${format}, but this version reads format ${FORMAT}\n  ${remedy}`);
   const isTask = typeof task.id === 'string' && typeof task.template === 'string' && Number.isInteger(task.maxSteps) && 'data' in task;

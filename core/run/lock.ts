@@ -3,15 +3,16 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import cloneDeep from 'lodash/cloneDeep.js';
 import set from 'lodash/set.js';
-import { parse } from 'yaml';
-import { fromPlain } from '../config/node.js';
+import { fromPlain, toPlain } from '../config/node.js';
 import { formatYaml } from '../config/print.js';
+import { Source } from '../config/source.js';
 import { packageRoot } from '../package.js';
 import type { Recipe } from '../recipe/load.js';
 import { writeAtomically } from '../files.js';
 import type { Difference } from './differences.js';
 import { flush } from './disk.js';
 import { LOCK } from './folder.js';
+import { refuseLater } from './format.js';
 import { changesIn, type StageFacts } from './provenance.js';
 
 /** The packages that a run's numbers depend on. */
@@ -19,6 +20,8 @@ const PACKAGES = ['onnxruntime-node', '@huggingface/tokenizers', '@huggingface/j
 
 /** What a lock file has under `lock`, as far as it is read again. */
 export interface Lock {
+  readonly format?: number;
+  readonly scale?: string;
   readonly versions?: Readonly<Record<string, string | undefined>>;
   readonly platform?: string;
   readonly stages?: Readonly<Record<string, StageFacts>>;
@@ -113,13 +116,14 @@ export class LockFile {
   }
 }
 
-/** Undefined unless the file is a lock file. */
-export function readLock(file: string): Lock | undefined {
-  const text = readFileSync(file, 'utf8');
-  return /^lock:/m.test(text) ? (parse(text, { logLevel: 'silent' })?.lock ?? undefined) : undefined;
+/** Read as every recipe file is, but with no plugin loaded and nothing checked. `lock` is absent unless it is a lock file. */
+export function readLockFile(file: string): { readonly lock?: Lock } {
+  const contents = (toPlain(new Source([]).read(file).root) ?? {}) as { lock?: Lock };
+  refuseLater(file, contents.lock?.format);
+  return contents;
 }
 
 /** The commit at which the run that wrote this recipe file opened a hub model. Undefined unless the file is a lock file. */
 export function lockedRevision(file: string, model: string): string | undefined {
-  return Object.values(readLock(file)?.stages ?? {}).find((stage) => stage?.model?.name === model)?.model.revision;
+  return Object.values(readLockFile(file).lock?.stages ?? {}).find((stage) => stage?.model?.name === model)?.model.revision;
 }

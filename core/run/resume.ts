@@ -8,11 +8,11 @@ import { lastWhole, openCheckpoint, pathInRun, type Checkpoint } from './checkpo
 import { differencesBetween, type Difference } from './differences.js';
 import { isDiskFull } from './disk.js';
 import { Display } from './display.js';
-import { diskFull, LOCK, newDestination } from './folder.js';
+import { diskFull, LOCK, newDestination, SWEEP } from './folder.js';
 import { holdWhenFree } from './hold.js';
 import { parentOf } from './lineage.js';
 import { locateCheckpoint, namesMovedModel, runOf } from './locate.js';
-import { readLock } from './lock.js';
+import { readLockFile } from './lock.js';
 import { RunRecord, type RunResult } from './record.js';
 import { stepsBefore } from './rewind.js';
 import { trainStages, type Load, type RunOptions } from './run.js';
@@ -99,7 +99,7 @@ function announce(display: Display, { stages }: Recipe, changes: readonly StageD
 }
 
 function checkIsTraining(dir: string): void {
-  if (existsSync(join(dir, 'sweep.json'))) throw new InputError(`${dir} holds a sweep\n  run its command again: that resumes its points`);
+  if (existsSync(join(dir, SWEEP))) throw new InputError(`${dir} holds a sweep\n  run its command again: that resumes its points`);
   const run = runOf(dir);
   if (run) throw new InputError(`${dir} is a checkpoint\n  resume its run with --resume ${run}, or branch from it with --from`);
   if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) throw new InputError(`there is no run folder ${dir}`);
@@ -108,7 +108,8 @@ function checkIsTraining(dir: string): void {
       `${dir} has no ${LOCK}: it is no run folder, or its run was ended before it began\n  give the first command again`,
     );
   }
-  if (readLock(join(dir, LOCK))?.evaluated) throw new InputError(`${dir} holds an evaluation\n  give the \`recipe eval\` command again`);
+  const { lock } = readLockFile(join(dir, LOCK));
+  if (lock?.evaluated) throw new InputError(`${dir} holds an evaluation\n  give the \`recipe eval\` command again`);
 }
 
 async function resumeHeld(dir: string, overrides: readonly string[], load: Load, options: RunOptions): Promise<RunResult> {
@@ -136,7 +137,7 @@ async function resumeHeld(dir: string, overrides: readonly string[], load: Load,
   announce(display, recipe, changes);
   const run = new RunRecord(recipe, { claim: () => ({ dir, release() {} }) }, display, options.signal, recipe.stages.at(-1)!);
   return trainStages(run, () => {
-    run.continueFrom({ lock: readLock(join(dir, LOCK)), summary, checkpoint, changes });
+    run.continueFrom({ lock: readLockFile(join(dir, LOCK)).lock, summary, checkpoint, changes });
     run.warnOfDamage(damaged);
     display.note(`resuming from ${checkpoint ? pathInRun(checkpoint) : 'the start, since no checkpoint was saved'}`);
   });
@@ -172,7 +173,7 @@ export async function branchRun(path: string, overrides: readonly string[], load
   const destination = branchDestination(newDestination(recipe.config.run.dir, 'runs', recipe.name), runDir, recipe, checkpoint);
   const run = new RunRecord(recipe, destination, display, options.signal, last);
   return trainStages(run, () => {
-    run.continueFrom({ lock: { ...readLock(join(runDir, LOCK)), branched_from: checkpoint.dir }, checkpoint, changes });
+    run.continueFrom({ lock: { ...readLockFile(join(runDir, LOCK)).lock, branched_from: checkpoint.dir }, checkpoint, changes });
     display.note(`branching from ${checkpoint.dir}`);
   });
 }

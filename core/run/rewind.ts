@@ -8,6 +8,7 @@ import { namesIn } from './disk.js';
 import { evaluationName } from './episodes.js';
 import { CHECKPOINTS, EPISODES, METRICS } from './folder.js';
 import { generatedFile } from './generated.js';
+import { readMetrics } from './metrics-file.js';
 import { noEvaluations, readSummary, type StageSummary } from './summary.js';
 
 interface Line {
@@ -25,6 +26,8 @@ export function stepsBefore({ stages }: Recipe, stage: Stage): number {
 function cutMetrics(dir: string, step: number): Line[] {
   const file = join(dir, METRICS);
   if (!existsSync(file)) return [];
+  // It refuses a later format, before anything is cut.
+  readMetrics(dir);
   const bytes = readFileSync(file);
   const lines: Line[] = [];
   let length = 0;
@@ -81,8 +84,8 @@ function removeLaterEpisodes(dir: string, step: number, stages: readonly StageSu
 export function rewind(dir: string, recipe: Recipe, checkpoint: Checkpoint | undefined, changed: ReadonlySet<string>): StageSummary[] {
   const step = checkpoint?.record.step ?? 0;
   const recorded = readSummary(dir)?.stages ?? [];
-  setAside(dir, step);
   const lines = cutMetrics(dir, step);
+  setAside(dir, step);
   const reached = recipe.stages.findIndex(({ name }) => name === checkpoint?.record.stage);
 
   const stages: StageSummary[] = [];

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Breakdown, Evaluation, Gain } from '../train/evaluation.js';
 import type { Difference } from './differences.js';
 import { SUMMARY } from './folder.js';
+import { readRecord } from './format.js';
 
 /** `stopped`: by a check. `running` is what a process that was killed leaves behind. */
 export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'interrupted';
@@ -56,12 +56,8 @@ export interface Summary {
 
 /** Undefined if the folder has none that can be read. */
 export function readSummary(dir: string): Summary | undefined {
-  try {
-    const summary = JSON.parse(readFileSync(join(dir, SUMMARY), 'utf8')) as Summary;
-    return summary.format === 1 && Array.isArray(summary.stages) ? summary : undefined;
-  } catch {
-    return undefined;
-  }
+  const summary = readRecord<Summary>(join(dir, SUMMARY));
+  return Array.isArray(summary?.stages) ? summary : undefined;
 }
 
 export function noEvaluations(): StageEvaluations {

@@ -1,28 +1,19 @@
-import { existsSync, mkdirSync, readFileSync, readdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import cloneDeepWith from 'lodash/cloneDeepWith.js';
 import groupBy from 'lodash/groupBy.js';
-import { InputError, messageOf } from '../../errors.js';
+import { InputError, messageOf, RecipeError } from '../../errors.js';
 import { writeJson } from '../../files.js';
 import { withoutPasswords } from '../../passwords.js';
-import { LOCK, SUMMARY } from '../folder.js';
-import type { Summary } from '../summary.js';
-import type { Point } from './plan.js';
+import { LOCK, SWEEP } from '../folder.js';
+import { readRecord } from '../format.js';
+import { readSummary, type Summary } from '../summary.js';
+import { hashOf, type Point, type SweepPlan } from './plan.js';
 import type { SweepRecord } from './record.js';
-
-export const SWEEP = 'sweep.json';
 
 const LONGEST_LABEL = 80;
 /** `<label>-<hash>`, and `.2`, `.3`, … where that name was taken. */
 const POINT_FOLDER = /-([\da-f]{12})(?:\.\d+)?$/;
-
-function readJson(file: string): unknown {
-  try {
-    return JSON.parse(readFileSync(file, 'utf8'));
-  } catch {
-    return undefined;
-  }
-}
 
 /** For a reader's eye only, and safe on any file system: the hash is what tells points apart. */
 function labelOf({ swept }: Point): string {
@@ -30,28 +21,46 @@ function labelOf({ swept }: Point): string {
   return label.slice(0, LONGEST_LABEL) || 'point';
 }
 
+/** The hash in a folder's name. One that no point has may be an earlier release's, which lacked a key: then the lock file decides. */
+function hashIn({ dir, files }: SweepPlan, wanted: ReadonlySet<string>, name: string): string {
+  const [named, lock] = [POINT_FOLDER.exec(name)?.[1] ?? '', join(dir, name, LOCK)];
+  if (named === '' || wanted.has(named) || !existsSync(lock)) return named;
+  try {
+    return hashOf(files.sibling(lock).load([]));
+  } catch (error) {
+    // It names a plugin that the project no longer has, for example.
+    if (error instanceof RecipeError) return named;
+    throw error;
+  }
+}
+
 /** A sweep's folder: `sweep.json`, and a run folder for each point. */
 export class SweepFolder {
+  private readonly dir: string;
   private readonly attempts: Readonly<Record<string, readonly string[]>>;
 
-  constructor(readonly dir: string) {
+  constructor(plan: SweepPlan) {
+    const dir = (this.dir = plan.dir);
     if (existsSync(join(dir, LOCK))) throw new InputError(`run.dir ${dir} holds a single run\n  give the sweep a folder of its own`);
     const file = join(dir, SWEEP);
-    if (existsSync(file) && (readJson(file) as Partial<SweepRecord> | undefined)?.format !== 1) {
-      throw new InputError(`${file} is not in format 1, the only one that this version reads\n  set run.dir to another folder`);
+    if (existsSync(file) && !readRecord(file)) {
+      throw new InputError(`${file} is damaged, or is not a sweep's\n  remove it, which loses no point, or set run.dir to another folder`);
     }
+    let names: string[];
     try {
       mkdirSync(dir, { recursive: true });
-      this.attempts = groupBy(readdirSync(dir).sort(), (name) => POINT_FOLDER.exec(name)?.[1] ?? '');
+      names = readdirSync(dir).sort();
     } catch (error) {
       throw new InputError(`the sweep's folder ${dir} cannot be written: ${messageOf(error)}\n  set run.dir to another folder`);
     }
+    const wanted = new Set(plan.points.map(({ hash }) => hash));
+    this.attempts = groupBy(names, (name) => hashIn(plan, wanted, name));
   }
 
   /** The run that completed this point's config, whichever command started it. */
   finished({ hash }: Point): { name: string; summary: Summary } | undefined {
-    const runs = (this.attempts[hash] ?? []).map((name) => ({ name, summary: readJson(join(this.dir, name, SUMMARY)) as Summary }));
-    return runs.find(({ summary }) => summary?.format === 1 && summary.status === 'completed');
+    const runs = (this.attempts[hash] ?? []).map((name) => ({ name, summary: readSummary(join(this.dir, name))! }));
+    return runs.find(({ summary }) => summary?.status === 'completed');
   }
 
   /** The latest run of this point that has begun. */

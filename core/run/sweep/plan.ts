@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
-import cloneDeep from 'lodash/cloneDeep.js';
-import set from 'lodash/set.js';
+import isPlainObject from 'lodash/isPlainObject.js';
+import omit from 'lodash/omit.js';
+import sortBy from 'lodash/sortBy.js';
 import { checkRecipe } from '../../check/index.js';
-import { fromPlain } from '../../config/node.js';
-import { formatJson } from '../../config/print.js';
 import { ConfigError, type Problem, collecting, fail, problemText } from '../../config/problem.js';
 import type { Recipe, RecipeFiles } from '../../recipe/load.js';
+import { shownConfig } from '../../recipe/secrets.js';
 import { counted } from '../text.js';
 
 export interface Point {
@@ -35,8 +35,18 @@ function digest(text: string, digits: number): string {
   return createHash('sha256').update(text).digest('hex').slice(0, digits);
 }
 
-function hashOf({ lockable }: Recipe): string {
-  return digest(formatJson(fromPlain(set(cloneDeep(lockable), 'run.dir', null), { kind: 'other', label: 'sweep' })), 12);
+/** The maps in which order counts. */
+const ORDERED: readonly string[] = ['corruption', 'batch'];
+
+/** Of what each stage trains, so that a recipe and its lock file have the same. Where it is run and written does not count. */
+export function hashOf(recipe: Recipe): string {
+  const stages = recipe.stages.map((stage) => [stage.name, stage.from, omit(shownConfig(recipe, stage), 'run.dir', 'executor')]);
+  const canonical = (key: string, value: unknown): unknown => {
+    if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
+    if (!isPlainObject(value) || ORDERED.includes(key)) return value;
+    return Object.fromEntries(sortBy(Object.entries(value as object), 0));
+  };
+  return digest(JSON.stringify(stages, canonical), 12);
 }
 
 /** Each fault once, with the first point that has it. */

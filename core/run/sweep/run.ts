@@ -73,7 +73,7 @@ async function outcomeOf(dir: string, train: () => Promise<Summary>, options: Ru
 /** Runs or resumes the points that have not completed. An abort rejects with the signal's reason. */
 export async function runSweep(plan: SweepPlan, options: RunOptions = {}): Promise<SweepRecord> {
   const display = new Display(options.progress);
-  const folder = new SweepFolder(plan.dir);
+  const folder = new SweepFolder(plan);
   const points = plan.points.map((point) => recordOf(point, folder));
   const save = (status: SweepRecord['status']): SweepRecord => {
     const record = { format: 1, recipe: plan.name, overrides: plan.overrides, status, points, groups: groupsOf(points) } as const;

@@ -10,13 +10,14 @@ import { readJsonLines } from '../../support/counter-recipe.js';
 import { fakePolicy, taskOf } from '../../support/fake-trainer.js';
 
 t.test('two runs never share a folder', async (t) => {
-  const root = t.testdir({ file: '' });
+  const root = t.testdir({ file: '', sweep: { 'sweep.json': '' } });
   const [first, second] = [givenDestination(join(root, 'run')), givenDestination(join(root, 'run'))];
   first.claim();
   t.throws(() => second.claim(), { exitCode: 2, message: /holds another run/ });
   const stamped = timestampedDestination(root, 'name');
   t.equal(`${stamped.claim().dir}-2`, stamped.claim().dir);
   t.throws(() => givenDestination(join(root, 'file/run')), { exitCode: 2, message: /file is a file/ });
+  t.throws(() => givenDestination(join(root, 'sweep')), { exitCode: 2, message: /holds a sweep/ });
 });
 
 t.test('a checkpoint is whole or absent, and the last is the one with the highest step', async (t) => {

@@ -1,20 +1,25 @@
 // format-1/ was written by the first version of the run folder. It must stay as it is: later versions have to read it.
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import isPlainObject from 'lodash/isPlainObject.js';
 import mapValues from 'lodash/mapValues.js';
 import { run } from 'recipe-rl';
 import t from 'tap';
+import { parse } from 'yaml';
 import { loadRecipe } from '#core/recipe/load.js';
 import { reportOf } from '#core/report/index.js';
 import { readRuns } from '#core/report/read.js';
+import { filesUnder } from '#core/run/disk.js';
 import { evaluateRecipe } from '#core/run/evaluate.js';
+import { lockedRevision } from '#core/run/lock.js';
 import { resumeRun } from '#core/run/resume.js';
 import { summaryText } from '#core/run/text.js';
 import { builtins } from '#plugins/index.js';
 import { counterPlugins, readJson, readJsonLines } from '../../support/counter-recipe.js';
 
 const old = join(import.meta.dirname, 'format-1');
+const load = (ref, overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, ...counterPlugins()] });
 
 /** Its keys and the types of their values. Which endings occur is chance. */
 function shapeOf(value, key) {
@@ -43,7 +48,6 @@ t.test('its summary still makes a closing table', async (t) => {
 t.test('a run with a checkpoint of format 1 is reported, evaluated and resumed', async (t) => {
   const dir = t.testdir();
   cpSync(join(old, 'checkpointed'), dir, { recursive: true });
-  const load = (ref, overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, ...counterPlugins()] });
   t.match(await reportOf(readRuns([dir])), /Success after[^]*"label":"Before training"/);
   const { summary: evaluated } = await evaluateRecipe(dir, [], load);
   t.hasStrict(evaluated.eval.after, readJson(dir, 'summary.json').eval.after);
@@ -51,4 +55,31 @@ t.test('a run with a checkpoint of format 1 is reported, evaluated and resumed',
   const { summary } = await resumeRun(dir, ['grpo.max_num_steps=2'], load);
   t.same([summary.status, readJsonLines(dir, 'metrics.jsonl').map(({ step }) => step)], ['completed', [1, 2]]);
   t.notMatch(summary.warnings.join(), /damaged|starts afresh/);
+});
+
+/** A copy of the checkpointed run, with one file edited. */
+function edited(t, name, edit) {
+  const dir = t.testdir();
+  cpSync(join(old, 'checkpointed'), dir, { recursive: true });
+  writeFileSync(join(dir, name), edit(readFileSync(join(dir, name), 'utf8')));
+  return dir;
+}
+
+for (const name of ['recipe.lock.yaml', 'summary.json', 'metrics.jsonl', 'checkpoints/step-1/checkpoint.json']) {
+  t.test(`a ${name} of a later format is refused, and nothing is written`, async (t) => {
+    const dir = edited(t, name, (text) => text.replace(/(format"?: ?)1/, '$12'));
+    const contents = () => filesUnder(dir).map((file) => [file, readFileSync(join(dir, file), 'latin1')]);
+    const [before, refusal] = [contents(), { exitCode: 2, message: /is in format 2, but this version reads format 1\n {2}update recipe/ }];
+    await t.rejects(resumeRun(dir, ['grpo.max_num_steps=2'], load), refusal);
+    if (!name.startsWith('checkpoints')) t.throws(() => readRuns([dir]), refusal);
+    t.ok(isDeepStrictEqual(contents(), before));
+  });
+}
+
+t.test('a lock file keeps its facts when it is saved as JSON or UTF-16', async (t) => {
+  for (const edit of [(text) => JSON.stringify(parse(text)), (text) => Buffer.from(`\ufeff${text}`, 'utf16le')]) {
+    const dir = edited(t, 'recipe.lock.yaml', (text) => edit(text.replace('sha256: ', 'revision: abc\n        sha256: ')));
+    t.equal(lockedRevision(join(dir, 'recipe.lock.yaml'), 'bundled:tiny-llama'), 'abc');
+    t.equal(readRuns([dir])[0].config.optimizer.eps, 1e-8);
+  }
 });

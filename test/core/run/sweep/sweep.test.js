@@ -16,7 +16,7 @@ const SMALL = { grpo: { max_num_steps: 1, num_prompts_per_step: 1, num_generatio
 const statuses = ({ points }) => points.map(({ status }) => status);
 
 /** A project whose runs tell `onStep` their seed, in the middle of training. */
-function projectOf(t, onStep = () => {}) {
+function projectOf(t, onStep = () => {}, schema = {}) {
   const cwd = writeFolder(t, {});
   const file = writeCounterRecipe(cwd, SMALL);
   const trained = [];
@@ -25,7 +25,7 @@ function projectOf(t, onStep = () => {}) {
     onStep(seed);
     return 1;
   };
-  const spy = definePlugin({ slot: 'scheduler', name: 'spy', schema: {}, create: (_, { config }) => ({ factor: factorOf(config) }) });
+  const spy = definePlugin({ slot: 'scheduler', name: 'spy', schema, create: (_, { config }) => ({ factor: factorOf(config) }) });
   const plugins = [...builtins, ...counterPlugins(), spy];
   const plan = async (overrides) => planSweep(await openRecipe(file, { plugins, cwd }), overrides, cwd);
   return { cwd, trained, plan };
@@ -52,6 +52,17 @@ t.test('a failed point stops no other, and the same command runs only that one a
   const third = await runSweep(await plan(['seed=1,2']));
   t.same(trained.slice(3), [2], 'of an edited recipe, only the point whose config changed runs again');
   t.ok(existsSync(join(dir, first.points[1].dir)) && third.points[1].dir !== first.points[1].dir, 'and in a new folder');
+});
+
+t.test('finished points are still found once a later release has added a key', async (t) => {
+  const dir = writeFolder(t, {});
+  const overrides = ['seed=1,2', `run.dir='${dir}'`, 'grpo.max_num_steps=0', 'grpo.val_at_end=false'];
+  const first = await runSweep(await projectOf(t).plan(overrides));
+  const later = projectOf(t, undefined, { properties: { added: { type: 'number', default: 0 } } });
+  const second = await runSweep(await later.plan(overrides));
+  t.not(second.points[0].config_hash, first.points[0].config_hash);
+  t.same(second.points.map((point) => point.dir), first.points.map((point) => point.dir));
+  t.has(await later.plan(['batch=[replay,dynamic_sampling],[dynamic_sampling,replay]']), { repeats: 0 }, 'another order is another point');
 });
 
 t.test('an abort ends the sweep, and leaves the rest pending', async (t) => {
