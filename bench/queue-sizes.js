@@ -10,7 +10,8 @@ import { Parcels } from '#core/queue/parcels.js';
 import { connect } from '#core/queue/server.js';
 import { openStore } from '#core/queue/store.js';
 import { filesUnder } from '#core/run/disk.js';
-import { freePort, needsRedis, startRedis } from '../test/support/queue.js';
+import { freePort } from '../test/support/local-server.js';
+import { needsRedis, startRedis } from '../test/support/queue.js';
 
 const RUN = '0123456789abcdef';
 const JOBS = 1000;

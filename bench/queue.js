@@ -5,7 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { readJsonLines } from '../test/support/counter-recipe.js';
 import { startRecipe } from '../test/support/killed-run.js';
-import { freePort, needsRedis, startRedis, startWorker } from '../test/support/queue.js';
+import { freePort } from '../test/support/local-server.js';
+import { needsRedis, startRedis, startWorker } from '../test/support/queue.js';
 
 const [SLOTS, WORKERS] = [8, 8];
 /** An episode of five turns at half a second each; a turn on MobileGym, with its reply, takes several seconds. */

@@ -1458,7 +1458,7 @@ export interface BullmqOptions {
    */
   url: string;
   /**
-   * A folder that all machines share, or `s3://bucket/prefix`. null: `store/` in the run folder, while the run lasts.
+   * A folder that all machines share, or `s3://bucket/prefix`. null: `.queue-store/` in the run folder, while the run lasts.
    */
   store: string | null;
   /**

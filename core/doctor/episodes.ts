@@ -3,13 +3,15 @@ import { cutReplies, disagreement, MANY, unparsedReplies } from '../train/findin
 import { wilson } from '../train/intervals.js';
 import { isScored } from '../train/scoring.js';
 import { whyNoSignal } from '../train/signal.js';
+import logprobGap from '../../schemas/guard/logprob_gap.schema.json' with { type: 'json' };
+import truncation from '../../schemas/guard/truncation.schema.json' with { type: 'json' };
 import type { RecipeConfig } from '../../schemas/options.js';
 import { counted } from '../run/text.js';
 import type { Finding } from './finding.js';
 import type { Rehearsal } from './rehearsal.js';
 
-/** Where a guard is switched off its limit is still worth a warning, so the limits' defaults stand here too. */
-const LIMITS = { cut: 0.5, gap: 0.25 };
+/** What a guard would have stopped wastes a run all the more where it is switched off. Its default limit then holds. */
+const LIMITS = { cut: truncation.properties.share.default, gap: logprobGap.properties.limit.default };
 
 function limitOf({ guard }: RecipeConfig, name: string, option: string): number | undefined {
   return (guard[name] as Record<string, number> | undefined)?.[option];

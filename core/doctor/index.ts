@@ -5,13 +5,12 @@ import { listen, type BrowserEvent } from '../browser/events.js';
 import { checkRecipe } from '../check/index.js';
 import { ConfigError, problemText } from '../config/problem.js';
 import { messageOf, RecipeError } from '../errors.js';
-import { openModel } from '../hub/index.js';
 import { planChecked } from '../memory/plan.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { untilAborted } from '../run/abort.js';
 import { Display } from '../run/display.js';
 import { givenDestination } from '../run/folder.js';
 import { parentOf } from '../run/lineage.js';
+import { checkThenFetch } from '../run/preflight.js';
 import { RunRecord } from '../run/record.js';
 import { sourceFor, type RunOptions } from '../run/run.js';
 import { runStage } from '../run/stage.js';
@@ -39,11 +38,7 @@ function browserFindings(events: readonly BrowserEvent[]): Finding[] {
 
 /** Says whether the recipe can start. A fault in the config itself is thrown, as every verb throws it. */
 async function examineConfig(recipe: Recipe, { findings }: Exam, display: Display, signal: AbortSignal): Promise<boolean> {
-  let report = await checkRecipe(recipe);
-  if (report.errors.length + report.obstacles.length === 0 && report.unopened.length > 0) {
-    const onProgress = display.download.bind(display);
-    report = await untilAborted(signal, () => checkRecipe(recipe, ({ name, revision }) => openModel(name, { revision, onProgress })));
-  }
+  const report = await checkThenFetch((open) => checkRecipe(recipe, open), display, signal);
   if (report.errors.length > 0) throw new ConfigError([...report.errors, ...report.obstacles]);
   if (report.warnings.length === 0) findings.push({ topic: 'config', grade: 'ok', text: 'every key is known, and has an effect' });
   for (const problem of report.warnings) findings.push({ topic: 'config', grade: 'warning', text: problemText(problem) });

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UnrecoverableError, WaitingError, Worker } from 'bullmq';
+import { DelayedError, UnrecoverableError, WaitingError, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { CheckError, InputError, messageOf } from '../errors.js';
 import { BEAT } from './members.js';
@@ -27,6 +27,7 @@ export function consume(
   work: (job: Job) => Promise<Pick<Receipt, 'weights' | 'output'>>,
 ): Worker {
   const timing = { lockDuration: 1000 * timeout, stalledInterval: 500 * timeout, maxStalledCount: MOST_STALLS, runRetryDelay: BEAT };
+  const declined = new Set<string | undefined>();
   const worker: Worker = new Worker(
     queue,
     async (job, token): Promise<Receipt> => {
@@ -38,10 +39,18 @@ export function consume(
         }
         if (!(error instanceof Declined))
           throw new (error instanceof Malformed ? UnrecoverableError : Error)(`worker ${name}: ${messageOf(error)}`);
-        await job.moveToWait(token);
-        // Or it would be the first to take the job again.
-        if (!worker.closing) await sleep(BEAT);
-        throw new WaitingError();
+        if (worker.closing) {
+          await job.moveToWait(token);
+          throw new WaitingError();
+        }
+        // With no delay this is the back of the queue, so another run's jobs come first. Once it has gone all round, it pauses.
+        await job.moveToDelayed(Date.now(), token);
+        if (declined.has(job.id)) {
+          declined.clear();
+          await sleep(BEAT);
+        }
+        declined.add(job.id);
+        throw new DelayedError();
       }
     },
     { connection: client, prefix: PREFIX, concurrency, ...timing },

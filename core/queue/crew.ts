@@ -27,6 +27,8 @@ export class Crew {
   private heard = performance.now();
   private missing: { readonly what: string; readonly since: number; told: boolean } | undefined;
   private hasComplained = false;
+  /** Seconds spent lacking something since the last result. A worker that only tries again, and refuses again, resets nothing. */
+  private waited = 0;
   /** True while rollouts send their prompts to other workers. */
   needsSamplers = false;
 
@@ -50,8 +52,10 @@ export class Crew {
     });
   }
 
-  submit(kind: Kind, job: Omit<Job, 'run'>): Promise<Receipt> {
-    return this.dispatcher.submit(queueName(kind, this.buildName), { run: this.id, ...job });
+  async submit(kind: Kind, job: Omit<Job, 'run'>): Promise<Receipt> {
+    const receipt = await this.dispatcher.submit(queueName(kind, this.buildName), { run: this.id, ...job });
+    this.waited = 0;
+    return receipt;
   }
 
   async close(): Promise<void> {
@@ -96,7 +100,8 @@ export class Crew {
     if (this.missing?.what !== what) this.missing = { what, since: performance.now(), told: false };
     const seconds = (performance.now() - this.missing.since) / 1000;
     const { patience } = this.settings;
-    if (seconds >= patience) {
+    this.waited += BEAT / 1000;
+    if (this.waited > patience) {
       void this.dispatcher.abandon(new RecipeError(`${what}, and executor.patience is ${patience} s\n  ${remedy}`));
     } else if (seconds >= GRACE && !this.missing.told) {
       this.missing.told = this.hasComplained = true;

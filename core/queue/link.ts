@@ -30,7 +30,7 @@ export class Link {
 
   async engage({ recipe, dir, notices }: Engagement): Promise<void> {
     const { url, store: given, patience } = this.options;
-    const store = await openStore(given ?? join(dir, 'store'));
+    const store = await openStore(given ?? join(dir, '.queue-store'));
     this.parcels = new Parcels(store);
     this.crew = new Crew(this.client, recipe.name, buildOf(recipe.plugins), { address: withoutPasswords(url), patience }, notices);
     this.atClose(() => (given === null ? rm(store.location, { recursive: true, force: true, maxRetries: 3 }) : store.remove(this.crew.id)));

@@ -12,7 +12,7 @@ import { KEY, SPACE } from './store.js';
 export const KINDS = ['rollouts', 'samples', 'gradients', 'points'] as const;
 export type Kind = (typeof KINDS)[number];
 
-/** A job on the queue. `stage`, `weights` and `input` are keys in the store. */
+/** A job on the queue. `stage` and `input` are keys in the store. */
 export interface Job {
   readonly run: string;
   readonly store: string;
@@ -20,6 +20,7 @@ export interface Job {
   readonly space: string;
   readonly input: string;
   readonly stage?: string;
+  /** Their key in the store; or `update-<count>`, where the run samples for itself and sends none. */
   readonly weights?: string;
 }
 
@@ -86,6 +87,7 @@ const matching = (pattern: string): SchemaObject => ({ type: 'string', pattern: 
 const [text, number, flag, map] = [{ type: 'string' }, { type: 'number' }, { type: 'boolean' }, { type: 'object' }];
 const count = { type: 'integer', minimum: 0 };
 const key = matching(KEY);
+const weights = matching(`${KEY}|update-\\d+`);
 /** No part of a path begins with a dot, so none leads out of its folder. */
 const folder = { type: 'object', propertyNames: matching('[^./\\\\:][^/\\\\:]*(?:/[^./\\\\:][^/\\\\:]*)*'), additionalProperties: key };
 const error = record({ message: text, exitCode: count });
@@ -103,10 +105,10 @@ const episode = record({ ...placed, ending: text, turns: list(record({ observati
 
 const SCHEMAS: Record<keyof Messages, SchemaObject> = {
   job: {
-    ...record({ run: matching('[0-9a-f]{16}'), store: text, space: matching(SPACE), input: key, 'stage?': key, 'weights?': key }),
+    ...record({ run: matching('[0-9a-f]{16}'), store: text, space: matching(SPACE), input: key, 'stage?': key, 'weights?': weights }),
     additionalProperties: false,
   },
-  receipt: record({ worker: text, 'weights?': key, 'output?': key, 'error?': error }),
+  receipt: record({ worker: text, 'weights?': weights, 'output?': key, 'error?': error }),
   stage: record({
     ...{ name: text, config: map, contextLength: count, model: record({ name: text, files: folder, weights: folder }) },
     ...{ fromScratch: flag, 'adapter?': folder, 'restored?': folder, runSamples: flag, observes: list(text) },

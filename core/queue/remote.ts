@@ -4,6 +4,7 @@ import sumBy from 'lodash/sumBy.js';
 import { InputError, RecipeError } from '../errors.js';
 import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from '../lora/peft.js';
 import type { LoadedStage } from '../plugin/executor.js';
+import { COMPANIONS } from '../policy/checkpoint.js';
 import type { GradientResult, Policy, TrainSequence } from '../policy/types.js';
 import { shares } from '../policy/workers.js';
 import { filesUnder } from '../run/disk.js';
@@ -11,12 +12,12 @@ import { withScratch } from '../scratch.js';
 import type { Assignment } from '../train/episode.js';
 import { wavesOf, type Player, type Rollouts } from '../train/rollouts.js';
 import { secondsSince, type Trainer } from '../train/trainer.js';
-import { COMPANIONS } from '../policy/checkpoint.js';
+import { inTurn } from '../turns.js';
 import { consume } from './consume.js';
 import { sendFolder } from './folders.js';
 import type { Link } from './link.js';
 import { checked, queueName, type Folder, type Messages, type StageDescription } from './messages.js';
-import { addTokens, answerSamples, inTurn } from './sampling.js';
+import { addTokens, answerSamples } from './sampling.js';
 import { briefly } from './server.js';
 import { outbound } from './settings.js';
 
@@ -157,7 +158,7 @@ class RemoteStage {
   }
 
   private label(): string {
-    return `${this.link.space('updates')}/${this.updates.toString(16).padStart(64, '0')}`;
+    return `update-${this.updates}`;
   }
 
   private weights(): Promise<string> {

@@ -24,13 +24,3 @@ export async function answerSamples(
   const live = requests.map(({ prompt, random: state }) => ({ prompt, random: Object.assign(new Random(), { state }) }));
   return { replies: await generate(live, settings), randoms: live.map(({ random }) => random.state) };
 }
-
-/** Gives a function that does its work after all that was given to it before. */
-export function inTurn(): <T>(work: () => Promise<T>) => Promise<T> {
-  let last: Promise<unknown> = Promise.resolve();
-  return (work) => {
-    const result = last.then(work);
-    last = result.catch(() => {});
-    return result;
-  };
-}

@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import { Redis } from 'ioredis';
 import { withDeadline } from '../browser/deadline.js';
 import { InputError, messageOf, RecipeError } from '../errors.js';
@@ -10,7 +11,8 @@ const RECONNECT_MS = 500;
 function parse(address: string): URL {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (url && ['redis:', 'rediss:'].includes(url.protocol) && url.hostname && /^\/?\d*$/.test(url.pathname)) return url;
-  throw new InputError('the queue needs an address such as redis://host:6379, or rediss://host:6379 for TLS');
+  const hint = address.includes('@') ? '\n  percent-encode any /, ? or # in the password, or give it in REDIS_PASSWORD' : '';
+  throw new InputError(`the queue needs an address such as redis://host:6379, or rediss://host:6379 for TLS${hint}`);
 }
 
 /** BullMQ makes copies of a client, and loses hold of one that the server left while it was being set up. These end with the first. */
@@ -32,14 +34,14 @@ class Connection extends Redis {
 /** A connection that, once made, is made again whenever it breaks. Commands wait for it meanwhile. */
 export async function connect(address: string): Promise<Redis> {
   const url = parse(address);
-  const given = decodeURIComponent(url.password);
+  const given = unescape(url.password);
   const host = url.hostname.replace(/^\[|\]$/g, '');
   let connected = false;
   const client = new Connection({
     host,
     port: Number(url.port || 6379),
     db: Number(url.pathname.slice(1) || 0),
-    username: decodeURIComponent(url.username) || undefined,
+    username: unescape(url.username) || undefined,
     password: given && given !== HIDDEN_PASSWORD ? given : process.env.REDIS_PASSWORD || undefined,
     tls: url.protocol === 'rediss:' ? {} : undefined,
     lazyConnect: true,

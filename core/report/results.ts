@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
 import get from 'lodash/get.js';
+import { namedFigures } from '../leaves.js';
 import { evaluationName } from '../run/episodes.js';
 import { EPISODES } from '../run/folder.js';
-import { flatten } from '../run/loggers.js';
 import { readLines } from '../run/metrics-file.js';
 import type { StageEvaluations } from '../run/summary.js';
 import { counted, gainText, rateText } from '../run/text.js';
@@ -86,7 +86,7 @@ export function resultSection(runs: readonly RunView[]): Html {
   const paperRow = paper
     ? [['the paper', '', percent(paper.before), percent(paper.after), (100 * (paper.after - paper.before)).toFixed(1), plot]]
     : [];
-  const reports = flatten('', first.config.paper?.reports).filter(([name]) => !paper || !/^\/success_rate\/(before|after)$/.test(name));
+  const reports = namedFigures(first.config.paper?.reports, '').filter(([name]) => !paper || !/^success_rate\/(before|after)$/.test(name));
   return section(
     'result',
     'Result',
@@ -94,15 +94,7 @@ export function resultSection(runs: readonly RunView[]): Html {
     runs.length === 1 && cards(first),
     rows.length > 1 && tableOf(['', ...HEADINGS], [...rows, ...paperRow]),
     rows.length > 0 && html`<p class="note">Brackets are 95% intervals. The gain compares each task with itself.</p>`,
-    reports.length > 0 &&
-      folded(
-        'What the paper reports',
-        tableOf(
-          ['figure', 'value'],
-          reports.map(([name, value]) => [name.slice(1), value]),
-        ),
-        !paper,
-      ),
+    reports.length > 0 && folded('What the paper reports', tableOf(['figure', 'value'], reports), !paper),
   );
 }
 

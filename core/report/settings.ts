@@ -1,5 +1,5 @@
 // What a run was: its departures from the paper, how it differs from the others, and the tasks that it generated.
-import isPlainObject from 'lodash/isPlainObject.js';
+import { namedLeaves } from '../leaves.js';
 import { spread } from '../run/episodes.js';
 import { generatedFile } from '../run/generated.js';
 import { readLines } from '../run/metrics-file.js';
@@ -34,14 +34,9 @@ export function departuresSection(runs: readonly RunView[]): Content {
   return parts.length > 0 && section('departures', 'Departures from the paper', parts);
 }
 
-function leavesOf(value: unknown, key: string): [string, unknown][] {
-  const entries = isPlainObject(value) ? Object.entries(value as object) : [];
-  return entries.length > 0 ? entries.flatMap(([name, inner]) => leavesOf(inner, key ? `${key}.${name}` : name)) : [[key, value]];
-}
-
 export function configsSection(runs: readonly RunView[]): Content {
   if (runs.length < 2) return undefined;
-  const configs = runs.map(({ config }) => new Map(leavesOf({ ...config, paper: undefined }, '')));
+  const configs = runs.map(({ config }) => new Map(namedLeaves({ ...config, paper: undefined }, '')));
   const keys = [...new Set(configs.flatMap((config) => [...config.keys()]))];
   const differing = keys.filter((key) => new Set(configs.map((config) => JSON.stringify(config.get(key)))).size > 1);
   const rows = differing.map((key) => [key, ...configs.map((config) => shown(config.get(key)))]);

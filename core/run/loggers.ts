@@ -1,22 +1,17 @@
 import { withDeadline } from '../browser/deadline.js';
 import { messageOf } from '../errors.js';
+import { namedFigures } from '../leaves.js';
 import type { LoggedRun, Logger } from '../plugin/slots.js';
 import type { Trainer } from '../train/trainer.js';
+import { inTurn } from '../turns.js';
 
 /** Milliseconds that one call may take, and that the end of a stage waits for the calls that are left. */
 const PATIENCE = 60_000;
 const MOST_WAITING = 1000;
 
-/** Every finite number in `figures`, at any depth, named by its path. */
-export function flatten(prefix: string, figures: unknown): [string, number][] {
-  if (typeof figures === 'number') return Number.isFinite(figures) ? [[prefix, figures]] : [];
-  if (typeof figures !== 'object' || figures === null || Array.isArray(figures)) return [];
-  return Object.entries(figures).flatMap(([name, value]) => flatten(`${prefix}/${name}`, value));
-}
-
 /** One logger's calls, in order. Training waits for none of them. */
 class Line {
-  private last: Promise<void> = Promise.resolve();
+  private readonly turn = inTurn();
   private waiting = 0;
   private opened = false;
   private abandoned = false;
@@ -26,20 +21,20 @@ class Line {
     private readonly run: LoggedRun,
     private readonly fail: (error: unknown) => void,
   ) {
-    this.enqueue(() => this.open());
+    void this.enqueue(() => this.open());
   }
 
   log(step: number, values: Readonly<Record<string, number>>): void {
     if (this.waiting >= MOST_WAITING) return this.fail(`it is ${MOST_WAITING} steps behind`);
-    this.enqueue(async () => {
+    void this.enqueue(async () => {
       await this.open();
       await this.logger.log(step, values);
     });
   }
 
   async close(status: Parameters<NonNullable<Logger['close']>>[0], patience: number): Promise<void> {
-    this.enqueue(async () => (this.opened ? this.logger.close?.(status) : undefined));
-    await withDeadline(this.last, patience, 'it').catch(this.fail);
+    const closed = this.enqueue(async () => (this.opened ? this.logger.close?.(status) : undefined));
+    await withDeadline(closed, patience, 'it').catch(this.fail);
     this.abandoned = true;
   }
 
@@ -49,12 +44,10 @@ class Line {
     this.opened = true;
   }
 
-  private enqueue(call: () => Promise<void>): void {
+  private async enqueue(call: () => Promise<void>): Promise<void> {
     this.waiting++;
-    this.last = this.last
-      .then(() => (this.abandoned ? undefined : withDeadline(call(), PATIENCE, 'it')))
-      .catch(this.fail)
-      .finally(() => this.waiting--);
+    await this.turn(async () => (this.abandoned ? undefined : withDeadline(call(), PATIENCE, 'it'))).catch(this.fail);
+    this.waiting--;
   }
 }
 
@@ -72,7 +65,7 @@ export class Loggers {
   }
 
   log(step: number, prefix: 'train' | 'eval', figures: object): void {
-    for (const line of this.lines) line.log(step, Object.fromEntries(flatten(prefix, figures)));
+    for (const line of this.lines) line.log(step, Object.fromEntries(namedFigures(figures, prefix)));
   }
 
   async close(status: Parameters<Line['close']>[0]): Promise<void> {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { messageOf } from '../errors.js';
 import { writeAtomically } from '../files.js';
 import type { PictureCache } from '../report/episodes.js';
+import { inTurn } from '../turns.js';
 import { REPORT } from './folder.js';
 
 /** Milliseconds between two reports of a run that is going, and the most of its time that they may take. */
@@ -12,7 +13,7 @@ const SHARE = 0.02;
 export class Reporter {
   private readonly pictures: PictureCache = new Map();
   private due = 0;
-  private last: Promise<void> = Promise.resolve();
+  private readonly turn = inTurn();
 
   constructor(private readonly warn: (message: string) => void) {}
 
@@ -21,7 +22,7 @@ export class Reporter {
   }
 
   write(dir: string): Promise<void> {
-    return (this.last = this.last.then(async () => {
+    return this.turn(async () => {
       const start = performance.now();
       try {
         const [{ reportOf }, { readRuns }] = await Promise.all([import('../report/index.js'), import('../report/read.js')]);
@@ -30,6 +31,6 @@ export class Reporter {
         this.warn(`${REPORT} could not be written: ${messageOf(error)}`);
       }
       this.due = performance.now() + Math.max(INTERVAL, (performance.now() - start) / SHARE);
-    }));
+    });
   }
 }

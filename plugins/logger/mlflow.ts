@@ -3,6 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import chunk from 'lodash/chunk.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import { writeAtomically } from '../../core/files.js';
+import { namedLeaves } from '../../core/leaves.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import type { LoggedRun, Logger } from '../../core/plugin/slots.js';
 import { Service, ServiceError } from '../../core/service.js';
@@ -27,9 +28,11 @@ function keyOf(name: string): string {
   return allowed.split('/').map((part) => (/^\.{0,2}$/.test(part) ? '_' : part)).join('/');
 }
 
-function paramsOf(key: string, value: unknown): { key: string; value: string }[] {
-  if (isPlainObject(value)) return Object.entries(value as object).flatMap(([name, inner]) => paramsOf(`${key}.${name}`, inner));
-  return [{ key: keyOf(key), value: [...(typeof value === 'string' ? value : JSON.stringify(value))].slice(0, MOST.value).join('') }];
+function paramsOf(stage: string, config: object): { key: string; value: string }[] {
+  return namedLeaves(config, stage).flatMap(([name, value]) => {
+    if (isPlainObject(value)) return [];
+    return { key: keyOf(name), value: [...(typeof value === 'string' ? value : JSON.stringify(value))].slice(0, MOST.value).join('') };
+  });
 }
 
 function unless(code: string): (error: unknown) => undefined {

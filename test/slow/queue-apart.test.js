@@ -7,7 +7,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { packageRoot } from '#core/package.js';
 import { startRecipe } from '../support/killed-run.js';
-import { needsRedis, PHONE, sameRun, startRedis, startServer, startWorker } from '../support/queue.js';
+import { startServer } from '../support/local-server.js';
+import { needsRedis, PHONE, sameRun, startRedis, startWorker } from '../support/queue.js';
 
 const WEED = process.env.RECIPE_WEED ?? 'weed';
 const HUB = '10.77.0.1';
@@ -68,7 +69,7 @@ t.test('envs on two machines and the model on a third, through an S3 store', { s
     '-master.telemetry=false',
     '-volume.max=40',
   ];
-  running.push(await startServer([...inside('hub'), ...weed], /S3 API Server .* port/i, { cwd: root, env }));
+  running.push(await startServer([...inside('hub'), ...weed], (output) => /S3 API Server .* port/i.test(output), { cwd: root, env }));
   running.push(await startRedis(6379, ['--bind', HUB, '--requirepass', 'open'], inside('hub')));
   const s3 = (call) => {
     const client = `new (require('minio').Client)({ endPoint: '${HUB}', port: 8333, useSSL: false, region: 'us-east-1',

@@ -4,13 +4,15 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
-import { consume } from '#core/queue/consume.js';
+import { consume, Declined } from '#core/queue/consume.js';
+import { Crew } from '#core/queue/crew.js';
 import { Dispatcher } from '#core/queue/dispatch.js';
-import { mismatch } from '#core/queue/members.js';
+import { announce, buildOf, mismatch, nameOf } from '#core/queue/members.js';
 import { connect } from '#core/queue/server.js';
 import { readJson, writeCounterRecipe } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
-import { freePort, needsRedis, startRedis, startWorker } from '../support/queue.js';
+import { freePort } from '../support/local-server.js';
+import { needsRedis, startRedis, startWorker } from '../support/queue.js';
 
 const RUN = '0123456789abcdef';
 const keyOf = (digit) => `${RUN}/0/${digit.repeat(64)}`;
@@ -70,6 +72,40 @@ t.test('a job that fails is tried again, and one that is not valid never reaches
   t.equal((await dispatcher.submit('jobs', job)).output, keyOf('a'));
   await t.rejects(dispatcher.submit('jobs', { ...job, input: '/etc/passwd' }), /is not valid/);
   t.equal(calls, 3);
+});
+
+t.test("a worker that declines one run's jobs reaches another's behind them", options, async (t) => {
+  const { dispatcher, hire } = await queueOf(t);
+  const refused = Array.from({ length: 20 }, () => dispatcher.submit('jobs', { ...job, run: 'f'.repeat(16) }));
+  const wanted = dispatcher.submit('jobs', job);
+  let declined = 0;
+  hire('choosy', async ({ run }) => (run === RUN ? { ...job, output: keyOf('a') } : Promise.reject(new Declined(++declined))));
+  t.has(await Promise.race([wanted, sleep(5000, {}, { ref: false })]), { worker: 'choosy' });
+  await sleep(1000);
+  t.ok(declined < 100, 'without spinning on the others');
+  hire('willing', async () => ({ ...job, output: keyOf('b') }));
+  t.equal((await Promise.all(refused)).length, 20, 'which are not lost');
+});
+
+t.test('a worker that keeps trying and refusing does not keep a run waiting for ever', options, async (t) => {
+  const { client } = await queueOf(t);
+  const [build, silent] = [buildOf([]), { note() {}, warn() {}, status() {} }];
+  const crew = new Crew(client, 'run', build, { address: 'here', patience: 3 }, silent);
+  const outcome = crew.submit('gradients', job).catch((error) => error);
+  let error;
+  for (let beat = 0; beat < 12 && !error; beat++) {
+    const refusals = beat % 4 < 2 ? { [crew.id]: 'no memory' } : {};
+    await announce(client, 'workers', 'id', { name: 'small', build: nameOf(build), takes: ['gradients'], refusals });
+    error = await Promise.race([outcome, sleep(1000)]);
+  }
+  await crew.close();
+  t.match(error, { message: /no worker takes gradients, and executor.patience is 3 s/ });
+});
+
+t.test('a password is taken as it is where it is not percent-encoded', options, async (t) => {
+  const client = await connect((await serve(t, '--requirepass', '100%')).replace('//', '//:100%@'));
+  t.equal(await client.ping().finally(() => client.disconnect()), 'PONG');
+  await t.rejects(connect('redis://:a/b@127.0.0.1'), { exitCode: 2, message: /REDIS_PASSWORD/ });
 });
 
 /** A project with the counter plugins, and `more` in its list. */

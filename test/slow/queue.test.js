@@ -6,7 +6,8 @@ import { packageRoot } from '#core/package.js';
 import { filesUnder } from '#core/run/disk.js';
 import { readJson } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
-import { freePort, needsRedis, PHONE, sameRun, startRedis, startWorker } from '../support/queue.js';
+import { freePort } from '../support/local-server.js';
+import { needsRedis, PHONE, sameRun, startRedis, startWorker } from '../support/queue.js';
 
 if (needsRedis) t.plan(0, needsRedis);
 else {
@@ -49,7 +50,7 @@ else {
       ...filesUnder(join(root, 'three')).map((name) => readFileSync(join(root, 'three', name), 'latin1')),
     ];
     t.notMatch(texts.join(), /s3cr(@|%40)t/, 'the password is nowhere');
-    t.notOk(existsSync(join(root, 'three/store')));
+    t.notOk(existsSync(join(root, 'three/.queue-store')));
   });
 
   await t.test('so does a run whose workers are killed during a job, and that another joins', async (t) => {

@@ -1,40 +1,19 @@
-import { spawn, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
+import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { listTensors, readTensor } from '#core/tensor/safetensors.js';
 import { readJson, readJsonLines } from './counter-recipe.js';
 import { startRecipe } from './killed-run.js';
+import { startServer } from './local-server.js';
 
 export const REDIS = ['redis-server', 'valkey-server'].find((name) => spawnSync(name, ['--version']).status === 0);
 /** The reason to skip a test that needs a server. */
 export const needsRedis = !REDIS && 'needs redis-server or valkey-server on the PATH';
 
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
-
-/** Resolves once the program has printed `ready`. */
-export async function startServer([command, ...args], ready, options) {
-  const child = spawn(command, args, options);
-  const closed = once(child, 'close');
-  let output = '';
-  await new Promise((resolve, reject) => {
-    for (const stream of [child.stdout, child.stderr])
-      stream.on('data', (text) => ready.test((output = output.slice(-4000) + text)) && resolve());
-    closed.then(() => reject(new Error(`${command} ended:\n${output}`)), reject);
-  });
-  return { stop: () => (child.kill('SIGKILL'), closed) };
-}
-
 /** A server that keeps nothing on disk, so a restart loses every job. */
 export function startRedis(port, more = [], wrapper = []) {
-  return startServer([...wrapper, REDIS, '--port', String(port), '--bind', '127.0.0.1', '--save', '', ...more], /Ready to accept/);
+  const command = [...wrapper, REDIS, '--port', String(port), '--bind', '127.0.0.1', '--save', '', ...more];
+  return startServer(command, (output) => output.includes('Ready to accept'));
 }
 
 /** Resolves once it takes jobs. */

@@ -1,9 +1,9 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { inTurn } from '../../turns.js';
 import { checked, type Job, type StageDescription } from '../messages.js';
 import type { Parcels } from '../parcels.js';
-import { inTurn } from '../sampling.js';
 import type { Hosted } from './hosted.js';
 
 type Load<T> = (description: StageDescription, parcels: Parcels, scratch: string) => Promise<T>;

@@ -44,6 +44,8 @@ export async function work({ url, takes, store, timeout, overrides, plugins, sig
   /** By id, when each was last heard of, and why it is refused. */
   const runs = new Map<string, { heard: number; refusal?: { reason: string; at: number } }>();
   let live = new Map<string, RunMember>();
+  /** The last run that was found to have ended. Its other jobs are not waited over again. */
+  let ended: string | undefined;
   let parcels: { readonly location: string; readonly opened: Parcels } | undefined;
 
   function recordRefusal(run: string, reason: string): void {
@@ -64,8 +66,10 @@ export async function work({ url, takes, store, timeout, overrides, plugins, sig
   /** A run that was killed leaves its jobs behind. */
   async function hasEnded(run: string): Promise<boolean> {
     if (live.has(run) || (await membersOf(client, 'runs')).has(run)) return false;
+    if (run === ended) return true;
     await sleep(2 * BEAT);
-    return !(await membersOf(client, 'runs')).has(run);
+    ended = (await membersOf(client, 'runs')).has(run) ? undefined : run;
+    return run === ended;
   }
 
   async function perform(kind: Kind, job: Job): ReturnType<Jobs[Kind]> {
@@ -92,6 +96,7 @@ export async function work({ url, takes, store, timeout, overrides, plugins, sig
 
   const stopBeating = everyBeat(async () => {
     live = await membersOf(client, 'runs');
+    if (ended !== undefined && live.has(ended)) ended = undefined;
     for (const [run, member] of live) {
       const reason = mismatch(build, member);
       if (reason) recordRefusal(run, reason);

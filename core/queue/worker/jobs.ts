@@ -101,7 +101,7 @@ export class Jobs {
   /** Gives what `work` does, and the weights that the policy held. */
   private withPolicy<T>(job: Job, parcels: Parcels, work: (policy: Policy) => Promise<T>): Promise<[T, string]> {
     const { weights } = job;
-    if (weights === undefined) throw new Malformed('a job that needs a model names no weights');
+    if (!weights?.includes('/')) throw new Malformed('a job that needs a model names no weights in the store');
     return this.model.use(job, parcels, async (model) => {
       if (model.weights !== weights) {
         await withScratch(async (dir) => model.policy.exchange.loadWeights(await parcels.receiveFile(weights, join(dir, 'weights'))));
