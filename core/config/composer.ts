@@ -17,10 +17,10 @@ import { applyOverride } from './update.js';
 
 export interface ComposeOptions extends ResolveOptions {
   readonly dialect?: 'hydra' | 'nemo-rl';
-  readonly policy?: MergePolicy;
 }
 
 interface ComposerOptions extends ComposeOptions {
+  readonly policy?: MergePolicy;
   readonly source?: Source;
   /** Lies under all the files. */
   readonly beneath?: readonly Node[];

@@ -2,6 +2,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { compose, sweep } from 'recipe-rl/config';
 import t from 'tap';
+import { Composer } from '#core/config/composer.js';
+import { toPlain } from '#core/config/node.js';
 import { refusal, writeFolder } from '../../support/config-files.js';
 
 const folder = writeFolder(t, {
@@ -47,7 +49,7 @@ t.test('user resolvers take plain values, and their errors are located', async (
 
 t.test('a policy decides how keys merge', async (t) => {
   const policy = { step: (path, _current, incoming) => (path.length === 1 ? { onto: undefined, incoming } : undefined) };
-  t.strictSame(compose(file, [], { policy }).get('optim'), { lr: 0.2 });
+  t.strictSame(toPlain(new Composer(file, { policy }).compose([])).optim, { lr: 0.2 });
 });
 
 t.test('extend_list appends', async (t) => {
