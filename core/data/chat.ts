@@ -42,6 +42,12 @@ function partOf(part: Json, images: string[], origin: Origin, where: string): St
   return { type: 'image', image: image ?? refuseRow(origin, `${where} names no image`, "give it a path, or add one to the row's images") };
 }
 
+/** verl's and LLaMA-Factory's data mark an image's place in the text. */
+function withMarkedImages(text: string): Json {
+  const pieces = text.split(/(<image>)/).filter((piece) => piece !== '');
+  return pieces.map((piece): Json => (piece === '<image>' ? { type: 'image' } : { type: 'text', text: piece }));
+}
+
 /** Each of `images` fills the next image part that names none. Those that are left open the first user message. */
 export function storedMessages(given: Json, images: readonly string[], origin: Origin, field: string): StoredMessage[] {
   if (!Array.isArray(given) || given.length === 0) return refuseRow(origin, `${field} is not a list of messages`, FORM);
@@ -53,7 +59,8 @@ export function storedMessages(given: Json, images: readonly string[], origin: O
     }
     const role = message.role as Message['role'];
     const calls = message.tool_calls == null ? [] : callsOf(message.tool_calls as Json, origin, where);
-    const content = (message.content ?? (calls.length > 0 ? '' : null)) as Json;
+    const written = (message.content ?? (calls.length > 0 ? '' : null)) as Json;
+    const content = typeof written === 'string' && role === 'user' && images.length > 0 ? withMarkedImages(written) : written;
     if (typeof content === 'string') return { role, content: formatToolCalls(calls, content) };
     if (!Array.isArray(content)) return refuseRow(origin, `${where} has no content`, FORM);
     const parts = content.map((part: Json, at) => partOf(part, left, origin, `${where}.content[${at}]`));

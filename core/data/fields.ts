@@ -36,20 +36,21 @@ export function textField(row: Row, ...names: string[]): string {
   return textOfValue(value, row, name);
 }
 
-/** A cell of a table holds a list as JSON. */
-function listIn(cell: string, row: Row, name: string): Json {
-  if (!/^\s*\[\s*(["'].*)?\]\s*$/s.test(cell)) return cell;
+/** A cell of a table holds a list of texts or of objects as JSON. pandas writes one in Python's syntax, which must not pass for text. */
+export function listIn(cell: Json, row: Row, name: string): Json {
+  if (!row.isText || typeof cell !== 'string' || !/^\s*\[\s*((\{\s*)?["'].*)?\]\s*$/s.test(cell)) return cell;
   try {
     return JSON.parse(cell);
   } catch {
-    return refuseRow(row, `has a list in ${name} that is not JSON: ${cell.slice(0, 60)}`, 'write it like ["one", "other"]');
+    const remedy = 'write it like ["one", "other"], as json.dumps does';
+    return refuseRow(row, `has a list in ${name} that is not JSON: ${cell.slice(0, 60)}`, remedy);
   }
 }
 
 /** One value or a list of them, without its blanks. An empty list is one blank. */
 export function listField(row: Row, ...names: string[]): [name: string, items: Json[]] {
   const [name, value] = fieldOf(row, ...names);
-  const items = [typeof value === 'string' && row.isText ? listIn(value, row, name) : value].flat() as Json[];
+  const items = [listIn(value, row, name)].flat() as Json[];
   const filled = items.filter((item) => typeof item !== 'string' || item.trim() !== '');
   return [name, filled.length > 0 ? filled : ['']];
 }

@@ -1,8 +1,10 @@
-import { statSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { decodeImage } from '../chat/image.js';
 import type { Image } from '../chat/types.js';
+import { abridge } from '../config/problem.js';
 import { InputError, messageOf } from '../errors.js';
 import { isJsonObject } from '../hub/folder.js';
 import type { Json } from '../train/types.js';
@@ -18,7 +20,7 @@ const DATA_URL = /^data:[^,]*;base64,/;
 
 /** A path, a data URL, OpenAI's `{url}`, or the `{bytes, path}` of a Parquet column: as a data URL, or the path of a file that exists. */
 export function imageSource(given: Json, origin: Origin, where: string): string {
-  if (isJsonObject(given) && typeof given.bytes === 'string') return `data:;base64,${given.bytes}`;
+  if (isJsonObject(given) && typeof given.bytes === 'string') return `data:;base64,${given.bytes.replace(DATA_URL, '')}`;
   const source = isJsonObject(given) ? (given.url ?? given.path) : given;
   if (typeof source !== 'string' || source === '')
     return refuseRow(origin, `${where} is not an image`, 'write the path of a PNG, JPEG or WebP file');
@@ -27,21 +29,29 @@ export function imageSource(given: Json, origin: Origin, where: string): string 
     return refuseRow(origin, `${where} is a web address, and nothing is fetched`, 'download it, and write its path');
   // A file that was written on Windows has backslashes.
   const paths = [source, source.replaceAll('\\', '/')].map((path) => (isAbsolute(path) ? path : join(dirname(origin.file), path)));
-  const found = paths.find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
-  return (
-    found ?? refuseRow(origin, `${where} names ${paths[0]}, which is not a file`, `a relative path starts at the folder of ${origin.file}`)
-  );
+  const found = paths.find((path) => existsSync(path) && statSync(path).isFile());
+  const remedy = `a relative path starts at the folder of ${origin.file}; base64 needs the prefix data:;base64,`;
+  return found ?? refuseRow(origin, `${where} names ${abridge(paths[0]!, 300)}, which is not a file`, remedy);
 }
 
 export function imageSources(given: Json | undefined, origin: Origin, where: string): string[] {
   return given == null || given === '' ? [] : ([given].flat() as Json[]).map((each) => imageSource(each, origin, where));
 }
 
-export async function loadImage(source: string): Promise<Image> {
+async function fromBytes<T>(source: string, use: (bytes: Buffer) => T | Promise<T>): Promise<T> {
   const prefix = DATA_URL.exec(source)?.[0];
   try {
-    return await decodeImage(prefix ? Buffer.from(source.slice(prefix.length), 'base64') : await readFile(source));
+    return await use(prefix ? Buffer.from(source.slice(prefix.length), 'base64') : await readFile(source));
   } catch (error) {
     throw new InputError(`${prefix ? 'an embedded image' : source} cannot be read: ${messageOf(error)}\n  save it as PNG, JPEG or WebP`);
   }
+}
+
+export function loadImage(source: string): Promise<Image> {
+  return fromBytes(source, decodeImage);
+}
+
+/** The same for one picture, wherever its file lies. */
+export function imageDigest(source: string): Promise<string> {
+  return fromBytes(source, (bytes) => createHash('sha256').update(bytes).digest('hex'));
 }

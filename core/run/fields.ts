@@ -10,9 +10,9 @@ const BUILT_IN = ['template', 'corruption'];
 /** The row of the tasks that lack a field. */
 const ABSENT = '(none)';
 
-/** A tag, a field of the task, or a dotted path into it or its `data`. */
+/** A tag, or a dotted path into the task's `data` or the task. So a row's own `id` wins over the task's. */
 function valueOf(task: Task, field: string): string | undefined {
-  const value: unknown = [task.tags, task, task.data].map((part) => get(part, field) as unknown).find((each) => each !== undefined);
+  const value: unknown = [task.tags, task.data, task].map((part) => get(part, field) as unknown).find((each) => each !== undefined);
   if (value === undefined || typeof value === 'function') return undefined;
   return typeof value === 'string' ? value : JSON.stringify(value);
 }

@@ -45,7 +45,8 @@ export class PromptBuilder {
 
   refuse(task: Task, what: string): never {
     const remedy = this.limit < this.trainer.policy.contextLength ? 'raise that key' : 'choose a model with a longer context';
-    throw new InputError(`task ${task.id} has ${what}, but ${this.describeLimit()}\n  ${remedy}, or make the observations smaller`);
+    const finding = `task ${task.place ?? task.id} has ${what}, but ${this.describeLimit()}`;
+    throw new InputError(`${finding}\n  ${remedy}, or make the observations smaller`);
   }
 
   private describeLimit(): string {

@@ -33,7 +33,8 @@ export async function scoreEpisodes(trainer: Trainer, episodes: readonly Episode
   const [first] = masked;
   if (!first) return judged;
 
-  const finding = `${masked.length} of ${judged.length} episodes could not be scored\n  task ${first.task.id}: ${first.error}`;
+  const example = `task ${first.task.place ?? first.task.id}: ${first.error}`;
+  const finding = `${masked.length} of ${judged.length} episodes could not be scored\n  ${example}`;
   const limit = trainer.config.grpo.max_masked_fraction;
   if (masked.length > limit * judged.length) {
     throw new CheckError(`${finding}\n  fix the env or the reward, or raise grpo.max_masked_fraction from ${limit}`);

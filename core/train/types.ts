@@ -7,6 +7,8 @@ export type Json = null | boolean | number | string | readonly Json[] | { readon
 export interface Task {
   /** Equal ids mean the same problem, in either split. */
   readonly id: string;
+  /** Where a user's file has it. Errors name it by this, and not by its id. */
+  readonly place?: string;
   readonly template: string;
   /** The most turns that an episode may take. */
   readonly maxSteps: number;

@@ -31,6 +31,9 @@ function scoreOf(result: unknown, { file, success_from }: FunctionOptions): Scor
   if (typeof value !== 'number' && typeof value !== 'boolean') {
     throw new Error(`${file} returned ${inspect(result, { breakLength: Infinity })}, but must return a number, a boolean or {value}`);
   }
+  if (typeof terms !== 'object' || terms === null || !Object.values(terms).every(Number.isFinite)) {
+    throw new Error(`${file} returned ${inspect(result, { breakLength: Infinity })}, but its terms must be an object of numbers`);
+  }
   const reached = typeof value === 'boolean' ? value : value >= success_from;
   return { value: Number(value), success: Boolean(success ?? reached), terms: terms as Score['terms'] };
 }

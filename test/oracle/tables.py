@@ -1,5 +1,7 @@
 """Writes golden/tables/: small data sets as pyarrow saves them."""
 
+import datetime
+import decimal
 import io
 
 import pyarrow as pa
@@ -22,3 +24,14 @@ rows = [
     {"prompt": chat[1:], "reward_model": {"ground_truth": 3}, "images": []},
 ]
 pq.write_table(pa.Table.from_pylist(rows), folder / "verl.parquet")
+
+decimals = [decimal.Decimal(text) for text in ("1234.567", "98765.4321", "-0.07", "33333.33")]
+columns = {
+    "prompt": pa.array([b"Old writers do not mark text."]),
+    "single": pa.array([{"values": [0.1, 3.14]}], pa.struct([("values", pa.list_(pa.float32()))])),
+    "decimal": pa.array([decimals], pa.list_(pa.decimal128(38, 18))),
+    "date": [datetime.date(2024, 3, 15)],
+    "time": [datetime.time(10, 30)],
+    "picture": [png.getvalue()],
+}
+pq.write_table(pa.table(columns), folder / "types.parquet")

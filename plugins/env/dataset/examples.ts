@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
+import { basename } from 'node:path';
 import omit from 'lodash/omit.js';
-import { storedMessages, unpacked, type StoredMessage } from '../../../core/data/chat.js';
-import { fieldOf, listField, refuseRow, textOfValue, valueAt } from '../../../core/data/fields.js';
-import { imageSources } from '../../../core/data/images.js';
+import { storedMessages, type StoredMessage } from '../../../core/data/chat.js';
+import { fieldOf, listField, listIn, refuseRow, textOfValue, valueAt } from '../../../core/data/fields.js';
+import { imageDigest, imageSources } from '../../../core/data/images.js';
 import { extract, patternOf, type Answer } from '../../../core/data/matching.js';
 import { readRows, type Row } from '../../../core/data/rows.js';
 import { InputError } from '../../../core/errors.js';
@@ -23,20 +24,19 @@ export type ExampleData = { readonly $example: Example };
 /** `{{` and `}}` stand for one brace, as in Python. */
 const PLACEHOLDER = /\{\{|\}\}|\{([\p{L}_][\p{L}\p{N}_. -]*)\}/gu;
 
+function shown(value: Json): string {
+  return typeof value === 'string' ? value.trim() : JSON.stringify(value);
+}
+
 function filled(template: string, row: Row): string {
-  return template.replace(PLACEHOLDER, (whole, name?: string) => {
-    if (name === undefined) return whole[0]!;
-    const [, value] = fieldOf(row, name);
-    return typeof value === 'string' ? value.trim() : JSON.stringify(value);
-  });
+  return template.replace(PLACEHOLDER, (whole, name?: string) => (name === undefined ? whole[0]! : shown(fieldOf(row, name)[1])));
 }
 
 function messagesOf(row: Row, file: string, { prompt_field: field, template, image_field }: DatasetOptions): StoredMessage[] {
   const origin = { place: row.place, file };
-  const listed = (value: Json | undefined): Json | undefined => (row.isText && Array.isArray(unpacked(value)) ? unpacked(value) : value);
-  const images = image_field === null ? [] : imageSources(listed(valueAt(row, image_field)), origin, image_field);
+  const images = image_field === null ? [] : imageSources(listIn(valueAt(row, image_field) ?? null, row, image_field), origin, image_field);
   const prompt = template === null ? fieldOf(row, field)[1] : filled(template, row);
-  const list = template === null ? listed(prompt) : undefined;
+  const list = template === null && (typeof prompt !== 'string' || /^\s*\[\s*\{/.test(prompt)) ? listIn(prompt, row, field) : undefined;
   const chat = Array.isArray(list) && list.some(isJsonObject) ? list : [{ role: 'user', content: textOfValue(prompt, row, field) }];
   const messages = storedMessages(chat, images, origin, field);
   if (messages.at(-1)!.role !== 'assistant') return messages;
@@ -55,7 +55,14 @@ function answersIn(row: Row, { answer_field: field, answer_pattern }: DatasetOpt
   return { answers: answer_pattern === null ? whole : whole.map(cut), demonstration: String(whole[0]) };
 }
 
-/** A task's id is a digest of its prompt, so a prompt that stands in both splits is noticed. */
+/** A digest of the prompt, so a prompt that stands in both splits is noticed. An image counts by its bytes, since its path can change. */
+async function idOf(messages: readonly StoredMessage[]): Promise<string> {
+  const parts = messages.flatMap(({ content }) => (typeof content === 'string' ? [] : content));
+  const digests = await Promise.all(parts.flatMap((part) => (part.type === 'image' ? [imageDigest(part.image)] : [])));
+  const text = JSON.stringify(messages, (key, value: unknown) => (key === 'image' ? digests.shift() : value));
+  return createHash('sha256').update(text).digest('hex').slice(0, 16);
+}
+
 export async function readExamples(file: string, options: DatasetOptions): Promise<Task[]> {
   const tasks: Task[] = [];
   const { image_field } = options;
@@ -63,9 +70,11 @@ export async function readExamples(file: string, options: DatasetOptions): Promi
   for await (const row of readRows(file)) {
     const $example: Example = { messages: messagesOf(row, file, options), ...answersIn(row, options) };
     lacksImages &&= $example.messages.every(({ content }) => typeof content === 'string');
-    const id = createHash('sha256').update(JSON.stringify($example.messages)).digest('hex').slice(0, 16);
-    const tags = Object.fromEntries(options.tag_fields.map((field) => [field, String(fieldOf(row, field)[1]).trim()]));
-    tasks.push({ id, template: 'row', maxSteps: 1, tags, data: { ...omit(row.value, image_field ?? []), $example } });
+    const id = await idOf($example.messages);
+    const tags = Object.fromEntries(options.tag_fields.map((field) => [field, shown(fieldOf(row, field)[1])]));
+    // Without its folder, so that a file that has moved gives the same tasks.
+    const place = basename(file) + row.place.slice(file.length);
+    tasks.push({ id, place, template: 'row', maxSteps: 1, tags, data: { ...omit(row.value, image_field ?? []), $example } });
   }
   if (tasks.length === 0) throw new InputError(`${file} has no rows\n  give it a prompt and an answer on each`);
   return lacksImages ? refuseRow({ place: file }, `has no row with an image in ${image_field}`, 'check env.image_field') : tasks;

@@ -2,6 +2,7 @@ import partition from 'lodash/partition.js';
 import { lastUserText, loadMessages } from '../../../core/data/chat.js';
 import { checkExists, checkPattern } from '../../../core/data/checks.js';
 import { matchesAny } from '../../../core/data/matching.js';
+import { InputError, messageOf } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Env, EnvSession } from '../../../core/plugin/slots.js';
 import { Random } from '../../../core/random.js';
@@ -19,8 +20,11 @@ async function splitsOf(options: DatasetOptions): Promise<TaskSplits> {
   return { train, test };
 }
 
-async function openSession({ messages, answers, demonstration }: Example): Promise<EnvSession> {
-  const first = { instruction: lastUserText(messages), messages: await loadMessages(messages) };
+async function openSession({ messages, answers, demonstration }: Example, place: string): Promise<EnvSession> {
+  const loaded = await loadMessages(messages).catch((error: unknown) => {
+    throw new InputError(`${place}  ${messageOf(error)}`);
+  });
+  const first = { instruction: lastUserText(messages), messages: loaded };
   return {
     first,
     step: async () => ({ observation: first, over: true }),
@@ -58,7 +62,7 @@ export default definePlugin({
       actions: [],
       maxParallel: Infinity,
       tasks: () => splitsOf(options),
-      reset: ({ data }) => openSession((data as ExampleData).$example),
+      reset: ({ data, place }) => openSession((data as ExampleData).$example, place!),
     };
   },
 });

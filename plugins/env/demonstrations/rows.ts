@@ -1,3 +1,4 @@
+import get from 'lodash/get.js';
 import pickBy from 'lodash/pickBy.js';
 import { lastUserText, storedMessages, textOf, toolsOf, unpacked, type StoredMessage } from '../../../core/data/chat.js';
 import { fieldOf, refuseRow } from '../../../core/data/fields.js';
@@ -23,12 +24,13 @@ type Fields = Readonly<Record<string, Json | undefined>>;
 
 const TURN_FORM = 'write a turn as {"screenshot": "1.png", "reply": "…"}';
 
-/** Each of the assistant's messages is one demonstration, prompted by all that comes before it. */
+/** Each of the assistant's messages is one demonstration, prompted by all that comes before it, unless it has OpenAI's `weight: 0`. */
 function ofChat(row: Row, origin: Origin): Demonstration[] {
-  const { messages: given, images, image, tools } = row.value;
-  const messages = storedMessages(unpacked(given)!, imageSources(unpacked(images ?? image), origin, 'images'), origin, 'messages');
+  const { images, image, tools } = row.value;
+  const given = unpacked(fieldOf(row, 'messages')[1])!;
+  const messages = storedMessages(given, imageSources(unpacked(images ?? image), origin, 'images'), origin, 'messages');
   const found = messages.flatMap((message, index): Demonstration[] => {
-    if (message.role !== 'assistant' || index === 0) return [];
+    if (message.role !== 'assistant' || index === 0 || get(given, [index, 'weight']) === 0) return [];
     const [before, response] = [messages.slice(0, index), textOf(message)];
     if (response.trim() === '') refuseRow(row, `messages[${index}] is an empty reply`, 'fill it in, or remove it');
     const turn = { instruction: lastUserText(before), messages: before, ...(tools && { tools: toolsOf(tools, origin) }), response };
@@ -67,7 +69,7 @@ function ofTurn(turn: Fields, earlier: Partial<Shown>, origin: Origin, where: st
 }
 
 function ofEpisode(row: Row, origin: Origin): Demonstration {
-  const [given, { instruction, tools }] = [unpacked(row.value.turns), row.value];
+  const [given, { instruction, tools }] = [unpacked(fieldOf(row, 'turns')[1]), row.value];
   if (!Array.isArray(given) || given.length === 0) return refuseRow(row, 'turns is not a list of turns', TURN_FORM);
   const turns: Shown[] = [];
   for (const [index, turn] of given.entries()) {

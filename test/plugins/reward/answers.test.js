@@ -55,6 +55,7 @@ t.test('function', async (t) => {
     'reward.mjs': `export const length = async ({ reply, answers, row }) => reply.length / answers.length / row.level;
       export const yes = () => true;
       export const whole = () => ({ value: 0.2, success: true, terms: { style: 1 } });
+      export const labels = () => ({ value: 1, terms: { kind: 'good' } });
       export const forgets = () => {};
       export const hangs = () => new Promise(() => {});`,
     'broken.mjs': 'export default (',
@@ -65,6 +66,7 @@ t.test('function', async (t) => {
   t.hasStrict(await by('yes'), { value: 1, success: true });
   t.strictSame(await by('whole'), { value: 0.2, success: true, terms: { style: 1 } });
   await t.rejects(by('forgets'), /returned undefined/);
+  await t.rejects(by('labels'), /terms must be/);
   await t.rejects(by('hangs', { timeout: 0.01 }), /reward.mjs/);
   await t.rejects(by('default'), /no function named default\n {2}set reward.name to one of: forgets/);
   await t.rejects(by('yes', { file: join(dir, 'broken.mjs') }), /broken.mjs cannot be loaded/);

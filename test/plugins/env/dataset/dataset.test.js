@@ -1,7 +1,11 @@
 import { join } from 'node:path';
 import range from 'lodash/range.js';
 import t from 'tap';
+import { encodePng, imageFromRgb } from '#core/chat/image.js';
+import { withFields } from '#core/run/fields.js';
+import { play } from '#core/train/rollouts.js';
 import dataset from '#plugins/env/dataset/index.js';
+import { fakeTrainer } from '../../../support/fake-trainer.js';
 import { goldenPath } from '../../../support/golden.js';
 import { optionsOf } from '../../../support/plugin-options.js';
 
@@ -57,6 +61,44 @@ t.test("verl's form: chats, a nested answer and embedded images", async (t) => {
   t.same([first.answers, second.answers, second.messages], [['1152921504606846977'], ['3'], [{ role: 'user', content: 'How many?' }]]);
 });
 
+t.test("Parquet's types are read as their writer meant them", async (t) => {
+  const read = async (answer_field, image_field) => (await shown(goldenPath('tables', 'types.parquet'), { answer_field, image_field }))[0];
+  const expected = {
+    'single.values': [0.1, 3.14],
+    decimal: [1234.567, 98765.4321, -0.07, 33333.33],
+    date: ['2024-03-15'],
+    time: ['10:30:00'],
+  };
+  for (const [field, answers] of Object.entries(expected)) t.strictSame((await read(field, null)).answers, answers);
+  t.match((await read('date', 'picture')).messages[0].content, [{ image: { width: 3 } }, { text: 'Old writers do not mark text.' }]);
+});
+
+t.test('an image takes the place of <image>, and counts by its bytes, wherever its file lies', async (t) => {
+  const pngOf = async (shade) => Buffer.from(await encodePng(imageFromRgb(1, 1, Uint8Array.of(shade, 0, 0))));
+  const [dark, light] = [await pngOf(0), await pngOf(255)];
+  const folder = (png) => ({ 'a.jsonl': lines([{ prompt: 'Is <image> red?', image: '1.png', answer: 'no' }]), '1.png': png });
+  const dir = t.testdir({ here: folder(dark), moved: folder(dark), other: folder(light) });
+  const options = { image_field: 'image' };
+  const [{ messages }] = await shown(join(dir, 'here/a.jsonl'), options);
+  t.match(messages[0].content, [{ text: 'Is ' }, { image: { width: 1 } }, { text: ' red?' }]);
+  const idOf = async (name) => (await envOf(join(dir, name, 'a.jsonl'), options).tasks()).train[0].id;
+  t.equal(await idOf('moved'), await idOf('here'), 'so the row keeps its split');
+  t.not(await idOf('other'), await idOf('here'));
+});
+
+t.test('a prompt that is too long is named by its row', async (t) => {
+  const env = envOf(written(t, 'a.jsonl', lines(ROWS)));
+  const trainer = fakeTrainer({ env, agent: { messages: ({ messages }) => messages } });
+  trainer.policy.chat.prompt = async () => ({ tokens: Array(trainer.policy.contextLength), images: [] });
+  const task = (await env.tasks()).train[1];
+  await t.rejects(play(trainer, [{ task, group: 0, rollout: 0, key: [] }], { maxNewTokens: 1 }), /task a.jsonl:2 has a prompt of/);
+});
+
+t.test("eval --by reads a row's own field, though a task has one of that name", async (t) => {
+  const [task] = (await envOf(written(t, 'a.jsonl', lines([{ ...ROWS[1], id: 7, place: 'Oslo' }]))).tasks()).train;
+  t.same(withFields(task, ['id', 'place']).tags, { id: '7', place: 'Oslo' });
+});
+
 t.test('a template joins fields, and a pattern cuts the answer out of the demonstration', async (t) => {
   const file = written(t, 'a.jsonl', lines([{ q: 'sum {n}', n: [1, 2], answer: '1 + 2 = 3\n#### 3' }]));
   const options = { template: '{q}: {n} in \\boxed{{}}', answer_pattern: '#### (.*)' };
@@ -95,6 +137,9 @@ for (const [name, text, message, options] of [
   ['a.jsonl', lines([{ ...ROWS[0], image: 'gone.png' }]), /a.jsonl:1 {2}image names .*gone.png, which is not/, { image_field: 'image' }],
   ['a.jsonl', lines([{ ...ROWS[0], image: 'https://example.org/a.png' }]), /nothing is fetched/, { image_field: 'image' }],
   ['a.jsonl', lines(ROWS), /a.jsonl {2}has no row with an image in imgs/, { image_field: 'imgs' }],
+  ['a.jsonl', lines([{ ...ROWS[0], image: 'iVBO'.repeat(2000) }]), /a.jsonl:1 {2}image names .*…, which is/, { image_field: 'image' }],
+  ['a.jsonl', lines([{ ...ROWS[0], image: 'data:;base64,AAAA' }]), /a.jsonl:1 {2}an embedded image cannot be/, { image_field: 'image' }],
+  ['a.csv', `prompt,answer\n"[{'role': 'user', 'content': 'x'}]",1\n`, /a.csv:2 {2}has a list in prompt that is not JSON/],
   ['a.jsonl', '\n', /has no rows/],
   ['a.json', JSON.stringify([ROWS[1], { prompt: 'x' }], null, 1), /a.json:7 {2}has no answer/],
   ['a.csv', `${CSV}one, two,3,1\n`, /a.csv:5 {2}has 4 cells/],

@@ -54,6 +54,13 @@ t.test("each of a chat's replies is taught, after all that came before it", asyn
   });
 });
 
+t.test('a reply with the weight 0 is context, and is not taught', async (t) => {
+  const say = (role, content, weight) => ({ role, content, weight });
+  const messages = [say('user', '2 + 2?'), say('assistant', '5', 0), say('user', 'No.'), say('assistant', '4', 1)];
+  const episodes = await taught(fileOf(t, { messages }), chatting);
+  t.same([episodes.map(replies), episodes[0].turns[0].prompt.messages.length], [[['4']], 3]);
+});
+
 t.test("a run's successes are taught as they were played; its failures and evaluations are not", async (t) => {
   const opening = [{ role: 'user', content: [{ type: 'image', image: red }] }];
   const counter = counterEnv();
