@@ -15,13 +15,13 @@ export interface MergeOptions extends RunOptions {
   readonly dtype: StoredType;
 }
 
-/** A place beside `out`, from which the finished folder is moved there. */
+/** A place from which the finished files are moved to `out`: within it if it exists, since it may be a mount point or a link. */
 function workFolder(out: string): string {
   try {
     const isFree = !existsSync(out) || (statSync(out).isDirectory() && readdirSync(out).length === 0);
     if (!isFree) throw new InputError(`${out} exists already\n  name a new or empty folder`);
     mkdirSync(dirname(out), { recursive: true });
-    return mkdtempSync(join(dirname(out), `.${basename(out)}.partial-`));
+    return mkdtempSync(join(existsSync(out) ? out : dirname(out), `.${basename(out)}.partial-`));
   } catch (error) {
     throw error instanceof InputError ? error : new InputError(`${out} cannot be written: ${messageOf(error)}`);
   }
@@ -46,7 +46,8 @@ export async function mergeRun(path: string, load: Load, { out, dtype, signal, p
     mkdirSync(made);
     const rounding = quantization === 'none' ? undefined : quantization;
     await writeMerged(made, { files: graph.modelFiles, architecture, adapterDir, quantization: rounding, dtype, signal });
-    renameSync(made, destination);
+    if (dirname(work) !== destination) renameSync(made, destination);
+    else for (const file of readdirSync(made)) renameSync(join(made, file), join(destination, file));
     return destination;
   } finally {
     rmSync(work, { recursive: true, force: true });

@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { run } from 'recipe-rl';
 import t from 'tap';
@@ -36,7 +36,9 @@ t.test('a run that continues a PEFT adapter merges into the policy that it train
   t.hasStrict(readJson(checkpoint, 'adapter_config.json'), { use_rslora: true, lora_dropout: 0.1 });
   const trained = await scores(base, checkpoint);
   t.ok(relativeError(trained, await scores(base, start)) > 1e-3, 'it has trained');
+  const { ino } = statSync(join(root, 'empty'));
   agree(t, await scores(await merge(dir, 'empty')), trained, 'log-probabilities');
+  t.equal(statSync(join(root, 'empty')).ino, ino, 'the folder is filled and not replaced, as a mount point must be');
   const expected = ['config.json', 'generation_config.json', 'model.safetensors', 'tokenizer.json', 'tokenizer_config.json'];
   t.same(readdirSync(join(root, 'empty')), expected);
 
