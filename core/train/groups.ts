@@ -19,9 +19,9 @@ export function mapGroups(
   return result;
 }
 
-/** The mean of equal rewards can be off by a rounding error, which dividing by s would turn into a signal. */
+/** Equal but for rounding, as 0.1 + 0.2 and 0.3 are: dividing by their s would turn that error into a signal. */
 export function areEqual(rewards: readonly number[]): boolean {
-  return rewards.every((reward) => reward === rewards[0]);
+  return rewards.every((reward) => Math.abs(reward - rewards[0]!) <= 1e-12 * Math.max(1, Math.abs(reward)));
 }
 
 type Standardising = Pick<GrpoAdvantageOptions, 'normalize' | 'epsilon'> & Partial<GrpoAdvantageOptions>;
@@ -39,6 +39,7 @@ export function standardise(episodes: readonly ScoredEpisode[], options: Standar
   const shared = options.std_over === 'batch' ? divisorOf(all, options) : undefined;
   const inGroup = (reward: number, index: number, rewards: readonly number[]): number => {
     if (rewards.length === 1) return options.group_of_one === 'reward' ? reward / (options.normalize ? 1 + options.epsilon : 1) : 0;
+    if (areEqual(rewards)) return 0;
     const peers = options.leave_one_out ? rewards.toSpliced(index, 1) : rewards;
     return (reward - (areEqual(peers) ? peers[0]! : mean(peers))) / (shared ?? divisorOf(peers, options));
   };

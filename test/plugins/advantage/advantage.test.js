@@ -30,6 +30,11 @@ t.test('equal rewards and a group of one give exact zeros', async (t) => {
   t.strictSame(estimator().estimate(episodesOf(Array(7).fill(0.7), [0.1, 0.1, 0.1], [0.7])), Array(11).fill(0));
 });
 
+t.test('rewards that differ only by the order of a sum count as equal', async (t) => {
+  t.strictSame(estimator({ epsilon: 0 }).estimate(episodesOf([0.1 + 0.2, 0.3], [0.1 + 0.2 - 0.3, 0])), [0, 0, 0, 0]);
+  t.same(rounded(estimator({ leave_one_out: true }).estimate(episodesOf([0, 0.3, 0.1 + 0.2])))[0], -0.3);
+});
+
 t.test('each group has its own baseline, wherever its episodes lie', async (t) => {
   const [a, b, c, d] = episodesOf([1, 0], [10, 30]);
   t.same(estimator({ normalize: false }).estimate([a, c, b, d]), [0.5, -10, -0.5, 10]);
