@@ -615,7 +615,7 @@ export interface RecipeConfig {
       | 'token-mean'
       | 'seq-mean-token-mean'
       | 'seq-mean-token-sum'
-      | 'constant-normalised'
+      | 'constant-normalized'
       | 'episode-mean-turn-mean-token-sum';
     /**
      * Whether N and Σn count the samples of one optimizer update, or all of the step's.
@@ -1597,11 +1597,7 @@ export interface K3Options {
    */
   output_clamp: number | null;
   /**
-   * Multiplies the estimate by the ratio to the policy that sampled, which changes its gradient even where the ratio is 1. TRL's `use_bias_correction_kl`.
-   */
-  bias_correction: boolean;
-  /**
-   * NeMo RL's factor on the estimate, applied before the output clamp. `unit` has the value 1 and the gradient of the log-probability; `ratio` is the ratio to the policy that sampled.
+   * NeMo RL's factor on the estimate, applied before the output clamp. `unit` has the value 1 and the gradient of the log-probability; `ratio` is the ratio to the policy that sampled, as with TRL's `use_bias_correction_kl`.
    */
   importance_weight: 'none' | 'unit' | 'ratio';
 }
@@ -1766,6 +1762,10 @@ export interface AdamwOptions {
    * Each update shrinks every trained weight by lr × this share.
    */
   weight_decay: number;
+  /**
+   * Weights with one dimension do not decay, as in TRL and Megatron. verl's FSDP and NeMo RL's DTensor backend decay them too.
+   */
+  exempt_norms_and_biases: boolean;
 }
 
 /**

@@ -56,6 +56,16 @@ export function readShaping(limit: number, buffer: number, penalty: number): Set
   return { 'batch.overlong_shaping': { max_length: limit, buffer, penalty } };
 }
 
+/** The correction of `sampler=openai`, if it is one that caps weights. */
+export function cappedWeights({ sampler }: RecipeConfig): { level: unknown; cap: unknown } | undefined {
+  const isOn = sampler.plugin === 'openai' && sampler.importance_sampling !== 'none' && !sampler.importance_mask;
+  return isOn ? { level: sampler.importance_sampling, cap: sampler.importance_cap } : undefined;
+}
+
+export const NO_GAP = 'a recipe samples from the model that it trains, so each weight is 1';
+export const CORRECTION =
+  'The original corrects for the gap between sampler and trainer. sampler=local has none; for a server, see sampler.importance_sampling.';
+
 export function hasKl({ kl }: RecipeConfig): boolean {
   return ['k1', 'k2', 'k3'].includes(String(kl.plugin)) && kl.coef !== 0;
 }

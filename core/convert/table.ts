@@ -58,6 +58,15 @@ export function same(key: string, byDefault: Dependent, ourKey: string): Row {
   );
 }
 
+/** The folder of a PEFT adapter to continue. */
+export function savedAdapter(key: string): Row {
+  return mapped(
+    { [key]: null },
+    (theirs) => ({ 'lora.restore_from': theirs.value(key) ?? undefined }),
+    ({ lora }) => ({ [key]: lora.restore_from ?? undefined }),
+  );
+}
+
 /** Keys that say what the task is, which in a recipe the env, the agent and the reward do. */
 export function task(why: string, ...keys: string[]): Row {
   return { fate: 'task', keys, why };

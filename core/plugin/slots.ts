@@ -159,13 +159,14 @@ export interface Optimizer {
   readonly lr: number;
   /** The names of the tensors kept per weight; they start at zero. */
   readonly state: readonly string[];
-  /** One weight's update. `lr` and `step` (from 1) are scalars. */
+  /** One weight's update, on its values as a flat list. `lr`, `step` (from 1) and the count of its `dimensions` are scalars. */
   update(inputs: {
     readonly weight: Tensor;
     readonly gradient: Tensor;
     readonly state: Readonly<Record<string, Tensor>>;
     readonly lr: Tensor;
     readonly step: Tensor;
+    readonly dimensions: Tensor;
   }): { readonly weight: Tensor; readonly state: Readonly<Record<string, Tensor>> };
 }
 

@@ -47,6 +47,7 @@ export class Updating {
         state: Object.fromEntries(optimizer.state.map((kind) => [kind, vector(kind)])),
         lr: input('lr', []),
         step: input('step', []),
+        dimensions: input('dimensions', []),
       });
       return Object.fromEntries(Object.entries({ weight, ...state }).map(([kind, tensor]) => [`new:${kind}`, tensor]));
     }, 'host');
@@ -65,14 +66,15 @@ export class Updating {
     const skipped = !Number.isFinite(gradNorm);
 
     if (!skipped) {
-      const feeds = {
+      const shared = {
         // As PyTorch's clip_grad_norm_.
         clip: scalar(maxGradNorm > 0 ? Math.min(1, maxGradNorm / (gradNorm + 1e-6)) : 1),
         lr: scalar(this.optimizer.lr * lrFactor),
         step: scalar(++this.steps),
       };
       await this.step.run(
-        names.map((name) => {
+        this.network.parameters.trainable.map(({ name, shape }) => {
+          const feeds = { ...shared, dimensions: scalar(shape.length) };
           const held = [['weight', name], ...this.optimizer.state.map((kind) => [kind, `${kind}:${name}`])] as [string, string][];
           const keep = Object.fromEntries(held.map(([kind, tensor]) => [`new:${kind}`, tensor]));
           return { feeds, bind: { ...Object.fromEntries(held), gradient: gradientName(name) }, keep, flat: true };

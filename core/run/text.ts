@@ -35,7 +35,8 @@ export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean
   const size = batchSize === null ? 'all samples in each' : `up to ${counted(batchSize, 'sample')} each`;
   const [least, most] = plan.updates;
   let engages = 'can engage from the second update of a step';
-  if (most === 1) engages = 'cannot engage: with one update a step, every ratio is 1';
+  if (config.lora.dropout) engages = 'can engage in every update, since lora.dropout moves the ratio';
+  else if (most === 1) engages = 'cannot engage: with one update a step, every ratio is 1';
   else if (least === 1) engages = `can engage only in a step with over ${counted(batchSize!, 'sample')}`;
   return [
     `batch plan: ${counted(grpo.max_num_steps, 'step')} of`,

@@ -55,7 +55,7 @@ function weigh(samples: readonly Sample[], counted: readonly Sample[], config: R
         return counted.length * sample.tokens;
       case 'seq-mean-token-sum':
         return counted.length;
-      case 'constant-normalised':
+      case 'constant-normalized':
         return counted.length * config.policy.generation.max_new_tokens;
       case 'episode-mean-turn-mean-token-sum':
         return episodes * turnsOf[sample.episode]!;

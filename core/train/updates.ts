@@ -14,8 +14,9 @@ export const UPDATE_KEYS: readonly string[] = [
 
 export const ONE_UPDATE = 'with one update per rollout every ratio is 1; see policy.train_global_batch_size and grpo.num_passes';
 
-/** True when the config alone shows that the weights which train are always those that sampled. */
+/** True when the config alone shows that the weights which train are always those that sampled, with no dropout. */
 export function updatesOncePerRollout(config: RecipeConfig): boolean {
+  if (config.lora.dropout) return false;
   const size = config.policy.train_global_batch_size;
   return config.grpo.num_passes === 1 && (size === null || size >= mostSamples(config, config.grpo.num_generations_per_prompt));
 }

@@ -11,9 +11,6 @@ export default definePlugin({
   create: (options: K3Options) => ({
     coef: options.coef,
     /** e^(−d) + d − 1, with d = l − l_ref. */
-    estimate(tokens) {
-      const estimate = estimateKl(tokens, options, (d) => d.neg().exp().add(d).sub(1));
-      return options.bias_correction ? estimate.mul(tokens.logprobs.sub(tokens.oldLogprobs).exp()) : estimate;
-    },
+    estimate: (tokens) => estimateKl(tokens, options, (d) => d.neg().exp().add(d).sub(1)),
   }),
 });

@@ -17,15 +17,16 @@ export default definePlugin({
   check({ lr }: AdamwOptions, { key, warn }) {
     if (lr === 0) warn([`${key}.lr`], `${key}.lr is 0, so the weights never change`, 'to evaluate without training, use recipe eval');
   },
-  create: ({ lr, betas: [beta1, beta2], eps, weight_decay }: AdamwOptions): Optimizer => ({
+  create: ({ lr, betas: [beta1, beta2], eps, weight_decay, exempt_norms_and_biases }: AdamwOptions): Optimizer => ({
     lr,
     state: ['exp_avg', 'exp_avg_sq'],
     // w ← w − lr·(decay·w + m̂/(√v̂ + ε))
-    update: ({ weight, gradient, state, lr: rate, step }) => {
+    update: ({ weight, gradient, state, lr: rate, step, dimensions }) => {
       const mean = state['exp_avg']!.mul(beta1).add(gradient.mul(1 - beta1));
       const square = state['exp_avg_sq']!.mul(beta2).add(gradient.square().mul(1 - beta2));
       const direction = mean.div(biasCorrection(beta1, step)).div(square.div(biasCorrection(beta2, step)).sqrt().add(eps));
-      return { weight: weight.sub(direction.add(weight.mul(weight_decay)).mul(rate)), state: { exp_avg: mean, exp_avg_sq: square } };
+      const decay = exempt_norms_and_biases ? dimensions.greater(1).toFloat().mul(weight_decay) : weight_decay;
+      return { weight: weight.sub(direction.add(weight.mul(decay)).mul(rate)), state: { exp_avg: mean, exp_avg_sq: square } };
     },
   }),
 });

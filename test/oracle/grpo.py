@@ -51,8 +51,7 @@ VARIANTS = {
     "gspo": {"importance_sampling_level": "sequence", "loss_type": "grpo", "learning_rate": 1e-3, "epsilon": 0.1, "epsilon_high": 0.12},
     "cispo-batch-scaled": {"loss_type": "cispo", "epsilon_high": 1.1, "scale_rewards": "batch"},
     "dr-grpo": {"loss_type": "dr_grpo", "scale_rewards": "none", "max_grad_norm": 0.01},
-    # transformers' Trainer exempts norms from weight decay, which torch's AdamW alone does not.
-    "all-weights": {"learning_rate": 2e-4, "weight_decay": 0.0},
+    "all-weights": {"learning_rate": 2e-4},
 }
 
 

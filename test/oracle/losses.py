@@ -125,7 +125,7 @@ CASES = {
         f"{VERL} clipping=cispo clipping.high=0.28": verl(mode="cispo", high=0.28),
         f"{PPO} {MEANS} loss.entropy_coef=0.05": verl(aggregation="seq-mean-token-mean", bonus=0.05),
         f"{PPO} loss.aggregation=seq-mean-token-sum": verl(aggregation="seq-mean-token-sum"),
-        f"{PPO} loss.aggregation=constant-normalised": verl(aggregation="seq-mean-token-sum-norm", scale=len(lengths) * CAP),
+        f"{PPO} loss.aggregation=constant-normalized": verl(aggregation="seq-mean-token-sum-norm", scale=len(lengths) * CAP),
         **{f"{PPO} kl={name} kl.coef=0.1": verl(kl=name) for name in ("k1", "k2")},
         f"{PPO} kl=k3 kl.coef=0.1 kl.input_clamp=20 kl.output_clamp=10": verl(kl="k3"),
     },

@@ -121,7 +121,7 @@ t.test("each of NeMo RL's GRPO examples imports, or says what to override", { sk
       if (!(error instanceof ConfigError) || !/GRPO/.test(error.message)) throw error;
     }
   }
-  t.ok(results.filter(Boolean).length >= 91, `${results.filter(Boolean).length} of ${results.length} import as they are`);
+  t.ok(results.filter(Boolean).length >= 110, `${results.filter(Boolean).length} of ${results.length} import as they are`);
 });
 
 t.test("verl's launch scripts have no unknown key", { skip }, async (t) => {

@@ -1,6 +1,6 @@
 import type { Foreign } from '../foreign.js';
 import { ALL_LINEAR, readMegatronSchedule } from '../settings.js';
-import { type Row, cluster, feature, inert, mapped, only, same, under, unsupported } from '../table.js';
+import { type Row, cluster, feature, inert, mapped, only, same, savedAdapter, under, unsupported } from '../table.js';
 
 const MEGATRON = 'policy.megatron_cfg';
 const OPTIMIZER = `${MEGATRON}.optimizer`;
@@ -36,10 +36,23 @@ function readTargets(theirs: Foreign, key: string): readonly string[] {
   return names.length > 0 ? names : ALL_LINEAR;
 }
 
+function dropout(at: string): Row {
+  const [rate, position] = [`${at}.dropout`, `${at}.dropout_position`];
+  return mapped(
+    { [rate]: 0, [position]: 'post' },
+    (theirs) => {
+      if (theirs.number(rate) === 0) return {};
+      if (theirs.value(position) !== 'pre') theirs.refuse(position, "dropout on an adapter's output", 'pre');
+      return { 'lora.dropout': theirs.number(rate) };
+    },
+    ({ lora }) => ({ [rate]: lora.dropout, [position]: lora.dropout ? 'pre' : undefined }),
+  );
+}
+
 function torchRows(section: string): Row[] {
   const at = `policy.${section}`;
   const lora = `${at}.lora_cfg`;
-  const adapter = [
+  const fresh = [
     same(`${lora}.dim`, 8, 'lora.rank'),
     same(`${lora}.alpha`, 32, 'lora.alpha'),
     mapped(
@@ -57,10 +70,12 @@ function torchRows(section: string): Row[] {
       (theirs) => ({ 'lora.init': theirs.value(`${lora}.lora_A_init`) === 'xavier' ? 'xavier' : 'uniform' }),
       (ours) => ({ [`${lora}.lora_A_init`]: ours.lora.init }),
     ),
-    unsupported(`${lora}.dropout`, 0, 'LoRA dropout'),
     unsupported(`${lora}.exclude_modules`, null, 'excluding layers from LoRA'),
-    unsupported(`${lora}.restore_from`, null, 'starting from a saved adapter'),
-    inert('there is no dropout', `${lora}.dropout_position`),
+  ];
+  const adapter = [
+    ...feature((theirs) => theirs.isUnset(`${lora}.restore_from`), 'the saved adapter has its own', fresh),
+    savedAdapter(`${lora}.restore_from`),
+    dropout(lora),
     cluster('kernels', `${lora}.use_triton`),
   ];
   return feature(
@@ -90,6 +105,7 @@ const weightDecay = (theirs: Foreign): unknown => theirs.value(`${OPTIMIZER}.wei
 const MEGATRON_ROWS = [
   mapped({ [`${OPTIMIZER}.optimizer`]: 'adam' }, (theirs) => ({
     'optimizer.plugin': theirs.choice(`${OPTIMIZER}.optimizer`, 'optimizer', { adam: 'adamw' }),
+    'optimizer.exempt_norms_and_biases': true,
   })),
   same(`${OPTIMIZER}.lr`, 5e-6, 'optimizer.lr'),
   same(`${OPTIMIZER}.weight_decay`, 0.01, 'optimizer.weight_decay'),
@@ -126,9 +142,9 @@ const MEGATRON_ROWS = [
       'lora.init': theirs.choice(`${PEFT}.lora_A_init_method`, 'start for A', { xavier: 'xavier', kaiming: 'uniform' }),
     })),
     unsupported(`${PEFT}.lora_B_init_method`, 'zero', 'this start for B'),
-    unsupported(`${PEFT}.dropout`, 0, 'LoRA dropout'),
+    dropout(PEFT),
+    unsupported(`${PEFT}.restore_from`, null, "starting from an adapter in Megatron's format"),
     unsupported(`${PEFT}.*_modules`, null, "choosing among Megatron's layers"),
-    inert('there is no dropout', `${PEFT}.dropout_position`),
     cluster('kernels', ...under(PEFT, 'a2a_experimental lora_dtype')),
   ),
 

@@ -1,6 +1,7 @@
 import { MISSING } from '../../config/node.js';
 import type { Foreign } from '../foreign.js';
-import { clipBounds, episodesPerStep, hasKl, periodWithin, readAdvantage, readClipping, replyCap } from '../settings.js';
+import { CORRECTION, NO_GAP, cappedWeights, clipBounds, episodesPerStep, hasKl, periodWithin } from '../settings.js';
+import { readAdvantage, readClipping, replyCap } from '../settings.js';
 import { type Framework, type Row, Unknown } from '../table.js';
 import { cluster, feature, harmless, inert, mapped, only, same, task, under, unsupported } from '../table.js';
 import { BACKEND_ROWS, torchSection, usesMegatron } from './backends.js';
@@ -14,6 +15,8 @@ const CAP = `${GENERATION}.max_new_tokens`;
 const ESTIMATOR = 'grpo.adv_estimator';
 const GSPO = 'loss_fn.sequence_level_importance_ratios';
 const CISPO = 'loss_fn.use_cispo';
+const CORRECTS = 'loss_fn.use_importance_sampling_correction';
+const TRUNCATED = 'loss_fn.truncated_importance_sampling';
 const METRIC = 'checkpointing.metric_name';
 const KWARGS = 'policy.tokenizer.chat_template_kwargs';
 const GYM_KWARGS = 'env.nemo_gym.policy_model.responses_api_models.vllm_model.extra_body.chat_template_kwargs';
@@ -162,7 +165,7 @@ const LOSS: Row[] = [
     mapped(
       { 'loss_fn.use_on_policy_kl_approximation': false },
       (theirs) => ({ 'kl.importance_weight': theirs.flag('loss_fn.use_on_policy_kl_approximation') ? 'ratio' : 'unit' }),
-      ({ kl }) => ({ 'loss_fn.use_on_policy_kl_approximation': kl.importance_weight === 'ratio' || kl.bias_correction === true }),
+      ({ kl }) => ({ 'loss_fn.use_on_policy_kl_approximation': kl.importance_weight === 'ratio' }),
     ),
     unsupported('loss_fn.use_kl_in_reward', false, 'KL in the reward'),
   ),
@@ -173,8 +176,15 @@ const LOSS: Row[] = [
   ),
   unsupported('loss_fn.disable_ppo_ratio', false, "REINFORCE's loss"),
   unsupported('loss_fn.positive_example_nll_weight', 0, 'a likelihood loss on correct samples'),
-  unsupported('loss_fn.use_importance_sampling_correction', false, "correcting for the sampler's log-probabilities"),
-  inert('the importance-sampling correction is off', ...under('loss_fn', 'truncated_importance_sampling_*')),
+  {
+    ...inert(NO_GAP, CORRECTS, `${TRUNCATED}_*`),
+    write: (ours) => {
+      const { level, cap } = cappedWeights(ours) ?? {};
+      // NeMo RL weights whole samples under GSPO, and tokens otherwise.
+      if (level !== (ours.clipping.plugin === 'gspo' ? 'sequence' : 'token')) return {};
+      return { [CORRECTS]: true, [`${TRUNCATED}_type`]: 'tis', [`${TRUNCATED}_ratio`]: cap };
+    },
+  },
 ];
 
 const OPTIMIZER: Row[] = feature(
@@ -365,7 +375,15 @@ export const NEMO_RL: Framework = {
       (theirs) => steps(theirs) !== null && epochsCanEnd(theirs),
       'NeMo RL also stops after grpo.max_num_epochs; a recipe takes all its steps, and starts on the tasks again if they run out.',
     ],
-    [(theirs) => theirs.value('policy.precision') !== 'float32', 'NeMo RL computes in policy.precision; a recipe computes in float32.'],
+    [
+      (theirs) => theirs.value('policy.precision') !== 'float32',
+      "NeMo RL computes in bfloat16 by default; a recipe's policy.precision is float32 by default, or float16.",
+    ],
+    [(theirs) => theirs.flag(CORRECTS), CORRECTION],
+    [
+      (theirs) => !theirs.isUnset(`policy.${torchSection(theirs)}.lora_cfg.restore_from`),
+      "NeMo RL needs lora_cfg.dim and alpha to equal the saved adapter's, and also looks for it in model/; a recipe names its very folder.",
+    ],
     [
       (theirs) => theirs.flag('grpo.normalize_rewards') !== theirs.flag(`${ESTIMATOR}.normalize_rewards`),
       `grpo.normalize_rewards and ${ESTIMATOR}.normalize_rewards disagree; the estimator reads only the second.`,
@@ -386,6 +404,5 @@ export const NEMO_RL: Framework = {
       (theirs) => usesMegatron(theirs) && theirs.flag('policy.megatron_cfg.peft.enabled'),
       'Megatron has one adapter for q, k and v, and one for gate and up; a recipe has one for each.',
     ],
-    [usesMegatron, 'Megatron spares biases and norms from weight decay; a recipe decays every trained weight.'],
   ],
 };

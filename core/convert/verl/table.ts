@@ -1,9 +1,10 @@
 import isEmpty from 'lodash/isEmpty.js';
 import type { Foreign } from '../foreign.js';
-import { ALL_LINEAR, NEVER, clipBounds, episodesPerStep, hasKl, periodWithin, readClipping } from '../settings.js';
-import { readAdvantage, readMegatronSchedule, readSchedule, replyCap } from '../settings.js';
+import { ALL_LINEAR, CORRECTION, NEVER, NO_GAP, cappedWeights, clipBounds, episodesPerStep, hasKl } from '../settings.js';
+import { periodWithin, readAdvantage, readClipping, readMegatronSchedule, readSchedule, replyCap } from '../settings.js';
 import { type Framework, Reference, type Row, Unknown } from '../table.js';
-import { cluster, feature, harmless, inert, mapped, only, same, task, under, unsupported } from '../table.js';
+import { cluster, feature, harmless, inert, mapped, only, same, savedAdapter, task, under, unsupported } from '../table.js';
+import { DAPO_DEPARTURES, DAPO_ROWS } from './dapo.js';
 
 // The defaults are those of ppo_trainer.yaml in verl b178a3c.
 
@@ -16,13 +17,13 @@ const VAL = `${ROLLOUT}.val_kwargs`;
 
 const MODE = `${ACTOR}.policy_loss.loss_mode`;
 const MODES = { vanilla: 'asymmetric', gspo: 'gspo', cispo: 'cispo' } as const;
-const LENGTH_PENALTY = "the DAPO reward manager's length penalty; a recipe has batch=[overlong_shaping]";
+const ROLLOUT_IS = 'algorithm.rollout_correction.rollout_is';
 
 const AGGREGATIONS = {
   'token-mean': 'token-mean',
   'seq-mean-token-mean': 'seq-mean-token-mean',
   'seq-mean-token-sum': 'seq-mean-token-sum',
-  'seq-mean-token-sum-norm': 'constant-normalised',
+  'seq-mean-token-sum-norm': 'constant-normalized',
 };
 const ESTIMATORS = { low_var_kl: 'k3', k3: 'k3', mse: 'k2', k2: 'k2', kl: 'k1', k1: 'k1' };
 
@@ -30,7 +31,9 @@ const like = (key: string) => (theirs: Foreign) => theirs.value(key);
 const nameFor = (names: Record<string, string>, ours: unknown): string | undefined => Object.keys(names).find((key) => names[key] === ours);
 const usesMegatron = (theirs: Foreign): boolean => theirs.value(`${ACTOR}.strategy`) === 'megatron';
 const usesLegacyWorker = (theirs: Foreign): boolean => theirs.value('trainer.use_legacy_worker_impl') !== 'disable';
-const usesLora = (theirs: Foreign): boolean => theirs.number(`${MODEL}.lora_rank`) > 0;
+const restores = (theirs: Foreign): boolean => !theirs.isUnset(`${MODEL}.lora_adapter_path`);
+const startsLora = (theirs: Foreign): boolean => theirs.number(`${MODEL}.lora_rank`) > 0 && !restores(theirs);
+const cutsTail = (theirs: Foreign): boolean => theirs.number(`${ROLLOUT}.top_p`) < 1 || theirs.number(`${ROLLOUT}.top_k`) > 0;
 const steps = (theirs: Foreign): number | null => theirs.numberOrNull('trainer.total_training_steps');
 const aggregates = (theirs: Foreign, mode: string): boolean => theirs.value(`${ACTOR}.loss_agg_mode`) === mode;
 
@@ -118,15 +121,13 @@ const PROTOCOL: Row[] = [
     ({ grpo }) => ({ [`${TURNS}.enable`]: grpo.max_rollout_turns !== 1, [`${TURNS}.max_assistant_turns`]: grpo.max_rollout_turns }),
   ),
   unsupported(`${ACTOR}.shuffle`, false, "shuffling a step's samples"),
-  unsupported('algorithm.filter_groups.enable', false, "the DAPO trainer's dynamic sampling; a recipe has batch=[dynamic_sampling]"),
-  unsupported('data.gen_batch_size', like('data.train_batch_size'), "the DAPO trainer's dynamic sampling"),
   unsupported(`${ROLLOUT}.over_sample_rate`, 0, 'dropping the slowest rollouts'),
   unsupported(`${ROLLOUT}.skip_rollout`, false, 'training on saved rollouts'),
   unsupported('data.sampler.class_path', null, 'a curriculum'),
   unsupported('data.datagen.path', null, 'generating data during training'),
   unsupported('trainer.critic_warmup', 0, 'holding the policy still at first'),
   unsupported('trainer.resume_from_path', null, "resuming from verl's checkpoint"),
-  inert('its feature is off', 'algorithm.filter_groups', 'data.sampler', 'data.datagen', `${ROLLOUT}.skip_dump_dir`),
+  inert('its feature is off', 'data.sampler', 'data.datagen', `${ROLLOUT}.skip_dump_dir`),
   inert("a step's samples are not shuffled", `${ACTOR}.data_loader_seed`),
   inert('verl fills it in from other keys', `${ACTOR}.rollout_n`, `${OPTIM}.total_training_steps`),
 ];
@@ -150,9 +151,7 @@ const ADVANTAGE: Row[] = [
   inert('KL in the reward is off', 'algorithm.kl_penalty', 'algorithm.kl_ctrl'),
   unsupported('algorithm.use_pf_ppo', false, 'resampling by reward'),
   unsupported('reward_model.enable', false, 'a reward model'),
-  unsupported('reward_model.reward_kwargs.overlong_buffer_cfg.enable', false, LENGTH_PENALTY),
-  unsupported('reward_model.overlong_buffer.enable', false, LENGTH_PENALTY),
-  inert('its feature is off', 'algorithm.pf_ppo', 'reward_model.overlong_buffer', 'reward_model.reward_kwargs.overlong_buffer_cfg'),
+  inert('its feature is off', 'algorithm.pf_ppo'),
 ];
 
 const LOSS: Row[] = [
@@ -206,10 +205,18 @@ const LOSS: Row[] = [
       ({ kl }) => ({ [`${ACTOR}.kl_loss_type`]: nameFor(ESTIMATORS, kl.plugin) }),
     ),
   ),
-  unsupported('algorithm.rollout_correction.rollout_is', null, "correcting for the sampler's log-probabilities"),
+  // verl's sampler gives log-probabilities after the cut, so its weights are below 1 even where it agrees with the trainer.
+  ...only(cutsTail, unsupported(ROLLOUT_IS, null, 'weighting tokens by the probability that top-p or top-k keeps')),
+  {
+    ...inert(NO_GAP, ROLLOUT_IS, `${ROLLOUT_IS}_*`),
+    write: (ours) => {
+      const { level, cap } = cappedWeights(ours) ?? {};
+      return level ? { [ROLLOUT_IS]: level, [`${ROLLOUT_IS}_threshold`]: cap, [`${ROLLOUT}.calculate_log_probs`]: true } : {};
+    },
+  },
   unsupported('algorithm.rollout_correction.rollout_rs', null, 'rejecting samples by their log-probability gap'),
   unsupported('algorithm.rollout_correction.bypass_mode', false, "taking the ratio to the sampler's log-probabilities"),
-  inert('the rollout correction is off', ...under('algorithm.rollout_correction', 'rollout_is_* rollout_rs_* loss_type')),
+  inert('the rollout correction is off', ...under('algorithm.rollout_correction', 'rollout_rs_* loss_type')),
 ];
 
 const MEGATRON_SCHEDULE = {
@@ -224,6 +231,7 @@ const WARMUP = { [`${OPTIM}.lr_warmup_steps`]: -1, [`${OPTIM}.lr_warmup_steps_ra
 const OPTIMIZER: Row[] = [
   mapped({ [`${OPTIM}.optimizer`]: 'AdamW' }, (theirs) => ({
     'optimizer.plugin': theirs.choice(`${OPTIM}.optimizer`, 'optimizer', usesMegatron(theirs) ? { adam: 'adamw' } : { AdamW: 'adamw' }),
+    'optimizer.exempt_norms_and_biases': usesMegatron(theirs) || undefined,
   })),
   unsupported(`${OPTIM}.optimizer_impl`, 'torch.optim', "another library's optimizer"),
   same(`${OPTIM}.lr`, 1e-6, 'optimizer.lr'),
@@ -298,14 +306,14 @@ const WEIGHTS: Row[] = [
   mapped(
     { [`${MODEL}.lora_rank`]: 0 },
     (theirs) => {
-      if (!usesLora(theirs)) return { 'lora.plugin': 'none' };
+      if (!startsLora(theirs)) return { 'lora.plugin': restores(theirs) ? 'standard' : 'none' };
       return { 'lora.plugin': 'standard', 'lora.rank': theirs.number(`${MODEL}.lora_rank`), 'lora.init': 'uniform' };
     },
     ({ lora }) => ({ [`${MODEL}.lora_rank`]: lora.plugin === 'standard' ? lora.rank : 0 }),
   ),
   ...feature(
-    usesLora,
-    'LoRA is off',
+    startsLora,
+    'no new adapter is made',
     same(`${MODEL}.lora_alpha`, 16, 'lora.alpha'),
     mapped(
       { [`${MODEL}.target_modules`]: 'all-linear' },
@@ -318,7 +326,7 @@ const WEIGHTS: Row[] = [
     ),
     unsupported(`${MODEL}.exclude_modules`, null, 'excluding layers from LoRA'),
   ),
-  unsupported(`${MODEL}.lora_adapter_path`, null, 'starting from a saved adapter'),
+  savedAdapter(`${MODEL}.lora_adapter_path`),
   unsupported(`${MODEL}.lora.rank`, 0, "Megatron's LoRA"),
   unsupported(`${MODEL}.hf_config_path`, like(`${MODEL}.path`), "another config than the model's"),
   unsupported(`${MODEL}.tokenizer_path`, like(`${MODEL}.path`), "another tokenizer than the model's"),
@@ -448,9 +456,16 @@ const SURROUNDINGS: Row[] = [
 
 export const VERL: Framework = {
   title: 'verl',
-  table: [...PROTOCOL, ...ADVANTAGE, ...LOSS, ...OPTIMIZER, ...WEIGHTS, ...SAMPLING, ...EVALUATION, ...SURROUNDINGS],
+  table: [...PROTOCOL, ...DAPO_ROWS, ...ADVANTAGE, ...LOSS, ...OPTIMIZER, ...WEIGHTS, ...SAMPLING, ...EVALUATION, ...SURROUNDINGS],
   departures: [
-    [() => true, 'verl computes in the dtype of its engine, bfloat16 by default; a recipe computes in float32.'],
+    [() => true, "verl computes in bfloat16 by default; a recipe's policy.precision is float32 by default, or float16."],
+    ...DAPO_DEPARTURES,
+    [(theirs) => !theirs.isUnset(ROLLOUT_IS), CORRECTION],
+    [restores, 'verl takes the dropout from the saved adapter, and a recipe from lora.dropout.'],
+    [
+      (theirs) => restores(theirs) && theirs.flag(`${ACTOR}.use_kl_loss`),
+      "verl's KL reference is the model without the saved adapter; a recipe's is the model with it.",
+    ],
     [
       (theirs) => usesLegacyWorker(theirs) && aggregates(theirs, 'token-mean'),
       'verl takes the token mean in each micro-batch, unless trainer.use_legacy_worker_impl=disable; a recipe takes it over the update.',
@@ -480,9 +495,8 @@ export const VERL: Framework = {
       'verl reads clip_ratio only where clip_ratio_low or clip_ratio_high is null, and so does the import.',
     ],
     [
-      (theirs) => usesLora(theirs) && theirs.value(`${MODEL}.target_modules`) === 'all-linear',
+      (theirs) => startsLora(theirs) && theirs.value(`${MODEL}.target_modules`) === 'all-linear',
       "all-linear adapts a vision tower too; the recipe adapts the decoder's blocks.",
     ],
-    [usesMegatron, 'Megatron spares biases and norms from weight decay; a recipe decays every trained weight.'],
   ],
 };

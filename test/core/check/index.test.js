@@ -164,6 +164,7 @@ const WARNINGS = [
   ['vars.yaml vars.m=3', /^override vars.m=3 .*no interpolation reads it\n {2}did you mean vars.n\?$/],
   ['vars.yaml ~stages.a', /^vars.yaml:5:8 {2}vars.n has no effect/],
   ['r.yaml vars.__proto__.x=1', /vars.__proto__.x has no effect/],
+  ['clipped.yaml lora=standard lora.dropout=0.1'],
   ['r.yaml clipping.high=3 seed=${clipping.high}'],
   ['cited.yaml', /grpo.max_num_step, .*\n {2}did you mean max_num_steps/, /clipping.hihg, .*\n {2}did you mean high/],
 ];

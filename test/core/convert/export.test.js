@@ -34,7 +34,7 @@ const FOR_NEMO = [
     'batch.dynamic_sampling.max_rounds=4',
     'batch.overlong_shaping={max_length:100,buffer:10,penalty:2}',
   ],
-  ['scheduler={warmup_steps:4,warmup_start:0.2}'],
+  ['scheduler={warmup_steps:4,warmup_start:0.2}', 'lora={plugin:standard,dropout:0.1,restore_from:adapters/sft}'],
   ['scheduler.warmup_steps=2', 'optimizer={lr:3e-7,betas:[0.8,0.95],eps:1e-6,weight_decay:0}'],
 ];
 
@@ -82,6 +82,12 @@ t.test('what has no counterpart is listed, with what happens in its place', asyn
   t.same(lostKeys(await turns(null)), [...TASK, 'loss.sample_unit']);
   t.same(lostKeys(await turns(64)), [...TASK, 'policy.train_global_batch_size', 'loss.sample_unit'], '64 turns are not all 64 episodes');
   t.match(exportRecipe(await recipeWith(t, ['policy.generation.top_p=0.9']), 'nemo-rl').departures.at(-1), /top_p also brings top-p/);
+});
+
+t.test("a server's importance weights stay on, since both frameworks sample from one", async (t) => {
+  const recipe = await recipeWith(t, ['lora=standard', 'sampler={plugin:openai,url:unused,importance_cap:3}']);
+  t.match(exportRecipe(recipe, 'verl').text, /rollout_is=token\n.*rollout_is_threshold=3\n.*calculate_log_probs=true/);
+  t.match(exportRecipe(recipe, 'nemo-rl').text, /correction: true\n.*sampling_type: tis\n.*sampling_ratio: 3\n/);
 });
 
 t.test('one stage is exported', async (t) => {

@@ -69,7 +69,7 @@ t.test('settings that only look like the one that is read', async (t) => {
   t.equal((await configOf(t, both)).optimizer.lr, 2e-5);
   t.equal(fatesOf(importText(t, both))['policy.megatron_cfg.optimizer.lr'], 'inert');
   t.hasStrict(await configOf(t, both, ['policy.megatron_cfg.enabled=true']), {
-    optimizer: { lr: 4e-6 },
+    optimizer: { lr: 4e-6, exempt_norms_and_biases: true },
     scheduler: { plugin: 'cosine', warmup_steps: 5, warmup_start: 0.1, min_factor: 0.25, decay_steps: 25 },
   });
 });
@@ -142,6 +142,39 @@ t.test("NeMo RL's DAPO features become batch plugins, in the order in which it a
   t.match(messagesOf(importText(t, text, ['+grpo.reward_shaping.stop_properly_penalty_coef=0'])), /stop_properly.* is unsupported/);
 });
 
+t.test("verl's DAPO features become batch plugins, in the order that its filter's metric implies", async (t) => {
+  const text = `algorithm: {adv_estimator: grpo, filter_groups: {enable: true, metric: acc, max_num_gen_batches: 10}}
+trainer: {total_training_steps: 40}
+data: {train_batch_size: 512, gen_batch_size: 1536, max_response_length: 2048}
+reward_model: {reward_manager: dapo, overlong_buffer: {enable: true, len: 512, penalty_factor: 0.5, log: false}}
+`;
+  const { batch } = await configOf(t, text);
+  t.strictSame(Object.keys(batch), ['dynamic_sampling', 'overlong_shaping']);
+  t.hasStrict(batch, { dynamic_sampling: { max_rounds: 30 }, overlong_shaping: { max_length: 2048, buffer: 512, penalty: 0.5 } });
+  const shaped = await configOf(t, text, ['algorithm.filter_groups.metric=seq_final_reward']);
+  t.strictSame(Object.keys(shaped.batch), ['overlong_shaping', 'dynamic_sampling']);
+  const loop = '+reward_model.reward_kwargs={max_resp_len:1000,overlong_buffer_cfg:{enable:true,len:100,penalty_factor:1}}';
+  t.hasStrict((await configOf(t, text, [loop])).batch.overlong_shaping, { max_length: 1000, buffer: 100, penalty: 1 });
+  t.match(messagesOf(importText(t, text, ['algorithm.filter_groups.enable=false'])), /gen_batch_size is 1536, which is unsupported/);
+});
+
+t.test("LoRA's dropout imports where it acts on the input, and a saved adapter turns LoRA on in verl", async (t) => {
+  const text = `${NEMO}policy: {dtensor_cfg: {lora_cfg: {enabled: true, dropout: 0.1}}}`;
+  const refused = importText(t, text);
+  t.match(messagesOf(refused), /dropout_position is by default "post", which is unsupported/);
+  t.equal((await configOf(t, text, offeredOverrides(refused))).lora.dropout, 0.1);
+  const { lora } = await configOf(t, VERL, ['+actor_rollout_ref.model.lora_adapter_path=sft']);
+  t.hasStrict(lora, { plugin: 'standard', restore_from: 'sft' });
+});
+
+t.test('importance weights for the sampler are 1 in a recipe, unless they come from cutting the distribution', async (t) => {
+  const correction = '+algorithm.rollout_correction.rollout_is=token';
+  for (const imported of [importText(t, NEMO, ['+loss_fn.use_importance_sampling_correction=true']), importText(t, VERL, [correction])]) {
+    t.match(imported.recipe, /sampler\.importance_sampling/);
+  }
+  t.match(messagesOf(importText(t, VERL, [correction, '+actor_rollout_ref.rollout.top_p=0.9'])), /rollout_is is "token", which is unsupp/);
+});
+
 t.test("verl's GSPO has its own aggregation, and no dual clip", async (t) => {
   const config = await configOf(t, VERL, [`+${ACTOR}.policy_loss.loss_mode=gspo`]);
   t.hasStrict(config, { clipping: { plugin: 'gspo', dual: null }, loss: { aggregation: 'seq-mean-token-mean' } });
@@ -151,11 +184,11 @@ const UNSUPPORTED = [
   [NEMO, 'grpo.seq_logprob_error_threshold=2', 'grpo.advantage_clip_low=0'],
   [NEMO, 'loss_fn.disable_ppo_ratio=true', 'grpo.adv_estimator.name=gdpo', 'policy.generation.top_p=0.9'],
   [NEMO, 'policy.hf_config_overrides.a.b=1'],
-  [NEMO, 'loss_fn.use_importance_sampling_correction=true', 'policy.optimizer.name=torch.optim.SGD', 'policy.generation.bad_words=[a]'],
+  [NEMO, 'policy.optimizer.name=torch.optim.SGD', 'policy.generation.bad_words=[a]'],
   [NEMO, `policy.scheduler=[{name:${TORCH}.StepLR,kwargs:{step_size:3}},{milestones:[]}]`],
   [NEMO, `policy.scheduler=[{name:${TORCH}.CosineAnnealingLR,kwargs:{T_max:10}},{milestones:[]}]`],
   [NEMO, `policy.scheduler=[{name:${TORCH}.ConstantLR,kwargs:{}},{milestones:[]}]`],
-  [VERL, `${ACTOR}.policy_loss.loss_mode=sapo`, 'algorithm.use_kl_in_reward=true', 'algorithm.filter_groups.enable=true'],
+  [VERL, `${ACTOR}.policy_loss.loss_mode=sapo`, 'algorithm.use_kl_in_reward=true', 'reward_model.overlong_buffer.enable=true'],
   [VERL, `${ACTOR}.optim.override_optimizer_config.amsgrad=true`, 'reward_model.enable=true', `${ACTOR}.loss_agg_mode=constructor`],
 ];
 

@@ -24,7 +24,7 @@ async function learnFrom(episodes, advantages, keys, objective = {}) {
 }
 
 t.test("token losses [4] and [1, 2, 3] aggregate as in verl's agg_loss and TRL's dr_grpo", async (t) => {
-  const expected = { 'token-mean': 2.5, 'seq-mean-token-mean': 3, 'seq-mean-token-sum': 5, 'constant-normalised': 1 };
+  const expected = { 'token-mean': 2.5, 'seq-mean-token-mean': 3, 'seq-mean-token-sum': 5, 'constant-normalized': 1 };
   for (const [aggregation, loss] of Object.entries(expected)) {
     const keys = (sample_unit) => ({ loss: { aggregation, sample_unit }, policy: { generation: { max_new_tokens: 5 } } });
     t.same(losses([episodeOf([4], [1, 2, 3])], keys('turn')), [loss], `${aggregation} over turns`);

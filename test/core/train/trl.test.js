@@ -18,7 +18,7 @@ import { goldenPath, readJson, readTensors, savedTensors, temporaryFolder } from
 const golden = readJson(goldenPath('grpo', 'cases.json'));
 const adapterDir = goldenPath(golden.checkpoint, 'adapter');
 
-const AGGREGATIONS = { dapo: 'token-mean', cispo: 'token-mean', grpo: 'seq-mean-token-mean', dr_grpo: 'constant-normalised' };
+const AGGREGATIONS = { dapo: 'token-mean', cispo: 'token-mean', grpo: 'seq-mean-token-mean', dr_grpo: 'constant-normalized' };
 
 function clippingFor({ loss_type, importance_sampling_level: level, epsilon: low, epsilon_high: high, delta: dual = null }) {
   if (loss_type === 'cispo') return { plugin: 'cispo', low: 1, high: high - 1 };
@@ -53,7 +53,7 @@ function recipeFor({ settings, adapter }, microBatchSize) {
     loss: { aggregation: AGGREGATIONS[settings.loss_type], entropy_coef: settings.entropy_coef ?? 0 },
     advantage: { plugin: 'grpo', epsilon: 1e-4, normalize: scale !== 'none', std_over: scale === 'batch' ? 'batch' : 'group' },
     clipping: clippingFor(settings),
-    kl: { plugin: 'k3', coef: settings.beta, bias_correction: settings.use_bias_correction_kl },
+    kl: { plugin: 'k3', coef: settings.beta, importance_weight: settings.use_bias_correction_kl ? 'ratio' : 'none' },
     lora: adapter ? { plugin: 'standard', rank, alpha, target_modules } : 'none',
     optimizer: {
       plugin: 'adamw',
@@ -61,6 +61,7 @@ function recipeFor({ settings, adapter }, microBatchSize) {
       betas: [settings.adam_beta1, settings.adam_beta2],
       eps: settings.adam_epsilon,
       weight_decay: settings.weight_decay,
+      exempt_norms_and_biases: true,
     },
   };
 }

@@ -65,7 +65,7 @@ t.test('k3 at d = 0.5 and −4 is that of TRL, or with clamps that of verl', asy
   close(t, await run({}), { loss: [0.106531, 49.59815], gradient: [0.393469, -53.59815] });
   close(t, await run({ input_clamp: 20, output_clamp: 10 }), { loss: [0.106531, 10], gradient: [0.393469, 0] });
   close(t, await run({ input_clamp: 1 }), { loss: [0.106531, Math.E - 2], gradient: [0.393469, 0] });
-  close(t, await run({ bias_correction: true }), { loss: [0.106531], gradient: [0.5] });
+  close(t, await run({ importance_weight: 'ratio' }), { loss: [0.106531], gradient: [0.5] });
   close(t, await run({ coef: 0.1 }), { loss: [0.0106531, 4.959815], kl: [0.106531, 49.59815] });
 });
 

@@ -75,7 +75,6 @@ kl:
   coef: 0.001
   input_clamp: null
   output_clamp: null
-  bias_correction: false
 run:
   dir: null
   keep_train_episodes: 8
