@@ -1,4 +1,4 @@
-import type { Image, Patches } from '../../../core/chat/types.js';
+import type { Image, Message, Patches } from '../../../core/chat/types.js';
 import type { ScoredEpisode, Turn } from '../../../core/train/types.js';
 
 type PromptImage = Turn['prompt']['images'][number];
@@ -21,6 +21,14 @@ function nameOf(kind: 'rgb' | 'patches', hash: string): string {
   return `${hash}.${kind}`;
 }
 
+/** The messages with each image changed. Packed ones keep the type, though their images lack `rgb`. */
+function mapImages(messages: readonly Message[], change: (image: Image) => Omit<Image, 'rgb'>): Message[] {
+  return messages.map(({ content, ...message }) => {
+    if (typeof content === 'string') return { ...message, content };
+    return { ...message, content: content.map((part) => (part.type === 'image' ? { ...part, image: change(part.image) as Image } : part)) };
+  });
+}
+
 export function pack(episode: ScoredEpisode): { readonly packed: PackedEpisode; readonly pixels: ReadonlyMap<string, Uint8Array> } {
   const pixels = new Map<string, Uint8Array>();
   const withoutRgb = ({ rgb, ...image }: Image): Omit<Image, 'rgb'> => {
@@ -33,18 +41,20 @@ export function pack(episode: ScoredEpisode): { readonly packed: PackedEpisode; 
       return { ...place, patches };
     });
     const screenshot = observation.screenshot && withoutRgb(observation.screenshot);
-    return { ...turn, observation: { ...observation, screenshot }, prompt: { ...prompt, images } };
+    const messages = observation.messages && mapImages(observation.messages, withoutRgb);
+    return { ...turn, observation: { ...observation, screenshot, messages }, prompt: { ...prompt, images } };
   });
   return { packed: { ...episode, turns, pixels: [...pixels.keys()] }, pixels };
 }
 
 export function unpack({ pixels: names, turns, ...episode }: PackedEpisode, read: (name: string) => Uint8Array): ScoredEpisode {
   const pixels = new Map(names.map((name) => [name, read(name)]));
-  const whole = turns.map(({ observation: { screenshot, ...observation }, prompt, ...turn }): Turn => {
+  const withRgb = (image: Omit<Image, 'rgb'>): Image => ({ ...image, rgb: pixels.get(nameOf('rgb', image.hash))! });
+  const whole = turns.map(({ observation: { screenshot, messages, ...observation }, prompt, ...turn }): Turn => {
     const images = prompt.images.map(({ patches, ...place }) => {
       return { ...place, patches: { ...patches, pixels: pixels.get(nameOf('patches', patches.hash))! } };
     });
-    const seen = screenshot && { screenshot: { ...screenshot, rgb: pixels.get(nameOf('rgb', screenshot.hash))! } };
+    const seen = { ...(screenshot && { screenshot: withRgb(screenshot) }), ...(messages && { messages: mapImages(messages, withRgb) }) };
     return { ...turn, observation: { ...observation, ...seen }, prompt: { ...prompt, images } };
   });
   return { ...episode, turns: whole };

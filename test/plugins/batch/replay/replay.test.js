@@ -90,6 +90,16 @@ t.test('a restored buffer goes on as the saved one does, and holds each picture 
   }
 });
 
+t.test('the images of a chat come back from a checkpoint too', async (t) => {
+  const dir = t.testdir();
+  const messages = [{ role: 'user', content: [{ type: 'image', image: flatImage(2, 2, 7) }, { type: 'text', text: 'What?' }] }];
+  const { turns, ...episode } = episodeOf(1);
+  await replayWith([{ ...episode, turns: [{ ...turns[0], observation: { instruction: 'go', messages } }] }]).save(dir);
+  const restored = created('batch', 'replay');
+  await restored.restore(dir);
+  t.strictSame(revise(restored, groupOf([0, 0]))[0].turns[0].observation.messages, messages);
+});
+
 t.test('a damaged or newer buffer is refused', async (t) => {
   const root = t.testdir();
   const picture = readdirSync(FIXTURE).find((name) => name.endsWith('.gz'));
