@@ -1,4 +1,4 @@
-import { constant, matmul, rotate, type Tensor } from '../tensor/index.js';
+import { constant, rotate, type Tensor } from '../tensor/index.js';
 import type { ModelSettings } from './settings.js';
 
 /** θ^(−i/count) for i below `count`, rounded at each step as transformers' float32 is. */
@@ -34,9 +34,8 @@ export function textFrequencies(settings: ModelSettings, headSize: number, defau
 
 /** Rotary positions. positions: [tokens, axes]; frequency i follows the axis `axisOf(i)`. */
 export function rotary(positions: Tensor, rates: readonly number[], axisOf: (index: number) => number): (x: Tensor) => Tensor {
-  const axes = positions.size(-1);
-  const table = Array.from({ length: axes }, (_, axis) => rates.map((rate, index) => (axisOf(index) === axis ? rate : 0)));
-  const angles = matmul(positions, constant(table.flat(), [axes, rates.length]));
+  // Not a matrix product: CUDA's rounds its factors to TF32's 11 bits, which at position 3,000 moves an angle by a radian.
+  const angles = positions.gather(constant(rates.map((_, index) => axisOf(index))).toIndex(), 1).mul(constant(rates));
   const [cos, sin] = [angles.cos(), angles.sin()];
   return (x) => rotate(x, cos, sin);
 }

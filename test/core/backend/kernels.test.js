@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import t from 'tap';
 import { fromBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
+import { rotary } from '#core/model/rotary.js';
 import { input, Tensor } from '#core/tensor/index.js';
 import { toOnnx } from '#core/tensor/onnx.js';
 import { emittedModels, heavyNodes, POLICIES } from '../../support/emitted.js';
@@ -22,6 +23,13 @@ t.test('the table is that of the installed runtime; test/oracle/cuda_kernels.py 
   const model = fromBinary(ModelProtoSchema, toOnnx({ y: new Tensor('Det', [input('x', [2, 2]).exp()], []) }));
   t.strictSame(Object.fromEntries(model.opsetImport.map(({ domain, version }) => [domain, Number(version)])), opsets);
   t.strictSame(lacking(model), ['Det of FLOAT'], 'and an operator that it lacks is noticed');
+});
+
+t.test("positions enter no matrix product, since CUDA's round their factors to 11 bits", async (t) => {
+  const turned = rotary(input('positions', ['tokens', 3]), [1, 0.1, 0.01], (index) => index)(input('x', ['tokens', 6]));
+  const operators = fromBinary(ModelProtoSchema, toOnnx({ turned })).graph.node.map(({ opType }) => opType);
+  t.ok(operators.includes('Cos'));
+  t.strictSame(operators.filter((name) => /Gemm|MatMul/.test(name)), []);
 });
 
 for (const [label, name, parts] of POLICIES) {
