@@ -126,7 +126,7 @@ export interface UiTarsOptions {}
  */
 export interface OnnxOptions {
   /**
-   * Where the model runs. `auto` takes the best device that works; any other must work, or the run does not start.
+   * Where the model runs. `auto` takes the best device that works, or the CPU for a model whose hidden size is below 512; any other must work, or the run does not start.
    */
   device: 'auto' | 'cpu' | 'cuda' | 'webgpu' | 'dml' | 'coreml';
   /**

@@ -58,10 +58,10 @@ function candidates(): Device[] {
   return hasCudaProvider() ? ['cuda', 'webgpu'] : ['webgpu'];
 }
 
-/** `remark` tells of a better device that was passed over. */
+/** `remark` tells of a better device that was passed over. `auto` tries none for a model that `isTiny`. */
 export async function chooseDevice(
   wanted: Device | 'auto',
-  { threads, workers }: { readonly threads: number; readonly workers: number },
+  { threads, workers, isTiny }: { readonly threads: number; readonly workers: number; readonly isTiny?: () => boolean },
   tried: readonly Device[] = candidates(),
 ): Promise<{ readonly device: Device; readonly remark?: string }> {
   const faultOf = async (device: Device, race: boolean): Promise<string | undefined> => {
@@ -78,6 +78,7 @@ export async function chooseDevice(
     if (fault) throw new InputError(`backend.device is ${wanted}, which does not work here: ${fault}\n  ${howToGet(wanted)}`);
     return { device: wanted };
   }
+  if (tried.length > 0 && isTiny?.()) return { device: 'cpu', remark: 'so small a model takes a GPU only if backend.device names one' };
   const remarks = existsSync('/dev/nvidiactl') && !hasCudaProvider() ? [`for CUDA, run ${cudaInstall()}`] : [];
   let device: Device = 'cpu';
   for (const candidate of tried) {

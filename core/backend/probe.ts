@@ -14,7 +14,8 @@ async function time(settings: RuntimeSettings, size: number, products: number): 
   for (let i = 0; i < products; i++) y = matmul(y, x);
   // Without this, what a provider cannot run goes to the CPU unnoticed.
   const strict = settings.device === 'cpu' ? {} : { extra: { session: { disable_cpu_ep_fallback: '1' } } };
-  const session = await openSession(toOnnx({ y }), settings, strict);
+  // CUDA's provider loads cuDNN only when a kernel needs it, as a maximum does and a product does not.
+  const session = await openSession(toOnnx(settings.device === 'cuda' ? { y, most: y.rowMax() } : { y }), settings, strict);
   // The matrix of 1/size is its own square.
   const feeds = { x: new ort.Tensor(new Float32Array(size * size).fill(1 / size), [size, size]) };
   await session.run(feeds);

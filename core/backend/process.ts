@@ -12,12 +12,18 @@ type Method = Exclude<keyof Backend, 'device' | 'description' | 'peers' | 'capac
 /** A process that is stuck in a driver may not even die. After this long it is left behind. */
 const DYING_SECONDS = 30;
 
+/** How ONNX Runtime's pool, CUDA, C++ and V8 say that memory ran out. */
+const NO_MEMORY = /failed to allocate|out of memory|ALLOC_FAILED|bad_alloc|allocation failed/i;
+const LESS_MEMORY = 'lower policy.train_micro_batch_size, set policy.activation_checkpointing=true and policy.chunking=true, or use LoRA';
+
 export interface ProcessSettings extends StatedMemory {
   readonly device: Device | 'auto';
   readonly threads: number;
   readonly workers: number;
   /** Seconds of silence after which a process that has work is taken for hung. 0: never. */
   readonly timeout: number;
+  /** Whether the model is so small that calls to a GPU would cost more than its arithmetic. */
+  readonly isTiny?: () => boolean;
 }
 
 export interface Request {
@@ -59,7 +65,8 @@ export class BackendProcess implements Backend {
   private readonly choose = once(() => chooseDevice(this.settings.device, this.settings));
 
   async capacity(): Promise<Capacity> {
-    return capacityOf((await this.choose()).device, this.settings.workers, this.settings);
+    const { device, remark } = await this.choose();
+    return { ...(await capacityOf(device, this.settings.workers, this.settings)), remark };
   }
 
   async start(): Promise<void> {
@@ -107,11 +114,12 @@ export class BackendProcess implements Backend {
       this.pending.delete(id);
       if (error === undefined) request?.resolve(value);
       else if (exitCode === 2) request?.reject(new InputError(error));
-      else request?.reject(new RecipeError(exitCode ? error : `the backend failed: ${error}`));
+      else if (exitCode) request?.reject(new RecipeError(error));
+      else request?.reject(new RecipeError(`the backend failed: ${error}${NO_MEMORY.test(error) ? `\n  ${LESS_MEMORY}` : ''}`));
     });
     child.on('error', (error) => fail(`failed: ${error.message}`));
     child.on('exit', (code, signal) => {
-      if (signal === 'SIGKILL') fail('was killed, most likely for want of memory\n  lower policy.train_micro_batch_size, or use LoRA');
+      if (signal === 'SIGKILL') fail(`was killed, most likely for want of memory\n  ${LESS_MEMORY}`);
       else fail(`ended with ${signal ?? `exit code ${code}`}`);
     });
   }

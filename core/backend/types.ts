@@ -34,6 +34,8 @@ export interface Capacity {
   readonly workers: number;
   readonly host: number;
   readonly gpu?: number;
+  /** Tells of a better device that was passed over. */
+  readonly remark?: string;
 }
 
 /** Above this many bytes of frozen matrices, a second copy of them costs more than it gains. */

@@ -1,6 +1,12 @@
 import t from 'tap';
+import { chooseDevice } from '#core/backend/devices.js';
 import { BackendProcess } from '#core/backend/process.js';
 import { BackendLostError } from '#core/backend/types.js';
+import { openModel } from '#core/hub/index.js';
+import { floats } from '#core/tensor/data.js';
+import { input } from '#core/tensor/index.js';
+import { toOnnx } from '#core/tensor/onnx.js';
+import onnx from '#plugins/backend/onnx.js';
 
 async function started(t, settings) {
   const backend = new BackendProcess({ device: 'cpu', threads: 1, workers: 1, timeout: 0, ...settings });
@@ -30,6 +36,18 @@ t.test('a process that hangs is ended', posix, async (t) => {
   t.type(error, BackendLostError);
   t.match(error.message, /no answer in 1 s\n.*backend\.timeout/);
   t.equal(backend.child.signalCode, 'SIGKILL');
+});
+
+t.test('running out of memory is an error that says how to need less', async (t) => {
+  const backend = await started(t);
+  const graph = await backend.compile(toOnnx({ y: input('x', [1]).expand([2 ** 24, 2 ** 24]) }));
+  await t.rejects(backend.run(graph, [{ feeds: { x: floats([1]) } }]), /\n {2}lower policy\.train_micro_batch_size/);
+});
+
+t.test('auto tries no GPU for a tiny model', async (t) => {
+  const choice = (modelFiles) => chooseDevice('auto', onnx.create({ threads: 1, workers: 2 }, { modelFiles }).settings, ['webgpu']);
+  t.match(await choice(await openModel('bundled:pocket-base')), { device: 'cpu', remark: /^so small a model/ });
+  t.match(await choice({ config: { hidden_size: 576 } }), { remark: /not WebGPU/ });
 });
 
 t.test('a device that is absent is an error that says what it needs', async (t) => {
