@@ -1,6 +1,7 @@
 // How much of a stage's work fits in memory at once.
 import clamp from 'lodash/clamp.js';
 import { defaultBatchSize } from '../policy/decoding.js';
+import type { Architecture } from '../model/types.js';
 import type { Limits } from '../policy/types.js';
 import type { Bytes, Estimate } from './estimate.js';
 import type { Workload } from './workload.js';
@@ -17,7 +18,9 @@ export interface Demand {
 export interface Fit {
   readonly estimate: Estimate;
   readonly workload: Workload;
+  /** Whether one sample fits in all of the memory, and whether in the share that batches grow into. */
   readonly fits: boolean;
+  readonly hasRoom: boolean;
   /** How many of the longest samples a pass takes, and how many such replies are decoded together. */
   readonly samples: number;
   readonly rows: number;
@@ -34,6 +37,9 @@ const UNKNOWN_GPU = 8e9;
 /** The cost of a further sample is taken from a pass of about so many tokens. */
 const PROBE_TOKENS = 8192;
 
+/** Of a pass without chunks: its logits are one tensor, whose entries are looked up by 32-bit indices. */
+export const mostLogitRows = ({ vocabularySize }: Architecture): number => Math.floor(2 ** 31 / vocabularySize);
+
 /** The greatest x ≥ 1 at which `holds`, or 1. */
 function greatest(holds: (x: number) => boolean): number {
   let [low, high] = [1, 2 ** 30];
@@ -47,7 +53,7 @@ function greatest(holds: (x: number) => boolean): number {
 
 export function fitOf(estimate: Estimate, demand: Demand): Fit {
   const { workload } = demand;
-  const { capacity, trains } = estimate.setup;
+  const { architecture, capacity, savings, trains } = estimate.setup;
   const one = estimate.training(workload, 1);
   const probed = demand.samples > 1 && trains ? clamp(Math.round(PROBE_TOKENS / workload.tokens), 2, demand.samples) : 1;
   const several = probed > 1 ? estimate.training(workload, probed) : one;
@@ -63,10 +69,10 @@ export function fitOf(estimate: Estimate, demand: Demand): Fit {
       draws: rows * row,
     });
   const least = bytesAt(1, 1);
+  const spare = { host: SHARE * capacity.host - least.host, gpu: SHARE * (capacity.gpu ?? UNKNOWN_GPU) - least.gpu };
   /** Whether it takes no more than this part of the room that is left. */
   const takes = (part: number, { host, gpu }: Bytes): boolean =>
-    host - least.host <= part * Math.max(0, SHARE * capacity.host - least.host) &&
-    gpu - least.gpu <= part * Math.max(0, SHARE * (capacity.gpu ?? UNKNOWN_GPU) - least.gpu);
+    host - least.host <= part * Math.max(0, spare.host) && gpu - least.gpu <= part * Math.max(0, spare.gpu);
   // Decoding may claim half, training the rest, and decoding what training leaves.
   const wanted = Math.min(demand.rows, demand.batchSize ?? defaultBatchSize(capacity.device, estimate.weights / 4));
   const claimed = clamp(wanted, 1, greatest((rows) => takes(0.5, bytesAt(1, rows))));
@@ -81,15 +87,18 @@ export function fitOf(estimate: Estimate, demand: Demand): Fit {
   const perToken = further('gradient') / tokens;
   const logits = Math.max(0, several.gradient - brief) / (probed * replyTokens);
   const replyWeight = logits > 0 ? 1 + logits / Math.max(perToken - (logits * replyTokens) / tokens, perToken / 100, 1) : 1;
+  const mostTokens = savings.chunks ? Infinity : replyWeight * mostLogitRows(architecture);
+  const passTokens = Math.min(room * (tokens + (replyWeight - 1) * replyTokens), mostTokens);
 
   return {
     estimate,
     workload,
     fits: least.host <= capacity.host && least.gpu <= (capacity.gpu ?? Infinity),
+    hasRoom: spare.host >= 0 && spare.gpu >= 0,
     samples: Math.floor(samples),
     rows: Math.floor(rows),
     bytes: bytesAt(Math.floor(samples), Math.max(1, Math.floor(rows))),
     least,
-    limits: { passTokens: room * (tokens + (replyWeight - 1) * replyTokens), replyWeight, cachedTokens: rowRoom * tokens },
+    limits: { passTokens, replyWeight, cachedTokens: rowRoom * tokens },
   };
 }

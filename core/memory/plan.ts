@@ -12,9 +12,9 @@ import { continuedAdapter } from '../policy/checkpoint.js';
 import type { Precision } from '../policy/parameters.js';
 import type { Limits } from '../policy/types.js';
 import { Estimate, type Bytes, type Setup } from './estimate.js';
-import { fitOf, type Demand, type Fit } from './fit.js';
+import { fitOf, mostLogitRows, type Demand, type Fit } from './fit.js';
 import { fitText, refusalText, type Remedy } from './text.js';
-import { Layouts, longestSample } from './workload.js';
+import { Layouts, longestSample, type Screenshots } from './workload.js';
 
 export type PlanSlots = Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective' | 'agent'>;
 
@@ -38,8 +38,8 @@ interface Departure {
 
 /** A phone's. */
 const SCREENSHOT = { width: 1080, height: 2400 };
-/** A leaner way is slower, so it is taken only when a pass would have no room for so many of the longest samples. */
-const ROOMY = 2;
+/** A leaner way is slower, so it is taken only when a pass has no room for so many of the longest samples. */
+const ROOMY = { stated: 2, assumed: 1 };
 /** In tokens. Attention over a larger image takes gigabytes at once. */
 const LARGE_IMAGE = 1024;
 const MOST_REMEDIES = 4;
@@ -59,13 +59,13 @@ function precisionOf({ precision, quantization }: Policy, { device }: Capacity):
   return { half: precision === 'float16' && device !== 'cpu', quantization: quantization === 'none' ? undefined : quantization };
 }
 
-async function screenshotGrid(files: ModelFiles, { model, agent }: PlanSlots): Promise<{ down: number; across: number } | undefined> {
+async function screenshotGrid(files: ModelFiles, { model, agent }: PlanSlots): Promise<Screenshots | undefined> {
   const { vision } = model.architecture;
   const processor = vision && agent.observes.includes('screenshot') ? await loadImageProcessor(files) : undefined;
   if (!processor) return undefined;
   const [width, height] = processor.settings.resize ? processor.targetSize(SCREENSHOT) : [SCREENSHOT.width, SCREENSHOT.height];
   const side = vision!.merge * vision!.patchSize;
-  return { down: Math.ceil(height / side), across: Math.ceil(width / side) };
+  return { down: Math.ceil(height / side), across: Math.ceil(width / side), most: agent.maxScreenshots ?? Infinity };
 }
 
 /** Ever greater departures from the settings. Each includes those before it. */
@@ -128,10 +128,13 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
   });
 
   let fit: Fit | undefined;
-  const isLarge = screenshot !== undefined && Math.min(screenshot.down * screenshot.across, architecture.contextLength) > LARGE_IMAGE;
+  const demand = demandOf(policy);
+  const { images, replyTokens } = demand.workload;
+  const isLarge = images.down * images.across > LARGE_IMAGE || (trains && replyTokens > mostLogitRows(architecture));
+  const roomy = Math.min(ROOMY[policy.max_total_sequence_length === null ? 'assumed' : 'stated'], policy.train_micro_batch_size);
   for (const savings of savingsAllowed(isLarge && policy.chunking === 'auto' ? { ...policy, chunking: true } : policy, trains)) {
-    fit = fitOf(new Estimate({ ...setup, savings }), demandOf(policy));
-    if (fit.fits && fit.samples >= Math.min(ROOMY, policy.train_micro_batch_size)) break;
+    fit = fitOf(new Estimate({ ...setup, savings }), demand);
+    if (fit.hasRoom && fit.samples >= roomy) break;
   }
   const { fits, bytes, limits, estimate: { setup: { savings } } } = fit!;
   if (fits) return { fits, text: fitText(fit!, policy), bytes, precision, savings, limits };

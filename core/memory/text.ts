@@ -1,5 +1,6 @@
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Capacity } from '../backend/types.js';
+import { sizeText } from '../run/space.js';
 import type { Bytes } from './estimate.js';
 import type { Fit } from './fit.js';
 
@@ -8,23 +9,21 @@ export interface Remedy {
   readonly bytes: Bytes;
 }
 
-const gigabytes = (bytes: number): string => (bytes < 1e8 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`);
-
 function needs({ host, gpu }: Bytes, { device, workers }: Capacity): string {
-  return device === 'cpu' ? gigabytes(host) : `${gigabytes(gpu)} on ${workers > 1 ? 'each' : 'the'} GPU and ${gigabytes(host)} on the host`;
+  return device === 'cpu' ? sizeText(host) : `${sizeText(gpu)} on ${workers > 1 ? 'each' : 'the'} GPU and ${sizeText(host)} on the host`;
 }
 
 function there({ device, host, gpu }: Capacity): string {
-  if (device === 'cpu') return gigabytes(host);
-  return `${gpu === undefined ? 'an unknown amount (set backend.gpu_memory_gb)' : gigabytes(gpu)} and ${gigabytes(host)}`;
+  if (device === 'cpu') return sizeText(host);
+  return `${gpu === undefined ? 'an unknown amount (set backend.gpu_memory_gb)' : sizeText(gpu)} and ${sizeText(host)}`;
 }
 
 function basis({ workload: { tokens, images }, estimate }: Fit, { max_total_sequence_length: stated }: RecipeConfig['policy']): string {
   const { weights, state, setup } = estimate;
   const screenshots = images.count === 0 ? '' : ` with ${images.count} screenshot${images.count > 1 ? 's' : ''}`;
   const assumed = stated === null && tokens < setup.architecture.contextLength ? ' (assumed: set policy.max_total_sequence_length)' : '';
-  const trained = setup.trains ? `, gradient and optimizer ${gigabytes(state)}` : '';
-  return `weights ${gigabytes(weights)}${trained}; the longest sample has ${tokens.toLocaleString('en-US')} tokens${screenshots}${assumed}`;
+  const trained = setup.trains ? `, gradient and optimizer ${sizeText(state)}` : '';
+  return `weights ${sizeText(weights)}${trained}; the longest sample has ${tokens.toLocaleString('en-US')} tokens${screenshots}${assumed}`;
 }
 
 export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
@@ -36,10 +35,12 @@ export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
     savings.recompute && 'recomputing layers',
     policy.precision === 'float16' && !precision.half && 'in float32, since the CPU has no float16 products',
   ];
+  // Of an assumed length, the figure for full batches would only be the share of the machine that they may grow into.
+  const full = policy.max_total_sequence_length === null ? '' : `; up to ${needs(fit.bytes, capacity)} if they share no prefix`;
   return [
-    `memory: up to ${needs(fit.bytes, capacity)}, of ${there(capacity)}; one sample at a time takes ${needs(fit.least, capacity)}`,
+    `memory: one sample at a time takes ${needs(fit.least, capacity)}, of ${there(capacity)}; batches are cut to fit`,
     basis(fit, policy),
-    `with that length: ${ways.filter(Boolean).join(', ')}`,
+    `with that length: ${ways.filter(Boolean).join(', ')}${full}`,
   ].join('\n  ');
 }
 
@@ -49,6 +50,7 @@ export function refusalText(fit: Fit, policy: RecipeConfig['policy'], model: str
   return [
     `${model} does not fit in memory: one sample at a time needs ${needs(fit.least, capacity)}, and there is ${there(capacity)}`,
     basis(fit, policy),
+    ...(capacity.device === 'cpu' ? [`no GPU is in use (${capacity.remark ?? 'docs/gpu.md says what one needs'})`] : []),
     remedies.length > 0 ? 'each of these would fit:' : 'no setting makes it fit: set policy.model_name to a smaller model',
     ...remedies.map(({ overrides, bytes }) => `  ${overrides.join(' ')}  (${needs(bytes, capacity)})`),
     `if there is more memory than was found, set ${keys}`,

@@ -24,11 +24,18 @@ export interface Workload {
   readonly images: { readonly count: number; readonly down: number; readonly across: number };
 }
 
-/** `screenshot`: the grid of tokens that the model makes of one, if the agent shows any. A stated length is filled with them. */
+/** The grid of tokens that the model makes of one, and the `most` that a prompt has. */
+export interface Screenshots {
+  readonly down: number;
+  readonly across: number;
+  readonly most: number;
+}
+
+/** A stated length is filled with screenshots, as far as the agent shows any. */
 export function longestSample(
   { max_total_sequence_length: stated, generation }: RecipeConfig['policy'],
   contextLength: number,
-  screenshot?: { readonly down: number; readonly across: number },
+  screenshot?: Screenshots,
 ): Workload {
   const area = screenshot ? screenshot.down * screenshot.across : 0;
   const tokens = Math.min(contextLength, stated ?? ASSUMED_TEXT + area + generation.max_new_tokens);
@@ -37,7 +44,8 @@ export function longestSample(
   if (!screenshot || room < 1) return { tokens, replyTokens, images: { count: 0, down: 0, across: 0 } };
   const across = Math.min(screenshot.across, room);
   const down = Math.min(screenshot.down, Math.floor(room / across));
-  return { tokens, replyTokens, images: { count: stated === null ? 1 : Math.floor(room / (down * across)), down, across } };
+  const count = stated === null ? 1 : Math.min(screenshot.most, Math.floor(room / (down * across)));
+  return { tokens, replyTokens, images: { count, down, across } };
 }
 
 /** Samples that share nothing. */

@@ -66,6 +66,8 @@ export interface Agent {
   /** What it reads from an observation, and what it may do besides `done` and `abort`. */
   readonly observes: readonly Modality[];
   readonly actions: readonly Action['type'][];
+  /** The most screenshots in one prompt, for the memory plan. Default: as many as fit. */
+  readonly maxScreenshots?: number;
   messages(observation: Observation, history: readonly Turn[]): Message[];
   /** Undefined when the reply does not parse. */
   parse(reply: string, observation: Observation): Action | undefined;

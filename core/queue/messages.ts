@@ -42,6 +42,7 @@ export interface StageDescription {
   readonly contextLength: number;
   /** What the agent reads. */
   readonly observes: readonly Modality[];
+  readonly maxScreenshots?: number;
   readonly model: { readonly name: string; readonly files: Folder; readonly weights: Folder };
   readonly fromScratch: boolean;
   /** An earlier stage's adapter, and that of `lora.restore_from`. */
@@ -111,7 +112,7 @@ const SCHEMAS: Record<keyof Messages, SchemaObject> = {
   receipt: record({ worker: text, 'weights?': weights, 'output?': key, 'error?': error }),
   stage: record({
     ...{ name: text, config: map, contextLength: count, model: record({ name: text, files: folder, weights: folder }) },
-    ...{ fromScratch: flag, 'adapter?': folder, 'restored?': folder, runSamples: flag, observes: list(text) },
+    ...{ fromScratch: flag, 'adapter?': folder, 'restored?': folder, runSamples: flag, observes: list(text), 'maxScreenshots?': count },
   }),
   rollouts: record({
     assignments: list(record({ ...placed, key: list({ type: ['string', 'number'] }) })),

@@ -47,6 +47,7 @@ async function describe(link: Link, stage: LoadedStage, runSamples: boolean): Pr
     config: outbound(trainer.config, shown),
     contextLength: trainer.policy.contextLength,
     observes: trainer.slots.agent.observes,
+    maxScreenshots: trainer.slots.agent.maxScreenshots,
     model: { name: files.name, files: await send(files.dir, small, space), weights },
     fromScratch,
     adapter: await sendAdapter(adapterDir),

@@ -23,8 +23,8 @@ const cpu = (size) => ({ device: 'cpu', host: size * 1e9 });
 t.test('with less memory, a stage takes smaller passes, and then leaner ones', async (t) => {
   const [ample, tight, lean] = [await plan([], cpu(1000)), await plan([], cpu(100)), await plan(['lora=standard'], cpu(16))];
   t.match(ample.text, `weights ${gigabytes(4 * (LINEAR + TABLES))} GB, gradient and optimizer ${gigabytes(16 * (LINEAR + TABLES))} GB`);
-  t.match(ample.text, /micro-batches of 8, 32 decoded at a time$/);
-  t.match(tight.text, /micro-batches of [2-7], \d+ decoded at a time$/);
+  t.match(ample.text, /micro-batches of 8, 32 decoded at a time; up to/);
+  t.match(tight.text, /micro-batches of [2-7], \d+ decoded at a time; up to/);
   t.match(lean.text, /in chunks/);
   t.ok(tight.bytes.host <= 100e9 && lean.bytes.host <= 16e9);
   const asked = await plan(['policy.chunking=true', 'policy.activation_checkpointing=true'], cpu(1000));

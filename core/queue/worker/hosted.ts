@@ -97,7 +97,7 @@ export async function hostModel(description: StageDescription, machine: Machine,
     // It never takes a step, so it needs no optimizer state.
     const lean = { ...slots, optimizer: { ...slots.optimizer, state: [] } };
     // Of the agent, the plan reads only this. Creating it would take the env.
-    const agent = { observes: description.observes } as BuiltSlots['agent'];
+    const agent = { observes: description.observes, maxScreenshots: description.maxScreenshots } as BuiltSlots['agent'];
     const plan = fitting(await planMemory(config, { ...lean, agent }, files, config.grpo.max_num_steps > 0));
     return { description, policy: await localPolicy(config, lean, files, { fromScratch, adapterDir }, plan) };
   });

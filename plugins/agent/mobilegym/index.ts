@@ -43,6 +43,7 @@ export default definePlugin({
       style === 'json' ? jsonStyle(checkout, context.env) : { ...compact, actions: BASIC, wording: COMPACT_WORDING };
     return {
       observes: ['screenshot'] as const,
+      maxScreenshots: 1,
       ...grammar,
       messages(observation: Observation, history: readonly Turn[]): Message[] {
         const past = history.flatMap((turn, step): Message[] => [

@@ -11,6 +11,7 @@ export default definePlugin({
   create: ({ syntax, action_history: remembers }: ThoughtActionOptions) => ({
     observes: ['screenshot'] as const,
     actions: ['tap', 'type', 'wait'] as const,
+    maxScreenshots: 1,
     messages({ instruction, screenshot }, history) {
       const earlier = remembers ? history.flatMap(({ action }) => (action ? spell(action, syntax) : [])) : [];
       return [
