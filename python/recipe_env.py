@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import io
+import numbers
 import os
 import sys
 
@@ -39,11 +40,29 @@ def start(_, module, name, options):
 
 def _sendable(observation):
     screenshot = observation.get("screenshot") if isinstance(observation, dict) else None
-    if not hasattr(screenshot, "save"):
+    if screenshot is None or isinstance(screenshot, (bytes, bytearray)):
         return observation
-    file = io.BytesIO()  # A Pillow image.
+    if not hasattr(screenshot, "convert"):
+        hint = "give the bytes of an image file, or a Pillow image: PIL.Image.fromarray makes one of an array"
+        raise InputError(f"an observation's screenshot has the type {type(screenshot).__name__}\n  {hint}")
+    file = io.BytesIO()
     screenshot.convert("RGB").save(file, format="PNG", compress_level=1)
     return {**observation, "screenshot": file.getvalue()}
+
+
+def _refuse_large_integers(value):
+    """A task goes to the host and back, and its numbers are float64 there."""
+    if isinstance(value, (dict, list, tuple)):
+        for item in value.values() if isinstance(value, dict) else value:
+            _refuse_large_integers(item)
+    elif isinstance(value, numbers.Integral) and abs(int(value)) > 2**53:
+        raise InputError(f"tasks() returned the integer {value}, which would reach reset() rounded\n  give one above 2**53 as a string")
+
+
+def tasks(_):
+    splits = env.tasks()
+    _refuse_large_integers(splits)
+    return splits
 
 
 def step(_, action):
@@ -57,7 +76,7 @@ if __name__ == "__main__":
     Bridge().serve(
         {
             "start": start,
-            "tasks": lambda _: env.tasks(),
+            "tasks": tasks,
             "reset": lambda _, task: _sendable(env.reset(task)),
             "step": step,
             "verdict": lambda _, end: env.verdict(end),

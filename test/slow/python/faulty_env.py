@@ -59,6 +59,9 @@ class Env:
     def no_text(self):
         return {"instruction": ""}, False
 
+    def path(self):
+        return {"instruction": "", "text": "", "screenshot": "screen.png"}, False
+
     def not_json(self):
         return {"instruction": "", "text": {1}}, False
 
