@@ -32,7 +32,7 @@ export class Snapshot {
 
   /** Every B is still 0, so the policy is its base model. */
   isNeutral(): boolean {
-    const tensors = listTensors(join(this.dir, 'adapter_model.safetensors')).filter(({ name }) => name.includes('.lora_B.'));
+    const tensors = listTensors(join(this.dir, 'adapter_model.safetensors')).filter(({ name }) => /\.lora_(embedding_)?B\b/.test(name));
     return tensors.every((tensor) => readTensor(tensor).data.every((value) => value === 0));
   }
 
