@@ -56,6 +56,7 @@ paper:
     - Giving up after the goal is met halves the reward, as the authors intend. In their code that factor never applies.
     - A reply with a malformed point or number is scored as giving up, like one with no action. Their code does not discount it.
     - An episode whose judge fails is masked, not scored 0.
+    - Evaluation has the benchmark's step limits and reply length, with the temperature and loop detector of training's validation.
     - The phone's clock is fixed, and the pause after an action is 0.8 s of the page's time. Theirs is the real clock, and a random pause.
 
 seed: 42

@@ -27,6 +27,7 @@ t.test('paper scale has the published values', async (t) => {
     clipping: { low: 0.2, high: 0.28, dual: 3 },
     kl: { plugin: 'k3', coef: 0.001 },
     optimizer: { lr: 1e-6 },
+    checkpointing: { save_period: 1 },
   });
 });
 

@@ -55,6 +55,11 @@ export function requireCheckout(options: MobilegymEnvOptions): string {
   throw new InputError(['env mobilegym cannot start. It is missing:', ...missing, aside].join('\n  '));
 }
 
+/** The page runs without them, and shows the model screens that the paper's never saw. */
+export function lacksMedia({ root, url }: Pick<MobilegymEnvOptions, 'root' | 'url'>): boolean {
+  return root !== null && url === null && existsSync(join(root, 'bench_env')) && !existsSync(join(root, 'mobilegym-data'));
+}
+
 /** An empty list or object in a file's place lets the page build and the tasks import, but is no data. */
 function holdsNothing(file: string): boolean {
   return (statSync(file, { throwIfNoEntry: false })?.size ?? 0) <= '[]\r\n'.length;

@@ -7,7 +7,7 @@ import { PYTHON_DIR } from '../../../core/python/process.js';
 import type { Action, Task, TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/mobilegym.schema.json' with { type: 'json' };
 import type { MobilegymEnvOptions } from '../../../schemas/options.js';
-import { missingData, pythonOf, requireCheckout } from './checkout.js';
+import { lacksMedia, missingData, pythonOf, requireCheckout } from './checkout.js';
 import type { Phone } from './phone.js';
 import { Rack } from './rack.js';
 import { Session } from './session.js';
@@ -41,6 +41,10 @@ export default definePlugin({
   slot: 'env',
   name: 'mobilegym',
   schema,
+  check(options: MobilegymEnvOptions, { key, warn }) {
+    const finding = "the checkout has no mobilegym-data folder, so screens lack the wallpapers and pictures that the paper's model saw";
+    if (lacksMedia(options)) warn([`${key}.root`], finding, 'unpack the archive of media there, as its README says');
+  },
   create(options: MobilegymEnvOptions) {
     const root = requireCheckout(options);
     const clock = clockOf(options.clock);

@@ -4,3 +4,5 @@ env: {max_parallel: 96}
 agent: {prompt_from: '${oc.select:env.root,null}'} # the paper's Chinese prompt
 # A sample has a screenshot of about 2,550 tokens, so they go through the model one at a time.
 policy: {train_micro_batch_size: 1}
+# Without a checkpoint, a backend that dies takes every step with it.
+checkpointing: {save_period: 1, keep_top_k: 1}

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { missingData, requireCheckout } from '#plugins/env/mobilegym/checkout.js';
+import plugin from '#plugins/env/mobilegym/index.js';
 import { serveSite } from '#plugins/env/mobilegym/site.js';
 import { chooseTasks } from '#plugins/env/mobilegym/tasks.js';
 import { jsonServer } from '../../support/json-server.js';
@@ -38,6 +39,16 @@ t.test('what a checkout lacks', async (t) => {
   const python = join(root, 'python');
   t.throws(() => requireCheckout({ root, url: null, python }), /has no dist\/index.html.*\n.*does not run/);
   t.throws(() => requireCheckout({ root: join(root, 'apps'), url: null, python }), /has no bench_env\/task/);
+});
+
+t.test('a checkout without its media gets a warning', async (t) => {
+  const dir = t.testdir({ bare: { bench_env: {} }, whole: { 'bench_env': {}, 'mobilegym-data': {} } });
+  const warnings = (name, url = null) => {
+    const found = [];
+    plugin.check({ root: join(dir, name), url }, { key: 'env', warn: (keys) => found.push(...keys) });
+    return found;
+  };
+  t.strictSame([warnings('bare'), warnings('whole'), warnings('bare', 'http://localhost')], [['env.root'], [], []]);
 });
 
 t.test('the page is served from its folders or from an instance, and the gateway to other hosts from neither', async (t) => {
