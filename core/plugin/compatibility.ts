@@ -21,12 +21,19 @@ export function* agentMisfits(config: RecipeConfig, env: Env, agent: Agent): Gen
   if (unknown) yield misfit(`may ${unknown}, but env ${config.env.plugin} takes only ${env.actions.join(', ')}`);
 }
 
-export function* corruptionMisfits(config: RecipeConfig, env: Env, corruptions: readonly Corruption[]): Generator<Misfit> {
+export function* corruptionMisfits(config: RecipeConfig, env: Env, corruptions: readonly Corruption[], agent?: Agent): Generator<Misfit> {
   for (const [index, name] of Object.keys(config.corruption).entries()) {
     const key = `corruption.${name}`;
-    const needed = missing(corruptions[index]!.observes, env.observes);
+    const { observes, disturbances = [] } = corruptions[index]!;
+    const needed = missing(observes, env.observes);
     if (needed) yield new Misfit([key, 'env'], `corruption ${name} changes ${needed}, but ${shows(config, env)}\n  remove it with ~${key}`);
-    const unable = missing(corruptions[index]!.disturbances ?? [], env.disturbances ?? []);
+    // A disturbance changes the machine, and so all that it shows.
+    const isUnseen = observes.length > 0 && disturbances.length === 0 && agent?.observes.every((read) => !observes.includes(read));
+    if (!needed && isUnseen) {
+      const what = `corruption ${name} changes ${observes.join(', ')}, but agent ${config.agent.plugin} reads only`;
+      yield new Misfit([key, 'agent'], `${what} ${agent!.observes.join(', ') || 'the instruction'}\n  remove it with ~${key}`);
+    }
+    const unable = missing(disturbances, env.disturbances ?? []);
     if (unable) {
       const offered = env.disturbances?.length ? `only ${env.disturbances.join(', ')}` : 'none';
       const what = `corruption ${name} needs the disturbance ${unable}, but env ${config.env.plugin} offers ${offered}`;

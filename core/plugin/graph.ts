@@ -65,7 +65,7 @@ export class Graph {
     for (const slot of BEFORE_MODEL) yield* this.attempt(slot, () => this.buildSlot(slot));
     const { env, agent, corruption } = this.slots;
     if (env && agent) for (const error of agentMisfits(this.config, env, agent)) yield { error };
-    if (env && corruption) for (const error of corruptionMisfits(this.config, env, corruption)) yield { error };
+    if (env && corruption) for (const error of corruptionMisfits(this.config, env, corruption, agent)) yield { error };
     yield* this.attempt('sampler', () => this.buildSlot('sampler'));
     // A served model is not opened here, and runs on no backend of ours.
     const wanted = SLOTS.filter((slot) => !this.slots.sampler?.served || (slot !== 'model' && slot !== 'backend'));

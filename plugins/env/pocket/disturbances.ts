@@ -5,12 +5,13 @@ import { resizeBicubic } from '../../../core/chat/resize.js';
 import type { Image } from '../../../core/chat/types.js';
 import type { Disturbance } from '../../../core/plugin/slots.js';
 import type { Random } from '../../../core/random.js';
+import type { PocketOptions } from '../../../schemas/options.js';
 import { isMet, type Goal } from './goals.js';
 import { appOf, press, type Command, type Phone } from './phone.js';
 import { PAGE } from './style.js';
 import { view, WALLPAPER } from './view.js';
 
-export const DISTURBANCES = [
+const DISTURBANCES = [
   'second_app',
   'stray_touch',
   'minimize',
@@ -19,6 +20,13 @@ export const DISTURBANCES = [
   'skip_setup',
   'wallpaper',
 ] as const satisfies readonly Disturbance['type'][];
+
+export function disturbancesOf({ train, gestures }: PocketOptions): readonly Disturbance['type'][] {
+  // A drill is a picture, with no phone behind it to disturb.
+  if (train === 'lessons') return [];
+  // Only a swipe unlocks the phone, and only `back` leaves a page that a stray touch opened.
+  return DISTURBANCES.filter((type) => gestures || (type !== 'lock' && type !== 'stray_touch'));
+}
 
 /** How much of the wallpaper shows through each background. */
 const SHOWING = new Map([

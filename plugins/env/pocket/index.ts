@@ -7,7 +7,7 @@ export default definePlugin({
   name: 'pocket',
   schema,
   async create(options: PocketOptions) {
-    const [{ DISTURBANCES }, { Painter }, { sessionOpener }, { taskSplits }, { view }] = await Promise.all([
+    const [{ disturbancesOf }, { Painter }, { sessionOpener }, { taskSplits }, { view }] = await Promise.all([
       import('./disturbances.js'),
       import('./painter.js'),
       import('./session.js'),
@@ -18,8 +18,7 @@ export default definePlugin({
     return {
       observes: ['screenshot'] as const,
       actions: ['tap', 'swipe', 'type', 'back', 'home', 'wait'] as const,
-      // A drill is a picture, with no phone behind it to disturb.
-      disturbances: options.train === 'lessons' ? [] : DISTURBANCES,
+      disturbances: disturbancesOf(options),
       // A session is a few kilobytes of JSON and holds no page.
       maxParallel: 1024,
       tasks: async () => taskSplits(options),

@@ -73,6 +73,10 @@ t.test('what cannot work is refused, before the model is opened where that can b
     [{ built: { agent: screens } }, /agent words reads screenshot, but env counter shows only text/],
     [{ built: { agent: { actions: ['tap', 'swipe'] } } }, /agent words may swipe, but env counter takes only tap/],
     [{ built: { corruption: screens }, keys: { corruption: { blur: {} } } }, /corruption blur changes screenshot.*\n.*~corruption.blur/],
+    [
+      { built: { corruption: screens, env: { observes: ['text', 'screenshot'] } }, keys: { corruption: { blur: {} } } },
+      /corruption blur changes screenshot, but agent words reads only text/,
+    ],
     [{ changes: { agent: { create: (_, { modelFiles }) => modelFiles } } }, /add 'model' to its needs/],
     [{ built: { env: screens, agent: screens } }, /reads screenshots, but org\/toy is a text model/, 'open model'],
     [{ modelType: 'mamba' }, /org\/toy has model_type "mamba".*\n.*types: toy/, 'open model'],

@@ -77,3 +77,15 @@ t.test('the wallpaper replaces the home background, tints a page, and spares the
 t.test('lessons cannot be disturbed', async (t) => {
   t.same((await created('env', 'pocket', { train: 'lessons' })).disturbances, []);
 });
+
+t.test('without gestures, it offers just the disturbances that taps and typing can undo', async (t) => {
+  const undone = [];
+  for (const type of ['second_app', 'stray_touch', 'minimize', 'lock', 'disconnect', 'skip_setup', 'wallpaper']) {
+    const actions = [];
+    for (const task of type === 'wallpaper' ? [] : pocketSplits({ gestures: false, test_size: 66 }).test) {
+      actions.push(...(await demonstrate((await disturbed(task, type, { steps: 2 })).session)));
+    }
+    if (actions.every((action) => action.type === 'tap' || action.type === 'type')) undone.push(type);
+  }
+  t.same((await created('env', 'pocket', { gestures: false })).disturbances, undone);
+});
