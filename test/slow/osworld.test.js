@@ -83,6 +83,15 @@ t.test('an episode, and the machine is stopped afterwards', { skip }, async (t) 
   t.equal(take('/stopped').length, 1);
 });
 
+t.test('the reset that skips set-up loses no earlier disturbance', { skip }, async (t) => {
+  const { reset, commands } = await desktop(t);
+  const session = await reset();
+  await session.disturb({ type: 'minimize' }, new Random(0));
+  commands();
+  t.match((await session.disturb({ type: 'skip_setup', steps: 1 }, new Random(0))).instruction, /1\. launch .*three/);
+  t.strictSame(commands(), ["pyautogui.hotkey('win', 'd')"]);
+});
+
 t.test('every disturbance reaches the machine', { skip }, async (t) => {
   const { reset, take, commands } = await desktop(t);
   const session = await reset();

@@ -30,6 +30,7 @@ export class Desktop implements EnvSession {
   first!: Observation;
   private last!: Observation;
   private instruction: string;
+  private readonly disturbances: Disturbance[] = [];
 
   constructor(
     private readonly python: PythonProcess,
@@ -62,6 +63,15 @@ export class Desktop implements EnvSession {
   }
 
   async disturb(disturbance: Disturbance, random: Random): Promise<Observation> {
+    this.disturbances.push(disturbance);
+    return this.carryOut(disturbance, random);
+  }
+
+  async close(): Promise<void> {
+    this.release();
+  }
+
+  private async carryOut(disturbance: Disturbance, random: Random): Promise<Observation> {
     const keys = (...names: string[]): Action => ({ type: 'hotkey', keys: names });
     const { width, height } = this.last.screenshot!;
     switch (disturbance.type) {
@@ -87,7 +97,7 @@ export class Desktop implements EnvSession {
         await this.call('execute', { code: disconnection() });
         return this.see('look');
       case 'skip_setup':
-        return this.skipSetUp(disturbance.steps);
+        return this.skipSetUp(disturbance.steps, random);
       case 'wallpaper':
         await this.call('wallpaper', { png: Buffer.from(await encodePng(disturbance.image)).toString('base64') });
         await sleep(this.options.pause * 1000);
@@ -95,17 +105,16 @@ export class Desktop implements EnvSession {
     }
   }
 
-  async close(): Promise<void> {
-    this.release();
-  }
-
-  private async skipSetUp(count: number): Promise<Observation> {
+  private async skipSetUp(count: number, random: Random): Promise<Observation> {
     const steps = this.task.config ?? [];
     const kept = Math.max(0, steps.length - count);
     if (kept === steps.length) return this.last;
     const undone = steps.slice(kept).map(({ type, parameters }, index) => `${index + 1}. ${type} ${JSON.stringify(parameters)}`);
     this.instruction = [`${this.task.instruction} These steps of the set-up have not been done, so do them first:`, ...undone].join('\n');
-    return this.see('reset', { config: { ...this.task, config: steps.slice(0, kept) } }, this.options.reset_timeout);
+    await this.see('reset', { config: { ...this.task, config: steps.slice(0, kept) } }, this.options.reset_timeout);
+    // The reset has undone them.
+    for (const earlier of this.disturbances) if (earlier.type !== 'skip_setup') await this.carryOut(earlier, random);
+    return this.last;
   }
 
   private async inOrder(...actions: Action[]): Promise<Observation> {
