@@ -1,6 +1,7 @@
 import { loadImageProcessor, type ImageProcessor } from '../../../core/chat/patches.js';
 import type { Message } from '../../../core/chat/types.js';
 import { InputError } from '../../../core/errors.js';
+import { openModel } from '../../../core/hub/index.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Observation } from '../../../core/train/types.js';
 import schema from '../../../schemas/agent/ui_tars.schema.json' with { type: 'json' };
@@ -35,6 +36,7 @@ export default definePlugin({
   slot: 'agent',
   name: 'ui_tars',
   schema,
+  needs: ['sampler'],
   create(_options, context) {
     let processor: ImageProcessor | undefined;
     const sizeOf = ({ screenshot }: Observation): Size => processor!.targetSize(screenshot!);
@@ -43,9 +45,14 @@ export default definePlugin({
       actions: ['tap', 'double_tap', 'right_click', 'hover', 'drag', 'scroll', 'type', 'hotkey', 'key_down', 'key_up', 'wait', 'noop'],
       // The model is open by now. To need it in `create` would fetch it before the agent has been checked against the env.
       async start() {
-        processor = await loadImageProcessor(context.modelFiles);
+        // No API tells how a served model resizes a picture, so that is read from the small files of policy.model_name.
+        const { config, sampler } = context;
+        const files = sampler.served
+          ? await openModel(config.policy.model_name, { revision: config.policy.revision ?? undefined })
+          : context.modelFiles;
+        processor = await loadImageProcessor(files);
         if (processor) return;
-        const problem = `agent ui_tars needs the image settings of ${context.modelFiles.name}, which has no preprocessor_config.json`;
+        const problem = `agent ui_tars needs the image settings of ${files.name}, which has no preprocessor_config.json`;
         throw new InputError(`${problem}\n  set policy.model_name to a Qwen VL model`);
       },
       messages: (observation, history) => [

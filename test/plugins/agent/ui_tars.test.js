@@ -4,7 +4,7 @@ import { packageRoot } from '#core/package.js';
 import { corrupted, created, flatImage } from '../../support/corruption.js';
 
 async function agentFor(dir) {
-  const agent = created('agent', 'ui_tars', {}, { modelFiles: { name: 'toy', dir } });
+  const agent = created('agent', 'ui_tars', {}, { modelFiles: { name: 'toy', dir }, sampler: {} });
   await agent.start();
   return agent;
 }
@@ -90,4 +90,11 @@ t.test('a prompt keeps every screenshot, and continues the one before it', async
 
 t.test('a model without image settings is refused', async (t) => {
   await t.rejects(agentFor(t.testdir()), { exitCode: 2, message: /no preprocessor_config.json/ });
+});
+
+t.test("a served model's points are read with the image settings of policy.model_name", async (t) => {
+  const dir = t.testdir({ 'config.json': '{}', 'preprocessor_config.json': JSON.stringify(settings) });
+  const served = created('agent', 'ui_tars', {}, { sampler: { served: {} }, config: { policy: { model_name: dir, revision: 'main' } } });
+  await served.start();
+  t.same(served.parse(`Action: click(start_box=${BOX})`, desktop).point, CENTRE);
 });
