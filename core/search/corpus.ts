@@ -7,12 +7,12 @@ import { holdsRows, readRows, type Row } from '../data/rows.js';
 import { readUserText } from '../data/text.js';
 import { InputError } from '../errors.js';
 import type { Random } from '../random.js';
+import { UNSPACED } from './embedded.js';
 import type { Passage } from './types.js';
 
 const DOCUMENT = /\.(txt|md)$/i;
 /** As in the paper's corpus. Scripts that put no spaces between words are cut by characters. */
 const [PASSAGE_WORDS, LONGEST_WORD] = [100, 12];
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 
 /** Search-R1's form of a passage: the title is the first line. */
 export function passageOfContents(contents: string): Passage {

@@ -1,6 +1,7 @@
 import { checkExists } from '../../core/data/checks.js';
 import { InputError } from '../../core/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
+import { asInputError } from '../../core/python/bridge.js';
 import { Random } from '../../core/random.js';
 import { passagesOf, samplePassages } from '../../core/search/corpus.js';
 import { embeddedIndex } from '../../core/search/embedded.js';
@@ -70,7 +71,7 @@ export default definePlugin({
       async start() {
         retriever = service ? retrievalServer(service, top_k) : await indexOf(corpus!, top_k);
         // A wrong address should not wait for the model to load.
-        if (service) await retriever.search(['Is the server up?']);
+        if (service) await retriever.search(['Is the server up?']).catch(asInputError);
       },
 
       async tasks() {

@@ -7,6 +7,9 @@ import type { Episode, Task } from '../../core/train/types.js';
 import type { StageTasksOptions } from '../../schemas/options.js';
 import schema from '../../schemas/tasks/stage.schema.json' with { type: 'json' };
 
+/** Episodes without one proposal, after which the rest of a large corpus is not tried. */
+const HOPELESS = 1000;
+
 /** The first of the best. */
 function bestProposal(episodes: readonly Episode[]): Task | undefined {
   const best = maxBy(episodes.filter(proposedTask), ({ verdict }) => verdict!.score ?? 0);
@@ -30,8 +33,9 @@ export default definePlugin({
       const [start, end] = [part - 1, part].map((edge) => Math.floor((edge * train.length) / parts));
       const wanted = Math.min(steps * perStep, end! - start!);
       const tasks: Task[] = [];
+      let tried = 0;
       for (const [index, sources] of chunk(train.slice(start, end), perStep).entries()) {
-        if (tasks.length >= wanted) break;
+        if (tasks.length >= wanted || (tasks.length === 0 && tried >= HOPELESS)) break;
         progress(tasks.length, wanted);
         const played = await proposer.play({ tasks: sources, rollouts: samples, key: [run.stage, 'tasks', index] });
         const failed = played.flat().filter((episode) => !episode.verdict);
@@ -39,10 +43,11 @@ export default definePlugin({
           const finding = `${failed.length} of ${sources.length * samples} episodes of stage ${stage} failed while it wrote tasks`;
           throw new CheckError(`${finding}\n  ${failed[0]!.error}\n  fix the env, or raise grpo.max_masked_fraction from ${tolerated}`);
         }
+        tried += sources.length * samples;
         tasks.push(...played.flatMap((episodes) => bestProposal(episodes) ?? []));
       }
       if (tasks.length > 0) return tasks.slice(0, wanted);
-      const finding = `stage ${stage} proposed no task in ${(end! - start!) * samples} episodes`;
+      const finding = `stage ${stage} proposed no task in ${tried} episodes`;
       throw new CheckError(`${finding}\n  its env must be one that proposes tasks, and its policy must keep to the format`);
     }
 

@@ -2,12 +2,14 @@ import { join } from 'node:path';
 import t from 'tap';
 import { normalizeAnswer } from '#core/data/answers.js';
 import { Random } from '#core/random.js';
+import { embeddedIndex } from '#core/search/embedded.js';
 import { judgeProposal } from '#core/search/proposal.js';
 import { drawHops } from '#core/search/tasks.js';
 import hrpo from '#plugins/advantage/hrpo.js';
 import almanac from '#plugins/env/almanac/index.js';
 import search from '#plugins/env/search.js';
 import difficulty from '#plugins/reward/difficulty.js';
+import stageTasks from '#plugins/tasks/stage.js';
 import { configOf } from '../../support/fake-trainer.js';
 import { call, playScripts } from '../../support/gym.js';
 import { jsonServer } from '../../support/json-server.js';
@@ -100,6 +102,26 @@ t.test('a solver searches a folder of documents, and is judged by its last answe
   t.same(episodes[0].turns[1].prompt.tokens.slice(0, sampled.length), sampled, 'results extend the prompt, and are in no reply');
 });
 
+t.test('a word is found within text that has no spaces', async (t) => {
+  const texts = ['乌拉尔山脉的北端是喀拉海。', '尼罗河向北流入地中海，全长6650公里。', '富士山は日本で一番高い山です。'];
+  const index = await embeddedIndex(texts.map((text) => ({ title: '', text })), 1);
+  const found = await index.search(['乌拉尔山脉在哪里', '6650', '河', '高い山', '斑马']);
+  t.same(found.map(([passage]) => texts.indexOf(passage?.text)), [0, 1, 1, 2, -1]);
+});
+
+t.test('a proposer that writes no task is given up on long before its passages run out', async (t) => {
+  let played = 0;
+  const proposer = {
+    splits: async () => ({ train: Array(30_000).fill({}) }),
+    play: async ({ tasks, rollouts }) => tasks.map(() => Array.from({ length: rollouts }, () => ++played && { verdict: {} })),
+  };
+  const run = { frozen: () => proposer, generatedTasks: (generate) => generate(() => {}) };
+  const config = configOf({ grpo: { max_num_steps: 50, num_prompts_per_step: 256 } });
+  const tasks = stageTasks.create(optionsOf(stageTasks, { stage: 'proposer' }), { config, run });
+  await t.rejects(tasks.splits(), { exitCode: 3, message: /proposer proposed no task in 1280 episodes/ });
+  t.equal(played, 1280);
+});
+
 t.test("a proposer's question becomes a solver's task", async (t) => {
   const { env, train } = await started(t, { role: 'proposer', train_size: 2, hop_ratio: [0, 1] });
   const task = train.find(({ data }) => data.title === 'Ural');
@@ -124,6 +146,10 @@ t.test('a retrieval server', async (t) => {
     const { requests, turns } = await against(t, () => ({ result: [[hit]] }));
     t.hasStrict(requests, [{ method: 'POST', path: '/retrieve', body: { queries: ['q'], topk: 3, return_scores: true } }]);
     t.same(turns[1].observation.results, [String.raw`{"result": "Doc 1 (Title: \"Caf\u00e9\")\nOne.\nTwo."}`]);
+  });
+  await t.test('that is another kind of server is bad input', async (t) => {
+    const { url } = await jsonServer(t, () => ({}));
+    await t.rejects(started(t, { url }), { exitCode: 2, message: /did not answer as a retrieval server/ });
   });
   for (const [name, answer, error, attempts] of [
     ['an error', (response) => void response.writeHead(500).end('CUDA out of memory'), /status 500.*CUDA/s, 3],
