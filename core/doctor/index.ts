@@ -16,6 +16,7 @@ import { sourceFor, type RunOptions } from '../run/run.js';
 import { runStage } from '../run/stage.js';
 import { planText } from '../run/text.js';
 import { planBatch } from '../train/batch.js';
+import { refuseEmptySplits } from '../train/findings.js';
 import { examineEpisodes } from './episodes.js';
 import type { Exam, Finding, StageExam } from './finding.js';
 import { examineDisk, secondsOf } from './forecast.js';
@@ -58,6 +59,7 @@ async function examineStage(run: RunRecord, stage: Stage, real: Stage, exam: Sta
   const { config } = real;
   let needed = taken;
   await runStage(run, stage, sourceFor(run, stage), async (trainer, splits, recorder) => {
+    refuseEmptySplits(config, splits);
     const { slots, policy } = trainer;
     const sampled = slots.objective.learnsFrom === 'rollouts';
     if (!slots.sampler.served) {

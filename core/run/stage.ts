@@ -8,6 +8,7 @@ import { Graph } from '../plugin/graph.js';
 import { localPolicy } from '../policy/local.js';
 import type { Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
+import { refuseEmptySplits } from '../train/findings.js';
 import type { Trainer } from '../train/trainer.js';
 import type { TaskSplits } from '../train/types.js';
 import { untilAborted } from './abort.js';
@@ -42,6 +43,8 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const plan = files && fitting(await planMemory(config, slots, files, !evaluation && config.grpo.max_num_steps > 0));
   await graph.start();
   const splits = await slots.tasks.splits();
+  // Loading the weights may mean downloading them.
+  refuseEmptySplits(config, splits, evaluation && { train: false, test: true });
 
   const resumeDir = run.lastCheckpoint(stage)?.dir;
   const carried = carriedOver(run, stage);

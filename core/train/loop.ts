@@ -36,7 +36,7 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
   const { max_num_steps: steps, val_at_start, val_at_end, val_period } = config.grpo;
   const { objective, optimizer, sampler, scheduler } = slots;
   const sampled = objective.learnsFrom === 'rollouts';
-  checkSplits(trainer, splits, { train: steps > 0, test: val_at_start || val_at_end || val_period > 0 });
+  checkSplits(trainer, splits);
   recorder.plan(planBatch(config, splits.train, sampled ? config.grpo.num_generations_per_prompt : 1));
   if (sampled && done < steps) await sampler.prepareToTrain?.(policy);
 

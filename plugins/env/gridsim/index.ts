@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { checkExists } from '../../../core/data/checks.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Task } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/gridsim.schema.json' with { type: 'json' };
@@ -29,11 +30,14 @@ export default definePlugin({
       noEffect([`${key}.${split}_size`, `${key}.${split}_seed`], [`${key}.${split}_file`], 'every day of the file is used');
     }
   },
-  create: (options: GridsimOptions) => ({
-    observes: ['messages', 'tools'] as const,
-    actions: ['tools'] as const,
-    maxParallel: Infinity,
-    tasks: async () => ({ train: await tasksOf(options, 'train'), test: await tasksOf(options, 'test') }),
-    reset: async (task: Task) => openSession(task.data as Day, options.size === 'full'),
-  }),
+  create(options: GridsimOptions) {
+    for (const split of SPLITS) checkExists(`env.${split}_file`, options[`${split}_file`]);
+    return {
+      observes: ['messages', 'tools'] as const,
+      actions: ['tools'] as const,
+      maxParallel: Infinity,
+      tasks: async () => ({ train: await tasksOf(options, 'train'), test: await tasksOf(options, 'test') }),
+      reset: async (task: Task) => openSession(task.data as Day, options.size === 'full'),
+    };
+  },
 });

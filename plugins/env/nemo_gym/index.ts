@@ -1,3 +1,4 @@
+import { checkExists } from '../../../core/data/checks.js';
 import { InputError } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import { Service, ServiceError } from '../../../core/service.js';
@@ -15,6 +16,8 @@ export default definePlugin({
   name: 'nemo_gym',
   schema,
   create({ url, train_file, test_file, max_parallel }: NemoGymOptions, { config: { grpo } }) {
+    checkExists('env.train_file', train_file);
+    checkExists('env.test_file', test_file);
     // One attempt: a tool call that is sent twice may act twice. The trainer plays the whole episode again instead.
     const server = new Service({ key: 'env.url', url, timeout: grpo.env_timeout });
     const turns = grpo.max_rollout_turns ?? DEFAULT_TURNS;

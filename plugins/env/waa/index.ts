@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkExists } from '../../../core/data/checks.js';
 import { ACTIONS, commandOf } from '../../../core/desktop/commands.js';
 import type { TaskConfig } from '../../../core/desktop/tasks.js';
 import { definePlugin } from '../../../core/plugin/define.js';
@@ -54,6 +55,7 @@ export default definePlugin({
   schema,
   create(options: WaaOptions) {
     const machine = new Machine(options);
+    for (const key of ['train_tasks', 'test_tasks'] as const) if (typeof options[key] === 'string') checkExists(`env.${key}`, options[key]);
     const load = (key: 'train_tasks' | 'test_tasks'): Promise<Task[]> => {
       return loadTasks(machine, `env.${key}`, options[key], options.max_steps).catch(asInputError);
     };

@@ -6,3 +6,4 @@ env:
 grpo: {val_at_start: false, val_period: 128}
 checkpointing: {save_period: 128, keep_top_k: 3}
 policy: {train_micro_batch_size: 1} # a prompt has up to ten screenshots of 2,691 tokens
+backend: {device: cuda} # auto would go on to the CPU

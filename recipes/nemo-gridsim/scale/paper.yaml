@@ -1,3 +1,4 @@
 # @package _global_
 # recipe.yaml holds the source's values.
 policy: {train_micro_batch_size: 2}
+backend: {device: cuda} # auto would go on to the CPU
