@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { listen, type BrowserEvent } from '../browser/events.js';
 import { checkRecipe } from '../check/index.js';
 import { ConfigError, problemText } from '../config/problem.js';
-import { messageOf, RecipeError } from '../errors.js';
+import { InputError, messageOf, RecipeError } from '../errors.js';
 import { planChecked } from '../memory/plan.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { Display } from '../run/display.js';
@@ -44,10 +44,16 @@ async function examineConfig(recipe: Recipe, { findings }: Exam, display: Displa
   if (report.warnings.length === 0) findings.push({ topic: 'config', grade: 'ok', text: 'every key is known, and has an effect' });
   for (const problem of report.warnings) findings.push({ topic: 'config', grade: 'warning', text: problemText(problem) });
   for (const problem of report.obstacles) findings.push({ topic: 'machine', grade: 'fatal', text: problemText(problem) });
-  for (const check of report.stages) {
-    const plan = await planChecked(check);
-    const label = report.stages.length > 1 ? `stage ${check.stage.name}: ` : '';
-    if (plan) findings.push({ topic: 'memory', grade: plan.fits ? 'ok' : 'fatal', text: label + plan.text.replace(/^memory: /, '') });
+  try {
+    for (const check of report.stages) {
+      const plan = await planChecked(check);
+      const label = report.stages.length > 1 ? `stage ${check.stage.name}: ` : '';
+      if (plan) findings.push({ topic: 'memory', grade: plan.fits ? 'ok' : 'fatal', text: label + plan.text.replace(/^memory: /, '') });
+    }
+  } catch (error) {
+    // Planning is the first thing that tries the device.
+    if (!(error instanceof InputError)) throw error;
+    findings.push({ topic: 'machine', grade: 'fatal', text: error.message });
   }
   return findings.every(({ grade }) => grade !== 'fatal');
 }

@@ -52,3 +52,9 @@ t.test('and the doctor finds it, though it rehearses no evaluation', async (t) =
   const exam = await examine(await untestable(t, t.testdir({ 'rows.jsonl': ROW })));
   t.match(allFindings(exam).filter(({ grade }) => grade === 'fatal'), [{ text: /gives no test task/ }]);
 });
+
+t.test('a device that is not there is a finding of the doctor', async (t) => {
+  const device = process.platform === 'win32' ? 'coreml' : 'dml';
+  const { findings } = await examine(await load('nemo-gridsim', 'scale=smoke', `backend.device=${device}`));
+  t.match(findings.slice(1), { length: 1, 0: { topic: 'machine', grade: 'fatal', text: `backend.device is ${device}` } });
+});
