@@ -31,6 +31,7 @@ paper:
     advantage.plugin: {code: grpo}
     advantage.normalize: {code: true}
     advantage.leave_one_out: {code: false}
+    advantage.std: {code: sample}
     advantage.epsilon: {code: 1.0e-6}
     lora.plugin: {code: none}
     grpo.max_num_steps: {paper: 1920, code: 1536, note: '15 epochs and 12, of 128 tasks'}

@@ -20,6 +20,7 @@ paper:
     advantage.plugin: {code: grpo}
     advantage.normalize: {code: true}
     advantage.leave_one_out: {code: false}
+    advantage.std: {code: sample}
     grpo.max_num_steps: {code: 50, note: the scripts run an epoch and take the checkpoint of step 50}
     grpo.num_prompts_per_step: {code: 256}
     grpo.num_generations_per_prompt: {code: 5}

@@ -51,6 +51,8 @@ paper:
     - A reply that is cut short or does not parse ends the episode under its own name, not as done. Its last state is judged, as in the code.
     - The parser also reads blanks around =, the other quote inside typed text, and a thought that holds the word "action:".
     - The loss covers the sampled tokens, the last included, at the sampling temperature. The code tokenizes the text again and scores it at 1.
+    - Sampling is from the whole distribution. The code leaves the checkpoint's own top-k, top-p and repetition penalty on.
+    - Clicks reach the screen's edge, and every set-up step runs. The code stays 5 pixels inside, and skips three kinds of step.
     - An episode whose set-up, action or judge fails is masked, not scored 0.
     - The reward is the judge's alone. The code can also credit milestones, which a hosted model judges.
     - The frozen weights are rounded to 16 evenly spaced values, not to NF4's, and arithmetic is float32.

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import t from 'tap';
 import { packageRoot } from '#core/package.js';
+import { interpreter } from '#core/python/interpreter.js';
 import { retrievalServer } from '#core/search/server.js';
 import { Service } from '#core/service.js';
 import { call, gymEnv, playScripts } from '../support/gym.js';
@@ -15,8 +16,9 @@ const withSearchR1 = { skip: !(searchR1 && python) && 'set SEARCH_R1_DIR to a ch
 
 t.setTimeout(600_000);
 
-async function serve(t, interpreter, cwd, script, ...args) {
-  const child = spawn(interpreter, [join(packageRoot, 'test/oracle', script), ...args], { cwd, stdio: ['ignore', 'pipe', 'inherit'] });
+async function serve(t, python, cwd, script, ...args) {
+  const path = join(packageRoot, 'test/oracle', script);
+  const child = spawn(interpreter(python), [path, ...args], { cwd, stdio: ['ignore', 'pipe', 'inherit'] });
   t.teardown(() => child.kill());
   for await (const line of createInterface(child.stdout)) if (line.startsWith('http://')) return line;
   throw new Error(`${script} ended before it served`);

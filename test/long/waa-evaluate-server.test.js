@@ -1,8 +1,8 @@
 // The client against OpenAdapt's own evaluate_server.py, from the checkout that RECIPE_OPENADAPT_EVALS names. It needs flask and requests.
 // The Windows machine is a mock on loopback, and the arena's judges are stand-ins.
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import t from 'tap';
 import { encodePng } from '#core/chat/image.js';
 import { interpreter } from '#core/python/interpreter.js';
@@ -53,7 +53,8 @@ t.test('a task is looked up, set up, saved and judged', { skip }, async (t) => {
   const args = ['-B', '-c', SERVE, join(checkout, 'openadapt_evals/waa_deploy'), examples, windows.url];
   const server = spawn(interpreter(null), args, { stdio: ['ignore', 'pipe', 'inherit'] });
   t.teardown(() => server.kill());
-  const port = parseInt((await once(server.stdout, 'data'))[0]);
+  const { value: port } = await createInterface(server.stdout)[Symbol.asyncIterator]().next();
+  if (!port) throw new Error('evaluate_server.py ended before it served');
   const options = { url: windows.url, evaluate_url: `http://127.0.0.1:${port}`, pause: 0, reset_pause: 0 };
 
   const env = created('env', 'waa', { ...options, train_tasks: ['a'], clean_up: ['close_all', 'clear_task_files'] });
