@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { accessSync, constants, existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import cloneDeepWith from 'lodash/cloneDeepWith.js';
 import groupBy from 'lodash/groupBy.js';
@@ -34,27 +34,30 @@ function hashIn({ dir, files }: SweepPlan, wanted: ReadonlySet<string>, name: st
   }
 }
 
+/** Makes the folder, unless it holds something else. */
+export function prepareFolder(dir: string): void {
+  if (existsSync(join(dir, LOCK))) throw new InputError(`run.dir ${dir} holds a single run\n  give the sweep a folder of its own`);
+  const file = join(dir, SWEEP);
+  if (existsSync(file) && !readRecord(file)) {
+    throw new InputError(`${file} is damaged, or is not a sweep's\n  remove it, which loses no point, or set run.dir to another folder`);
+  }
+  try {
+    mkdirSync(dir, { recursive: true });
+    accessSync(dir, constants.R_OK | constants.W_OK);
+  } catch (error) {
+    throw new InputError(`the sweep's folder ${dir} cannot be written: ${messageOf(error)}\n  set run.dir to another folder`);
+  }
+}
+
 /** A sweep's folder: `sweep.json`, and a run folder for each point. */
 export class SweepFolder {
   private readonly dir: string;
   private readonly attempts: Readonly<Record<string, readonly string[]>>;
 
   constructor(plan: SweepPlan) {
-    const dir = (this.dir = plan.dir);
-    if (existsSync(join(dir, LOCK))) throw new InputError(`run.dir ${dir} holds a single run\n  give the sweep a folder of its own`);
-    const file = join(dir, SWEEP);
-    if (existsSync(file) && !readRecord(file)) {
-      throw new InputError(`${file} is damaged, or is not a sweep's\n  remove it, which loses no point, or set run.dir to another folder`);
-    }
-    let names: string[];
-    try {
-      mkdirSync(dir, { recursive: true });
-      names = readdirSync(dir).sort();
-    } catch (error) {
-      throw new InputError(`the sweep's folder ${dir} cannot be written: ${messageOf(error)}\n  set run.dir to another folder`);
-    }
     const wanted = new Set(plan.points.map(({ hash }) => hash));
-    this.attempts = groupBy(names, (name) => hashIn(plan, wanted, name));
+    this.dir = plan.dir;
+    this.attempts = groupBy(readdirSync(plan.dir).sort(), (name) => hashIn(plan, wanted, name));
   }
 
   /** The run that completed this point's config, whichever command started it. */

@@ -8,12 +8,13 @@ import { Graph } from '../../plugin/graph.js';
 import { untilAborted } from '../abort.js';
 import { Display, noticesOf } from '../display.js';
 import { LOCK } from '../folder.js';
+import { holdWhenFree } from '../hold.js';
 import { Interrupted } from '../interrupt.js';
 import { resumeRun } from '../resume.js';
 import { type Load, type RunOptions, runRecipe } from '../run.js';
 import { readSummary, type Summary } from '../summary.js';
 import { counted } from '../text.js';
-import { SweepFolder } from './folder.js';
+import { prepareFolder, SweepFolder } from './folder.js';
 import type { Point, SweepPlan } from './plan.js';
 import { type PointRecord, type SweepRecord, figuresOf, groupsOf } from './record.js';
 
@@ -70,9 +71,7 @@ async function outcomeOf(dir: string, train: () => Promise<Summary>, options: Ru
   }
 }
 
-/** Runs or resumes the points that have not completed. An abort rejects with the signal's reason. */
-export async function runSweep(plan: SweepPlan, options: RunOptions = {}): Promise<SweepRecord> {
-  const display = new Display(options.progress);
+async function runHeld(plan: SweepPlan, display: Display, options: RunOptions): Promise<SweepRecord> {
   const folder = new SweepFolder(plan);
   const points = plan.points.map((point) => recordOf(point, folder));
   const save = (status: SweepRecord['status']): SweepRecord => {
@@ -127,4 +126,12 @@ export async function runSweep(plan: SweepPlan, options: RunOptions = {}): Promi
     throw options.signal.reason;
   }
   return save(points.every(({ status }) => status === 'completed') ? 'completed' : 'failed');
+}
+
+/** Runs or resumes the points that have not completed. An abort rejects with the signal's reason. */
+export async function runSweep(plan: SweepPlan, options: RunOptions = {}): Promise<SweepRecord> {
+  const display = new Display(options.progress);
+  prepareFolder(plan.dir);
+  const release = await holdWhenFree(plan.dir, (text) => display.note(text), options.signal);
+  return runHeld(plan, display, options).finally(release);
 }
