@@ -82,10 +82,13 @@ export async function runFile(file, timeout) {
   return { tally, skips, output };
 }
 
+/** These train. Started last, one of them would leave the other core idle. */
+const isLengthy = (file) => /^test\/(recipes|bin|core\/run)\/|^test\/failures/.test(file);
+
 /** Prints a line for each file, and all the output of one that fails. */
 export async function runSuite(suite, files = filesOf(suite)) {
   const total = new Tally();
-  const queue = [...files];
+  const queue = files.toSorted((a, b) => isLengthy(b) - isLengthy(a));
   const work = async () => {
     while (queue.length > 0) {
       const file = queue.shift();

@@ -70,7 +70,8 @@ t.test('3: another prompt than the checkpoint was trained with is reported, with
   t.match(printed, /episodes ended in a reply that the agent cannot parse, such as\n {2}".+"/);
 });
 
-const healthy = await attempt(['grpo.val_at_start=true', 'grpo.val_at_end=true', 'grpo.max_num_steps=4', 'scheduler=cosine']);
+const WHOLE = 'policy.train_micro_batch_size=64';
+const healthy = await attempt(['grpo.val_at_start=true', 'grpo.val_at_end=true', 'grpo.max_num_steps=4', 'scheduler=cosine', WHOLE]);
 
 t.test('4: the protocol is printed before anything is played', async (t) => {
   t.match(healthy.printed, /16 episodes.*\n.*samples, one per turn\n {2}1 optimizer update[^]*cannot engage[^]*evaluation before/);
@@ -122,7 +123,8 @@ t.test('8: a collapse stops the run, and the best checkpoint is kept', async (t)
 
 t.test('9: a key that nothing reads is an error, and one without effect a warning', async (t) => {
   t.match((await attempt(['+grpo.max_num_step=1'])).error, { exitCode: 2, message: /did you mean max_num_steps/ });
-  t.match((await attempt(['clipping.high=0.3'])).printed, /warning: .*clipping.high has no effect[^]*every ratio is 1/);
+  const { printed } = await attempt(['clipping.high=0.3', 'grpo.max_num_steps=1']);
+  t.match(printed, /warning: .*clipping.high has no effect[^]*every ratio is 1/);
 });
 
 t.test('10: a dead env is retried, masked and counted, and stops the run if it stays dead', async (t) => {
@@ -144,8 +146,8 @@ t.test('10: a dead env is retried, masked and counted, and stops the run if it s
 });
 
 t.test('11: the micro-batch size changes nothing', async (t) => {
-  const norms = [];
-  for (const size of [1, 64]) norms.push((await attempt([`policy.train_micro_batch_size=${size}`])).metrics()[0].grad_norm);
+  const single = await attempt(['policy.train_micro_batch_size=1', 'grpo.max_num_steps=1']);
+  const norms = [single, healthy].map(({ metrics }) => metrics()[0].grad_norm);
   t.ok(norms[0] > 0 && Math.abs(norms[0] / norms[1] - 1) < 1e-4, norms.join());
 });
 
@@ -154,7 +156,7 @@ t.test('12: a resumed run repeats no task and keeps its schedule', async (t) => 
   const plugins = [
     pluginOf('guard', () => ({ watch: ({ history }) => void (history.length === 2 && controller.abort(new Error('stop'))) })),
   ];
-  const { dir, metrics } = await attempt(['guard=[planted]', 'grpo.max_num_steps=4', 'scheduler=cosine'], plugins, {
+  const { dir, metrics } = await attempt(['guard=[planted]', 'grpo.max_num_steps=4', 'scheduler=cosine', WHOLE], plugins, {
     signal: controller.signal,
   });
   t.equal(metrics().length, 2);
@@ -239,5 +241,6 @@ t.test('18: screens that go blank or freeze are an env_error', async (t) => {
 
 t.test('19: test tasks among the training tasks are counted', async (t) => {
   const tasks = async () => ({ train: ['a', 'b', 'c'].map((id) => taskOf(id)), test: ['b', 'c', 'd'].map((id) => taskOf(id)) });
-  t.match((await attempt([], counterPlugins({ tasks }))).printed, /warning: 2 of 3 test tasks are also training tasks, such as b/);
+  const { printed } = await attempt(['grpo.max_num_steps=1'], counterPlugins({ tasks }));
+  t.match(printed, /warning: 2 of 3 test tasks are also training tasks, such as b/);
 });

@@ -1,5 +1,6 @@
 // The backend's process: it answers its parent's requests one at a time, and ends with its parent.
 import { messageOf, RecipeError } from '../errors.js';
+import { inTurn } from '../turns.js';
 import type { Reply, Request } from './process.js';
 import { Runtime } from './runtime.js';
 import type { RuntimeSettings } from './types.js';
@@ -14,9 +15,9 @@ async function answer({ id, method, args }: Request): Promise<Reply> {
   }
 }
 
-let queue = Promise.resolve();
+const turn = inTurn();
 process.on('message', (request: Request) => {
-  queue = queue.then(async () => {
+  void turn(async () => {
     // Sending fails only when the parent is gone, and then `disconnect` follows.
     process.send!(await answer(request), () => undefined);
   });

@@ -30,7 +30,7 @@ t.test('a sound recipe passes each check, and leaves nothing behind', async (t) 
 });
 
 t.test('a token limit that cuts the replies is fatal', async (t) => {
-  const result = await doctor(t.testdir(), ['policy.generation.max_new_tokens=2']);
+  const result = await doctor(t.testdir(), ['policy.generation.max_new_tokens=2', 'grpo.max_num_steps=1', 'grpo.num_prompts_per_step=2']);
   t.match(result, { code: 3, stdout: /FATAL +cut replies .*\n +"tap \d+"\n +raise policy.generation.max_new_tokens from 2/ });
 });
 

@@ -79,30 +79,35 @@ t.test('an unreachable model', async (t) => {
   await refuses(t, [...SMOKE, 'policy.model_name=org/model'], env, 1, /org\/model[^]*127\.0\.0\.1/);
 });
 
+/** The run is held still, so that a short one cannot end before its children are listed. */
+function childrenOf({ pid }) {
+  process.kill(pid, 'SIGSTOP');
+  const children = descendants(pid);
+  process.kill(pid, 'SIGCONT');
+  return children;
+}
+
+const isBackend = ({ args }) => args.includes('backend/child.js');
+
+async function killBackend(run, children) {
+  process.kill(children.find(isBackend).pid, 'SIGKILL');
+  await run.prints(/started again[^]*batch plan/);
+  children.push(...childrenOf(run));
+}
+
 const ENDINGS = [
-  { name: 'a normal end', args: SMOKE, end() {}, code: 0, status: 'completed' },
   { name: 'Ctrl-C', args: LONG, end: ({ pid }) => process.kill(-pid, 'SIGINT'), code: 130, status: 'interrupted' },
   { name: 'SIGTERM', args: LONG, end: ({ pid }) => process.kill(pid, 'SIGTERM'), code: 143, status: 'interrupted' },
-  {
-    name: 'a run whose backend died and was restarted',
-    args: SMOKE,
-    end: (_, backend) => process.kill(backend.pid, 'SIGKILL'),
-    code: 0,
-    status: 'completed',
-  },
+  { name: 'a backend that dies, or the normal end after its restart', args: SMOKE, end: killBackend, code: 0, status: 'completed' },
 ];
 
 for (const { name, args, end, code, status } of ENDINGS) {
   t.test(`no browser or child process outlives ${name}`, posix, async (t) => {
     const run = start(t, args);
     await run.prints(/batch plan/);
-    // Held still, so that a short run cannot end before its children are listed.
-    process.kill(run.pid, 'SIGSTOP');
-    const children = descendants(run.pid);
-    process.kill(run.pid, 'SIGCONT');
-    const backend = children.find((child) => child.args.includes('backend/child.js'));
-    t.ok(backend && children.some((child) => child.args.includes('--headless')), 'a backend and a browser are running');
-    end(run, backend);
+    const children = childrenOf(run);
+    t.ok(children.some(isBackend) && children.some((child) => child.args.includes('--headless')), 'a backend and a browser are running');
+    await end(run, children);
 
     const result = await run.ended;
     t.same([result.code, run.summary().status], [code, status], 'exit code and status', { stderr: result.stderr });

@@ -174,5 +174,6 @@ t.test('TLS and a password work, and their absence is named', { skip: needsRedis
 
   const both = given({ NODE_EXTRA_CA_CERTS: cert, REDIS_PASSWORD: 'open' });
   t.teardown((await startWorker(url, [], both)).stop);
-  t.match(await startRecipe(['run', file, `executor.url='${url}'`], both).ended, { code: 0, stdout: /1 step and 1 optimizer update/ });
+  const { ended } = startRecipe(['run', file, `executor.url='${url}'`, 'executor.jobs=[rollouts]'], both);
+  t.match(await ended, { code: 0, stdout: /1 step and 1 optimizer update/ });
 });
