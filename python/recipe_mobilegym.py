@@ -4,12 +4,14 @@ import asyncio
 import json
 import os
 import sys
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 from recipe_bridge import Bridge
 
 bridge = Bridge()
 sys.path.insert(0, os.getcwd())
+# Only the checkout's own agents call it, and it is half of the time and memory that the imports take.
+sys.modules["openai"] = ModuleType("openai")
 
 from bench_env.config import DIFFICULTY_MAX_STEPS
 from bench_env.env.base import Observation

@@ -11,7 +11,7 @@ const PROBE = `
 import sys
 if sys.version_info < (3, 11): sys.exit(print("version 3.11 or later"))
 from importlib.util import find_spec
-print(", ".join(name for name in ("playwright", "openai", "PIL", "requests", "opencc") if not find_spec(name)))`;
+print(", ".join(name for name in ("playwright", "PIL", "requests", "opencc") if not find_spec(name)))`;
 
 /** How an app's source names a data file: `new URL('./posts.json', import.meta.url)` or `import('../routes.json')`. */
 const DATA_FILE = /(?:new URL|import)\(\s*['"](\.[^'"]+\.jsonl?)['"]/g;

@@ -12,10 +12,15 @@ export interface PageTime {
 export function installPageTime(start: number | null): void {
   /** A page that is still changing after this many frames, as with a playing video, is not waited for. */
   const MAX_FRAMES = 12;
+  /** A function that asks for more frames and leaves the document alone is painting a canvas, as the weather's sky does without end. */
+  const MAX_REPEATS = 2;
   /** Bounds a chain of timers without delay. */
   const MAX_TIMERS = 1000;
   const DATABASE_MS = 5000;
+  const RENDER_MS = 5000;
+  const QUIET_MS = 20;
   const realTimeout = window.setTimeout.bind(window);
+  const realSleep = (ms: number): Promise<void> => new Promise((resolve) => realTimeout(resolve, ms));
   const realClear = window.clearTimeout.bind(window);
   const realFrame = window.requestAnimationFrame.bind(window);
   const realNow = performance.now.bind(performance);
@@ -59,10 +64,16 @@ export function installPageTime(start: number | null): void {
   Object.assign(window, { setTimeout: scheduler(false), setInterval: scheduler(true), clearTimeout: clear, clearInterval: clear });
 
   let changes = 0;
-  const changed = (): number => changes++;
+  /** How often each function has asked for a frame since the document last changed. */
+  const asked = new Map<FrameRequestCallback, number>();
+  const changed = (): void => (changes++, asked.clear());
   new MutationObserver(changed).observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
   addEventListener('scroll', changed, true);
-  window.requestAnimationFrame = (callback) => (changed(), realFrame((time) => callback(time + skew)));
+  window.requestAnimationFrame = (callback) => {
+    asked.set(callback, (asked.get(callback) ?? 0) + 1);
+    if (asked.get(callback)! <= MAX_REPEATS) changes++;
+    return realFrame((time) => callback(time + skew));
+  };
 
   let transactions = 0;
   const { transaction } = IDBDatabase.prototype;
@@ -73,12 +84,27 @@ export function installPageTime(start: number | null): void {
     return opened;
   };
 
-  /** React renders in tasks of normal priority, so one of the lowest runs when it has finished. */
+  // React renders in slices, and sends itself a message for each.
+  let messages = 0;
+  const { postMessage } = MessagePort.prototype;
+  MessagePort.prototype.postMessage = function (...args: unknown[]) {
+    messages++;
+    Reflect.apply(postMessage, this, args);
+  };
+
+  /** A task of the lowest priority runs when the page has nothing else to do, which under an endless animation may be never. */
+  async function rendered(): Promise<void> {
+    const { scheduler: tasks } = window as unknown as { scheduler: { postTask(run: () => boolean, options: object): Promise<boolean> } };
+    const lowest = tasks.postTask(() => true, { priority: 'background' });
+    for (let before = -1, limit = realNow() + RENDER_MS; before !== messages && realNow() < limit; ) {
+      before = messages;
+      if (await Promise.race([lowest, realSleep(QUIET_MS)])) return;
+    }
+  }
+
   async function idle(): Promise<void> {
-    const { scheduler: tasks } = window as unknown as { scheduler: { postTask(run: () => void, options: object): Promise<void> } };
-    for (const limit = realNow() + DATABASE_MS; ; await new Promise((resolve) => realTimeout(resolve, 2))) {
-      const lowest = tasks.postTask(() => undefined, { priority: 'background' });
-      await Promise.race([lowest, new Promise((resolve) => realTimeout(resolve, 1000))]);
+    for (const limit = realNow() + DATABASE_MS; ; await realSleep(2)) {
+      await rendered();
       if (transactions === 0 || realNow() > limit) return;
     }
   }

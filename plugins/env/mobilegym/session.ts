@@ -87,9 +87,10 @@ export class Session implements EnvSession {
       if (unsettled) await phone.settle(OPEN_MS);
       unsettled = false;
     };
-    const change = <T>(work: Promise<T>): Promise<T> => ((unsettled = true), work);
+    let state: Promise<string> | undefined;
+    const change = <T>(work: Promise<T>): Promise<T> => (([unsettled, state] = [true, undefined]), work);
     const callbacks = {
-      load_data: ({ apps }: { apps: string[] }) => phone.page.evaluate(simulator.begin, seed, apps),
+      load_data: ({ apps }: { apps: string[] }) => change(phone.page.evaluate(simulator.begin, seed, apps)),
       async open_apps({ apps }: { apps: string[] }) {
         const home: Action[] = apps.length > 1 ? [{ type: 'home' }] : [];
         for (const action of [...apps.map((app): Action => ({ type: 'open_app', app })), ...home]) {
@@ -101,7 +102,7 @@ export class Session implements EnvSession {
       // The source is the checkout's own, never the model's.
       evaluate: ({ source, argument }: { source: string; argument: unknown }) =>
         change(phone.page.evaluate(`(${source})(${JSON.stringify(argument)})`)),
-      read: () => settle().then(() => phone.page.evaluate(simulator.read)),
+      read: () => (state ??= settle().then(() => phone.page.evaluate(simulator.read))),
     };
     await this.moveClock(0);
     // Twice the limit: a stuck page is closed at the limit, which ends this call without costing the other episodes their Python.
