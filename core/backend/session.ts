@@ -2,6 +2,7 @@
 import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema, TensorProto_DataLocation as Location, TensorProtoSchema, type GraphProto, type ModelProto } from 'onnx-buf';
 import type { NodeProto, ValueInfoProto } from 'onnx-buf';
+import merge from 'lodash/merge.js';
 import ort from 'onnxruntime-node';
 import type { TensorData } from '../tensor/data.js';
 import { MAX_PACKED_BYTES, type RuntimeSettings } from './types.js';
@@ -24,7 +25,7 @@ export function openSession(
     // Shapes change from call to call, so a memory pattern would only hold memory.
     enableMemPattern: false,
     // Each session has its own threads. Left spinning, they take the cores from the next session and the browser.
-    extra: { session: { set_denormal_as_zero: '1', force_spinning_stop: '1' }, ...extra },
+    extra: merge({ session: { set_denormal_as_zero: '1', force_spinning_stop: '1' } }, extra),
     ...options,
   });
 }
@@ -46,7 +47,10 @@ export function allNodes(graph: GraphProto): NodeProto[] {
   return graph.node.flatMap((node) => [node, ...node.attribute.flatMap(({ g }) => (g ? allNodes(g) : []))]);
 }
 
-/** Opens `model` with these tensors as its constants. They are passed beside it, since a model cannot exceed 2 GB. */
+/**
+ * Opens `model` with these tensors as its constants. They are passed beside it, since a model cannot exceed 2 GB. The session borrows
+ * their memory, so the caller must keep them, unchanged, as long as it.
+ */
 export function openWithConstants(
   model: ModelProto,
   constants: readonly (TensorData & { readonly name: string; readonly dataType: number })[],
@@ -59,7 +63,8 @@ export function openWithConstants(
     model.graph!.initializer.push(create(TensorProtoSchema, { name, dataType, dims: shape.map(BigInt), ...place }));
     return { path, data: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) };
   });
-  return openSession(toBinary(ModelProtoSchema, model), settings, { ...options, externalData });
+  const session = { use_external_initializer_file_buffers_directly: '1', 'prepack.enable_parallel': '1' };
+  return openSession(toBinary(ModelProtoSchema, model), settings, merge({ externalData, extra: { session } }, options));
 }
 
 /**

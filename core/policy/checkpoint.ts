@@ -164,10 +164,15 @@ export async function loadWeights(network: Network, sources: WeightSources, save
   const stored = adapterTensors(parameters, saved);
   if (fromScratch && parameters.adapter) throw new InputError('policy.from_scratch trains random weights, so it needs lora=none');
   if (!fromScratch) Object.assign(stored, await baseTensors(files, architecture, parameters, saved));
-  await readParameters(backend, parameters.all, stored);
-  for (const parameter of parameters.all) {
-    if (!Object.hasOwn(stored, parameter.name)) await backend.put({ [parameter.name]: initial(parameter, sources) });
-  }
+  const reading = readParameters(backend, parameters.all, stored);
+  const fresh = parameters.all.filter(({ name }) => !Object.hasOwn(stored, name));
+  // An adapter is small enough to be drawn whole, while the backend reads.
+  const draw = async (): Promise<void> => {
+    for (const some of parameters.adapter ? [fresh] : fresh.map((one) => [one])) {
+      await backend.put(Object.fromEntries(some.map((parameter) => [parameter.name, initial(parameter, sources)])));
+    }
+  };
+  await Promise.all([reading, draw()]);
 }
 
 /** transformers loads a model in the type that its config names, at the top and in each section. */

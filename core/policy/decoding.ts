@@ -99,8 +99,7 @@ export class Decoding {
     const nodes = tree.nodes();
 
     // Both before either runs, so that a GPU is sent its weights once for the two.
-    await this.prompts.load();
-    if (settings.maxNewTokens > 1) await this.stretch.load();
+    await Promise.all([this.prompts.load(), settings.maxNewTokens > 1 && this.stretch.load()]);
     this.filled = 0;
     for (const pass of passes(nodes)) await this.readPrompts(pass, waiting, settings);
     let live = nodes.flatMap((node) => waiting.get(node) ?? []);
