@@ -43,8 +43,6 @@ const CONTEXT = 0.6e9;
 const SLACK = 1.2;
 /** A cache has room to grow by half, and is copied when it grows. A stretch of decoding copies the rows that it reads. */
 const CACHE_ROOM = 2.5;
-/** The runtime copies a constant and then rearranges it, and the allocator may keep both. */
-const PACKED_COPIES = 2;
 /** Tensors of the vocabulary's size that drawing a token takes. */
 const DRAW_COPIES = 8;
 
@@ -108,7 +106,7 @@ export class Estimate {
     }
     const isPacked = cache > 0 && weights - trainable <= MAX_PACKED_BYTES;
     const pools = [gradient, scores, prompts, decoding];
-    const packed = isPacked ? PACKED_COPIES * (weights - trainable) : 0;
+    const packed = isPacked ? weights - trainable : 0;
     const passing = packed + (weights > LARGE_MODEL_BYTES ? Math.max(...pools) : sum(pools));
     return { host: held + capacity.workers * passing, gpu: 0 };
   }
