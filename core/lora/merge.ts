@@ -1,5 +1,5 @@
 // Writes a trained model whole, as transformers saves one.
-import { copyFile, readdir, rename } from 'node:fs/promises';
+import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
 import { BackendProcess } from '../backend/process.js';
@@ -7,7 +7,7 @@ import { writeJson } from '../files.js';
 import { isJsonObject } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { Architecture } from '../model/types.js';
-import { adapterTensors, baseTensors, COMPANIONS, readParameters, withDtype } from '../policy/checkpoint.js';
+import { adapterTensors, baseTensors, copyCompanions, readParameters, withDtype } from '../policy/checkpoint.js';
 import { traceBatch } from '../policy/layout.js';
 import { Program } from '../policy/network.js';
 import { Parameters, type Precision } from '../policy/parameters.js';
@@ -96,5 +96,5 @@ export async function writeMerged(dir: string, parts: MergeParts): Promise<void>
     });
   }
   writeJson(join(dir, 'config.json'), withDtype(configOf(files, parameters.untied), dtype));
-  for (const name of await readdir(files.dir)) if (COMPANIONS.has(name)) await copyFile(join(files.dir, name), join(dir, name));
+  await copyCompanions(files, dir);
 }

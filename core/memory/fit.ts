@@ -2,6 +2,7 @@
 import clamp from 'lodash/clamp.js';
 import { defaultBatchSize } from '../policy/decoding.js';
 import type { Architecture } from '../model/types.js';
+import { mostLogitRows } from '../policy/scoring.js';
 import type { Limits } from '../policy/types.js';
 import type { Bytes, Estimate } from './estimate.js';
 import type { Workload } from './workload.js';
@@ -36,9 +37,6 @@ const SHARE = 0.8;
 const UNKNOWN_GPU = 8e9;
 /** The cost of a further sample is taken from a pass of about so many tokens. */
 const PROBE_TOKENS = 8192;
-
-/** Of a pass without chunks: its logits are one tensor, whose entries are looked up by 32-bit indices. */
-export const mostLogitRows = ({ vocabularySize }: Architecture): number => Math.floor(2 ** 31 / vocabularySize);
 
 /** The greatest x ≥ 1 at which `holds`, or 1. */
 function greatest(holds: (x: number) => boolean): number {

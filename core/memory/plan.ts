@@ -10,9 +10,10 @@ import { CHUNKS, type Savings } from '../model/savings.js';
 import type { BuiltSlots } from '../plugin/graph.js';
 import { continuedAdapter } from '../policy/checkpoint.js';
 import type { Precision } from '../policy/parameters.js';
+import { mostLogitRows } from '../policy/scoring.js';
 import type { Limits } from '../policy/types.js';
 import { Estimate, type Bytes, type Setup } from './estimate.js';
-import { fitOf, mostLogitRows, type Demand, type Fit } from './fit.js';
+import { fitOf, type Demand, type Fit } from './fit.js';
 import { fitText, refusalText, type Remedy } from './text.js';
 import { Layouts, longestSample, type Screenshots } from './workload.js';
 

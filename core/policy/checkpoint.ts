@@ -1,6 +1,7 @@
 // Weights on disk, in the forms that transformers and PEFT read.
-import { copyFile, mkdir, readdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { copyFile, mkdir } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
 import type { Backend } from '../backend/types.js';
 import { InputError } from '../errors.js';
@@ -28,6 +29,7 @@ export const COMPANIONS = new Set([
   'added_tokens.json',
   'special_tokens_map.json',
   'chat_template.json',
+  'additional_chat_templates/tool_use.jinja',
   'chat_template.jinja',
   'processor_config.json',
   'preprocessor_config.json',
@@ -49,6 +51,7 @@ function initial({ name, shape, init }: Parameter, { files, seed }: WeightSource
   const data = new Float32Array(elementCount(shape)).fill(init === 'ones' ? 1 : 0);
   const random = new Random(seed, 'init', name);
   if (init === 'normal') for (let i = 0; i < data.length; i++) data[i] = std * random.normal();
+  if (init === 'unit') for (let i = 0; i < data.length; i++) data[i] = random.normal();
   if (init === 'uniform') for (let i = 0; i < data.length; i++) data[i] = (2 * random.next() - 1) / Math.sqrt(shape[1]!);
   if (init === 'xavier') for (let i = 0; i < data.length; i++) data[i] = Math.sqrt(2 / (shape[0]! + shape[1]!)) * random.normal();
   if (init === 'gaussian') for (let i = 0; i < data.length; i++) data[i] = random.normal() / shape[0]!;
@@ -199,5 +202,12 @@ export async function saveWeights({ backend, parameters }: Network, files: Model
     });
   }
   writeJson(join(dir, 'config.json'), withDtype(files.config, dtype));
-  for (const name of await readdir(files.dir)) if (COMPANIONS.has(name)) await copyFile(join(files.dir, name), join(dir, name));
+  await copyCompanions(files, dir);
+}
+
+export async function copyCompanions(files: ModelFiles, dir: string): Promise<void> {
+  for (const name of [...COMPANIONS].filter((one) => existsSync(join(files.dir, one)))) {
+    await mkdir(dirname(join(dir, name)), { recursive: true });
+    await copyFile(join(files.dir, name), join(dir, name));
+  }
 }

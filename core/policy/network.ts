@@ -34,7 +34,7 @@ export class Network {
     readonly architecture: Architecture,
     readonly parameters: Parameters,
     readonly backend: Backend,
-    private readonly savings: Savings = {},
+    readonly savings: Savings = {},
   ) {}
 
   /** For a pass that fills the cache: [outputs, vocabulary]. `fresh` is as in `traceBatch`. */

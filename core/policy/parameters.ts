@@ -10,8 +10,8 @@ export interface Parameter {
   /** As in its safetensors file, and in the backend. */
   readonly name: string;
   readonly shape: readonly number[];
-  /** With those of an adapter's A. */
-  readonly init: Init | NonNullable<Adapter['init']>;
+  /** With those of an adapter. `unit` is the standard normal. */
+  readonly init: Init | 'unit' | NonNullable<Adapter['init']>;
   readonly inAdapter: boolean;
   /** What trains is float32. */
   readonly form: Form;
@@ -155,7 +155,8 @@ export class Parameters implements Weights {
       return this.declare(`${PEFT_PREFIX}${name}.${suffix}`, shape, init, true).held;
     };
     const scale = alpha / (this.layout!.rslora ? Math.sqrt(rank) : rank);
-    return { a: part('A', [rank, inputs], this.adapter!.init ?? 'uniform'), b: part('B', [outputs, rank], 'zeros'), scale };
+    const [a, b] = kind === 'linear' ? ([this.adapter!.init ?? 'uniform', 'zeros'] as const) : (['zeros', 'unit'] as const);
+    return { a: part('A', [rank, inputs], a), b: part('B', [outputs, rank], b), scale };
   }
 
   /** A tensor of the base model, or the adapter's copy of it. */

@@ -2,6 +2,7 @@
 import minBy from 'lodash/minBy.js';
 import range from 'lodash/range.js';
 import type { Bindings, Call } from '../backend/types.js';
+import { InputError } from '../errors.js';
 import { dropoutFeeds } from '../lora/dropout.js';
 import type { Architecture } from '../model/types.js';
 import type { Objective } from '../plugin/slots.js';
@@ -20,6 +21,9 @@ const IN_FLIGHT = 2;
 
 /** A pass costs about as much as this many more tokens. To spare more than that, a micro-batch ends early, at no less than half. */
 const PASS_COST = 64;
+
+/** Of a pass without chunks: its logits are one tensor, whose entries are looked up by 32-bit indices. */
+export const mostLogitRows = ({ vocabularySize }: Architecture): number => Math.floor(2 ** 31 / vocabularySize);
 
 const perToken = (name: string, dtype?: 'int32'): Tensor => input(`reply:${name}`, ['replies'], dtype);
 
@@ -95,7 +99,7 @@ function objectiveFeeds(sequences: readonly TrainSequence[]): Feeds {
 export function layOutReplies(
   architecture: Architecture,
   batch: readonly Sequence[],
-): { feeds: Feeds; requested: number; computed: number } {
+): { feeds: Feeds; requested: number; computed: number; logitRows: number } {
   let requested = 0;
   const tree = new PrefixTree(architecture.vision?.merge);
   const rowOf = new Map<TokenNode, number>();
@@ -118,7 +122,7 @@ export function layOutReplies(
     'reply:entry': integers(entries),
     'reply:token': integers(batch.flatMap(({ reply }) => reply)),
   };
-  return { feeds, requested, computed: nodes.length };
+  return { feeds, requested, computed: nodes.length, logitRows: rowOf.size };
 }
 
 export class Scoring {
@@ -209,6 +213,9 @@ export class Scoring {
       const batch = batches[index]!.map((at) => sequences[at]!);
       const call = callFor(batch);
       const laidOut = layOutReplies(this.network.architecture, batch);
+      if (!this.network.savings.chunks && laidOut.logitRows > mostLogitRows(this.network.architecture)) {
+        throw new InputError(`one pass has ${laidOut.logitRows} reply tokens, too many for one tensor of logits\n  set policy.chunking=true`);
+      }
       for (const count of ['requested', 'computed'] as const) this.network.tokens[count] += laidOut[count];
       const feeds = { ...call.feeds, ...laidOut.feeds, temperature: scalar(temperature || 1) };
       const { loss, ...outputs } = (await program.run([{ ...call, feeds }]))[0]!;

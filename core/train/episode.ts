@@ -53,7 +53,7 @@ export class LiveEpisode {
       const { env, objective } = this.trainer.config;
       throw new InputError(
         `objective ${objective.plugin} learns from demonstrations, but env ${env.plugin} gives none for task ${this.assignment.task.id}\n` +
-          '  choose objective=grpo, or an env with an expert',
+          '  choose objective=grpo or an env with an expert, or leave a supervised stage out with ~stages.<name>',
       );
     }
     return this.inEnv(() => this.inTime('expert', session.expert!()));

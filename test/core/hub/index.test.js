@@ -25,6 +25,12 @@ async function withHub(t, files, variables = {}) {
   return { hub, home, cache: join(home, 'hub', 'models--acme--tiny') };
 }
 
+await t.test('a separate template for tools is fetched', async (t) => {
+  const file = 'additional_chat_templates/tool_use.jinja';
+  await withHub(t, { ...single, [file]: 'tools' });
+  t.equal(read(join((await openModel(NAME)).dir, file)), 'tools');
+});
+
 await t.test('folders', async (t) => {
   const dir = t.testdir({
     single,

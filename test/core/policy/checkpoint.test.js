@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { InputError } from '#core/errors.js';
@@ -123,6 +123,22 @@ t.test('with init xavier, A is normal with the variance 2 / (inputs + rank)', as
   const moment = (power) => scaled.reduce((sum, value) => sum + value ** power, 0) / scaled.length;
   // A uniform draw of the same variance has a fourth moment of 1.8.
   t.ok(Math.abs(moment(2) - 1) < 0.1 && Math.abs(moment(4) - 3) < 0.6, `moments ${moment(2)} and ${moment(4)} of ${scaled.length}`);
+});
+
+t.test("an embedding's adapter starts as PEFT's does: A at 0, and B standard normal", async (t) => {
+  const lora = { adapter: { rank: 32, alpha: 16, targetModules: ['embed_tokens'] } };
+  const weights = await golden.savedTensors(t, await openPolicy(goldenPath('qwen3'), { lora, seed: 1 }), 'adapter_model.safetensors');
+  const [a, b] = ['A', 'B'].map((letter) => [...weights].find(([name]) => name.endsWith(`lora_embedding_${letter}`))[1].data);
+  t.notOk(a.some(Boolean));
+  t.ok(Math.abs(b.reduce((sum, value) => sum + value ** 2, 0) / b.length - 1) < 0.2);
+});
+
+t.test('a saved model keeps a separate template for tools', async (t) => {
+  const [source, dir] = [golden.copyCheckpoint(t, 'qwen2', () => undefined), golden.temporaryFolder(t)];
+  mkdirSync(join(source, 'additional_chat_templates'));
+  writeFileSync(join(source, 'additional_chat_templates/tool_use.jinja'), 'tools');
+  await (await openPolicy(source)).save(dir);
+  t.equal(readFileSync(join(dir, 'additional_chat_templates/tool_use.jinja'), 'utf8'), 'tools');
 });
 
 t.test('what is saved is what was loaded', async (t) => {
