@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import isPlainObject from 'lodash/isPlainObject.js';
 import mapValues from 'lodash/mapValues.js';
+import omit from 'lodash/omit.js';
 import { run } from 'recipe-rl';
 import t from 'tap';
 import { parse } from 'yaml';
@@ -12,6 +13,7 @@ import { reportOf } from '#core/report/index.js';
 import { readRuns } from '#core/report/read.js';
 import { filesUnder } from '#core/run/disk.js';
 import { evaluateRecipe } from '#core/run/evaluate.js';
+import { keptTasks } from '#core/run/generated.js';
 import { lockedRevision } from '#core/run/lock.js';
 import { resumeRun } from '#core/run/resume.js';
 import { summaryText } from '#core/run/text.js';
@@ -31,6 +33,21 @@ t.test('a lock file of format 1 still runs, and the run keeps every field of tha
   const { dir } = await run(join(old, 'recipe.lock.yaml'), [`run.dir='${t.testdir()}'`], { plugins: counterPlugins() });
   t.has(shapeOf(readJson(dir, 'summary.json')), shapeOf(readJson(old, 'summary.json')));
   t.has(shapeOf(readJsonLines(dir, 'metrics.jsonl')), shapeOf(readJsonLines(old, 'metrics.jsonl')));
+});
+
+t.test('it gives each key the value that it has there, and takes no guard that it does not name', async (t) => {
+  for (const dir of [old, join(old, 'checkpointed'), join(old, 'evaluation')]) {
+    const written = omit(parse(readFileSync(join(dir, 'recipe.lock.yaml'), 'utf8')), 'lock', 'recipe');
+    const { config } = await load(dir, []);
+    t.hasStrict(config, written);
+    t.same(Object.keys(config.guard), Object.keys(written.guard ?? {}));
+  }
+});
+
+t.test('an evaluation and generated tasks of format 1 are read', async (t) => {
+  t.match(await reportOf(readRuns([join(old, 'evaluation')])), /Success after[^]*"label":"After training"[^]*Each task/);
+  const tasks = await keptTasks(join(old, 'tasks.jsonl'), t.fail);
+  t.strictSame(tasks, [{ id: 'proposed/0', template: 'count', maxSteps: 4, data: { target: 2 } }]);
 });
 
 t.test('its summary still makes a closing table', async (t) => {

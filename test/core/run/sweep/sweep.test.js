@@ -1,8 +1,10 @@
 import { cpSync, existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import omit from 'lodash/omit.js';
 import { definePlugin } from 'recipe-rl';
 import t from 'tap';
 import { openRecipe } from '#core/recipe/load.js';
+import { readRuns } from '#core/report/read.js';
 import { planSweep } from '#core/run/sweep/plan.js';
 import { groupsOf } from '#core/run/sweep/record.js';
 import { runSweep } from '#core/run/sweep/run.js';
@@ -67,9 +69,14 @@ t.test('finished points are still found once a later release has added a key', a
 
 t.test('an abort ends the sweep, and leaves the rest pending', async (t) => {
   const controller = new AbortController();
-  const { trained, plan } = projectOf(t, () => controller.abort(new Error('enough')));
+  let rival;
+  const { trained, plan } = projectOf(t, () => {
+    rival ??= runSweep(planned).catch((error) => error);
+    controller.abort(new Error('enough'));
+  });
   const planned = await plan(['seed=1,2']);
   await t.rejects(runSweep(planned, { signal: controller.signal }), /enough/);
+  t.match(await rival, { exitCode: 2, message: /is in use by process/ }, 'the same command could not join it');
   const record = readJson(planned.dir, 'sweep.json');
   t.same([record.status, statuses(record), trained], ['interrupted', ['interrupted', 'pending'], [1]]);
   t.equal(readJson(planned.dir, record.points[0].dir, 'summary.json').status, 'interrupted');
@@ -105,18 +112,19 @@ t.test('a folder that is not this kind of sweep is left alone', async (t) => {
 });
 
 // format-1/ was written by the first version of sweeps. It must stay as it is: later versions have to read it.
-t.test('a sweep of format 1 is still printed, and its finished points are still found', async (t) => {
+t.test('a sweep of format 1 is still printed and reported, and its finished points are still found', async (t) => {
   const dir = writeFolder(t, {});
   cpSync(join(import.meta.dirname, 'format-1'), dir, { recursive: true });
   const old = readJson(dir, 'sweep.json');
   t.match(sweepText(old, dir), /^counter: 2 of 2 points completed\n.*\n +all +2 +[\d.]+ \[/);
-  const points = old.points.map(({ overrides, config_hash }) => ({ overrides, swept: overrides, hash: config_hash }));
+  t.same(readRuns([dir]).map(({ summary }) => summary.steps), [1, 1]);
   const { trained, plan: planOf } = projectOf(t);
-  const plan = { files: (await planOf([])).files, name: old.recipe, overrides: old.overrides, dir, points, repeats: 0 };
-  t.hasStrict(await runSweep(plan), old);
+  const plan = { ...(await planOf(old.overrides)), dir };
+  t.hasStrict(await runSweep(plan), { ...old, points: old.points.map((point) => omit(point, 'config_hash')) });
+  t.same(trained, []);
   writeFileSync(join(dir, old.points[0].dir, 'summary.json'), '{"format": 1, "sta');
-  await runSweep(plan);
-  t.equal(trained.length, 1, 'a damaged summary is no result');
+  const { points } = await runSweep(plan);
+  t.same([trained, points[0].dir], [[1], old.points[0].dir], 'a damaged summary is no result');
 });
 
 t.test("the interval is Student's", async (t) => {
