@@ -1,4 +1,6 @@
 import { createWriteStream } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,9 +9,19 @@ import { InputError, messageOf, RecipeError } from '../errors.js';
 import type { Store } from './store.js';
 
 const ATTEMPTS = 4;
+const SILENCE_MS = 120_000;
+
+/** Ends a request whose connection has been silent for `ms`. The client has no such limit. */
+function impatient({ request }: Pick<typeof http, 'request'>, ms: number): Pick<typeof http, 'request'> {
+  const limited = (...args: Parameters<typeof request>): http.ClientRequest => {
+    const sent = request(...args);
+    return sent.setTimeout(ms, () => sent.destroy(new Error(`no answer in ${ms / 1000} s`)));
+  };
+  return { request: limited as typeof request };
+}
 
 /** The server and the keys come from this machine's environment, under the names that AWS's tools use, and never from a job. */
-function clientOf(env: NodeJS.ProcessEnv): Client {
+function clientOf(env: NodeJS.ProcessEnv, silenceMs: number): Client {
   const address = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL || 'https://s3.amazonaws.com';
   if (!URL.canParse(address) || !/^https?:/.test(address)) throw new InputError('AWS_ENDPOINT_URL must look like http://host:9000');
   const { hostname, port, protocol } = new URL(address);
@@ -20,6 +32,7 @@ function clientOf(env: NodeJS.ProcessEnv): Client {
     endPoint: hostname,
     port: port ? Number(port) : undefined,
     useSSL: protocol === 'https:',
+    transport: impatient(protocol === 'https:' ? https : http, silenceMs),
     accessKey,
     secretKey,
     sessionToken,
@@ -27,10 +40,10 @@ function clientOf(env: NodeJS.ProcessEnv): Client {
   });
 }
 
-export function s3Store(location: string): Store {
+export function s3Store(location: string, silenceMs = SILENCE_MS): Store {
   const [bucket, ...prefix] = location.slice('s3://'.length).split('/').filter(Boolean);
   if (!bucket) throw new InputError(`the store ${location} names no bucket\n  write s3://<bucket>/<prefix>`);
-  const client = clientOf(process.env);
+  const client = clientOf(process.env, silenceMs);
   const nameOf = (key: string): string => [...prefix, key].join('/');
 
   async function request<T>(work: () => Promise<T>): Promise<T> {

@@ -8,7 +8,10 @@ import type { Workings } from './workings.js';
 /** A whole word of a name, so that `HF_TOKEN` and `apiKey` count, and `MAX_TOKENS` does not. */
 const SECRET_WORD =
   /(?:^|_)(?:\w*(?:token|secret|password|passwd|apikey)|key|pass|passphrase|pat|auth|authorization|credentials?|cookie|dsn)(?:_|$)/i;
-const URL_WITH_LOGIN = /^[a-z][\w+.-]*:\/\/[^/\s]*@/i;
+
+function isUrlWithSecret(text: string): boolean {
+  return /^[a-z][\w+.-]*:\/\//i.test(text) && (/^[^/]*\/\/[^/\s]*@/.test(text) || withoutPasswords(text) !== text);
+}
 
 function namesSecret(name: Key | undefined): boolean {
   return SECRET_WORD.test(String(name).replace(/(?<=[a-z])(?=[A-Z])|-/g, '_'));
@@ -22,7 +25,7 @@ export function withoutSecrets(tree: MapNode, variables: Environment['variables'
   const verdicts = new Map<Node, boolean>();
 
   const readsSecret = (read: Read, key: Key | undefined): boolean => {
-    if (read.kind === 'env') return namesSecret(read.name) || namesSecret(key) || URL_WITH_LOGIN.test(variables[read.name] ?? '');
+    if (read.kind === 'env') return namesSecret(read.name) || namesSecret(key) || isUrlWithSecret(variables[read.name] ?? '');
     return read.kind === 'key' && isSecretAt(scope, read.path);
   };
 
@@ -47,7 +50,7 @@ export function withoutSecrets(tree: MapNode, variables: Environment['variables'
     if (isMap(node)) return { ...node, value: new Map([...node.value].map(([inner, child]) => [inner, rewrite(child, inner)])) };
     if (isList(node)) return { ...node, value: node.value.map((item) => rewrite(item, key)) };
     if (typeof node.value !== 'string') return node;
-    const text = URL_WITH_LOGIN.test(node.value) ? withoutPasswords(node.value) : node.value;
+    const text = isUrlWithSecret(node.value) ? withoutPasswords(node.value) : node.value;
     return escape || text !== node.value ? { ...node, value: escape ? escapeInterpolation(text) : text } : node;
   };
 

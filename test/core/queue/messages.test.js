@@ -111,6 +111,10 @@ t.test('passwords in addresses are hidden', async (t) => {
     ['redis://host:6379', 'redis://host:6379'],
     ['http://host:80/a@b', 'http://host:80/a@b'],
     ['redis://:${oc.env:PW}@host', 'redis://:${oc.env:PW}@host'],
+    ['https://hf_abc@host/v1', 'https://***@host/v1'],
+    ['http://host/v1?max_tokens=9&api_key=abc&x=1', 'http://host/v1?max_tokens=9&api_key=***&x=1'],
+    ['http://host/?key=${oc.env:K}', 'http://host/?key=${oc.env:K}'],
+    ['ssh://git@host, and what is ?key=1', 'ssh://git@host, and what is ?key=1'],
   ];
   for (const [text, hidden] of rows) t.equal(withoutPasswords(text), hidden);
 });
