@@ -1,7 +1,6 @@
 // How much of a stage's work fits in memory at once.
 import clamp from 'lodash/clamp.js';
 import { defaultBatchSize } from '../policy/decoding.js';
-import type { Architecture } from '../model/types.js';
 import { mostLogitRows } from '../policy/scoring.js';
 import type { Limits } from '../policy/types.js';
 import type { Bytes, Estimate } from './estimate.js';

@@ -214,7 +214,7 @@ export class Scoring {
       const call = callFor(batch);
       const laidOut = layOutReplies(this.network.architecture, batch);
       if (!this.network.savings.chunks && laidOut.logitRows > mostLogitRows(this.network.architecture)) {
-        throw new InputError(`one pass has ${laidOut.logitRows} reply tokens, too many for one tensor of logits\n  set policy.chunking=true`);
+        throw new InputError(`one pass has ${laidOut.logitRows} reply tokens, too many for their logits\n  set policy.chunking=true`);
       }
       for (const count of ['requested', 'computed'] as const) this.network.tokens[count] += laidOut[count];
       const feeds = { ...call.feeds, ...laidOut.feeds, temperature: scalar(temperature || 1) };
