@@ -54,6 +54,7 @@ async function measure(scratch) {
     const bench = { sides, work, calibration, rounds: options.rounds, peakFlops: Math.max(...peaks) };
     const lines = [];
     for (const name of options.rows) {
+      console.error(`measuring ${name}`);
       // A row that fails must not cost the others.
       const found = await ROWS[name](bench).catch((error) => {
         console.error(`${name} failed.`, error instanceof BenchError ? error.message : error);

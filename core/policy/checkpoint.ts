@@ -160,8 +160,8 @@ export async function readParameters(
   }
 }
 
-/** Puts every parameter into the backend, under its own name. */
-export async function loadWeights(network: Network, sources: WeightSources, saved?: SavedAdapter): Promise<void> {
+/** Puts every parameter into the backend, under its own name. `meanwhile` is work for the time in which the backend reads. */
+export async function loadWeights(network: Network, sources: WeightSources, saved?: SavedAdapter, meanwhile?: () => void): Promise<void> {
   const { backend, architecture, parameters } = network;
   const { files, fromScratch } = sources;
   const stored = adapterTensors(parameters, saved);
@@ -171,6 +171,7 @@ export async function loadWeights(network: Network, sources: WeightSources, save
   const fresh = parameters.all.filter(({ name }) => !Object.hasOwn(stored, name));
   // An adapter is small enough to be drawn whole, while the backend reads.
   const draw = async (): Promise<void> => {
+    meanwhile?.();
     for (const some of parameters.adapter ? [fresh] : fresh.map((one) => [one])) {
       await backend.put(Object.fromEntries(some.map((parameter) => [parameter.name, initial(parameter, sources)])));
     }

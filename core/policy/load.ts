@@ -50,7 +50,8 @@ async function loadCopy(parts: PolicyParts, steps: boolean): Promise<Policy> {
   const decoding = new Decoding(network, chat, parts.limits);
   const updating = new Updating(network, optimizer);
 
-  await loadWeights(network, parts, saved);
+  const sampling = objective.learnsFrom === 'rollouts' ? [decoding.prompts, decoding.stretch] : [];
+  await loadWeights(network, parts, saved, () => sampling.forEach((program) => program.emit()));
   await backend.freezeExcept(parameters.trainable.map(({ name }) => name));
   await updating.start();
   // The reference differs only in what trains, so frozen weights serve both.

@@ -10,6 +10,7 @@ import type { Parameters } from './parameters.js';
 /** A graph that is traced and compiled when it is first run, and then serves batches of every size. */
 export class Program {
   private handle?: Promise<number>;
+  private model?: Uint8Array;
 
   constructor(
     private readonly backend: Backend,
@@ -17,8 +18,12 @@ export class Program {
     private readonly kind?: GraphKind,
   ) {}
 
+  emit(): Uint8Array {
+    return (this.model ??= toOnnx(this.trace()));
+  }
+
   load(): Promise<number> {
-    return (this.handle ??= this.backend.compile(toOnnx(this.trace()), this.kind));
+    return (this.handle ??= this.backend.compile(this.emit(), this.kind));
   }
 
   async run(calls: readonly Call[]): Promise<Record<string, FloatData>[]> {

@@ -50,13 +50,16 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const carried = carriedOver(run, stage);
   const sources = { ...source, resumeDir, optimizerDir: carried?.optimizerDir };
   if (plan) run.display.note(`${name}: ${plan.text}`);
+  // Hashing a model's files goes on while the backend reads them. Its failure is met below.
+  const hashing = stageFacts(graph, splits, run.folder.dir);
+  hashing.catch(() => undefined);
   const policy = served ?? (await localPolicy(config, slots, files!, sources, plan!, signal));
   for (const key of resumeDir === undefined ? [] : await restorePlugins(graph.instances, resumeDir)) {
     run.warn(name, `state ${key}`, `${pathInRun({ dir: resumeDir! })} has no state of ${key}, which therefore starts afresh`);
   }
   signal.throwIfAborted();
 
-  const facts = await stageFacts(graph, splits, run.folder.dir);
+  const facts = await hashing;
   signal.throwIfAborted();
   for (const change of run.folder.lock.addStage(name, facts)) run.warnOfChange(name, change);
   const { total, trainable } = policy.parameters;
