@@ -1,3 +1,4 @@
+import { checkExpertless } from '../../core/check/expertless.js';
 import { checkExists } from '../../core/data/checks.js';
 import { InputError } from '../../core/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
@@ -57,7 +58,10 @@ export default definePlugin({
   slot: 'env',
   name: 'search',
   schema,
-  check: ({ hop_ratio }: SearchOptions, context) => checkRatio(hop_ratio, 'hop_ratio', context),
+  check(options: SearchOptions, context) {
+    checkExpertless(options, context);
+    checkRatio(options.hop_ratio, 'hop_ratio', context);
+  },
   create(options: SearchOptions, { config }) {
     checkPaths(options, config);
     const { role, url, corpus, top_k, timeout, questions, prompts } = options;

@@ -40,6 +40,20 @@ t.test('a file of tasks that is not there is an obstacle', async (t) => {
   }
 });
 
+t.test('a supervised stage on an env with no demonstrations is refused by the checks', async (t) => {
+  const refusals = async (...overrides) => {
+    const { errors } = await checkRecipe(await load('nemo-gridsim', 'scale=smoke', ...overrides));
+    return errors.map(({ message }) => message).filter((message) => message.includes('demonstrations'));
+  };
+  const { url } = await jsonServer(t, () => ({}));
+  const envs = { nemo_gym: `,url:"${url}"`, waa: `,url:"${url}",evaluate_url:"${url}"`, osworld: '', mobilegym: '', search: '' };
+  for (const [name, options] of Object.entries(envs)) {
+    const env = `env={plugin:${name}${options}}`;
+    t.match(await refusals(env), { length: 1, 0: `env ${name} gives none` }, name);
+    t.same([await refusals(env, '~stages.warm_start'), await refusals(`stages.grpo.${env}`)], [[], []], 'both remedies work');
+  }
+});
+
 t.test('an empty split is refused before the weights are looked for', async (t) => {
   const dir = t.testdir({ 'rows.jsonl': ROW });
   const model = join(dir, 'model');

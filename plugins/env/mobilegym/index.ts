@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { assertGlyphs } from '../../../core/browser/glyphs.js';
+import { checkExpertless } from '../../../core/check/expertless.js';
 import { CheckError, InputError, messageOf } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import { asInputError, Bridge, outerLimits } from '../../../core/python/bridge.js';
@@ -41,7 +42,9 @@ export default definePlugin({
   slot: 'env',
   name: 'mobilegym',
   schema,
-  check(options: MobilegymEnvOptions, { key, warn }) {
+  check(options: MobilegymEnvOptions, context) {
+    checkExpertless(options, context);
+    const { key, warn } = context;
     const finding = "the checkout has no mobilegym-data folder, so screens lack the wallpapers and pictures that the paper's model saw";
     if (lacksMedia(options)) warn([`${key}.root`], finding, 'unpack the archive of media there, as its README says');
   },

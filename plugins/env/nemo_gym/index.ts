@@ -1,3 +1,4 @@
+import { checkExpertless } from '../../../core/check/expertless.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { InputError } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
@@ -15,6 +16,7 @@ export default definePlugin({
   slot: 'env',
   name: 'nemo_gym',
   schema,
+  check: checkExpertless,
   create({ url, train_file, test_file, max_parallel }: NemoGymOptions, { config: { grpo } }) {
     checkExists('env.train_file', train_file);
     checkExists('env.test_file', test_file);

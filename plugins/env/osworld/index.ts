@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { checkExpertless } from '../../../core/check/expertless.js';
 import { ACTIONS } from '../../../core/desktop/commands.js';
 import { readTasks, type TaskConfig } from '../../../core/desktop/tasks.js';
 import { InputError } from '../../../core/errors.js';
@@ -29,6 +30,7 @@ export default definePlugin({
   slot: 'env',
   name: 'osworld',
   schema,
+  check: checkExpertless,
   create(options: OsworldOptions) {
     const root = checkout(options.root);
     const script = join(PYTHON_DIR, 'recipe_osworld.py');

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkExpertless } from '../../../core/check/expertless.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { ACTIONS, commandOf } from '../../../core/desktop/commands.js';
 import type { TaskConfig } from '../../../core/desktop/tasks.js';
@@ -53,6 +54,7 @@ export default definePlugin({
   slot: 'env',
   name: 'waa',
   schema,
+  check: checkExpertless,
   create(options: WaaOptions) {
     const machine = new Machine(options);
     for (const key of ['train_tasks', 'test_tasks'] as const) if (typeof options[key] === 'string') checkExists(`env.${key}`, options[key]);
