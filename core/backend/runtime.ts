@@ -2,6 +2,7 @@ import ort from 'onnxruntime-node';
 import { compact, type Form } from '../tensor/compact.js';
 import { elementCount, type FloatData, type TensorData } from '../tensor/data.js';
 import { readTensor, writeTensors, type StoredTensor } from '../tensor/safetensors.js';
+import { inTurn } from '../turns.js';
 import { appended, excerpts } from './cache.js';
 import { DEVICE_NAMES } from './devices.js';
 import { sharesHeap } from './heap.js';
@@ -26,8 +27,8 @@ export class Runtime implements Backend {
   private readonly frozen = new Map<string, TensorData>();
   private readonly graphs: Graph[] = [];
   private readonly shared: SharedSession;
+  private readonly turn = inTurn();
   private weightBytes = 0;
-  private lastRun: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly settings: RuntimeSettings) {
     this.device = settings.device ?? 'cpu';
@@ -92,13 +93,11 @@ export class Runtime implements Backend {
 
   /** Each run waits for the one before, since it may read what that one keeps: a gradient sum, for one. */
   run(graph: number, calls: readonly Call[]): Promise<Record<string, FloatData>[]> {
-    const done = this.lastRun.then(async () => {
+    return this.turn(async () => {
       const results = [];
       for (const call of calls) results.push(await this.call(this.graphs[graph]!, call));
       return results;
     });
-    this.lastRun = done.catch(() => undefined);
-    return done;
   }
 
   private async call(graph: Graph, call: Call): Promise<Record<string, FloatData>> {
