@@ -31,10 +31,10 @@ function splitFacts(tasks: readonly Task[]): SplitFacts {
   return { count: tasks.length, sha256: hash.digest('hex') };
 }
 
-async function modelFacts({ name, dir, revision }: ModelFiles, runDir: string): Promise<StageFacts['model']> {
+async function modelFacts({ name, dir, revision }: ModelFiles, runDir?: string): Promise<StageFacts['model']> {
   if (revision !== undefined) return { name, revision };
   // The run's own checkpoints have their hashes, and move with it.
-  if (dirname(dir) === join(runDir, CHECKPOINTS)) return { name: pathInRun({ dir }) };
+  if (runDir !== undefined && dirname(dir) === join(runDir, CHECKPOINTS)) return { name: pathInRun({ dir }) };
   const hash = createHash('sha256');
   const read = namesIn(dir).filter((file) => /\.(json|jinja|safetensors)$/.test(file) && file !== 'optimizer.safetensors');
   for (const file of read) hash.update(`${file} ${await sha256Of(join(dir, file))}\n`);
@@ -57,7 +57,7 @@ function namedCode({ key, options }: Member): [string, string][] {
   });
 }
 
-export async function stageFacts(graph: Graph, { train, test }: TaskSplits, runDir: string): Promise<StageFacts> {
+export async function stageFacts(graph: Graph, { train, test }: TaskSplits, runDir?: string): Promise<StageFacts> {
   const { wiring } = graph;
   const served = graph.slots.sampler?.served;
   const members = SLOTS.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));

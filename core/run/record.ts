@@ -80,6 +80,11 @@ export class RunRecord {
     return this.opened;
   }
 
+  /** Undefined until the folder is made. Unlike `folder`, this does not make it. */
+  get dir(): string | undefined {
+    return this.claim?.dir;
+  }
+
   /** Takes over the facts of an earlier lock, with which each stage's will be compared. */
   compareWith(lock: Lock): void {
     this.past = { ...this.past, lock };

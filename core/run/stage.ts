@@ -51,7 +51,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const sources = { ...source, resumeDir, optimizerDir: carried?.optimizerDir };
   if (plan) run.display.note(`${name}: ${plan.text}`);
   // Hashing a model's files goes on while the backend reads them. Its failure is met below.
-  const hashing = stageFacts(graph, splits, run.folder.dir);
+  const hashing = stageFacts(graph, splits, run.dir);
   hashing.catch(() => undefined);
   const policy = served ?? (await localPolicy(config, slots, files!, sources, plan!, signal));
   for (const key of resumeDir === undefined ? [] : await restorePlugins(graph.instances, resumeDir)) {
