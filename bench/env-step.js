@@ -12,6 +12,8 @@ const WORK = SCRIPTS.filter(({ outcome }) => outcome === 'success');
 /** Its training's, which it shortens at random to 0.65 s on average. Its benchmark has 1. */
 const PAUSE = 0.8;
 const PHONES = 4;
+/** The two sides are closer than two measurements of one. */
+const MEMORY_ROUNDS = 3;
 
 /** Why the row cannot be measured here, or false. */
 export const envStepLacks = needsCheckout || (process.platform !== 'linux' && 'memory is read from /proc');
@@ -80,7 +82,8 @@ export async function envStep({ rounds = 2 } = {}) {
   if (envStepLacks) throw new BenchError(envStepLacks);
   const { peer, ours } = await timesOf(rounds);
   const timed = ['reset', 'step'].map((kind) => ({ name: `env_step: ${kind}`, a: peer[kind], b: ours[kind], atLeast: 2 }));
-  const [a, b] = ['peer', 'ours'].map((name) => [Number(outputOf(process.execPath, [SELF, '--memory', name]))]);
+  const measured = (name) => Number(outputOf(process.execPath, [SELF, '--memory', name]));
+  const [a, b] = ['peer', 'ours'].map((name) => Array.from({ length: MEMORY_ROUNDS }, () => measured(name)));
   const ratio = Math.min(...timed.map((row) => median(row.a) / median(row.b)));
   return { ratio, rows: [...timed, { name: `env_step: MB a phone, with ${PHONES}`, a, b, atLeast: 1 }] };
 }

@@ -74,6 +74,8 @@ export class Rack {
       '--no-startup-window',
       '--disable-features=RenderDocument,PaintHolding,SpareRendererForSitePerProcess',
       '--enable-features=NetworkServiceInProcess2',
+      // A window's own frame is drawn too, at this size.
+      `--window-size=${VIEWPORT.width},${VIEWPORT.height}`,
       // The map draws with WebGL.
       '--enable-unsafe-swiftshader',
     ];

@@ -50,6 +50,8 @@ export class Session implements EnvSession {
         await this.phone.page.evaluate(simulator.reveal);
         return { instruction, screenshot: await this.phone.screenshot() };
       });
+      // While the model writes its first reply. If the page is lost, the next step will say so.
+      this.phone.collectGarbage().catch(() => undefined);
       return this;
     } catch (error) {
       await this.close();
