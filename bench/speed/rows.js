@@ -77,13 +77,23 @@ async function step(bench, row, atLeast) {
   return [line, ...memoryLines(row, both)];
 }
 
+/** A round that is not timed. In bfloat16 the peer's gradient is too far from its own exact one to check the work by. */
+async function inFloat32({ sides }, job) {
+  const peer = sides.peer({ ...job, dtype: 'float32' });
+  await peer.answer();
+  return peer.round().finally(() => peer.stop());
+}
+
 async function multiTurn(bench) {
   const job = { ...bench.work.gradient(SIZES.multi_turn), dtype: typeFor(bench, 1, 0) };
   const both = await startBoth(bench, job);
   const { ours, peer } = await inTurns(bench, { ours: () => both.ours.round(), peer: () => both.peer.round() });
-  const errors = ['loss', 'gradNorm'].map((key) => Math.max(...ours.map((round, at) => Math.abs(round[key] / peer[at][key] - 1))));
-  check(Math.max(...errors) < (job.dtype === 'float32' ? 1e-3 : 0.1), `the loss and the gradient's norm differ by ${errors.join(' and ')}`);
-  const note = `multi_turn: the loss and the gradient's norm agree to ${errors.map((error) => error.toExponential(0)).join(' and ')}.`;
+  const exact = job.dtype === 'float32' ? peer[0] : await inFloat32(bench, job);
+  const errorsOf = (rounds) => ['loss', 'gradNorm'].map((key) => Math.max(...rounds.map((round) => Math.abs(round[key] / exact[key] - 1))));
+  const shown = (rounds) => errorsOf(rounds).map((error) => error.toExponential(0)).join(' and ');
+  check(Math.max(...errorsOf(ours)) < 1e-3, `the loss and the gradient's norm differ by ${shown(ours)}`);
+  const rounding = job.dtype === 'float32' ? '' : `; its own in ${job.dtype}, to ${shown(peer)}`;
+  const note = `multi_turn: the loss and the gradient's norm agree with the peer's in float32 to ${shown(ours)}${rounding}.`;
   const line = { row: 'multi_turn', what: `transformers, ${job.dtype}`, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast: 3 };
   return [{ ...line, note }, ...memoryLines('multi_turn', both)];
 }

@@ -2,7 +2,13 @@
 // their place it needs only the largest, provided that the heap does not give pages back and fault them in again at every pass.
 import { LARGE_MODEL_BYTES } from './types.js';
 
-const TUNABLES = ['glibc.malloc.hugetlb=1', `glibc.malloc.mmap_threshold=${2 ** 25}`, `glibc.malloc.trim_threshold=${2 ** 31}`].join(':');
+const TUNABLES = [
+  'glibc.malloc.hugetlb=1',
+  `glibc.malloc.mmap_threshold=${2 ** 25}`,
+  `glibc.malloc.trim_threshold=${2 ** 31}`,
+  // Aligning a tensor leaves scraps beside it. Cached, they keep its place from being used again, which can cost a pass a gigabyte.
+  'glibc.malloc.tcache_count=0',
+].join(':');
 /** Below this, arenas are small and quicker. */
 const SMALL_MODEL_BYTES = 1e8;
 
