@@ -45,7 +45,8 @@ t.test('a checkout without its media gets a warning', async (t) => {
   const dir = t.testdir({ bare: { bench_env: {} }, whole: { 'bench_env': {}, 'mobilegym-data': {} } });
   const warnings = (name, url = null) => {
     const found = [];
-    plugin.check({ root: join(dir, name), url }, { key: 'env', config: { objective: { plugin: 'grpo' } }, warn: (keys) => found.push(...keys) });
+    const config = { objective: { plugin: 'grpo' } };
+    plugin.check({ root: join(dir, name), url }, { key: 'env', config, warn: (keys) => found.push(...keys) });
     return found;
   };
   t.strictSame([warnings('bare'), warnings('whole'), warnings('bare', 'http://localhost')], [['env.root'], [], []]);
