@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { decodeImage } from '#core/chat/image.js';
-import { ImageProcessor } from '#core/chat/patches.js';
+import { QwenImageProcessor } from '#core/chat/qwen-images.js';
 import { consume } from '#core/queue/consume.js';
 import { Dispatcher } from '#core/queue/dispatch.js';
 import { Parcels } from '#core/queue/parcels.js';
@@ -28,10 +28,10 @@ async function costing(work) {
 
 async function pictures(dir) {
   // Qwen3-VL's settings.
-  const processor = new ImageProcessor({ patch: 16, merge: 2, minPixels: 2 ** 16, maxPixels: 2 ** 24, resize: true });
+  const processor = new QwenImageProcessor({}, { patch_size: 16, merge_size: 2, min_pixels: 2 ** 16, max_pixels: 2 ** 24 });
   const images = await Promise.all(files.map((file) => decodeImage(readFileSync(file))));
   const store = await openStore(dir);
-  for (const [name, values] of Object.entries({ screenshot: images, patches: images.map((image) => processor.patches(image)) })) {
+  for (const [name, values] of Object.entries({ screenshot: images, patches: images.flatMap((image) => processor.expand(image)) })) {
     const [key, sending] = await costing(() => new Parcels(store).send(`${RUN}/${name}`, values));
     const [, receiving] = await costing(() => new Parcels(store).receive(key));
     const bytes = filesUnder(join(dir, RUN, name)).reduce((sum, file) => sum + statSync(join(dir, RUN, name, file)).size, 0);

@@ -552,6 +552,12 @@ export interface RecipeConfig {
      */
     max_total_sequence_length: number | null;
     /**
+     * Settings that replace those of the model's image processor. Idefics3: `do_image_splitting`, `size`, `do_resize`. Qwen-VL: `min_pixels`, `max_pixels`, `do_resize`.
+     */
+    image_processor_kwargs: {
+      [k: string]: unknown;
+    };
+    /**
      * The model's tokenizer and chat template.
      */
     tokenizer: {
@@ -1682,6 +1688,10 @@ export interface StandardLoraOptions {
    */
   target_modules: string[];
   /**
+   * A layer is not adapted when its name ends in one of these, where `*` stands for any text. `'*vision_model*'` leaves SmolVLM's vision tower frozen.
+   */
+  exclude_modules: string[];
+  /**
    * How A is drawn; B starts at 0. `uniform`: within ±1/√inputs, as in PEFT. `xavier`: normal with variance 2 / (inputs + rank), as in NeMo RL. `gaussian`: normal with deviation 1/rank, as PEFT's option of that name.
    */
   init: 'uniform' | 'xavier' | 'gaussian';
@@ -1698,6 +1708,11 @@ export interface StandardLoraOptions {
    */
   restore_from: string | null;
 }
+
+/**
+ * Idefics3, which SmolVLM is: text and still images.
+ */
+export interface Idefics3Options {}
 
 /**
  * Llama, and models of its shape such as SmolLM2.

@@ -1,12 +1,12 @@
 import { InputError } from '../errors.js';
 import { isJsonObject, type Json, readModelJson } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
+import { loadImageProcessor } from './image-processor.js';
 import { ChatLayout } from './layout.js';
 import { Markup, type Piece } from './markup.js';
-import { type ImageProcessor, loadImageProcessor } from './patches.js';
 import { loadTemplate, type RenderChat } from './template.js';
 import { loadTokenizer, type TextTokenizer } from './tokenizer.js';
-import type { ChatFormat, Image, Message, Prompt, Tool } from './types.js';
+import type { ChatFormat, Image, ImageProcessor, Message, Prompt, Tool } from './types.js';
 
 export interface ChatFormatOptions {
   /** Variables for the template, such as Qwen3's `enable_thinking`. */
@@ -16,6 +16,13 @@ export interface ChatFormatOptions {
 interface Vision {
   readonly processor: ImageProcessor;
   readonly placeholder: number;
+}
+
+/** What the template puts around a reply. */
+interface ReplyFrame {
+  /** The spaces between the prompt and the text, as after `Assistant:`. The model draws them as part of its reply. */
+  readonly gap: string;
+  readonly end: number;
 }
 
 function imagesOf(messages: readonly Message[]): Image[] {
@@ -30,9 +37,12 @@ function nextSpecial(pieces: readonly Piece[], index: number): { index: number; 
   return next?.kind === 'text' && next.text.trim() === '' ? nextSpecial(pieces, index + 1) : undefined;
 }
 
+const textOf = (piece: Piece | undefined): string => (piece?.kind === 'text' ? piece.text : '');
+
 class TemplateChatFormat implements ChatFormat {
   private readonly layout: ChatLayout;
-  private endOfTurn?: number;
+  private readonly markup: Markup;
+  private replyFrame?: ReplyFrame;
 
   constructor(
     private readonly name: string,
@@ -41,7 +51,8 @@ class TemplateChatFormat implements ChatFormat {
     readonly endTokens: ReadonlySet<number>,
     private readonly vision: Vision | undefined,
   ) {
-    this.layout = new ChatLayout(name, render, new Markup(tokenizer.specialTokens));
+    this.markup = new Markup(tokenizer.specialTokens);
+    this.layout = new ChatLayout(name, render, this.markup);
   }
 
   async prompt(messages: readonly Message[], tools: readonly Tool[] = []): Promise<Prompt> {
@@ -53,7 +64,7 @@ class TemplateChatFormat implements ChatFormat {
     this.checkPlaceholders(pieces, pictures.length);
     const tokens: number[] = [];
     const images: Prompt['images'][number][] = [];
-    for (let i = 0; i < pieces.length; i++) {
+    for (let i = 0, picture = 0; i < pieces.length; i++) {
       const piece = pieces[i]!;
       if (piece.kind === 'text') {
         for (const id of this.tokenizer.encode(piece.text, i === 0)) tokens.push(id);
@@ -64,10 +75,16 @@ class TemplateChatFormat implements ChatFormat {
         const closing = nextSpecial(pieces, i);
         if (closing && closing.id === sampled.at(-1) && this.endTokens.has(closing.id)) i = closing.index;
       } else if (piece.id === this.vision?.placeholder) {
-        const patches = this.vision.processor.patches(pictures[images.length]!);
-        const length = this.vision.processor.tokenCount(patches);
-        images.push({ start: tokens.length, length, patches });
-        for (let n = 0; n < length; n++) tokens.push(piece.id);
+        const { processor } = this.vision;
+        for (const part of processor.expand(pictures[picture++]!)) {
+          if (typeof part === 'string') {
+            tokens.push(...this.encodeTags(part));
+            continue;
+          }
+          const length = (part.rows * part.columns) / processor.merge ** 2;
+          images.push({ start: tokens.length, length, patches: part });
+          for (let n = 0; n < length; n++) tokens.push(piece.id);
+        }
       } else {
         tokens.push(piece.id);
       }
@@ -76,13 +93,20 @@ class TemplateChatFormat implements ChatFormat {
   }
 
   reply(text: string): number[] {
-    this.endOfTurn ??= this.findEndOfTurn();
-    return [...this.tokenizer.encode(text, false), this.endOfTurn];
+    const { gap, end } = (this.replyFrame ??= this.findReplyFrame());
+    return [...this.tokenizer.encode(text === '' || text.startsWith(gap) ? text : gap + text, false), end];
   }
 
   decode(tokens: readonly number[]): string {
     const ended = tokens.length > 0 && this.endTokens.has(tokens.at(-1)!);
     return this.tokenizer.decode(ended ? tokens.slice(0, -1) : tokens);
+  }
+
+  private encodeTags(text: string): number[] {
+    return this.markup.parse(text).flatMap((piece) => {
+      if (piece.kind === 'text') return this.tokenizer.encode(piece.text, false);
+      return piece.kind === 'special' ? piece.id : [];
+    });
   }
 
   private checkPlaceholders(pieces: readonly Piece[], images: number): void {
@@ -93,8 +117,8 @@ class TemplateChatFormat implements ChatFormat {
     );
   }
 
-  /** The end token that the template puts after a reply, or else the first that the model lists. */
-  private findEndOfTurn(): number {
+  /** Its end token is the one that the template puts after a reply, or else the first that the model lists. */
+  private findReplyFrame(): ReplyFrame {
     const exchange: Message[] = [
       { role: 'user', content: '?' },
       { role: 'assistant', content: '', tokens: [] },
@@ -102,7 +126,9 @@ class TemplateChatFormat implements ChatFormat {
     const pieces = this.layout.transcript(exchange);
     const reply = pieces.findIndex((piece) => piece.kind === 'sampled');
     const closing = nextSpecial(pieces, reply);
-    return closing && this.endTokens.has(closing.id) ? closing.id : [...this.endTokens][0]!;
+    const [opening, before] = [this.layout.prompt(exchange.slice(0, 1), []).at(-1), pieces[reply - 1]].map(textOf) as [string, string];
+    const rest = before.startsWith(opening) ? before.slice(opening.length) : '';
+    return { gap: /^ +$/.test(rest) ? rest : '', end: closing && this.endTokens.has(closing.id) ? closing.id : [...this.endTokens][0]! };
   }
 }
 
@@ -118,7 +144,7 @@ async function endTokensOf(files: ModelFiles, tokenizer: TextTokenizer): Promise
 async function visionOf(files: ModelFiles, tokenizer: TextTokenizer): Promise<Vision | undefined> {
   const processor = await loadImageProcessor(files);
   if (!processor) return undefined;
-  const spelling = tokenizer.namedTokens.image_token ?? '<|image_pad|>';
+  const spelling = tokenizer.namedTokens.image_token ?? processor.placeholder;
   const placeholder = tokenizer.specialTokens.find((token) => token.content === spelling)?.id;
   if (placeholder !== undefined) return { processor, placeholder };
   throw new InputError(`The model ${files.name} has image settings, but ${spelling} is not a special token of its tokenizer.json.`);

@@ -20,6 +20,8 @@ export interface TemplateTool {
 
 export type RenderChat = (messages: readonly TemplateMessage[], addGenerationPrompt: boolean, tools?: readonly TemplateTool[]) => string;
 
+const PROBE = 'a text that no template has';
+
 /** A model may hold several templates, by name. */
 async function readSource(files: ModelFiles, tokenizerConfig: Json, name: 'default' | 'tool_use'): Promise<string | undefined> {
   const hasFiles = existsSync(join(files.dir, 'chat_template.jinja'));
@@ -34,6 +36,25 @@ async function readSource(files: ModelFiles, tokenizerConfig: Json, name: 'defau
   }
   // Jinja reads every line ending as \n.
   return typeof source === 'string' ? source.replace(/\r\n?/g, '\n') : undefined;
+}
+
+/** Some vision models' templates take every content as a list of parts, and fail on a string or silently drop it. */
+function takingStrings(render: RenderChat): RenderChat {
+  const inParts: RenderChat = (messages, ...rest) => {
+    const listed = ({ role, content }: TemplateMessage): TemplateMessage => ({
+      role,
+      content: typeof content === 'string' ? [{ type: 'text', text: content }] : content,
+    });
+    return render(messages.map(listed), ...rest);
+  };
+  const shows = (way: RenderChat): boolean => {
+    try {
+      return way([{ role: 'user', content: PROBE }], true).includes(PROBE);
+    } catch {
+      return false;
+    }
+  };
+  return !shows(render) && shows(inParts) ? inParts : render;
 }
 
 /** `variables` are what the template sees beside the messages: the special tokens' names and the user's settings. */
@@ -58,7 +79,7 @@ export async function loadTemplate(files: ModelFiles, tokenizerConfig: Json, var
   const toolSource = await readSource(files, tokenizerConfig, 'tool_use');
   let forTools = toolSource === undefined ? plain : undefined;
   const constants = { tools: null, documents: null, ...variables, ...pythonStrip };
-  return (messages, addGenerationPrompt, tools) => {
+  return takingStrings((messages, addGenerationPrompt, tools) => {
     const template = tools ? (forTools ??= parse(toolSource!)) : plain;
     try {
       return template.render({ ...constants, ...(tools && { tools }), messages, add_generation_prompt: addGenerationPrompt });
@@ -66,5 +87,5 @@ export async function loadTemplate(files: ModelFiles, tokenizerConfig: Json, var
       const roles = messages.map((message) => message.role).join(', ');
       throw new InputError(`The chat template of ${files.name} rejects a conversation (${roles}): ${messageOf(error)}`);
     }
-  };
+  });
 }

@@ -1,3 +1,5 @@
+import type { Resampling, Size } from './resize.js';
+
 /** Decoded pixels. `hash` is a digest of the size and pixels: equal pictures are encoded and stored once. */
 export interface Image {
   readonly width: number;
@@ -24,7 +26,20 @@ export interface Tool {
   readonly parameters: Readonly<Record<string, unknown>>;
 }
 
-/** An image resized and cut up for a vision tower. The model normalises the bytes itself. */
+/** `image` is resized to each of `sizes` in turn, and the grid of patches starts at (`left`, `top`) of the result. */
+export interface PatchSource {
+  readonly image: Image;
+  readonly sizes: readonly Size[];
+  readonly resampling: Resampling;
+  readonly left: number;
+  readonly top: number;
+  /** A patch's side, in pixels. */
+  readonly patch: number;
+  /** merge × merge patches become one token. */
+  readonly merge: number;
+}
+
+/** An image, or a tile of one, resized and cut up for a vision tower. The model normalises the bytes itself. */
 export interface Patches {
   readonly hash: string;
   /** The grid, counted in patches. */
@@ -32,12 +47,27 @@ export interface Patches {
   readonly columns: number;
   /** [rows × columns, 3, patch, patch]; the patches that merge into one token are adjacent, as in Qwen's processor. */
   readonly pixels: Uint8Array;
+  /** With it, `pixels` is worked out when it is read, and need not be stored or sent. */
+  readonly source?: PatchSource;
+}
+
+/** What transformers' processor of a model does to an image, short of normalising. */
+export interface ImageProcessor {
+  /** The special token that stands for an image in the chat template, and for merged patches in a prompt. */
+  readonly placeholder: string;
+  readonly merge: number;
+  /** What takes the placeholder's place: patches, and text that may spell special tokens. It reads no pixels. */
+  expand(image: Image): (string | Patches)[];
+  /** The size at which the model sees an image. */
+  targetSize(size: Pick<Image, 'width' | 'height'>): Size;
+  /** An image of that size becomes `count` grids of `down` × `across` tokens. */
+  tokenGrids(size: Pick<Image, 'width' | 'height'>): { readonly count: number; readonly down: number; readonly across: number };
 }
 
 export interface Prompt {
   /** With each image's placeholder repeated once per merged patch. */
   readonly tokens: readonly number[];
-  /** Each image fills `length` tokens from `start`. */
+  /** Each image, or each tile of one, fills `length` tokens from `start`. */
   readonly images: readonly { readonly start: number; readonly length: number; readonly patches: Patches }[];
   /** Only where a server does the tokenizing, and `tokens` is empty: the messages, for people to read. */
   readonly text?: string;

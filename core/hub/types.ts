@@ -8,6 +8,8 @@ export interface ModelFiles {
   readonly revision?: string;
   /** `config.json`, parsed. */
   readonly config: Readonly<Record<string, unknown>>;
+  /** Settings that take the place of those in its image processor's file. */
+  readonly imageOverrides?: Readonly<Record<string, unknown>>;
   /** Paths of the safetensors files, downloaded if need be. Empty for a folder that holds none. */
   weights(): Promise<string[]>;
 }

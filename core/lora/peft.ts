@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { InputError, messageOf } from '../errors.js';
 import { isJsonObject, type Json } from '../hub/folder.js';
 import { listTensors, type StoredTensor } from '../tensor/safetensors.js';
+import { isAdapted } from './targets.js';
 import { PEFT_PREFIX, type Adapter, type AdapterLayout } from './types.js';
 
 export const ADAPTER_CONFIG = 'adapter_config.json';
@@ -31,12 +32,9 @@ const PLAIN_STARTS: readonly unknown[] = [undefined, true, false, 'gaussian', 'e
 
 const isOff = (value: unknown): boolean => !value || (typeof value === 'object' && Object.keys(value).length === 0);
 
-export function isTarget(layer: string, target: string): boolean {
-  return layer === target || layer.endsWith(`.${target}`);
-}
-
-export function freshLayout({ rank, alpha, targetModules, rslora = false }: Adapter): AdapterLayout {
-  const layer: AdapterLayout['layer'] = (name) => (targetModules.some((target) => isTarget(name, target)) ? { rank, alpha } : undefined);
+export function freshLayout(adapter: Adapter): AdapterLayout {
+  const { rank, alpha, rslora = false } = adapter;
+  const layer: AdapterLayout['layer'] = (name) => (isAdapted(adapter, name) ? { rank, alpha } : undefined);
   return { layer, rslora, dora: false, copies: new Map(), copySettings: {} };
 }
 

@@ -4,6 +4,8 @@ export interface Adapter {
   readonly alpha: number;
   /** As PEFT reads them: a layer is adapted when its name ends in one of these. */
   readonly targetModules: readonly string[];
+  /** But not when its name ends in one of these, in which `*` stands for any text, as in NeMo RL. */
+  readonly excludeModules?: readonly string[];
   /** How A is drawn. Default: `uniform`. */
   readonly init?: 'uniform' | 'xavier' | 'gaussian';
   /** The share of an adapter's inputs that are set to 0 while it trains. */

@@ -2,7 +2,7 @@
 import lora from '../../schemas/lora/standard.schema.json' with { type: 'json' };
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Capacity } from '../backend/types.js';
-import { loadImageProcessor } from '../chat/patches.js';
+import { loadImageProcessor } from '../chat/image-processor.js';
 import type { StageCheck } from '../check/stage.js';
 import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
@@ -63,10 +63,7 @@ function precisionOf({ precision, quantization }: Policy, { device }: Capacity):
 async function screenshotGrid(files: ModelFiles, { model, agent }: PlanSlots): Promise<Screenshots | undefined> {
   const { vision } = model.architecture;
   const processor = vision && agent.observes.includes('screenshot') ? await loadImageProcessor(files) : undefined;
-  if (!processor) return undefined;
-  const [width, height] = processor.settings.resize ? processor.targetSize(SCREENSHOT) : [SCREENSHOT.width, SCREENSHOT.height];
-  const side = vision!.merge * vision!.patchSize;
-  return { down: Math.ceil(height / side), across: Math.ceil(width / side), most: agent.maxScreenshots ?? Infinity };
+  return processor && { ...processor.tokenGrids(SCREENSHOT), most: agent.maxScreenshots ?? Infinity };
 }
 
 /** Ever greater departures from the settings. Each includes those before it. */

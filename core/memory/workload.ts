@@ -24,8 +24,9 @@ export interface Workload {
   readonly images: { readonly count: number; readonly down: number; readonly across: number };
 }
 
-/** The grid of tokens that the model makes of one, and the `most` that a prompt has. */
+/** The `count` grids of tokens that the model makes of one, and the `most` screenshots that a prompt has. */
 export interface Screenshots {
+  readonly count: number;
   readonly down: number;
   readonly across: number;
   readonly most: number;
@@ -37,14 +38,14 @@ export function longestSample(
   contextLength: number,
   screenshot?: Screenshots,
 ): Workload {
-  const area = screenshot ? screenshot.down * screenshot.across : 0;
+  const area = screenshot ? screenshot.count * screenshot.down * screenshot.across : 0;
   const tokens = Math.min(contextLength, stated ?? ASSUMED_TEXT + area + generation.max_new_tokens);
   const replyTokens = Math.min(generation.max_new_tokens, tokens - 1);
   const room = tokens - Math.min(replyTokens, Math.floor(tokens / 2)) - 1;
   if (!screenshot || room < 1) return { tokens, replyTokens, images: { count: 0, down: 0, across: 0 } };
   const across = Math.min(screenshot.across, room);
   const down = Math.min(screenshot.down, Math.floor(room / across));
-  const count = stated === null ? 1 : Math.min(screenshot.most, Math.floor(room / (down * across)));
+  const count = Math.min(screenshot.count * (stated === null ? 1 : screenshot.most), Math.floor(room / (down * across)));
   return { tokens, replyTokens, images: { count, down, across } };
 }
 
@@ -81,7 +82,7 @@ export class Layouts {
   /** The last passes over a prompt. */
   readonly prompt = memoize((workload: Workload): Shapes[] => {
     const { architecture } = this;
-    const tree = new PrefixTree(architecture.vision?.merge);
+    const tree = new PrefixTree(architecture.vision);
     tree.add(madeUp(architecture, workload, 1)[0]!.prompt);
     const nodes = tree.nodes();
     nodes.forEach((node, slot) => (node.slot = slot));

@@ -1,5 +1,5 @@
 // What Qwen's vision towers share: the patches of all images of a pass stand in one row, and are embedded alike.
-import { readImageSettings } from '../chat/patches.js';
+import { readImageSettings } from '../chat/image-settings.js';
 import type { Patches } from '../chat/types.js';
 import type { ModelFiles } from '../hub/types.js';
 import { floats, type Feeds } from '../tensor/data.js';
@@ -25,15 +25,28 @@ export const VISION_PREFIX = 'model.visual';
 const ONE_BLOCK = 1024;
 const BLOCK = 256;
 
-/** The defaults are those of transformers' processor. */
-export async function pixelScale({ name, dir }: ModelFiles): Promise<PixelScale> {
-  const settings = new ModelSettings(name, (await readImageSettings(dir)) ?? {}, 'preprocessor_config.json');
+const CLIP = { mean: [0.48145466, 0.4578275, 0.40821073], std: [0.26862954, 0.26130258, 0.27577711] };
+
+/** `defaults` are those of the model's processor in transformers. */
+export async function pixelScale(files: ModelFiles, defaults: Omit<PixelScale, 'rescale'> = CLIP): Promise<PixelScale> {
+  const settings = new ModelSettings(files.name, (await readImageSettings(files)) ?? {}, 'preprocessor_config.json');
   const normalise = settings.get('do_normalize', true);
   return {
     rescale: settings.get('do_rescale', true) ? settings.get('rescale_factor', 1 / 255) : 1,
-    mean: normalise ? settings.get('image_mean', [0.48145466, 0.4578275, 0.40821073]) : [0, 0, 0],
-    std: normalise ? settings.get('image_std', [0.26862954, 0.26130258, 0.27577711]) : [1, 1, 1],
+    mean: normalise ? settings.get('image_mean', defaults.mean) : [0, 0, 0],
+    std: normalise ? settings.get('image_std', defaults.std) : [1, 1, 1],
   };
+}
+
+/** bytes: [..., 3 × a patch's area], channel by channel. */
+export function normalised(bytes: Tensor, { rescale, mean, std }: PixelScale): Tensor {
+  const area = bytes.size(-1) / 3;
+  const perChannel = (value: (channel: number) => number): Tensor =>
+    constant(Array.from({ length: 3 * area }, (_, index) => value(Math.floor(index / area))));
+  return bytes
+    .toFloat()
+    .mul(perChannel((channel) => rescale / std[channel]!))
+    .sub(perChannel((channel) => mean[channel]! / std[channel]!));
 }
 
 /** Each patch's place in its image, in the order of the pixels: token by token, and row by row within a token. */
@@ -96,12 +109,7 @@ export class PatchRow {
     const { width, patchSize, scale } = this;
     const area = patchSize ** 2;
     const frames = this.settings.get('temporal_patch_size', 2);
-    const perChannel = (value: (channel: number) => number): Tensor =>
-      constant(Array.from({ length: 3 * area }, (_, index) => value(Math.floor(index / area))));
-    const pixels = bytes
-      .toFloat()
-      .mul(perChannel((channel) => scale.rescale / scale.std[channel]!))
-      .sub(perChannel((channel) => scale.mean[channel]! / scale.std[channel]!));
+    const pixels = normalised(bytes, scale);
     // A still image is the same frame repeated, so the kernel's frames can be summed first.
     const kernel = weights.get(`${VISION_PREFIX}.patch_embed.proj.weight`, [width, 3, frames, patchSize, patchSize], 'normal');
     return matmul(pixels, kernel.reshape([3 * width, frames, area]).sum([1]).reshape([width, 3 * area]), { transposeB: true });

@@ -46,6 +46,8 @@ export interface Vision {
   readonly merge: number;
   /** A patch's side, in pixels. */
   readonly patchSize: number;
+  /** Whether an image's tokens take positions as text does, and not those of their grid. */
+  readonly sequentialPositions?: boolean;
   /** The inputs that the vision tower declared in `logits`, for the images of one pass. */
   feeds(images: readonly Patches[]): Feeds;
 }

@@ -1,10 +1,11 @@
 import type { RecipeConfig } from '../../schemas/options.js';
+import { IMAGE_OVERRIDES, withImageOverrides } from '../chat/image-processor.js';
 import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
 import { agentMisfits, corruptionMisfits, modelMisfits } from './compatibility.js';
 import { holdsSeveral, type Built, type Lifecycle, type Plugin, type SlotName } from './define.js';
 import type { RunContext } from './run-context.js';
-import { BEFORE_MODEL, SLOTS, Wiring, type Member } from './wiring.js';
+import { BEFORE_MODEL, Misfit, SLOTS, Wiring, type Member } from './wiring.js';
 
 export type BuiltSlots = { readonly [S in SlotName]: Built<S> };
 
@@ -123,7 +124,7 @@ export class Graph {
     if (this.built.has(slot)) return this.built.get(slot);
     try {
       if (slot === 'model') {
-        this.wiring.files = await this.openModel();
+        this.wiring.files = await this.withOverrides(await this.openModel());
         this.wiring.checkNeeds(slot);
       }
       const members: Lifecycle[] = [];
@@ -134,6 +135,13 @@ export class Graph {
       this.failed.set(slot, error);
       throw error;
     }
+  }
+
+  private withOverrides(files: ModelFiles): Promise<ModelFiles> {
+    return withImageOverrides(files, this.config.policy.image_processor_kwargs).catch((error: unknown) => {
+      const key = error instanceof InputError && /^\S+/.exec(error.message)![0];
+      throw key && key.startsWith(IMAGE_OVERRIDES) ? new Misfit([key, IMAGE_OVERRIDES, 'policy.model_name'], error.message) : error;
+    });
   }
 
   private async create(choice: Member): Promise<Lifecycle> {

@@ -4,10 +4,12 @@ import { copyFile, mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
 import type { Backend } from '../backend/types.js';
+import { saveImageOverrides } from '../chat/image-settings.js';
 import { InputError } from '../errors.js';
 import { writeJson } from '../files.js';
 import type { ModelFiles } from '../hub/types.js';
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, freshLayout, isTarget, readAdapter, type SavedAdapter } from '../lora/peft.js';
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, freshLayout, readAdapter, type SavedAdapter } from '../lora/peft.js';
+import { checkTargets } from '../lora/targets.js';
 import type { Adapter } from '../lora/types.js';
 import { ModelSettings } from '../model/settings.js';
 import type { Architecture } from '../model/types.js';
@@ -76,14 +78,6 @@ export function locate(
   );
 }
 
-function checkTargets({ adapter, layers }: Parameters): void {
-  if (adapter?.targetModules.length === 0) throw new InputError('lora.target_modules is empty, so nothing would train');
-  const idle = adapter?.targetModules.find((target) => ![...layers].some((layer) => isTarget(layer, target)));
-  if (idle === undefined) return;
-  const known = [...new Set([...layers].map((layer) => /[^.]+(\.\d+)?$/.exec(layer)![0]))].join(', ');
-  throw new InputError(`lora.target_modules has ${idle}, which names no layer that can be adapted\n  this model has ${known}`);
-}
-
 /** The adapter of an earlier stage or a checkpoint, which the settings must describe, or else that of `lora.restore_from`. */
 export function continuedAdapter(adapter: Adapter | undefined, { currentName }: Architecture, earlier?: string): SavedAdapter | undefined {
   const dir = earlier ?? adapter?.restoreFrom;
@@ -101,13 +95,14 @@ export function continuedAdapter(adapter: Adapter | undefined, { currentName }: 
 /** Refuses what can be refused without the base model's weights. */
 export function adapterTensors(parameters: Parameters, saved: SavedAdapter | undefined): Record<string, StoredTensor> {
   const { adapter, layers, adapted, trainable } = parameters;
-  if (adapter?.restoreFrom === undefined) checkTargets(parameters);
+  if (adapter && adapter.restoreFrom === undefined) checkTargets(adapter, [...layers]);
   if (!saved) return {};
   if (adapter!.restoreFrom === undefined) {
     const wanted = freshLayout(adapter!);
     const odd = [...layers].find((layer) => adapted.has(layer) !== Boolean(wanted.layer(layer)));
     const [has, which] = odd !== undefined && adapted.has(odd) ? ['adapts', 'leaves out'] : ['does not adapt', 'names'];
-    if (odd !== undefined) throw new InputError(`${saved.dir} ${has} ${odd}, which lora.target_modules ${which}`);
+    const keys = adapter!.excludeModules?.length ? 'lora.target_modules, less lora.exclude_modules,' : 'lora.target_modules';
+    if (odd !== undefined) throw new InputError(`${saved.dir} ${has} ${odd}, which ${keys} ${which}`);
   }
   const located = locate(trainable, saved.tensors, saved.dir);
   const extra = saved.tensors.find(({ name }) => !Object.hasOwn(located, name));
@@ -211,4 +206,5 @@ export async function copyCompanions(files: ModelFiles, dir: string): Promise<vo
     await mkdir(dirname(join(dir, name)), { recursive: true });
     await copyFile(join(files.dir, name), join(dir, name));
   }
+  await saveImageOverrides(files, dir);
 }

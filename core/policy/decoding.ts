@@ -92,7 +92,7 @@ export class Decoding {
 
   private async decode(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
     const { architecture, tokens } = this.network;
-    const tree = new PrefixTree(architecture.vision?.merge);
+    const tree = new PrefixTree(architecture.vision);
     const rows = requests.map((request): Row => ({ ...request, tokens: [], logprobs: [], node: tree.add(request.prompt) }));
     const waiting = new Map<TokenNode, Row[]>();
     for (const row of rows) waiting.set(row.node, [...(waiting.get(row.node) ?? []), row]);

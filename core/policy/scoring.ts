@@ -42,9 +42,9 @@ function microBatches(
   sequences: readonly Sequence[],
   units: readonly number[],
   { size, limits }: { readonly size: number; readonly limits?: Limits },
-  merge: number | undefined,
+  vision: Architecture['vision'],
 ): number[][] {
-  const tree = new PrefixTree(merge);
+  const tree = new PrefixTree(vision);
   const ends = sequences.map(({ prompt }) => tree.add(prompt));
   tree.nodes().forEach((node, index) => (node.slot = index));
   const members = new Map<number, number[]>();
@@ -101,7 +101,7 @@ export function layOutReplies(
   batch: readonly Sequence[],
 ): { feeds: Feeds; requested: number; computed: number; logitRows: number } {
   let requested = 0;
-  const tree = new PrefixTree(architecture.vision?.merge);
+  const tree = new PrefixTree(architecture.vision);
   const rowOf = new Map<TokenNode, number>();
   const [rows, entries]: [number[], number[]] = [[], []];
   for (const { prompt, reply } of batch) {
@@ -206,7 +206,7 @@ export class Scoring {
     callFor: (batch: readonly T[]) => Call,
   ): Promise<{ loss: number; values: Record<string, Float32Array>[] }> {
     const values = sequences.map((): Record<string, Float32Array> => ({}));
-    const batches = microBatches(sequences, units, { size: microBatchSize, limits: this.limits }, this.network.architecture.vision?.merge);
+    const batches = microBatches(sequences, units, { size: microBatchSize, limits: this.limits }, this.network.architecture.vision);
     const losses: number[] = [];
 
     const runBatch = async (index: number): Promise<void> => {

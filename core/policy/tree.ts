@@ -1,4 +1,5 @@
 import type { Patches, Prompt } from '../chat/types.js';
+import type { Vision } from '../model/types.js';
 
 /** One token, standing for every sequence that starts with the path to it. */
 export class TokenNode {
@@ -16,9 +17,11 @@ export class TokenNode {
     readonly token: number,
     /** For an image's token: which of the image's `across` × `down` tokens it is. */
     readonly image?: { readonly patches: Patches; readonly index: number; readonly across: number; readonly down: number },
+    /** Whether an image's tokens take positions as text does. */
+    private readonly sequential: boolean = parent?.sequential ?? false,
   ) {
     this.depth = parent ? parent.depth + 1 : 0;
-    if (!image) {
+    if (!image || sequential) {
       const at = parent?.next ?? -1;
       this.position = [at, at, at];
       this.next = at + 1;
@@ -41,11 +44,12 @@ export class TokenNode {
 /** Sequences with their common prefixes merged. Tokens are equal when their ids and their images' hashes are. */
 export class PrefixTree {
   /** Stands before the first token; it is no token itself. */
-  private readonly root = new TokenNode(undefined, -1);
+  private readonly root: TokenNode;
   private readonly ends = new Map<Prompt, TokenNode>();
 
-  /** `merge`: the patches along a side of an image's token. */
-  constructor(private readonly merge: number = 1) {}
+  constructor(private readonly vision: Pick<Vision, 'merge' | 'sequentialPositions'> = { merge: 1 }) {
+    this.root = new TokenNode(undefined, -1, undefined, vision.sequentialPositions);
+  }
 
   /** Returns the prompt's last token. */
   add(prompt: Prompt): TokenNode {
@@ -53,7 +57,7 @@ export class PrefixTree {
     if (node) return node;
     node = this.root;
     for (const { start, length, patches } of prompt.images) {
-      const [across, down] = [patches.columns / this.merge, patches.rows / this.merge];
+      const [across, down] = [patches.columns / this.vision.merge, patches.rows / this.vision.merge];
       while (node.depth < start) node = node.child(prompt.tokens[node.depth]!);
       for (let index = 0; index < length; index++) node = node.child(prompt.tokens[node.depth]!, { patches, index, across, down });
     }

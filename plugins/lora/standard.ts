@@ -10,12 +10,12 @@ export default definePlugin({
   name: 'standard',
   schema,
   check({ restore_from }: StandardLoraOptions, { key, noEffect }) {
-    const settled = ['rank', 'alpha', 'target_modules', 'init', 'rslora'].map((option) => `${key}.${option}`);
+    const settled = ['rank', 'alpha', 'target_modules', 'exclude_modules', 'init', 'rslora'].map((option) => `${key}.${option}`);
     if (restore_from !== null) noEffect(settled, [`${key}.restore_from`], 'the restored adapter has its own');
   },
-  create: ({ rank, alpha, target_modules, init, dropout, rslora, restore_from }: StandardLoraOptions) => {
+  create: ({ rank, alpha, target_modules, exclude_modules, init, dropout, rslora, restore_from }: StandardLoraOptions) => {
     // Reading it now refuses an unusable adapter before any model is fetched.
     const restoreFrom = restore_from ? readAdapter(resolve(expandHome(restore_from))).dir : undefined;
-    return { adapter: { rank, alpha, targetModules: target_modules, init, dropout, rslora, restoreFrom } };
+    return { adapter: { rank, alpha, targetModules: target_modules, excludeModules: exclude_modules, init, dropout, rslora, restoreFrom } };
   },
 });

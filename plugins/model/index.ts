@@ -1,7 +1,8 @@
+import idefics3 from './idefics3/index.js';
 import llama from './llama.js';
 import qwen2 from './qwen2.js';
 import qwen25Vl from './qwen2_5_vl/index.js';
 import qwen3 from './qwen3.js';
 import qwen3Vl from './qwen3_vl/index.js';
 
-export default [llama, qwen2, qwen25Vl, qwen3, qwen3Vl];
+export default [idefics3, llama, qwen2, qwen25Vl, qwen3, qwen3Vl];

@@ -24,6 +24,16 @@ TEMPLATE = (
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
 )
 
+# As in SmolVLM's, a message's content must be a list, and a space follows the role only in front of text.
+TILE_TEMPLATE = (
+    "{{ '<|im_start|>' }}{% for message in messages %}{{ message['role'] + '.' }}"
+    "{% if message['content'][0]['type'] != 'image' %}{{ ' ' }}{% endif %}{% for part in message['content'] %}"
+    "{% if part['type'] == 'text' %}{{ part['text'] }}{% elif part['type'] == 'image' %}{{ '<image>' }}{% endif %}"
+    "{% endfor %}{{ '<|im_end|>\\n' }}{% endfor %}{% if add_generation_prompt %}{{ 'assistant.' }}{% endif %}"
+)
+TILE_TOKENS = ["<image>", "<fake_token_around_image>", "<end_of_utterance>", "<global-img>"]
+TILE_TOKENS += [f"<row_{row}_col_{column}>" for row in (1, 2, 3) for column in (1, 2, 3)]
+
 # Configs are in the form that transformers 4 wrote, which published checkpoints have. No two widths are equal
 # unless the architecture demands it, so that a transposed or misread size cannot pass.
 TEXT = {
@@ -160,6 +170,39 @@ CHECKPOINTS = {
         "targets": PROJECTIONS + ["qkv", "mlp.2"],
         "images": {"processor_class": "Qwen2_5_VLProcessor"},
     },
+    "idefics3": {
+        "config": {
+            "architectures": ["Idefics3ForConditionalGeneration"],
+            "model_type": "idefics3",
+            "tie_word_embeddings": False,
+            "image_token_id": len(VOCABULARY),
+            "scale_factor": 2,
+            "text_config": {**TEXT, "model_type": "llama", "vocab_size": len(VOCABULARY) + len(TILE_TOKENS)},
+            "vision_config": {
+                "num_hidden_layers": 2,
+                "hidden_size": 12,
+                "intermediate_size": 20,
+                "num_attention_heads": 2,
+                "hidden_act": "gelu_pytorch_tanh",
+                "layer_norm_eps": 1e-2,
+                # As in SmolVLM-Instruct, the patches leave a tile's last pixels out.
+                "image_size": 14,
+                "patch_size": 3,
+            },
+        },
+        "dtype": "bfloat16",
+        "targets": PROJECTIONS + ["out_proj", "fc1", "modality_projection.proj"],
+        "template": TILE_TEMPLATE,
+        "added": TILE_TOKENS,
+        "processor": {"processor_class": "Idefics3Processor", "image_seq_len": 4},
+        "image_processor": {
+            "image_processor_type": "Idefics3ImageProcessor",
+            "size": {"longest_edge": 28},
+            "max_image_size": {"longest_edge": 14},
+            "image_mean": [0.5, 0.4, 0.6],
+            "image_std": [0.5, 0.3, 0.4],
+        },
+    },
 }
 
 IMAGE_PROCESSOR = {
@@ -189,14 +232,14 @@ def load_model(folder):
     return model.eval()
 
 
-def write_tokenizer(folder):
+def write_tokenizer(folder, spec):
     tokenizer = Tokenizer(models.BPE({token: index for index, token in enumerate(VOCABULARY)}, MERGES))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
-    tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.add_special_tokens(SPECIAL + spec.get("added", []))
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
     tokens = {"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>"}
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", **tokens, "chat_template": TEMPLATE}
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", **tokens, "chat_template": spec.get("template", TEMPLATE)}
     write_json(folder / "tokenizer_config.json", config, indent=2)
 
 
@@ -228,9 +271,11 @@ def write_checkpoint(folder, spec):
     # A recipe's settings must win over these sampling defaults.
     generation = {"eos_token_id": END_TOKENS, "pad_token_id": 0, "do_sample": True, "temperature": 5.0, "top_k": 3}
     write_json(folder / "generation_config.json", generation, indent=2)
-    write_tokenizer(folder)
+    write_tokenizer(folder, spec)
     if "vision_config" in published:
-        write_json(folder / "preprocessor_config.json", {**IMAGE_PROCESSOR, **spec.get("images", {})}, indent=2)
+        write_json(folder / "preprocessor_config.json", {**spec.get("image_processor", IMAGE_PROCESSOR), **spec.get("images", {})}, indent=2)
+    if "processor" in spec:
+        write_json(folder / "processor_config.json", spec["processor"], indent=2)
 
 
 def write_adapter(folder, spec):

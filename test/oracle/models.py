@@ -9,7 +9,8 @@ import torch
 from peft import PeftModel
 from PIL import Image
 from safetensors.torch import save_file
-from transformers import AutoImageProcessor, AutoTokenizer, Qwen2_5_VLProcessor, Qwen2VLVideoProcessor, Qwen3VLProcessor, Qwen3VLVideoProcessor
+from transformers import AutoImageProcessor, AutoProcessor, AutoTokenizer, Idefics3ImageProcessorPil
+from transformers import Qwen2_5_VLProcessor, Qwen2VLVideoProcessor, Qwen3VLProcessor, Qwen3VLVideoProcessor
 
 from checkpoints import CHECKPOINTS, GOLDEN, load_model, write_adapter, write_checkpoint, write_json
 
@@ -49,17 +50,33 @@ def chats(sees):
     ]
 
 
+def tile_processor(source, **kwargs):
+    """Idefics3's processor on Pillow. The one on torchvision rounds otherwise, or has no Lanczos."""
+    processor = AutoProcessor.from_pretrained(source)
+    processor.image_processor = Idefics3ImageProcessorPil.from_pretrained(source, **kwargs)
+    return processor
+
+
+def in_parts(messages):
+    listed = lambda content: [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [{**turn, "content": listed(turn["content"])} for turn in messages]
+
+
 def encode(folder, messages, pixels):
     """The model's inputs for one prompt, from transformers' own tokenizer and processor."""
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    text = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    model_type = json.loads((Path(folder) / "config.json").read_text())["model_type"]
+    text = tokenizer.apply_chat_template(in_parts(messages) if model_type == "idefics3" else messages, tokenize=False, add_generation_prompt=True)
     parts = [part for turn in messages if isinstance(turn["content"], list) for part in turn["content"]]
     images = [Image.fromarray(pixels[part["image"]].numpy()) for part in parts if part["type"] == "image"]
     if not images:
         return {"input_ids": tokenizer(text, return_tensors="pt")["input_ids"]}
-    older = json.loads((Path(folder) / "config.json").read_text())["model_type"] == "qwen2_5_vl"
-    kind, video = (Qwen2_5_VLProcessor, Qwen2VLVideoProcessor) if older else (Qwen3VLProcessor, Qwen3VLVideoProcessor)
-    processor = kind(AutoImageProcessor.from_pretrained(folder), tokenizer, video())
+    if model_type == "idefics3":
+        processor = tile_processor(folder)
+    else:
+        older = model_type == "qwen2_5_vl"
+        kind, video = (Qwen2_5_VLProcessor, Qwen2VLVideoProcessor) if older else (Qwen3VLProcessor, Qwen3VLVideoProcessor)
+        processor = kind(AutoImageProcessor.from_pretrained(folder), tokenizer, video())
     inputs = processor(text=[text], images=images, return_tensors="pt")
     return {key: value for key, value in inputs.items() if key != "attention_mask"}
 
@@ -99,7 +116,12 @@ def loss_and_gradients(model, prompts, sequences):
         total += loss.item()
         logits.append(rows.detach())
     arrays = {f"gradient/{name.replace('.default', '')}": weight.grad for name, weight in model.named_parameters() if weight.requires_grad}
-    assert all(gradient.abs().max() > 1e-5 for gradient in arrays.values()), "a weight has no effect"
+    for name, gradient in arrays.items():
+        # Without rotation, a bias of the keys adds the same to all of a query's scores. What is left is rounding.
+        idle = "vision_model" in name and name.endswith("k_proj.bias")
+        assert (gradient.abs().max() > 1e-5) != idle, f"{name} has no effect" if not idle else f"{name} has an effect"
+        if idle:
+            gradient.zero_()
     return {**arrays, "logits": torch.cat(logits)}, total
 
 

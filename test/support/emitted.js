@@ -13,6 +13,7 @@ export const POLICIES = [
   ['a vision model, all weights', 'qwen3-vl', {}],
   ['half precision, all weights', 'qwen2', { precision: { half: true } }],
   ['the other vision model, in chunks and recomputed', 'qwen2.5-vl', { savings: SAVINGS }],
+  ['a model of tiles, with dropout', 'idefics3', { lora: { adapter: { ...ADAPTER, dropout: 0.1 } } }],
   ['LoRA with dropout over 8 bits', 'llama3', { lora: { adapter: { ...ADAPTER, dropout: 0.1 } }, precision: { quantization: 'int8' } }],
   ['LoRA over 4 bits, in half precision', 'llama3', { lora: { adapter: ADAPTER }, precision: { quantization: 'int4', half: true } }],
 ];

@@ -12,7 +12,7 @@ import { Random } from '#core/random.js';
 import { listTensors, readTensor } from '#core/tensor/safetensors.js';
 import models from '#plugins/model/index.js';
 
-export const CHECKPOINTS = ['llama-tied', 'llama3', 'qwen2', 'qwen3', 'qwen3-vl', 'qwen2.5-vl'];
+export const CHECKPOINTS = ['llama-tied', 'llama3', 'qwen2', 'qwen3', 'qwen3-vl', 'qwen2.5-vl', 'idefics3'];
 
 export const goldenPath = (...parts) => join(fileURLToPath(new URL('../oracle/golden', import.meta.url)), ...parts);
 

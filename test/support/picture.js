@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { imageFromRgb } from '#core/chat/image.js';
 
 /** The same pixels as `picture` in test/oracle/chat.py. */
@@ -13,4 +14,9 @@ export function picture(width, height) {
     }
   }
   return imageFromRgb(width, height, rgb);
+}
+
+/** As `digest` in test/oracle/tiles.py. */
+export function digestOf(patches) {
+  return patches.reduce((hash, { pixels }) => hash.update(pixels), createHash('sha256')).digest('hex');
 }

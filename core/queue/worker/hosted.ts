@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { cacheFolder } from '../../cache.js';
+import { withImageOverrides } from '../../chat/image-processor.js';
 import type { ChatFormat } from '../../chat/types.js';
 import { openModel } from '../../hub/index.js';
 import type { ModelFiles } from '../../hub/types.js';
@@ -52,13 +53,13 @@ async function fetchFolder(parcels: Parcels, folder: Folder, scratch: string): P
   return dir;
 }
 
-async function modelFiles({ model }: StageDescription, parcels: Parcels, scratch: string): Promise<ModelFiles> {
+async function modelFiles({ model }: StageDescription, { policy }: RecipeConfig, parcels: Parcels, scratch: string): Promise<ModelFiles> {
   const files = await openModel(await fetchFolder(parcels, model.files, scratch));
   const weights = async (): Promise<string[]> => {
     const dir = await fetchFolder(parcels, model.weights, scratch);
     return Object.keys(model.weights).map((name) => join(dir, name));
   };
-  return { ...files, name: model.name, weights };
+  return withImageOverrides({ ...files, name: model.name, weights }, policy.image_processor_kwargs);
 }
 
 async function started<T>(
@@ -82,7 +83,7 @@ async function started<T>(
 export async function hostWorld(description: StageDescription, machine: Machine, parcels: Parcels, scratch: string): Promise<World> {
   const needed = ['env', 'corruption', 'agent'] as const;
   const config = inbound(description.config, machine.settings, machine.plugins, needed);
-  const files = await modelFiles(description, parcels, scratch);
+  const files = await modelFiles(description, config, parcels, scratch);
   return started(config, files, machine, needed, async (slots) => ({ description, slots, chat: await chatOf(config, files) }));
 }
 
@@ -91,7 +92,7 @@ export async function hostModel(description: StageDescription, machine: Machine,
   const { adapter, restored, fromScratch } = description;
   const config = inbound(description.config, machine.settings, machine.plugins, needed);
   if (restored) Object.assign(config.lora, { restore_from: await fetchFolder(parcels, restored, scratch) });
-  const files = await modelFiles(description, parcels, scratch);
+  const files = await modelFiles(description, config, parcels, scratch);
   const adapterDir = adapter && (await fetchFolder(parcels, adapter, scratch));
   return started(config, files, machine, needed, async (slots) => {
     // It never takes a step, so it needs no optimizer state.

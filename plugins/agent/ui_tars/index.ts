@@ -1,5 +1,5 @@
-import { loadImageProcessor, type ImageProcessor } from '../../../core/chat/patches.js';
-import type { Message } from '../../../core/chat/types.js';
+import { loadImageProcessor } from '../../../core/chat/image-processor.js';
+import type { ImageProcessor, Message } from '../../../core/chat/types.js';
 import { InputError } from '../../../core/errors.js';
 import { openModel } from '../../../core/hub/index.js';
 import { definePlugin } from '../../../core/plugin/define.js';

@@ -20,7 +20,7 @@ function check({ model, importance_sampling }: OpenaiSamplerOptions, { config, k
   const own = (...names: string[]): string[] => names.map((name) => `${key}.${name}`);
   const bounds = own('importance_cap', 'importance_mask');
   if (model !== null) {
-    const local = ['model', 'backend', 'lora', 'policy.revision', 'policy.max_total_sequence_length'];
+    const local = ['model', 'backend', 'lora', 'policy.revision', 'policy.max_total_sequence_length', 'policy.image_processor_kwargs'];
     noEffect([...local, ...own('adapter_dir', 'importance_sampling'), ...bounds], own('model'), `${key}.model is evaluated as served`);
   } else if (importance_sampling === 'none') {
     noEffect(bounds, own('importance_sampling'), `${key}.importance_sampling is none`);

@@ -123,7 +123,7 @@ export class TokenSampler {
       throw this.server.malformed('a log-probability for each token');
     }
     if (drawn.promptLength !== sent) {
-      const remedy = request.prompt.images.length > 0 ? "leave its image settings as the model's own" : 'give it a longer context';
+      const remedy = request.prompt.images.length > 0 ? 'give it the image settings of the policy' : 'give it a longer context';
       throw new RecipeError(`the server made a prompt of ${sent} tokens into one of ${drawn.promptLength}\n  ${remedy}`);
     }
 

@@ -74,7 +74,7 @@ await t.test('a turn that the template closes after a space is closed once', asy
   const chat = await load(t, 'pieces');
   const reply = chat.reply('ok');
   const { tokens } = await chat.prompt([user('a'), sampled(reply), user('b')]);
-  t.equal(chat.decode(tokens), 'Q: a A:ok</s><s>Q: b A:', 'and the reply follows its prompt, which had no space');
+  t.equal(chat.decode(tokens), 'Q: a A: ok</s><s>Q: b A:', 'and the space before the reply is part of it');
 });
 
 await t.test('images', async (t) => {
@@ -92,7 +92,7 @@ await t.test('images', async (t) => {
   ]);
   const later = await chat.prompt([user('a'), sampled([IMAGE_PAD, END]), user([image(64, 48)])]);
   t.equal(later.images.length, 1, 'a sampled placeholder is no image');
-  t.equal(later.images[0].patches, images[0].patches, 'an equal picture is cut once');
+  t.equal(later.images[0].patches.pixels, images[0].patches.pixels, 'an equal picture is cut once');
 });
 
 await t.test('end tokens come from every file', async (t) => {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import t from 'tap';
-import { loadImageProcessor } from '#core/chat/patches.js';
+import { loadImageProcessor } from '#core/chat/image-processor.js';
 import { resizeBicubic } from '#core/chat/resize.js';
 import { goldenDir, readGolden } from '../../support/chat-golden.js';
 import { picture } from '../../support/picture.js';
@@ -15,7 +15,7 @@ function summary({ rows, columns, pixels }) {
 await t.test("every byte is that of transformers' processor", async (t) => {
   const processor = await loadImageProcessor({ dir: join(goldenDir, 'vision') });
   for (const { width, height, ...expected } of sizes) {
-    t.strictSame(summary(processor.patches(picture(width, height))), expected, `${width} × ${height}`);
+    t.strictSame(summary(processor.expand(picture(width, height))[0]), expected, `${width} × ${height}`);
   }
 });
 
@@ -25,7 +25,7 @@ await t.test('settings nested in processor_config.json win, and min_pixels and m
   const dir = t.testdir({ 'processor_config.json': JSON.stringify({ image_processor: nested }), 'preprocessor_config.json': '{}' });
   const processor = await loadImageProcessor({ dir });
   for (const { width, height, ...expected } of sizes.slice(5, 7)) {
-    t.strictSame(summary(processor.patches(picture(width, height))), expected);
+    t.strictSame(summary(processor.expand(picture(width, height))[0]), expected);
   }
 });
 

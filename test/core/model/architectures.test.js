@@ -2,28 +2,12 @@
 import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { layOut, traceBatch } from '#core/policy/layout.js';
 import { loadPolicy } from '#core/policy/load.js';
-import { Program } from '#core/policy/network.js';
-import { Parameters } from '#core/policy/parameters.js';
-import { PrefixTree } from '#core/policy/tree.js';
 import { agree, agreeByName } from '../../support/agree.js';
 import * as golden from '../../support/golden.js';
+import { logitsOf } from '../../support/logits.js';
 
 const { goldenPath, joined } = golden;
-
-/** A policy gives only log-probabilities, so this runs the architecture on the weights that the policy put in the backend. */
-async function logitsOf({ architecture, backend, lora }, sequences) {
-  const tree = new PrefixTree(architecture.vision?.merge);
-  const outputs = sequences.flatMap(({ prompt, reply }) => {
-    const path = [tree.add(prompt)];
-    for (const token of reply.slice(0, -1)) path.push(path.at(-1).child(token));
-    return path;
-  });
-  const trace = () => ({ logits: architecture.logits(new Parameters(lora.adapter), traceBatch(architecture)) });
-  const [{ logits }] = await new Program(backend, trace).run([{ feeds: layOut(architecture, tree.nodes(), outputs), fetch: ['logits'] }]);
-  return logits.data;
-}
 
 for (const name of golden.CHECKPOINTS) {
   const { entropyCoef } = golden.readJson(goldenPath(name, 'expected', 'cases.json'));

@@ -12,6 +12,7 @@ for (const [name, kind, savings] of [
   ['qwen3', 'adapter', { recompute: true }],
   ['qwen3-vl', 'full', { chunks, recompute: true }],
   ['qwen2.5-vl', 'adapter', { chunks, recompute: true }],
+  ['idefics3', 'full', { chunks, recompute: true }],
 ]) {
   t.test(`${name}, ${kind}, with ${Object.keys(savings).join(' and ')}`, async (t) => {
     const { entropyCoef, temperature } = golden.readJson(goldenPath(name, 'expected', 'cases.json'));

@@ -70,7 +70,7 @@ function seenBy(query, feeds, keyLabels) {
 }
 
 function grow(forest) {
-  const tree = new PrefixTree(MERGE);
+  const tree = new PrefixTree({ merge: MERGE });
   const sequences = forest.map(spell).map((sequence) => ({ ...sequence, end: tree.add(sequence.prompt) }));
   return { sequences, nodes: tree.nodes() };
 }

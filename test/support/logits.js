@@ -1,0 +1,17 @@
+import { layOut, traceBatch } from '#core/policy/layout.js';
+import { Program } from '#core/policy/network.js';
+import { Parameters } from '#core/policy/parameters.js';
+import { PrefixTree } from '#core/policy/tree.js';
+
+/** A policy gives only log-probabilities, so this runs the architecture on the weights that the policy put in the backend. */
+export async function logitsOf({ architecture, backend, lora }, sequences, layout = undefined) {
+  const tree = new PrefixTree(architecture.vision);
+  const outputs = sequences.flatMap(({ prompt, reply }) => {
+    const path = [tree.add(prompt)];
+    for (const token of reply.slice(0, -1)) path.push(path.at(-1).child(token));
+    return path;
+  });
+  const trace = () => ({ logits: architecture.logits(new Parameters(lora.adapter, layout), traceBatch(architecture)) });
+  const [{ logits }] = await new Program(backend, trace).run([{ feeds: layOut(architecture, tree.nodes(), outputs), fetch: ['logits'] }]);
+  return logits.data;
+}
