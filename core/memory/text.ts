@@ -20,7 +20,8 @@ function there({ device, host, gpu }: Capacity): string {
 
 function basis({ workload: { tokens, images }, estimate }: Fit, { max_total_sequence_length: stated }: RecipeConfig['policy']): string {
   const { weights, state, setup } = estimate;
-  const screenshots = images.count === 0 ? '' : ` with ${images.count} screenshot${images.count > 1 ? 's' : ''}`;
+  const unit = images.areTiles ? 'image tile' : 'screenshot';
+  const screenshots = images.count === 0 ? '' : ` with ${images.count} ${unit}${images.count > 1 ? 's' : ''}`;
   const assumed = stated === null && tokens < setup.architecture.contextLength ? ' (assumed: set policy.max_total_sequence_length)' : '';
   const trained = setup.trains ? `, gradient and optimizer ${sizeText(state)}` : '';
   return `weights ${sizeText(weights)}${trained}; the longest sample has ${tokens.toLocaleString('en-US')} tokens${screenshots}${assumed}`;

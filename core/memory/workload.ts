@@ -20,8 +20,8 @@ export interface Workload {
   /** Of a prompt and its reply. */
   readonly tokens: number;
   readonly replyTokens: number;
-  /** Each `down` × `across` tokens. */
-  readonly images: { readonly count: number; readonly down: number; readonly across: number };
+  /** Each `down` × `across` tokens. `areTiles`: a screenshot is several of them. */
+  readonly images: { readonly count: number; readonly down: number; readonly across: number; readonly areTiles?: boolean };
 }
 
 /** The `count` grids of tokens that the model makes of one, and the `most` screenshots that a prompt has. */
@@ -46,7 +46,7 @@ export function longestSample(
   const across = Math.min(screenshot.across, room);
   const down = Math.min(screenshot.down, Math.floor(room / across));
   const count = Math.min(screenshot.count * (stated === null ? 1 : screenshot.most), Math.floor(room / (down * across)));
-  return { tokens, replyTokens, images: { count, down, across } };
+  return { tokens, replyTokens, images: { count, down, across, areTiles: screenshot.count > 1 } };
 }
 
 /** Samples that share nothing. */

@@ -8,7 +8,7 @@ import plugin from '#plugins/sampler/openai/index.js';
 import { agree } from '../../support/agree.js';
 import { counterPlugins, readJsonLines, writeCounterRecipe } from '../../support/counter-recipe.js';
 import { evaluate } from '../../support/evaluate.js';
-import { greedy, openPolicy } from '../../support/golden.js';
+import { goldenPath, greedy, openPolicy } from '../../support/golden.js';
 import { jsonServer } from '../../support/json-server.js';
 import { mockVllm } from '../../support/mock-vllm.js';
 
@@ -81,6 +81,14 @@ t.test("an image goes as one placeholder, with the trainer's pixels", async (t) 
   const sampler = samplerFor({ url: (await mockVllm(t, 'bundled:pocket-base', { imageTokens })).url });
   const requests = [{ prompt, random }];
   t.strictSame(await sampler.generate(policy, requests, greedy(4)), await policy.generate(requests, greedy(4)));
+});
+
+t.test('tiles are refused', async (t) => {
+  const policy = await openPolicy(goldenPath('idefics3'));
+  const image = imageFromRgb(1, 1, new Uint8Array(3));
+  const prompt = await policy.chat.prompt([{ role: 'user', content: [{ type: 'image', image }] }]);
+  const sampler = samplerFor({ url: (await mockVllm(t, goldenPath('idefics3'))).url });
+  await t.rejects(sampler.generate(policy, [{ prompt, random: new Random(0) }], greedy(1)), { exitCode: 2, message: /as tiles/ });
 });
 
 t.test('a served model: images, tool calls, stop strings, and a server that is busy or wrong', async (t) => {
