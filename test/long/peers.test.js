@@ -33,7 +33,7 @@ for (const [name, what, lora, dtype, merged] of [
   ['llama-tied', 'a merged adapter that unties the head', restored('tied-layers'), 'float32', true],
   ['llama3', 'an adapter', adapter('q_proj', 'v_proj', 'down_proj'), 'float32'],
   ['qwen3-vl', 'an adapter', adapter('k_proj', 'up_proj', 'qkv', 'proj', 'linear_fc2'), 'float32'],
-  ['idefics3', 'an adapter without the tower', { adapter: { ...adapter('q_proj').adapter, excludeModules: ['*vision_model*'] } }, 'float32'],
+  ['idefics3', 'a frozen tower', { adapter: { ...adapter('q_proj').adapter, excludeModules: ['*vision_model*'] } }, 'float32'],
   ['idefics3', 'a merged adapter', adapter('v_proj', 'fc1', 'position_embedding'), 'float32', true],
   ['llama-tied', 'a whole model', {}, 'float32'],
   ['qwen2', 'a whole model', {}, 'bfloat16'],

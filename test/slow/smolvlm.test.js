@@ -42,8 +42,8 @@ t.test('token ids and pixels', { timeout: 120_000 }, async (t) => {
 t.test('logits and LoRA gradients', { timeout: 480_000 }, async (t) => {
   const saved = readAdapter(path('adapter'));
   const lora = { adapter: { rank: saved.rank, alpha: saved.alpha, targetModules: [], restoreFrom: saved.dir } };
-  const own = { chat: await chatWith(trained.kwargs), backend: new Runtime({ threads: 0 }), objective: golden.goldenObjective(entropyCoef) };
-  const parts = await golden.policyParts(model, { lora, ...own });
+  const [chat, objective] = [await chatWith(trained.kwargs), golden.goldenObjective(entropyCoef)];
+  const parts = await golden.policyParts(model, { lora, chat, objective, backend: new Runtime({ threads: 0 }) });
   const policy = await loadPolicy(parts);
   const sequence = { ...trained.sequence, prompt: await policy.chat.prompt(await withImages(trained.messages)) };
   const expected = golden.readTensors(path('expected.safetensors'));
@@ -53,5 +53,6 @@ t.test('logits and LoRA gradients', { timeout: 480_000 }, async (t) => {
   const result = await policy.accumulate([sequence], { temperature, microBatchSize: 1 });
   agree(t, result.sequences[0].logprobs, expected.get('logprobs').data, "the reply's log-probabilities");
   agree(t, [result.loss], [loss], 'loss');
-  agreeByName(t, (await golden.takeGradient(t, policy)).gradient, golden.readTensors(path('expected.safetensors'), 'gradient/'), 'gradient');
+  const { gradient } = await golden.takeGradient(t, policy);
+  agreeByName(t, gradient, golden.readTensors(path('expected.safetensors'), 'gradient/'), 'gradient');
 });

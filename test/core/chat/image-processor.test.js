@@ -25,11 +25,13 @@ function recipeFor(t, model, keys = {}) {
   const { file, plugins } = writeScreenRecipe(root, [screen], { policy: { model_name: model }, run: { keep_train_episodes: 1 }, ...keys });
   const load = (ref, overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, ...plugins] });
   const progress = transcript();
-  return { root, load, plugins, progress, train: (...more) => run(file, [`run.dir='${join(root, 'run')}'`, ...more], { plugins, progress }) };
+  const train = (...more) => run(file, [`run.dir='${join(root, 'run')}'`, ...more], { plugins, progress });
+  return { root, load, progress, train };
 }
 
 t.test("Qwen's limits give transformers' bytes", async (t) => {
-  const dir = t.testdir({ 'preprocessor_config.json': JSON.stringify({ ...readGolden('vision', 'preprocessor_config.json'), max_pixels: 9 }) });
+  const own = { ...readGolden('vision', 'preprocessor_config.json'), max_pixels: 9 };
+  const dir = t.testdir({ 'preprocessor_config.json': JSON.stringify(own) });
   const files = await withImageOverrides({ dir }, { max_pixels: 96 * 96, min_pixels: null });
   const { width, height, sha256 } = readGolden('images.json').sizes[6];
   t.equal(digestOf((await loadImageProcessor(files)).expand(picture(width, height))), sha256);
@@ -70,5 +72,7 @@ for (const [model, override, message] of [
   ['qwen3-vl', 'max_pixels=0', /max_pixels must be a positive integer, not 0/],
   ['qwen3', 'do_resize=false', /do_resize is set, but .* takes no images/],
 ]) {
-  t.test(`${model} refuses ${override}`, (t) => t.rejects(recipeFor(t, goldenPath(model)).train(`${KEY}.${override}`), { exitCode: 2, message }));
+  t.test(`${model} refuses ${override}`, async (t) => {
+    await t.rejects(recipeFor(t, goldenPath(model)).train(`${KEY}.${override}`), { exitCode: 2, message });
+  });
 }
