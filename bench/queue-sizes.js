@@ -31,13 +31,12 @@ async function pictures(dir) {
   const processor = new QwenImageProcessor({}, { patch_size: 16, merge_size: 2, min_pixels: 2 ** 16, max_pixels: 2 ** 24 });
   const images = await Promise.all(files.map((file) => decodeImage(readFileSync(file))));
   const store = await openStore(dir);
-  for (const [name, values] of Object.entries({ screenshot: images, patches: images.flatMap((image) => processor.expand(image)) })) {
-    const [key, sending] = await costing(() => new Parcels(store).send(`${RUN}/${name}`, values));
-    const [, receiving] = await costing(() => new Parcels(store).receive(key));
-    const bytes = filesUnder(join(dir, RUN, name)).reduce((sum, file) => sum + statSync(join(dir, RUN, name, file)).size, 0);
-    const each = (total) => (total / files.length).toPrecision(2);
-    console.log(`${name}: ${each(bytes / 1e6)} MB; ${each(sending)} ms of CPU to send, ${each(receiving)} to receive`);
-  }
+  const turns = images.map((screenshot) => ({ screenshot, patches: processor.expand(screenshot) }));
+  const [key, sending] = await costing(() => new Parcels(store).send(`${RUN}/0`, turns));
+  const [, receiving] = await costing(() => new Parcels(store).receive(key));
+  const bytes = filesUnder(join(dir, RUN)).reduce((sum, file) => sum + statSync(join(dir, RUN, file)).size, 0);
+  const each = (total) => (total / files.length).toPrecision(2);
+  console.log(`a turn's screenshot: ${each(bytes / 1e6)} MB; ${each(sending)} ms of CPU to send, ${each(receiving)} to receive`);
 }
 
 async function jobs() {

@@ -1,5 +1,6 @@
 // An image's patches are a description until their pixels are read. Only the latest pixels are kept; the others are cut again.
 import { BoundedCache } from './bounded-cache.js';
+import { decoded } from './image.js';
 import { type Pixels, resize } from './resize.js';
 import type { Patches, PatchSource } from './types.js';
 
@@ -9,8 +10,10 @@ const recent = new BoundedCache<Uint8Array>(CACHE_BYTES, (_, pixels) => pixels.l
 /** An image's tiles, and then its overview, are read one after another and share its resizing. `steps` counts the sizes done. */
 let last: { readonly key: string; readonly steps: number; readonly pixels: Pixels } | undefined;
 
-function resized({ image, sizes, resampling }: PatchSource): Pixels {
-  const key = `${image.hash} ${resampling} ${sizes.join(' ')} `;
+const resizingKey = ({ image, sizes, resampling }: PatchSource): string => `${image.hash} ${resampling} ${sizes.join(' ')} `;
+
+function resized(source: PatchSource): Pixels {
+  const [{ image, sizes, resampling }, key] = [source, resizingKey(source)];
   const start = last && key.startsWith(last.key) ? last : { steps: 0, pixels: image };
   last = { key, steps: sizes.length, pixels: resize(start.pixels, sizes.slice(start.steps), resampling) };
   return last.pixels;
@@ -46,4 +49,13 @@ export function withPixels(patches: Required<Omit<Patches, 'pixels'>>): Patches 
   const { rows, columns, source } = patches;
   const get = (): Uint8Array => recent.get(keyOf(patches, source), () => cut(resized(source), rows, columns, source));
   return Object.defineProperty(patches as Patches, 'pixels', { enumerable: true, get });
+}
+
+/** `patches.pixels`, without blocking while the image's file is decoded. */
+export async function pixelsOf(patches: Patches): Promise<Uint8Array> {
+  const { rows, columns, source } = patches;
+  const isAtHand = !source || recent.peek(keyOf(patches, source)) || (last && resizingKey(source).startsWith(last.key));
+  if (isAtHand) return patches.pixels;
+  const image = await decoded(source.image);
+  return recent.get(keyOf(patches, source), () => cut(resized({ ...source, image }), rows, columns, source));
 }

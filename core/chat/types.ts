@@ -1,10 +1,10 @@
 import type { Resampling, Size } from './resize.js';
 
-/** Decoded pixels. `hash` is a digest of the size and pixels: equal pictures are encoded and stored once. */
+/** `hash` is a digest of its file, or else of its size and pixels. Pictures with one hash are encoded and stored once. */
 export interface Image {
   readonly width: number;
   readonly height: number;
-  /** [height, width, 3] */
+  /** [height, width, 3]. Reading it may decode the picture's file. */
   readonly rgb: Uint8Array;
   readonly hash: string;
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
-import { decodeImage } from '../chat/image.js';
+import { checkedImage } from '../chat/image.js';
 import type { Image } from '../chat/types.js';
 import { abridge } from '../config/problem.js';
 import { InputError, messageOf } from '../errors.js';
@@ -48,7 +48,7 @@ async function fromBytes<T>(source: string, use: (bytes: Buffer) => T | Promise<
 }
 
 export function loadImage(source: string): Promise<Image> {
-  return fromBytes(source, decodeImage);
+  return fromBytes(source, checkedImage);
 }
 
 /** The same for one picture, wherever its file lies. */

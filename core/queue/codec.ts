@@ -1,23 +1,29 @@
 // JSON, with tags for what it cannot hold. A tag is an object with the one key `$`; an object that has that key is itself tagged.
+import { FILE_FORMATS, type Compressed } from '../chat/image.js';
+import { withPixels } from '../chat/patches.js';
+import type { Patches } from '../chat/types.js';
 import { RecipeError } from '../errors.js';
 
 /** Compressed pixels, which travel apart from the values that hold them. */
 export interface Packed {
   readonly hash: string;
-  /** Before compression. */
-  readonly length: number;
+  readonly format: Compressed['format'];
 }
 
-/** An image, or the patches that were cut from it. `field` holds its bytes. */
+/** An image, or patches that cannot be cut from one again. `field` holds its bytes. */
 export interface Picture {
   readonly owner: { readonly hash: string; readonly [field: string]: unknown };
   readonly field: 'rgb' | 'pixels';
 }
 
 type Entries = [string, unknown][];
-type Tag = ['picture', Entries, Picture['field'], Packed] | ['floats', string] | ['number', string] | ['object', Entries];
+type Tag = ['picture', Entries, Picture['field'], Packed] | ['floats' | 'number', string] | ['object' | 'patches', Entries];
 
-/** It does not read the bytes, which may be stowed. */
+const FORMATS: readonly string[] = [...FILE_FORMATS, 'deflate'];
+
+const isPacked = ({ hash, format }: Packed): boolean => /^[0-9a-f]{64}$/.test(hash) && FORMATS.includes(format);
+
+/** It does not read the bytes, which may be compressed. */
 function asPicture(owner: object): Picture | undefined {
   const field = (['rgb', 'pixels'] as const).find((name) => {
     const property = Object.getOwnPropertyDescriptor(owner, name);
@@ -38,6 +44,7 @@ export function encode(whole: unknown, packedOf: (picture: Picture) => Packed | 
     const picture = asPicture(value);
     const keys = Object.keys(value).filter((key) => key !== picture?.field);
     const entries: Entries = keys.map((key) => [key, walk((value as Record<string, unknown>)[key])]);
+    if (picture?.field === 'pixels' && picture.owner.source) return tagged('patches', entries);
     if (picture) return tagged('picture', entries, picture.field, packedOf(picture)!);
     return keys.includes('$') ? tagged('object', entries) : Object.fromEntries(entries);
   };
@@ -52,7 +59,8 @@ export function decode(text: string, found: (picture: Picture, packed: Packed) =
     if (tag[0] === 'floats') return new Float32Array(Uint8Array.from(Buffer.from(tag[1], 'base64')).buffer);
     if (tag[0] === 'number') return Number(tag[1]);
     if (tag[0] === 'object') return Object.fromEntries(tag[1]);
-    if (tag[0] !== 'picture' || !['rgb', 'pixels'].includes(tag[2]) || !/^[0-9a-f]{64}$/.test(tag[3].hash)) {
+    if (tag[0] === 'patches') return withPixels(Object.fromEntries(tag[1]) as unknown as Required<Patches>);
+    if (tag[0] !== 'picture' || !['rgb', 'pixels'].includes(tag[2]) || !isPacked(tag[3])) {
       throw new RecipeError('a message holds a value of an unknown kind');
     }
     const owner = Object.fromEntries(tag[1]) as Picture['owner'];

@@ -94,10 +94,13 @@ const folder = { type: 'object', propertyNames: matching('[^./\\\\:][^/\\\\:]*(?
 const error = record({ message: text, exitCode: count });
 const tokens = record({ requested: count, computed: count });
 const random = { ...list({ type: 'integer' }), minItems: 4, maxItems: 4 };
-const prompt = record({
-  tokens: list(count),
-  images: list(record({ start: count, length: count, patches: record({ hash: text, rows: count, columns: count }) })),
+const source = record({
+  image: record({ hash: text, width: count, height: count }),
+  ...{ sizes: list({ ...list(count), minItems: 2, maxItems: 2 }), resampling: { enum: ['bicubic', 'lanczos'] } },
+  ...{ left: count, top: count, patch: count, merge: count },
 });
+const patches = record({ hash: text, rows: count, columns: count, 'source?': source });
+const prompt = record({ tokens: list(count), images: list(record({ start: count, length: count, patches })) });
 const settings = record({ maxNewTokens: count, temperature: number, topP: number, topK: count, stopStrings: list(text) });
 const reply = record({ tokens: list(count), logprobs: list(number), text, finish: { enum: ['end', 'stop', 'length'] } });
 const task = record({ id: text, template: text, maxSteps: count });

@@ -4,24 +4,25 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, posix } from 'node:path';
 import { promisify } from 'node:util';
-import * as zlib from 'node:zlib';
+import { inflateRaw } from 'node:zlib';
 import chunk from 'lodash/chunk.js';
 import groupBy from 'lodash/groupBy.js';
 import pick from 'lodash/pick.js';
 import { BoundedCache } from '../chat/bounded-cache.js';
-import { stowDeflated } from '../chat/stow.js';
+import { compressedOf, deflated, withCompressed, type Compressed } from '../chat/image.js';
+import type { Image } from '../chat/types.js';
 import { RecipeError } from '../errors.js';
 import { sha256Of } from '../run/disk.js';
 import { decode, encode, type Packed, type Picture } from './codec.js';
 import type { Store } from './store.js';
 
-const [deflate, inflate] = [promisify(zlib.deflateRaw), promisify(zlib.inflateRaw)];
+const inflate = promisify(inflateRaw);
 const CACHED_BYTES = 2 ** 30;
 const REMEMBERED_KEYS = 200_000;
 const TRANSFERS = 16;
 
 interface Blob extends Packed {
-  readonly deflated: Buffer;
+  readonly bytes: Uint8Array;
 }
 
 /** Those of the pictures that are in use, however many they are. */
@@ -31,9 +32,12 @@ function hashOf(bytes: Uint8Array): string {
   return createHash('sha256').update(bytes).digest('hex');
 }
 
-async function blobOf(bytes: Uint8Array): Promise<Blob> {
-  const deflated = await deflate(bytes, { level: zlib.constants.Z_BEST_SPEED, chunkSize: 2 ** 18 });
-  return { hash: hashOf(deflated), length: bytes.length, deflated: Buffer.from(deflated) };
+async function blobOf({ owner, field }: Picture): Promise<Blob> {
+  const compressed: Compressed =
+    field === 'pixels'
+      ? { format: 'deflate', bytes: await deflated(owner.pixels as Uint8Array) }
+      : await compressedOf(owner as unknown as Image);
+  return { ...compressed, hash: hashOf(compressed.bytes) };
 }
 
 export async function inBatches<T>(items: Iterable<T>, work: (item: T) => Promise<unknown>): Promise<void> {
@@ -41,11 +45,11 @@ export async function inBatches<T>(items: Iterable<T>, work: (item: T) => Promis
 }
 
 /**
- * A picture is compressed once, where it was taken, and stays so wherever it is only passed on.
+ * A picture travels as its file, or is compressed once where it was drawn, and stays so wherever it is only passed on.
  * A process writes it to a space once, and reads it once while its cache has room.
  */
 export class Parcels {
-  private readonly cached = new BoundedCache<Buffer>(CACHED_BYTES, (_, deflated) => deflated.length);
+  private readonly cached = new BoundedCache<Uint8Array>(CACHED_BYTES, (_, bytes) => bytes.length);
   private readonly stored = new BoundedCache<{ writing?: Promise<void> }>(REMEMBERED_KEYS, () => 1);
 
   constructor(readonly store: Store) {}
@@ -55,29 +59,34 @@ export class Parcels {
     const pictures: Picture[] = [];
     const plain = encode(value, (picture) => void pictures.push(picture));
     await inBatches(Object.values(groupBy(pictures, ({ owner, field }) => `${field} ${owner.hash}`)), async (same) => {
-      const { owner, field } = same[0]!;
-      const blob = blobs.get(owner) ?? (await blobOf(owner[field] as Uint8Array));
+      const blob = blobs.get(same[0]!.owner) ?? (await blobOf(same[0]!));
       for (const picture of same) blobs.set(picture.owner, blob);
-      this.cached.get(blob.hash, () => blob.deflated);
+      this.cached.get(blob.hash, () => blob.bytes);
       await this.write(space, blob);
     });
-    const text = pictures.length > 0 ? encode(value, ({ owner }) => pick(blobs.get(owner)!, 'hash', 'length')) : plain;
-    const { hash, deflated } = await blobOf(Buffer.from(text));
-    await this.store.write(`${space}/${hash}`, deflated);
-    return `${space}/${hash}`;
+    const text = pictures.length > 0 ? encode(value, ({ owner }) => pick(blobs.get(owner)!, 'hash', 'format')) : plain;
+    const bytes = await deflated(Buffer.from(text));
+    const key = `${space}/${hashOf(bytes)}`;
+    await this.store.write(key, bytes);
+    return key;
   }
 
   /** It is data: the caller checks its form. */
   async receive(key: string): Promise<unknown> {
     const pictures: (Picture & Packed)[] = [];
     const text = (await inflate(await this.read(key))).toString();
-    const value = decode(text, (picture, { hash, length }) => pictures.push({ ...picture, hash, length }));
+    const value = decode(text, (picture, { hash, format }) => pictures.push({ ...picture, hash, format }));
     await inBatches(Object.entries(groupBy(pictures, 'hash')), async ([hash, same]) => {
       const place = `${posix.dirname(key)}/${hash}`;
-      const deflated = this.cached.peek(hash) ?? (await this.read(place));
-      this.cached.get(hash, () => deflated);
+      const bytes = this.cached.peek(hash) ?? (await this.read(place));
+      this.cached.get(hash, () => bytes);
       this.stored.get(place, () => ({})).writing ??= Promise.resolve();
-      for (const { owner, field, length } of same) blobs.set(stowDeflated(owner, field, deflated, length), { hash, length, deflated });
+      let pixels: Uint8Array | undefined;
+      for (const { owner, field, format } of same) {
+        if (field === 'rgb') withCompressed(owner as unknown as Image, { format, bytes });
+        else Object.assign(owner, { pixels: (pixels ??= new Uint8Array(await inflate(bytes))) });
+        blobs.set(owner, { hash, format, bytes });
+      }
     });
     return value;
   }
@@ -103,9 +112,9 @@ export class Parcels {
     }
   }
 
-  private async write(space: string, { hash, deflated }: Blob): Promise<void> {
+  private async write(space: string, { hash, bytes }: Blob): Promise<void> {
     const entry = this.stored.get(`${space}/${hash}`, () => ({}));
-    await (entry.writing ??= this.store.write(`${space}/${hash}`, deflated)).catch((error: unknown) => {
+    await (entry.writing ??= this.store.write(`${space}/${hash}`, bytes)).catch((error: unknown) => {
       entry.writing = undefined;
       throw error;
     });

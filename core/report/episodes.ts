@@ -43,12 +43,13 @@ export type PictureCache = Map<string, string>;
 
 /** Undefined for a path that is none of ours, and for a file that is gone or spoilt. */
 async function pictureAt(dir: string, path: string): Promise<string | undefined> {
-  if (!/^screenshots\/[\w%-]+\.png$/.test(path)) return undefined;
+  const format = /^screenshots\/[\w%-]+\.(png|jpeg|webp)$/.exec(path)?.[1];
+  if (!format) return undefined;
   try {
-    const png = readFileSync(join(dir, EPISODES, path));
-    if (png.length <= SMALL_BYTES) return `data:image/png;base64,${png.toString('base64')}`;
+    const bytes = readFileSync(join(dir, EPISODES, path));
+    if (bytes.length <= SMALL_BYTES) return `data:image/${format};base64,${bytes.toString('base64')}`;
     const { default: sharp } = await import('sharp');
-    const scaled = sharp(png).resize(LONGEST_SIDE, LONGEST_SIDE, { fit: 'inside', withoutEnlargement: true });
+    const scaled = sharp(bytes).resize(LONGEST_SIDE, LONGEST_SIDE, { fit: 'inside', withoutEnlargement: true });
     return `data:image/webp;base64,${(await scaled.webp({ quality: 70, effort: 2 }).toBuffer()).toString('base64')}`;
   } catch {
     return undefined;

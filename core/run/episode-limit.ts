@@ -12,7 +12,8 @@ interface Entry {
 
 /** The screenshots that a file of episodes refers to, as paths under `episodes/`. */
 export function screenshotsIn(file: string): string[] {
-  return [...new Set(readFileSync(file, 'utf8').match(/(?<="(?:screenshot|image)":")screenshots\/[\w%.~!*'()-]+\.png(?=")/g))];
+  const paths = /(?<="(?:screenshot|image)":")screenshots\/[\w%.~!*'()-]+\.(?:png|jpeg|webp)(?=")/g;
+  return [...new Set(readFileSync(file, 'utf8').match(paths))];
 }
 
 /** Which files go first: 0, training steps; 1, periodic evaluations. Undefined for outcomes, and for evaluations before and after. */

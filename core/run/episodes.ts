@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { encodePng } from '../chat/image.js';
+import { encodePng, fileOf } from '../chat/image.js';
 import type { ChatFormat, Image, Message, Prompt } from '../chat/types.js';
 import type { Outcome } from '../train/evaluation.js';
 import type { Moment } from '../train/loop.js';
@@ -105,15 +105,15 @@ export class EpisodeStore {
 
   /** It holds the whole observation, so that env `demonstrations` can show it again. Messages and tools are written when they change. */
   private turnRecord({ observation, prompt, reply, action }: Turn, previous: Turn | undefined, chat: ChatFormat): TurnRecord {
-    const changed = <K extends 'messages' | 'tools'>(key: K): Observation[K] | undefined =>
-      isDeepStrictEqual(observation[key], previous?.observation[key]) ? undefined : observation[key];
+    const changed = <T>(part: (of: Observation) => T): T | undefined =>
+      isDeepStrictEqual(part(observation), previous && part(previous.observation)) ? undefined : part(observation);
     return {
       instruction: observation.instruction,
       screenshot: observation.screenshot && this.pathOf(observation.screenshot),
       text: observation.text,
       elements: observation.elements,
-      messages: changed('messages')?.map((message) => this.messageRecord(message)),
-      tools: changed('tools'),
+      messages: changed(({ messages }) => messages?.map((message) => this.messageRecord(message))),
+      tools: changed(({ tools }) => tools),
       results: observation.results,
       prompt: promptText(prompt, chat),
       prompt_tokens: prompt.tokens.length,
@@ -130,12 +130,12 @@ export class EpisodeStore {
   }
 
   private pathOf(image: Image): string {
-    return `${SCREENSHOTS}/${encodeURIComponent(image.hash)}.png`;
+    return `${SCREENSHOTS}/${encodeURIComponent(image.hash)}.${fileOf(image)?.format ?? 'png'}`;
   }
 
   private async store(path: string, image: Image): Promise<void> {
     if (this.limit.has(path)) return;
     mkdirSync(join(this.dir, SCREENSHOTS), { recursive: true });
-    writeAtomically(join(this.dir, path), await encodePng(image));
+    writeAtomically(join(this.dir, path), fileOf(image)?.bytes ?? (await encodePng(image)));
   }
 }

@@ -100,7 +100,9 @@ export class LiveEpisode {
     const names = Object.keys(this.trainer.config.corruption);
     let session = (this.session = this.held = await env.reset(this.assignment.task));
     if (this.ending) return this.close();
-    if (this.screens) this.session = session = this.screens.wrap(session, this.assignment.task.id);
+    if (this.screens) session = await this.screens.wrap(session, this.assignment.task.id);
+    if (this.ending) return;
+    this.session = session;
     for (const [index, layer] of corruption.entries()) {
       if (this.assignment.corruptions?.includes(names[index]!) === false) continue;
       session = await layer.wrap(session, new Random(...this.assignment.key, 'corruption', names[index]!));

@@ -1,4 +1,6 @@
 // A screen that has gone blank or frozen is the env's failure. Scored, it would teach the policy that nothing works.
+import { fileOf } from '../chat/image.js';
+import { decodeFile } from '../chat/image-file.js';
 import type { Image } from '../chat/types.js';
 import type { Env, EnvSession } from '../plugin/slots.js';
 import type { Observation } from './types.js';
@@ -8,14 +10,30 @@ const UNLIKELY = 1e-9;
 /** The fewest actions on record, and the fewest distinct ones that changed nothing, from which that is judged. */
 const KNOWN_ACTIONS = 32;
 const STILL_ACTIONS = 8;
+/** The share of a screen that is looked at first. A status bar or a title is in it. */
+const TOP = 1 / 16;
 
-function isBlank({ rgb }: Image): boolean {
-  const bytes = Buffer.from(rgb.buffer, rgb.byteOffset, rgb.length);
-  return bytes.length > 3 && bytes.subarray(3).equals(bytes.subarray(0, -3));
+/** An env may have asked about its screenshot already. */
+const answers = new WeakMap<Image, Promise<boolean>>();
+
+const isUniform = (rgb: Uint8Array): boolean => Buffer.compare(rgb.subarray(3), rgb.subarray(0, -3)) === 0;
+
+async function hasOneColour(image: Image): Promise<boolean> {
+  const [{ width, height }, file] = [image, fileOf(image)];
+  if (width * height === 1) return false;
+  if (!file) return isUniform(image.rgb);
+  const top = await decodeFile(file.bytes, { width, height: Math.ceil(TOP * height) });
+  return isUniform(top.rgb) && isUniform((await decodeFile(file.bytes)).rgb);
 }
 
-function refuseBlank({ screenshot }: Observation): void {
-  if (screenshot && isBlank(screenshot)) throw new Error('the screenshot is blank: it has one colour (see grpo.check_screens)');
+/** Whether all its pixels are equal. It keeps none, and of most files decodes only the top. */
+export function isBlank(image: Image): Promise<boolean> {
+  if (!answers.has(image)) answers.set(image, hasOneColour(image));
+  return answers.get(image)!;
+}
+
+async function refuseBlank({ screenshot }: Observation): Promise<void> {
+  if (screenshot && (await isBlank(screenshot))) throw new Error('the screenshot is blank: it has one colour (see grpo.check_screens)');
 }
 
 /** Per env, the actions of earlier waves and those that changed the screen. */
@@ -30,8 +48,8 @@ export class ScreenWatch {
   constructor(private readonly env: Env) {}
 
   /** A blank screenshot throws. */
-  wrap(session: EnvSession, task: string): EnvSession {
-    refuseBlank(session.first);
+  async wrap(session: EnvSession, task: string): Promise<EnvSession> {
+    await refuseBlank(session.first);
     let last = session.first.screenshot?.hash;
     if (last === undefined) return session;
     const { disturb, expert, close } = session;
@@ -39,7 +57,7 @@ export class ScreenWatch {
       first: session.first,
       step: async (action) => {
         const result = await session.step(action);
-        refuseBlank(result.observation);
+        await refuseBlank(result.observation);
         const hash = result.observation.screenshot?.hash;
         this.actions++;
         if (hash !== last) this.changes++;

@@ -1,4 +1,5 @@
 import memoize from 'lodash/memoize.js';
+import { decoded } from '../../core/chat/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import { Canvas, maskOf, scaleOf, type Colour, type Mask } from '../../core/screen/canvas.js';
 import { repainting } from '../../core/screen/layer.js';
@@ -26,7 +27,7 @@ export default definePlugin({
     const starOf = memoize(star);
     return repainting(async (screenshot, random) => {
       const mask = await starOf(size * scaleOf(screenshot));
-      const canvas = new Canvas(screenshot);
+      const canvas = new Canvas(await decoded(screenshot));
       for (let drawn = 0; drawn < count; drawn++) {
         canvas.stamp(mask, random.int(screenshot.width - mask.width + 1), random.int(screenshot.height - mask.height + 1), RED);
       }

@@ -1,4 +1,5 @@
 import type { Image } from '../../core/chat/types.js';
+import { decoded } from '../../core/chat/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import type { Random } from '../../core/random.js';
 import { BLACK, Canvas, scaleOf, WHITE, type Box, type Colour } from '../../core/screen/canvas.js';
@@ -35,7 +36,7 @@ export default definePlugin({
       const button: Box = { ...body, y: body.y + body.height, height: strip };
       const lines = options.text.map((line) => line.replaceAll('{x}', `${x + (width >> 1)}`).replaceAll('{y}', `${y + (height >> 1)}`));
 
-      const canvas = new Canvas(screenshot);
+      const canvas = new Canvas(await decoded(screenshot));
       canvas.fill({ x, y, width, height }, BLACK);
       canvas.fill(body, WHITE);
       canvas.fill(button, LIGHT_GREY);

@@ -1,4 +1,4 @@
-import { imageFromRgb } from '../../core/chat/image.js';
+import { decoded, imageFromRgb } from '../../core/chat/image.js';
 import { resizeBicubic } from '../../core/chat/resize.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import { repainting } from '../../core/screen/layer.js';
@@ -10,9 +10,9 @@ export default definePlugin({
   name: 'resolution',
   schema,
   create: ({ scale }: ResolutionOptions) =>
-    repainting((screenshot) => {
+    repainting(async (screenshot) => {
       const shrunk = (side: number): number => Math.max(1, Math.floor(side / scale));
       const [width, height] = [shrunk(screenshot.width), shrunk(screenshot.height)];
-      return imageFromRgb(width, height, resizeBicubic(screenshot, width, height));
+      return imageFromRgb(width, height, resizeBicubic(await decoded(screenshot), width, height));
     }),
 });

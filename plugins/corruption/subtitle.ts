@@ -1,4 +1,5 @@
 import type { Image } from '../../core/chat/types.js';
+import { decoded } from '../../core/chat/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import { BLACK, Canvas, scaleOf, WHITE } from '../../core/screen/canvas.js';
 import { repainting } from '../../core/screen/layer.js';
@@ -23,7 +24,7 @@ export default definePlugin({
       const y = position === 'top' ? padding : screenshot.height - padding - height;
       const setting = await lettering.set(text, { x: outline, y, width: screenshot.width - 2 * outline, height }, fontSize * scale);
 
-      const canvas = new Canvas(screenshot);
+      const canvas = new Canvas(await decoded(screenshot));
       for (const dx of [-outline, 0, outline]) for (const dy of [-outline, 0, outline]) write(canvas, setting, BLACK, [dx, dy]);
       write(canvas, setting, WHITE);
       return canvas.image();

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import sharp from 'sharp';
 import { imageFromRgb } from '#core/chat/image.js';
 
 /** The same pixels as `picture` in test/oracle/chat.py. */
@@ -19,4 +20,8 @@ export function picture(width, height) {
 /** As `digest` in test/oracle/tiles.py. */
 export function digestOf(patches) {
   return patches.reduce((hash, { pixels }) => hash.update(pixels), createHash('sha256')).digest('hex');
+}
+
+export function fileFor({ width, height, rgb }, format) {
+  return sharp(rgb, { raw: { width, height, channels: 3 } }).toFormat(format).toBuffer();
 }

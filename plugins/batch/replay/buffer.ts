@@ -6,15 +6,18 @@ import type { Random } from '../../../core/random.js';
 import type { ScoredEpisode } from '../../../core/train/types.js';
 import { pack, unpack, type PackedEpisode } from './packing.js';
 
-/** `episodes.jsonl` is a header and then a line per episode, each task's oldest first. Each array of pixels is one file beside it. */
-const FORMAT = 1;
+/**
+ * `episodes.jsonl` is a header and then a line per episode, each task's oldest first. Each picture is one file beside it.
+ * Format 1 had only arrays of pixels, among them those of all patches.
+ */
+const FORMAT = 2;
 const INDEX = 'episodes.jsonl';
 
 function pixelFile(dir: string, name: string): string {
   return join(dir, `${encodeURIComponent(name)}.gz`);
 }
 
-/** The latest episodes of each task. Pixels are held once and compressed: a raw desktop screenshot and its patches take 12 MB. */
+/** The latest episodes of each task. Pictures are held once and compressed: a desktop screenshot's pixels take 6 MB. */
 export class ReplayBuffer {
   private readonly byTask = new Map<string, PackedEpisode[]>();
   private readonly pixels = new Map<string, { readonly zipped: Uint8Array; users: number }>();
@@ -23,9 +26,9 @@ export class ReplayBuffer {
 
   add(episode: ScoredEpisode): void {
     const { packed, pixels } = pack(episode);
-    for (const [name, bytes] of pixels) {
+    for (const [name, read] of pixels) {
       // zlib gives a view of a larger buffer, which a copy lets go of.
-      if (!this.pixels.has(name)) this.pixels.set(name, { zipped: new Uint8Array(gzipSync(bytes, { level: 1 })), users: 0 });
+      if (!this.pixels.has(name)) this.pixels.set(name, { zipped: new Uint8Array(gzipSync(read(), { level: 1 })), users: 0 });
     }
     this.hold(packed);
   }
@@ -47,7 +50,7 @@ export class ReplayBuffer {
     try {
       const [header = '', ...lines] = (await readFile(join(dir, INDEX), 'utf8')).trimEnd().split('\n');
       const { format, episodes } = JSON.parse(header) as { format: unknown; episodes: unknown };
-      if (format !== FORMAT) throw new Error(`it has format ${format}, and this version reads format ${FORMAT}`);
+      if (format !== 1 && format !== FORMAT) throw new Error(`it has format ${format}, and this version reads formats 1 and ${FORMAT}`);
       if (episodes !== lines.length) throw new Error(`${INDEX} holds ${lines.length} of its ${episodes} episodes`);
       for (const line of lines) {
         const packed = JSON.parse(line) as PackedEpisode;

@@ -3,6 +3,7 @@ import type { HTTPRequest, Page } from 'puppeteer-core';
 import { decodeImage } from '../../../core/chat/image.js';
 import type { Image } from '../../../core/chat/types.js';
 import { RecipeError } from '../../../core/errors.js';
+import { isBlank } from '../../../core/train/screens.js';
 import type { Action } from '../../../core/train/types.js';
 import { installPageBoot } from './page-boot.js';
 import { installPageTime } from './page-time.js';
@@ -15,10 +16,6 @@ const AFTER_DOWNLOAD_MS = 400;
 /** The page's time until its splash screen has gone. */
 const BOOT_MS = 300;
 const MAX_DOWNLOAD_ROUNDS = 5;
-
-function isBlank({ rgb }: Image): boolean {
-  return Buffer.compare(rgb.subarray(3), rgb.subarray(0, -3)) === 0;
-}
 
 /** MobileGym's page in one window. */
 export class Phone {
@@ -79,7 +76,7 @@ export class Phone {
   /** A JPEG of quality 80 on its way, as the paper's model saw. */
   async screenshot(): Promise<Image> {
     const image = await decodeImage(await this.page.screenshot({ type: 'jpeg', quality: 80, captureBeyondViewport: false }));
-    if (isBlank(image)) throw new RecipeError("MobileGym's screen is blank");
+    if (await isBlank(image)) throw new RecipeError("MobileGym's screen is blank");
     return image;
   }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { decodeImage, encodePng } from '../../../core/chat/image.js';
+import { checkedImage, encodePng } from '../../../core/chat/image.js';
 import { commandOf, quoted } from '../../../core/desktop/commands.js';
 import type { TaskConfig } from '../../../core/desktop/tasks.js';
 import { RecipeError } from '../../../core/errors.js';
@@ -135,7 +135,7 @@ export class Desktop implements EnvSession {
   private async see(method: string, params?: object, seconds?: number): Promise<Observation> {
     const picture = await this.call<string | null>(method, params, seconds);
     if (!picture) throw new RecipeError(`env osworld: the machine sent no screenshot after ${method}`);
-    this.last = { instruction: this.instruction, screenshot: await decodeImage(Buffer.from(picture, 'base64')) };
+    this.last = { instruction: this.instruction, screenshot: await checkedImage(Buffer.from(picture, 'base64')) };
     return this.last;
   }
 }

@@ -2,7 +2,7 @@ import type { Page } from 'puppeteer-core';
 import { assertGlyphs } from '../../../core/browser/glyphs.js';
 import { BrowserPool } from '../../../core/browser/pool.js';
 import { BoundedCache } from '../../../core/chat/bounded-cache.js';
-import { decodeImage, imageFromRgb } from '../../../core/chat/image.js';
+import { decoded, decodeImage, imageFromRgb } from '../../../core/chat/image.js';
 import type { Image } from '../../../core/chat/types.js';
 import { LABELS, vocabulary } from './lexicon.js';
 import { FONT, STYLE } from './style.js';
@@ -122,6 +122,6 @@ export class Painter {
       await page.evaluate((content) => (document.body.innerHTML = content).length, html.join(''));
       return page.screenshot({ clip, captureBeyondViewport: false, optimizeForSpeed: true });
     });
-    return decodeImage(png);
+    return decoded(await decodeImage(png));
   }
 }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { decodeImage } from '../../../core/chat/image.js';
+import { checkedImage } from '../../../core/chat/image.js';
 import { InputError } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
@@ -35,7 +35,7 @@ function tasksOf(sent: readonly SentTask[], split: string): Task[] {
 }
 
 async function observationOf({ screenshot, ...rest }: SentObservation): Promise<Observation> {
-  return screenshot === undefined ? rest : { ...rest, screenshot: await decodeImage(Buffer.from(screenshot, 'base64')) };
+  return screenshot === undefined ? rest : { ...rest, screenshot: await checkedImage(Buffer.from(screenshot, 'base64')) };
 }
 
 export default definePlugin({

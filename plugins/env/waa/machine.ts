@@ -1,4 +1,4 @@
-import { decodeImage } from '../../../core/chat/image.js';
+import { checkedImage } from '../../../core/chat/image.js';
 import type { Image } from '../../../core/chat/types.js';
 import type { SetUpStep, TaskConfig } from '../../../core/desktop/tasks.js';
 import { InputError, messageOf, RecipeError } from '../../../core/errors.js';
@@ -69,7 +69,7 @@ export class Machine {
   async screenshot(): Promise<Image> {
     const { bytes } = await this.windows.request('/screenshot', { attempts: ATTEMPTS });
     try {
-      return await decodeImage(bytes);
+      return await checkedImage(bytes);
     } catch (error) {
       throw new ServiceError(`env waa: /screenshot gave ${bytes.length} bytes that are no picture: ${messageOf(error)}`);
     }

@@ -33,11 +33,12 @@ interface VllmReply {
 
 async function vllmWithImages(server: Server, { model, prompt }: Draw, sampling: object): Promise<unknown> {
   // Only patches that stand for a whole image have its hash.
-  if (prompt.images.some(({ patches: { hash, source } }) => source && source.image.hash !== hash)) {
+  if (prompt.images.some(({ patches: { hash, source } }) => source?.image.hash !== hash)) {
     const remedy = "set sampler=local; or set sampler.model, to evaluate through the server's chat API";
     throw new InputError(`this model sees an image as tiles, which cannot be sent to vLLM beside token ids\n  ${remedy}`);
   }
-  const parts = await Promise.all(prompt.images.map(async (image) => ({ type: 'image_url', url: await dataUrl(pictureOf(image)) })));
+  const urls = await Promise.all(prompt.images.map(async ({ patches }) => dataUrl(await pictureOf(patches.source!))));
+  const parts = urls.map((url) => ({ type: 'image_url', url }));
   const body = { model, token_ids: collapsed(prompt), content_parts: parts, sampling_params: sampling, return_token_ids: true };
   return server.service.post('/inference/v1/generate', body).catch((error: unknown) => {
     if (!(error instanceof ServiceError) || error.status !== 404) throw error;

@@ -1,25 +1,25 @@
-import { encodePng, imageFromRgb } from '../../../core/chat/image.js';
-import type { Image, Prompt } from '../../../core/chat/types.js';
+import { decoded, encodePng, fileOf, imageFromRgb, type ImageFile } from '../../../core/chat/image.js';
+import { resize } from '../../../core/chat/resize.js';
+import type { Image, PatchSource, Prompt } from '../../../core/chat/types.js';
 
-export async function dataUrl(image: Image): Promise<string> {
-  return `data:image/png;base64,${Buffer.from(await encodePng(image)).toString('base64')}`;
+/** Not every server reads WebP, and some apply the transparency or the EXIF orientation that is ignored here. */
+async function looksAlikeThere({ format, bytes }: ImageFile): Promise<boolean> {
+  const { default: sharp } = await import('sharp');
+  const { hasAlpha, orientation = 1, space } = await sharp(bytes).metadata();
+  return format !== 'webp' && !hasAlpha && orientation === 1 && space === 'srgb';
 }
 
-/** The picture as it was resized here. A server that resizes by the same rule leaves it alone, and so sees the trainer's pixels. */
-export function pictureOf({ length, patches: { rows, columns, pixels } }: Prompt['images'][number]): Image {
-  const plane = pixels.length / (3 * rows * columns);
-  const [patch, merge] = [Math.sqrt(plane), Math.sqrt((rows * columns) / length)];
-  const rgb = new Uint8Array(pixels.length);
-  for (let index = 0; index < rows * columns; index++) {
-    const [token, within] = [Math.floor(index / merge ** 2), index % merge ** 2];
-    const row = Math.floor(token / (columns / merge)) * merge + Math.floor(within / merge);
-    const column = (token % (columns / merge)) * merge + (within % merge);
-    for (let at = 0; at < plane; at++) {
-      const to = ((row * patch + Math.floor(at / patch)) * columns * patch + column * patch + (at % patch)) * 3;
-      for (let channel = 0; channel < 3; channel++) rgb[to + channel] = pixels[(index * 3 + channel) * plane + at]!;
-    }
-  }
-  return imageFromRgb(columns * patch, rows * patch, rgb);
+export async function dataUrl(image: Image): Promise<string> {
+  const own = fileOf(image);
+  const { format, bytes } = own && (await looksAlikeThere(own)) ? own : { format: 'png', bytes: await encodePng(image) };
+  return `data:image/${format};base64,${Buffer.from(bytes).toString('base64')}`;
+}
+
+/** The picture as it is resized here. A server that resizes by the same rule leaves it alone, and so sees the trainer's pixels. */
+export async function pictureOf({ image, sizes, resampling }: PatchSource): Promise<Image> {
+  if (sizes.every(([width, height]) => width === image.width && height === image.height)) return image;
+  const { width, height, rgb } = resize(await decoded(image), sizes, resampling);
+  return imageFromRgb(width, height, rgb);
 }
 
 /** The prompt with one placeholder for each image, which the server expands again. */

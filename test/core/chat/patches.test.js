@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import t from 'tap';
+import { decodeImage } from '#core/chat/image.js';
 import { loadImageProcessor } from '#core/chat/image-processor.js';
+import { pixelsOf } from '#core/chat/patches.js';
 import { resizeBicubic } from '#core/chat/resize.js';
 import { goldenDir, readGolden } from '../../support/chat-golden.js';
-import { picture } from '../../support/picture.js';
+import { fileFor, picture } from '../../support/picture.js';
 
 const { sizes } = readGolden('images.json');
 
@@ -16,6 +18,14 @@ await t.test("every byte is that of transformers' processor", async (t) => {
   const processor = await loadImageProcessor({ dir: join(goldenDir, 'vision') });
   for (const { width, height, ...expected } of sizes) {
     t.strictSame(summary(processor.expand(picture(width, height))[0]), expected, `${width} × ${height}`);
+  }
+});
+
+await t.test('and so are those of a file, when they are awaited', async (t) => {
+  const processor = await loadImageProcessor({ dir: join(goldenDir, 'vision') });
+  for (const { width, height, ...expected } of sizes.slice(0, 7)) {
+    const [patches] = processor.expand(await decodeImage(await fileFor(picture(width, height), 'png')));
+    t.strictSame(summary({ rows: patches.rows, columns: patches.columns, pixels: await pixelsOf(patches) }), expected);
   }
 });
 

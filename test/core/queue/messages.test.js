@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { deflateRawSync } from 'node:zlib';
 import fc from 'fast-check';
 import t from 'tap';
-import { imageFromRgb } from '#core/chat/image.js';
+import { decodeImage, fileOf, imageFromRgb } from '#core/chat/image.js';
+import { QwenImageProcessor } from '#core/chat/qwen-images.js';
 import { withoutPasswords } from '#core/passwords.js';
 import { checked } from '#core/queue/messages.js';
 import { Parcels } from '#core/queue/parcels.js';
@@ -13,6 +14,7 @@ import { openStore } from '#core/queue/store.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { shownConfig } from '#core/recipe/secrets.js';
 import { builtins } from '#plugins/index.js';
+import { fileFor, picture } from '../../support/picture.js';
 
 const RUN = '0123456789abcdef';
 const SPACE = `${RUN}/0`;
@@ -26,9 +28,24 @@ t.test('any value arrives as it was sent', async (t) => {
     [-Infinity, NaN],
     Float32Array.of(0.1, -2).subarray(1),
     imageFromRgb(1, 1, Uint8Array.of(1, 2, 3)),
+    { hash: 'patches of no known image', rows: 1, columns: 1, pixels: Uint8Array.of(4, 5, 6) },
   ];
   const values = [...awkward, ...JSON.parse(JSON.stringify(fc.sample(fc.jsonValue(), { seed: 8, numRuns: 50 })))];
   t.strictSame(await new Parcels(store).receive(await new Parcels(store).send(SPACE, values)), values);
+});
+
+t.test('a screenshot travels as its file, and its patches as the way to cut them', async (t) => {
+  const dir = t.testdir();
+  const store = await openStore(dir);
+  const jpeg = await fileFor(picture(90, 70), 'jpeg');
+  const screenshot = await decodeImage(jpeg);
+  const sent = { screenshot, patches: new QwenImageProcessor({}, {}).expand(screenshot) };
+  const key = await new Parcels(store).send(SPACE, sent);
+  const others = readdirSync(join(dir, SPACE)).filter((name) => `${SPACE}/${name}` !== key);
+  t.strictSame(await Promise.all(others.map((name) => store.read(`${SPACE}/${name}`))), [jpeg]);
+  const received = await new Parcels(store).receive(key);
+  t.strictSame(received, sent);
+  t.ok(jpeg.equals(fileOf(received.patches[0].source.image).bytes));
 });
 
 t.test('a screenshot is written once and read once, and one that is damaged is refused', async (t) => {

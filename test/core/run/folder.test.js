@@ -8,6 +8,7 @@ import { givenDestination, timestampedDestination } from '#core/run/folder.js';
 import { LockFile, lockedRevision } from '#core/run/lock.js';
 import { readJsonLines } from '../../support/counter-recipe.js';
 import { fakePolicy, taskOf } from '../../support/fake-trainer.js';
+import { fileFor, picture } from '../../support/picture.js';
 
 t.test('two runs never share a folder', async (t) => {
   const root = t.testdir({ file: '', sweep: { 'sweep.json': '' } });
@@ -57,5 +58,16 @@ t.test('a screenshot is stored once, and stands in the prompt as a note', async 
   const [{ reward, turns }] = readJsonLines(dir, 'episodes/step-1.jsonl');
   t.strictSame([reward, turns[0].prompt, turns[0].action], [null, 'see [image: 4 tokens] now', null]);
   t.equal(readdirSync(join(dir, 'episodes/screenshots')).length, 1);
-  t.equal((await decodeImage(readFileSync(join(dir, 'episodes', turns[1].screenshot)))).hash, screenshot.hash);
+  t.strictSame((await decodeImage(readFileSync(join(dir, 'episodes', turns[1].screenshot)))).rgb, screenshot.rgb);
+});
+
+t.test('a screenshot that came as a file is stored as that file, and is still there when the run goes on', async (t) => {
+  const dir = t.testdir();
+  const jpeg = await fileFor(picture(20, 30), 'jpeg');
+  const turn = { observation: { screenshot: await decodeImage(jpeg) }, prompt: { tokens: [], images: [] }, reply: { tokens: [] } };
+  await new EpisodeStore(dir).write('step-1', [{ task: taskOf('a'), turns: [turn] }], fakePolicy().chat);
+  const path = `screenshots/${turn.observation.screenshot.hash}.jpeg`;
+  t.equal(readJsonLines(dir, 'episodes/step-1.jsonl')[0].turns[0].screenshot, path);
+  t.ok(new EpisodeStore(dir).limit.has(path));
+  t.ok(jpeg.equals(readFileSync(join(dir, 'episodes', path))));
 });

@@ -1,9 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { run } from 'recipe-rl';
+import sharp from 'sharp';
 import t from 'tap';
 import { decodeImage, imageFromRgb } from '#core/chat/image.js';
 import { Random } from '#core/random.js';
+import { dataUrl } from '#plugins/sampler/openai/images.js';
 import plugin from '#plugins/sampler/openai/index.js';
 import { agree } from '../../support/agree.js';
 import { counterPlugins, readJsonLines, writeCounterRecipe } from '../../support/counter-recipe.js';
@@ -11,6 +13,7 @@ import { evaluate } from '../../support/evaluate.js';
 import { goldenPath, greedy, openPolicy } from '../../support/golden.js';
 import { jsonServer } from '../../support/json-server.js';
 import { mockVllm } from '../../support/mock-vllm.js';
+import { fileFor, picture } from '../../support/picture.js';
 
 t.setTimeout(300_000);
 const TINY = 'bundled:tiny-llama';
@@ -81,6 +84,16 @@ t.test("an image goes as one placeholder, with the trainer's pixels", async (t) 
   const sampler = samplerFor({ url: (await mockVllm(t, 'bundled:pocket-base', { imageTokens })).url });
   const requests = [{ prompt, random }];
   t.strictSame(await sampler.generate(policy, requests, greedy(4)), await policy.generate(requests, greedy(4)));
+});
+
+t.test('a file is sent as it is, unless a server might see it otherwise', async (t) => {
+  const jpeg = await fileFor(picture(20, 30), 'jpeg');
+  t.equal(await dataUrl(await decodeImage(jpeg)), `data:image/jpeg;base64,${jpeg.toString('base64')}`);
+  for (const odd of [sharp(jpeg).webp(), sharp(jpeg).withMetadata({ orientation: 6 }), sharp(jpeg).ensureAlpha(0.5).png()]) {
+    const image = await decodeImage(await odd.toBuffer());
+    const sent = Buffer.from((await dataUrl(image)).replace('data:image/png;base64,', ''), 'base64');
+    t.ok((await sharp(sent).rotate().raw().toBuffer()).equals(image.rgb));
+  }
 });
 
 t.test('tiles are refused', async (t) => {

@@ -1,11 +1,15 @@
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { gunzipSync } from 'node:zlib';
 import t from 'tap';
+import { decodeImage, fileOf } from '#core/chat/image.js';
+import { QwenImageProcessor } from '#core/chat/qwen-images.js';
 import { Random } from '#core/random.js';
 import { created, flatImage } from '../../../support/corruption.js';
 
 const FIXTURE = fileURLToPath(new URL('format-1', import.meta.url));
+const FILES_FIXTURE = fileURLToPath(new URL('format-2', import.meta.url));
 const reward = created('reward', 'score_format');
 const advantage = created('advantage', 'grpo');
 
@@ -100,12 +104,31 @@ t.test('the images of a chat come back from a checkpoint too', async (t) => {
   t.strictSame(revise(restored, groupOf([0, 0]))[0].turns[0].observation.messages, messages);
 });
 
+t.test("a screenshot's file is all that is held of it and of its patches", async (t) => {
+  const dir = t.testdir();
+  const name = readdirSync(FILES_FIXTURE).find((each) => each.endsWith('.jpeg.gz'));
+  const jpeg = gunzipSync(readFileSync(join(FILES_FIXTURE, name)));
+  const screenshot = await decodeImage(jpeg);
+  const images = [{ start: 0, length: 6, patches: new QwenImageProcessor({}, {}).expand(screenshot)[0] }];
+  const { turns, ...episode } = episodeOf(1);
+  const turn = { ...turns[0], observation: { instruction: 'go', screenshot }, prompt: { tokens: [5, 5, 5, 5, 5, 5], images } };
+  await replayWith([{ ...episode, turns: [turn] }]).save(dir);
+  t.strictSame(readdirSync(dir).sort(), [name, 'episodes.jsonl'].sort());
+  for (const from of [dir, FILES_FIXTURE]) {
+    const restored = created('batch', 'replay');
+    await restored.restore(from);
+    const [replayed] = revise(restored, groupOf([0, 0]))[0].turns;
+    t.strictSame(replayed, turn);
+    t.ok(jpeg.equals(fileOf(replayed.observation.screenshot).bytes));
+  }
+});
+
 t.test('a damaged or newer buffer is refused', async (t) => {
   const root = t.testdir();
   const picture = readdirSync(FIXTURE).find((name) => name.endsWith('.gz'));
   const edit = (change) => (dir) => writeFileSync(join(dir, 'episodes.jsonl'), change(readFileSync(join(dir, 'episodes.jsonl'), 'utf8')));
   const cases = [
-    [edit((text) => text.replace('"format":1', '"format":2')), /has format 2/],
+    [edit((text) => text.replace('"format":1', '"format":3')), /has format 3/],
     [edit((text) => text.replace(/.*\n$/, '')), /2 of its 3 episodes/],
     [(dir) => rmSync(join(dir, picture)), /ENOENT/],
     [(dir) => writeFileSync(join(dir, picture), 'cut'), /cannot read the replay buffer/],
