@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import t from 'tap';
-import { encodePng, imageFromRgb } from '#core/chat/image.js';
+import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
 import { EpisodeStore } from '#core/run/episodes.js';
 import { play } from '#core/train/rollouts.js';
 import { scoreEpisodes } from '#core/train/scoring.js';
@@ -10,8 +10,8 @@ import demonstrations from '#plugins/env/demonstrations/index.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../../support/fake-trainer.js';
 import { optionsOf } from '../../../support/plugin-options.js';
 
-const red = imageFromRgb(1, 1, Uint8Array.of(255, 0, 0));
-const png = Buffer.from(await encodePng(red));
+const png = Buffer.from(await encodePng(imageFromRgb(1, 1, Uint8Array.of(255, 0, 0))));
+const red = await decodeImage(png);
 const phone = () => mobilegym.create(optionsOf(mobilegym, { style: 'compact' }));
 const chatting = (env) => chat.create({ system_prompt: null }, { env });
 const TAP = { screenshot: 'shots\\1.png', action: { type: 'tap', point: [0.875, 0.313] } };
