@@ -65,6 +65,10 @@ verb('worker', "take jobs from a queue, for runs that have executor=bullmq", () 
   .option('--store <location>', "where this machine finds the run's store (default: where the run has it)")
   .option('--timeout <seconds>', 'the silence after which its job goes to another worker', '30');
 
+verb('install', "download ONNX Runtime's CUDA provider, and say which of NVIDIA's libraries are missing", () => import('./install.js'))
+  .addArgument(new Argument('<what>').choices(['cuda']))
+  .option('--index-url <url>', 'the Python package index that has it (default: PIP_INDEX_URL, else PyPI)');
+
 verb('compose', 'print the resolved config; a file without "recipe: 1" is composed as plain Hydra', () => import('./compose.js'))
   .argument('<recipe>', RECIPE)
   .argument('[overrides...]', OVERRIDES)

@@ -38,14 +38,6 @@ export class Random {
     return (result >>> 0) / 2 ** 32;
   }
 
-  /** What the next `count` calls of `next` will give. */
-  peek(count: number): number[] {
-    const { a, b, c, counter } = this;
-    const values = Array.from({ length: count }, () => this.next());
-    Object.assign(this, { a, b, c, counter });
-    return values;
-  }
-
   /** Uniform in 0 … count − 1. */
   int(count: number): number {
     return Math.floor(this.next() * count);

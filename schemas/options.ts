@@ -134,7 +134,7 @@ export interface OnnxOptions {
    */
   threads: number;
   /**
-   * Processes that share sampling and training, each with its own GPU and its own copy of the model.
+   * Processes that share sampling and training, each with its own GPU, a copy of the model, and a shard of the master weights and the optimizer's state.
    */
   workers: number;
   /**
@@ -524,9 +524,13 @@ export interface RecipeConfig {
      */
     generation_batch_size: number | null;
     /**
-     * `float16` holds frozen matrices in it, and runs products with weights in it. What trains, and all other arithmetic, stays float32. It is for GPUs.
+     * The type in which a GPU holds the matrices and multiplies by them. Master weights, the loss and the optimizer stay float32. `auto`: `bfloat16` on CUDA from Ampere on, else `float32`.
      */
-    precision: 'float32' | 'float16';
+    precision: 'auto' | 'float32' | 'bfloat16' | 'float16';
+    /**
+     * The type in which an update's micro-batches add up their gradients. `bfloat16` saves 2 bytes a trained weight, and rounds each sum to 8 bits.
+     */
+    gradient_precision: 'float32' | 'bfloat16';
     /**
      * Rounds the frozen linear layers under a LoRA adapter to so many bits as they load. It changes the model's output.
      */

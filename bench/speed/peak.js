@@ -1,4 +1,5 @@
 import { Runtime } from '#core/backend/runtime.js';
+import { floats } from '#core/tensor/data.js';
 import { input, matmul } from '#core/tensor/index.js';
 import { toOnnx } from '#core/tensor/onnx.js';
 
@@ -9,11 +10,11 @@ export async function peakFlops(threads) {
   const runtime = new Runtime({ threads });
   const x = input('x', [SIZE, SIZE]);
   const graph = await runtime.compile(toOnnx({ y: matmul(x, x).sum() }));
-  const feeds = { x: { shape: [SIZE, SIZE], data: new Float32Array(SIZE * SIZE).fill(1 / SIZE) } };
+  const feeds = { x: floats(new Float32Array(SIZE * SIZE).fill(1 / SIZE), [SIZE, SIZE]) };
   let best = Infinity;
   for (let round = 0; round < 6; round++) {
     const start = performance.now();
-    await runtime.run(graph, [{ feeds }]);
+    await runtime.run([{ graph, feeds, fetch: ['y'] }]);
     best = Math.min(best, performance.now() - start);
   }
   return (2000 * SIZE ** 3) / best;

@@ -9,7 +9,8 @@ const runtime = new Runtime(JSON.parse(process.argv[2]!) as RuntimeSettings);
 
 async function answer({ id, method, args }: Request): Promise<Reply> {
   try {
-    return { id, value: await (runtime[method] as (...values: unknown[]) => Promise<unknown>)(...args) };
+    const value = await (runtime[method] as (...values: unknown[]) => Promise<unknown>)(...args);
+    return { id, value, traffic: runtime.traffic, peakBytes: runtime.provider.peakBytes };
   } catch (error) {
     return { id, error: messageOf(error), exitCode: error instanceof RecipeError ? error.exitCode : undefined };
   }

@@ -1,16 +1,11 @@
 // Which device a run gets.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { InputError } from '../errors.js';
-import type { Device, RuntimeSettings } from './types.js';
+import { canHaveCuda, hasCudaProvider, INSTALL_COMMAND } from './libraries.js';
+import type { Capacity, Device, RuntimeSettings } from './types.js';
 
-/** `fault` is why the device cannot be used. */
-export interface Probe {
-  readonly fault?: string;
-}
+export type Probe = Pick<Capacity, 'fault' | 'bfloat16'>;
 
 const PROBE_SECONDS = 120;
 
@@ -22,18 +17,13 @@ export const DEVICE_NAMES: Readonly<Record<Device, string>> = {
   coreml: 'CoreML',
 };
 
-const runtimeDir = (): string => dirname(createRequire(import.meta.url).resolve('onnxruntime-node/package.json'));
-const cudaProvider = (): string => join(runtimeDir(), 'bin/napi-v6/linux/x64/libonnxruntime_providers_cuda.so');
-const hasCudaProvider = (): boolean => existsSync(cudaProvider());
-const cudaInstall = (): string => `node ${JSON.stringify(join(runtimeDir(), 'script', 'install.js'))} --onnxruntime-node-install=cuda12`;
-
 function howToGet(device: Device): string {
   if (device === 'dml') return 'DirectML needs Windows and a DirectX 12 driver';
   if (device === 'coreml') return 'CoreML needs macOS';
   if (device === 'webgpu') return 'WebGPU needs Metal, DirectX 12, or on Linux x64 a Vulkan driver and libvulkan.so.1';
-  if (process.platform !== 'linux' || process.arch !== 'x64') return 'CUDA needs Linux x64; here, try backend.device=webgpu';
-  const libraries = `CUDA needs NVIDIA's driver, cuDNN 9, and on LD_LIBRARY_PATH the libraries that this lists: ldd ${cudaProvider()}`;
-  return hasCudaProvider() ? libraries : `download the provider: ${cudaInstall()}\n  ${libraries}`;
+  return canHaveCuda()
+    ? `\`${INSTALL_COMMAND}\` gets CUDA's provider, and says what else is missing`
+    : 'CUDA needs Linux x64; try backend.device=webgpu';
 }
 
 /** Multiplies matrices on the device. With `race`, it must also be faster at that than the CPU. */
@@ -42,7 +32,7 @@ export function probe(settings: RuntimeSettings, race = false): Promise<Probe> {
   return new Promise((resolve) => {
     execFile(process.execPath, args, { timeout: 1000 * PROBE_SECONDS, killSignal: 'SIGKILL' }, (error, stdout) => {
       // Drivers print too.
-      const answer = /\{(?:"fault":.*)?\}/.exec(stdout)?.[0];
+      const answer = /\{"(?:fault|bfloat16)":.*\}/.exec(stdout)?.[0];
       if (answer) resolve(JSON.parse(answer) as Probe);
       else if (error?.killed) resolve({ fault: `it gave no answer in ${PROBE_SECONDS} s` });
       else resolve({ fault: `trying it ended with ${error?.signal ?? 'an error'}` });
@@ -58,34 +48,41 @@ function candidates(): Device[] {
   return hasCudaProvider() ? ['cuda', 'webgpu'] : ['webgpu'];
 }
 
-/** `remark` tells of a better device that was passed over. `auto` tries none for a model that `isTiny`. */
+/** `auto` tries none for a model that `isTiny`. */
 export async function chooseDevice(
   wanted: Device | 'auto',
   { threads, workers, isTiny }: { readonly threads: number; readonly workers: number; readonly isTiny?: () => boolean },
   tried: readonly Device[] = candidates(),
-): Promise<{ readonly device: Device; readonly remark?: string }> {
-  const faultOf = async (device: Device, race: boolean): Promise<string | undefined> => {
-    if (workers > 1 && (device === 'webgpu' || device === 'coreml')) return 'it cannot choose among GPUs, so it takes backend.workers=1';
+): Promise<Pick<Capacity, 'device' | 'remark'> & Probe> {
+  const probeAll = async (device: Device, race: boolean): Promise<Probe> => {
+    if (device === 'cuda' && !hasCudaProvider()) return { fault: 'its provider is not installed' };
+    const takesOne = device === 'webgpu' || device === 'coreml';
+    if (workers > 1 && takesOne) return { fault: 'it cannot choose among GPUs, so it takes backend.workers=1' };
+    let bfloat16 = true;
     for (let index = 0; index < workers; index++) {
-      const { fault } = await probe({ device, index, threads }, race);
-      if (fault) return index > 0 ? `backend.workers is ${workers}, but GPU ${index} failed: ${fault}` : fault;
+      const { fault, ...found } = await probe({ device, index, threads }, race);
+      if (fault) return { fault: index > 0 ? `backend.workers is ${workers}, but GPU ${index} failed: ${fault}` : fault };
+      bfloat16 &&= found.bfloat16!;
     }
-    return undefined;
+    return { bfloat16 };
   };
 
+  if (wanted === 'cpu') return { device: wanted };
   if (wanted !== 'auto') {
-    const fault = wanted === 'cpu' ? undefined : await faultOf(wanted, false);
-    if (fault) throw new InputError(`backend.device is ${wanted}, which does not work here: ${fault}\n  ${howToGet(wanted)}`);
-    return { device: wanted };
+    const { fault, bfloat16 = wanted === 'cuda' } = await probeAll(wanted, false);
+    return {
+      device: wanted,
+      bfloat16,
+      fault: fault && `backend.device is ${wanted}, which does not work here: ${fault}\n  ${howToGet(wanted)}`,
+    };
   }
   if (tried.length > 0 && isTiny?.()) return { device: 'cpu', remark: 'so small a model takes a GPU only if backend.device names one' };
-  const remarks = existsSync('/dev/nvidiactl') && !hasCudaProvider() ? [`for CUDA, run ${cudaInstall()}`] : [];
-  let device: Device = 'cpu';
-  for (const candidate of tried) {
-    const fault = await faultOf(candidate, candidate !== 'cuda');
-    if (!fault) device = candidate;
-    if (!fault) break;
-    remarks.push(`not ${DEVICE_NAMES[candidate]}: ${fault}`);
+  const remarks = existsSync('/dev/nvidiactl') && !hasCudaProvider() ? [`for CUDA, run \`${INSTALL_COMMAND}\``] : [];
+  const remark = (): string | undefined => remarks.join('; ') || undefined;
+  for (const device of tried) {
+    const { fault, bfloat16 } = await probeAll(device, device !== 'cuda');
+    if (!fault) return { device, bfloat16, remark: remark() };
+    remarks.push(`not ${DEVICE_NAMES[device]}: ${fault}`);
   }
-  return { device, remark: remarks.join('; ') || undefined };
+  return { device: 'cpu', remark: remark() };
 }

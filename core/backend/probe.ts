@@ -1,43 +1,48 @@
 // A program that tries a device, in a process of its own since a driver may crash. It prints a `Probe` as JSON.
-import ort from 'onnxruntime-node';
 import { messageOf } from '../errors.js';
+import { floats } from '../tensor/data.js';
 import { input, matmul } from '../tensor/index.js';
 import { toOnnx } from '../tensor/onnx.js';
+import { missingLibraries } from './libraries.js';
+import { CudaProvider } from './cuda.js';
 import type { Probe } from './devices.js';
-import { openSession } from './session.js';
+import { Runtime } from './runtime.js';
 import type { RuntimeSettings } from './types.js';
 
 /** Milliseconds for a chain of matrix products, once compiled. */
-async function time(settings: RuntimeSettings, size: number, products: number): Promise<number> {
+async function time(runtime: Runtime, size: number, products: number): Promise<number> {
   const x = input('x', [size, size]);
   let y = x;
   for (let i = 0; i < products; i++) y = matmul(y, x);
-  // Without this, what a provider cannot run goes to the CPU unnoticed.
-  const strict = settings.device === 'cpu' ? {} : { extra: { session: { disable_cpu_ep_fallback: '1' } } };
   // CUDA's provider loads cuDNN only when a kernel needs it, as a maximum does and a product does not.
-  const session = await openSession(toOnnx(settings.device === 'cuda' ? { y, most: y.rowMax() } : { y }), settings, strict);
+  const graph = await runtime.compile(toOnnx({ y, most: y.rowMax() }));
   // The matrix of 1/size is its own square.
-  const feeds = { x: new ort.Tensor(new Float32Array(size * size).fill(1 / size), [size, size]) };
-  await session.run(feeds);
+  const call = { graph, feeds: { x: floats(new Float32Array(size * size).fill(1 / size), [size, size]) }, fetch: ['y', 'most'] };
+  await runtime.run([call]);
   const start = performance.now();
-  const values = (await session.run(feeds))['y']!.data as Float32Array;
+  const values = (await runtime.run([call]))[0]!['y']!.data as Float32Array;
   const elapsed = performance.now() - start;
   if (!values.every((value) => Math.abs(value * size - 1) < 0.01)) throw new Error('it multiplied two matrices wrongly');
   return elapsed;
 }
 
 /** A software adapter does not say that it is one, but it is many times slower than the CPU's own kernels. */
-async function slower(settings: RuntimeSettings): Promise<boolean> {
+async function isSlower(runtime: Runtime, threads: number): Promise<boolean> {
+  const cpu = new Runtime({ threads });
   const ratio = async (size: number, products: number): Promise<number> =>
-    (await time(settings, size, products)) / Math.max(5, await time({ ...settings, device: 'cpu' }, size, products));
+    (await time(runtime, size, products)) / Math.max(5, await time(cpu, size, products));
   // The small trial spares a software adapter the large one, which would take it many seconds.
   return (await ratio(256, 4)) > 10 || (await ratio(1024, 8)) > 1;
 }
 
 async function probe(settings: RuntimeSettings, race: boolean): Promise<Probe> {
+  const missing = settings.device === 'cuda' && (await missingLibraries());
+  if (missing) return { fault: missing };
   try {
-    await time(settings, 16, 1);
-    return race && (await slower(settings)) ? { fault: 'it is slower than the CPU, as a software adapter is' } : {};
+    const runtime = new Runtime(settings);
+    await time(runtime, 16, 1);
+    if (race && (await isSlower(runtime, settings.threads))) return { fault: 'it is slower than the CPU, as a software adapter is' };
+    return { bfloat16: runtime.provider instanceof CudaProvider && runtime.provider.hasBfloat16 };
   } catch (error) {
     // The runtime puts the place in its own source first.
     return { fault: messageOf(error).trim().split('\n')[0]!.replace(/^.* was false\. /, '') };

@@ -5,9 +5,9 @@ import { InputError, RecipeError } from '../errors.js';
 import { capacityOf, type StatedMemory } from './capacity.js';
 import { chooseDevice, DEVICE_NAMES } from './devices.js';
 import { withTunedHeap } from './heap.js';
-import { BackendLostError, type Backend, type Capacity, type Device, type RuntimeSettings } from './types.js';
+import { BackendLostError, type Backend, type Capacity, type Device, type RuntimeSettings, type Traffic } from './types.js';
 
-type Method = Exclude<keyof Backend, 'device' | 'description' | 'peers' | 'capacity'>;
+type Method = Exclude<keyof Backend, 'device' | 'description' | 'traffic' | 'peers' | 'capacity'>;
 
 /** A process that is stuck in a driver may not even die. After this long it is left behind. */
 const DYING_SECONDS = 30;
@@ -34,6 +34,8 @@ export interface Request {
 
 export interface Reply {
   readonly id: number;
+  readonly traffic?: Traffic;
+  readonly peakBytes?: number;
   readonly value?: unknown;
   readonly error?: string;
   readonly exitCode?: number;
@@ -43,6 +45,9 @@ export interface Reply {
 export class BackendProcess implements Backend {
   device: Device = 'cpu';
   description = '';
+  traffic: Traffic = { toDevice: 0, fromDevice: 0 };
+  /** The most of a CUDA device's memory that has been seen in use, by any process. */
+  peakBytes?: number;
   readonly peers: BackendProcess[] = [];
   private child?: ChildProcess;
   private ended: Promise<void> = Promise.resolve();
@@ -56,22 +61,23 @@ export class BackendProcess implements Backend {
   readonly write = this.remote('write');
   readonly put = this.remote('put');
   readonly zero = this.remote('zero');
-  readonly alias = this.remote('alias');
-  readonly add = this.remote('add');
-  readonly freezeExcept = this.remote('freezeExcept');
+  readonly copy = this.remote('copy');
+  readonly grow = this.remote('grow');
+  readonly free = this.remote('free');
   readonly compile = this.remote('compile');
   readonly run = this.remote('run');
 
   private readonly choose = once(() => chooseDevice(this.settings.device, this.settings));
 
   async capacity(): Promise<Capacity> {
-    const { device, remark } = await this.choose();
-    return { ...(await capacityOf(device, this.settings.workers, this.settings)), remark };
+    const chosen = await this.choose();
+    return { ...(await capacityOf(chosen.device, this.settings.workers, this.settings)), ...chosen };
   }
 
   async start(): Promise<void> {
     const { workers, threads } = this.settings;
-    const { device, remark } = await this.choose();
+    const { device, remark, fault } = await this.choose();
+    if (fault) throw new InputError(fault);
     this.description = `${DEVICE_NAMES[device]}${workers > 1 ? `, ${workers} workers` : ''}${remark ? ` (${remark})` : ''}`;
     const share = threads || (workers > 1 ? Math.max(1, Math.floor(availableParallelism() / workers)) : 0);
     for (let index = 1; index < workers; index++) this.peers.push(new BackendProcess(this.settings));
@@ -108,8 +114,9 @@ export class BackendProcess implements Backend {
       child.kill('SIGKILL');
       if (silence > timeout + DYING_SECONDS) fail('hung');
     }, 1000).unref();
-    child.on('message', ({ id, value, error, exitCode }: Reply) => {
+    child.on('message', ({ id, traffic, peakBytes, value, error, exitCode }: Reply) => {
       silence = 0;
+      if (traffic) [this.traffic, this.peakBytes] = [traffic, peakBytes];
       const request = this.pending.get(id);
       this.pending.delete(id);
       if (error === undefined) request?.resolve(value);

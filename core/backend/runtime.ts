@@ -1,124 +1,254 @@
-import ort from 'onnxruntime-node';
+// The backend itself, on ONNX Runtime's C API. The same code serves every device: only its `Provider` differs.
+// It blocks the event loop, so `BackendProcess` gives it a process.
+import isEqual from 'lodash/isEqual.js';
 import { compact, type Form } from '../tensor/compact.js';
-import { elementCount, type FloatData, type TensorData } from '../tensor/data.js';
-import { readTensor, writeTensors, type StoredTensor } from '../tensor/safetensors.js';
-import { inTurn } from '../turns.js';
-import { appended, excerpts } from './cache.js';
+import { byteCount, bytesOf, elementCount, tensorIn, type Feeds, type TensorData, type TensorType } from '../tensor/data.js';
+import { readInto, readTensor, storedType, writeTensor, type StoredTensor } from '../tensor/safetensors.js';
+import { hostMemory, Ort, type Pointer } from './c-api.js';
+import { cudaLibrary } from './libraries.js';
+import { CudaProvider } from './cuda.js';
 import { DEVICE_NAMES } from './devices.js';
 import { sharesHeap } from './heap.js';
-import { asGraph, openPacked, openSession, type Graph } from './session.js';
-import { SharedSession } from './shared-session.js';
-import { LARGE_MODEL_BYTES, type Backend, type Bindings, type Call, type Device, type GraphKind, type RuntimeSettings } from './types.js';
+import { withConstants } from './packing.js';
+import { hostProvider, type Provider } from './provider.js';
+import { Session, shrinking, type Destination } from './session.js';
+import {
+  LARGE_MODEL_BYTES,
+  type Backend,
+  type Bindings,
+  type Call,
+  type CompileOptions,
+  type Device,
+  type RuntimeSettings,
+} from './types.js';
+import { WebGpuProvider } from './webgpu.js';
 
-function toOrt({ data, shape }: TensorData): ort.Tensor {
-  if (data instanceof Float32Array) return new ort.Tensor('float32', data, shape);
-  if (data instanceof Uint16Array) return new ort.Tensor('float16', data, shape);
-  return data instanceof Int32Array ? new ort.Tensor('int32', data, shape) : new ort.Tensor('uint8', data, shape);
+/** A tensor on the device. A lasting one has memory of its own; any other is a run's output, in the runtime's pool. */
+interface Held extends TensorType {
+  readonly value: Pointer;
+  readonly address: Pointer;
+  readonly isLasting: boolean;
 }
 
-/**
- * The backend itself, on ONNX Runtime. It holds every tensor in host memory, where the CPU's graphs read them in place.
- * It blocks the event loop: `BackendProcess` gives it a process.
- */
+const sameType = (a: TensorType, b: TensorType): boolean => a.dtype === b.dtype && isEqual(a.shape, b.shape);
+
+function providerOf(ort: Ort, device: Device, index: number): Provider {
+  if (device === 'cuda') return new CudaProvider(ort, index);
+  return device === 'webgpu' ? new WebGpuProvider(ort) : hostProvider(ort, device, index);
+}
+
 export class Runtime implements Backend {
   readonly device: Device;
   readonly description: string;
-  private readonly held = new Map<string, FloatData>();
-  private readonly frozen = new Map<string, TensorData>();
-  private readonly graphs: Graph[] = [];
-  private readonly shared: SharedSession;
-  private readonly turn = inTurn();
-  private weightBytes = 0;
+  readonly traffic = { toDevice: 0, fromDevice: 0 };
+  readonly provider: Provider;
+  private readonly ort: Ort;
+  private readonly host: Provider;
+  private readonly held = new Map<string, Held>();
+  private readonly sessions: Session[] = [];
+  private readonly shrink: Pointer;
+  /** Of the tensors that came from the host. */
+  private readonly weightBytes = new Map<string, number>();
 
   constructor(private readonly settings: RuntimeSettings) {
     this.device = settings.device ?? 'cpu';
     this.description = DEVICE_NAMES[this.device];
-    this.shared = new SharedSession(settings, this.frozen);
+    this.ort = Ort.load(this.device === 'cuda' ? cudaLibrary() : undefined);
+    this.host = hostProvider(this.ort, 'cpu');
+    this.provider = providerOf(this.ort, this.device, settings.index ?? 0);
+    this.shrink = shrinking(this.ort, 'cpu:0');
   }
 
-  private get(name: string): FloatData {
+  async read(tensors: Readonly<Record<string, StoredTensor>>, form: Form = 'float32'): Promise<void> {
+    for (const [name, stored] of Object.entries(tensors)) {
+      const dtype = storedType(stored);
+      if (form === 'float32' || form === dtype) this.fill(name, { shape: stored.shape, dtype: form }, (into) => readInto(stored, into));
+      else for (const part of compact(name, readTensor(stored), form)) this.set(...part);
+    }
+  }
+
+  async put(tensors: Feeds): Promise<void> {
+    for (const entry of Object.entries(tensors)) this.set(...entry);
+  }
+
+  async write(...[places]: Parameters<Backend['write']>): Promise<void> {
+    for (const [name, place] of places) {
+      const held = this.get(name);
+      this.onHost(held, (address, tensor) => {
+        if (address !== held.address) this.provider.download(held.address, address, byteCount(held));
+        writeTensor(place, tensor);
+      });
+      this.count('fromDevice', held);
+    }
+  }
+
+  async zero(tensors: Readonly<Record<string, TensorType>>): Promise<void> {
+    for (const [name, type] of Object.entries(tensors)) this.provider.zero(this.lasting(name, type).address, byteCount(type));
+  }
+
+  async copy(names: Bindings): Promise<void> {
+    for (const [name, source] of Object.entries(names)) {
+      const held = this.get(source);
+      this.provider.copy(held.address, this.lasting(name, held).address, byteCount(held));
+    }
+  }
+
+  async grow(names: readonly string[], rows: number): Promise<void> {
+    for (const name of names) {
+      const old = this.get(name);
+      const larger = this.allocate({ shape: old.shape.with(0, rows), dtype: old.dtype });
+      this.provider.zero(larger.address, byteCount(larger));
+      this.provider.copy(old.address, larger.address, byteCount(old));
+      this.replace(name, larger);
+    }
+  }
+
+  async free(names: readonly string[]): Promise<void> {
+    for (const name of names) this.replace(name, undefined);
+  }
+
+  async compile(bytes: Uint8Array, { frozen = [], tf32 }: CompileOptions = {}): Promise<number> {
+    const { provider, ort } = this;
+    const packs = provider.memoryInfo === ort.hostInfo && frozen.length > 0;
+    const { model, constants } = packs
+      ? withConstants(bytes, new Map(frozen.map((name) => [name, this.get(name)])))
+      : { model: provider.adapt?.(bytes) ?? bytes, constants: [] };
+    const session = new Session(ort, provider, model, {
+      // A GPU's graphs leave the host only sizes to work out.
+      threads: this.device === 'cuda' ? 1 : this.settings.threads,
+      arena: !sharesHeap(this.modelBytes()),
+      tf32,
+      files: constants.map((name, at) => ({ name: String(at), address: this.get(name).address, bytes: byteCount(this.get(name)) })),
+    });
+    return this.sessions.push(session) - 1;
+  }
+
+  async run(calls: readonly Call[]): Promise<Record<string, TensorData>[]> {
+    const shrinks = this.device === 'cpu' && this.modelBytes() > LARGE_MODEL_BYTES;
+    return calls.map((call) => {
+      const results = this.call(call, shrinks && !call.repeats ? this.shrink : undefined);
+      this.provider.afterRun?.(call.repeats ?? false);
+      return results;
+    });
+  }
+
+  private call(
+    { graph, feeds = {}, bind = {}, inPlace = {}, keep = {}, fetch = [], flat }: Call,
+    options?: Pointer,
+  ): Record<string, TensorData> {
+    const { ort, provider, host } = this;
+    const [values, addresses] = [new Set<Pointer>(), [] as Pointer[]];
+    const temporary = (value: Pointer): Pointer => (values.add(value), value);
+    const fed = (tensor: TensorData): Pointer => {
+      // A copy, since V8 may move a small array, and one from another process need not be aligned.
+      const [bytes, address] = [bytesOf(tensor), host.allocate(tensor.data.byteLength)];
+      addresses.push(address);
+      new Uint8Array(hostMemory(address, bytes.length)).set(bytes);
+      this.count('toDevice', tensor);
+      return temporary(ort.view(ort.hostInfo, address, bytes.length, tensor));
+    };
+    const valueOf = (name: string): Pointer => {
+      const held = this.get(name);
+      if (!flat) return held.value;
+      return temporary(
+        ort.view(provider.memoryInfo, held.address, byteCount(held), { shape: [elementCount(held.shape)], dtype: held.dtype }),
+      );
+    };
+
+    try {
+      const kept = Object.entries(keep);
+      const destinations: [string, Destination][] = [
+        ...fetch.map((name): [string, Destination] => [name, { memoryInfo: ort.hostInfo }]),
+        ...kept.map(([name]): [string, Destination] => [name, { memoryInfo: provider.memoryInfo }]),
+        ...Object.entries(inPlace).map(([name, held]): [string, Destination] => [name, { value: valueOf(held) }]),
+      ];
+      // What a run replaces is freed first, so that the run can use its memory.
+      for (const [, name] of kept) if (this.held.get(name)?.isLasting === false) this.replace(name, undefined);
+      const input = (name: string): Pointer => (Object.hasOwn(feeds, name) ? fed(feeds[name]!) : valueOf(bind[name] ?? name));
+      const outputs = this.sessions[graph]!.run(input, destinations, options).map(temporary);
+
+      kept.forEach(([, name], at) => {
+        const value = outputs[fetch.length + at]!;
+        const [made, old] = [{ ...ort.typeOf(value), value, address: ort.api.GetTensorMutableData(value) }, this.held.get(name)];
+        if (old && byteCount(old) !== byteCount(made)) throw new Error(`an output does not fit the tensor ${name}`);
+        if (old) provider.copy(made.address, old.address, byteCount(old));
+        else if (values.delete(value)) this.replace(name, { ...made, isLasting: false });
+      });
+      return Object.fromEntries(
+        fetch.map((name, at) => {
+          const type = ort.typeOf(outputs[at]!);
+          this.count('fromDevice', type);
+          return [name, tensorIn(hostMemory(ort.api.GetTensorMutableData(outputs[at]), byteCount(type)).slice(0), type)];
+        }),
+      );
+    } finally {
+      values.forEach((value) => ort.release.Value(value));
+      addresses.forEach(host.free);
+    }
+  }
+
+  private get(name: string): Held {
     const tensor = this.held.get(name);
     if (!tensor) throw new Error(`the backend holds no tensor named ${name}`);
     return tensor;
   }
 
-  private async hold<T>(sources: Readonly<Record<string, T>>, make: (source: T) => FloatData): Promise<void> {
-    for (const [name, source] of Object.entries(sources)) this.held.set(name, make(source));
+  private allocate({ shape, dtype }: TensorType): Held {
+    const bytes = byteCount({ shape, dtype });
+    const address = this.provider.allocate(bytes);
+    return { shape, dtype, address, value: this.ort.view(this.provider.memoryInfo, address, bytes, { shape, dtype }), isLasting: true };
   }
 
-  async read(tensors: Readonly<Record<string, StoredTensor>>, form: Form = 'float32'): Promise<void> {
-    if (form === 'float32') return this.hold(tensors, readTensor);
-    for (const [name, stored] of Object.entries(tensors)) {
-      for (const part of compact(name, readTensor(stored), form)) this.frozen.set(...part);
+  private replace(name: string, tensor: Held | undefined): void {
+    const old = this.held.get(name);
+    if (old) this.ort.release.Value(old.value);
+    if (old?.isLasting) this.provider.free(old.address);
+    this.weightBytes.delete(name);
+    if (tensor) this.held.set(name, tensor);
+    else this.held.delete(name);
+  }
+
+  /** The lasting tensor of this name and type, which is made if need be. Its values are then arbitrary. */
+  private lasting(name: string, type: TensorType): Held {
+    const old = this.held.get(name);
+    if (old?.isLasting && sameType(old, type)) return old;
+    this.replace(name, undefined);
+    this.replace(name, this.allocate(type));
+    return this.get(name);
+  }
+
+  /** Lends host memory of a held tensor's size: its own, if it lies there. */
+  private onHost(held: Held, work: (address: Pointer, tensor: TensorData) => void): void {
+    const isThere = this.provider.memoryInfo === this.ort.hostInfo;
+    const address = isThere ? held.address : this.host.allocate(byteCount(held));
+    try {
+      work(address, tensorIn(hostMemory(address, byteCount(held)), held));
+    } finally {
+      if (!isThere) this.host.free(address);
     }
   }
 
-  put(tensors: Readonly<Record<string, FloatData>>): Promise<void> {
-    return this.hold(tensors, (tensor) => tensor);
-  }
-
-  zero(shapes: Readonly<Record<string, readonly number[]>>): Promise<void> {
-    return this.hold(shapes, (shape) => ({ shape, data: new Float32Array(elementCount(shape)) }));
-  }
-
-  alias(names: Bindings): Promise<void> {
-    return this.hold(names, (name) => this.get(name));
-  }
-
-  async write(...[file, tensors, options]: Parameters<Backend['write']>): Promise<void> {
-    writeTensors(file, new Map(Object.entries(tensors).map(([name, held]) => [name, this.get(held)])), options);
-  }
-
-  async add(tensors: Readonly<Record<string, StoredTensor>>): Promise<void> {
-    for (const [name, stored] of Object.entries(tensors)) {
-      const [sum, { data }] = [readTensor(stored), this.get(name)];
-      for (let i = 0; i < data.length; i++) sum.data[i]! += data[i]!;
-      this.held.set(name, sum);
-    }
-  }
-
-  async freezeExcept(names: readonly string[]): Promise<void> {
-    for (const [name, tensor] of this.held) this.frozen.set(name, tensor);
-    this.weightBytes = [...this.frozen.values()].reduce((total, { data }) => total + data.byteLength, 0);
-    for (const name of names) this.frozen.delete(name);
-  }
-
-  async compile(model: Uint8Array, kind?: GraphKind): Promise<number> {
-    if (this.device !== 'cpu' && kind !== 'host') return this.graphs.push(this.shared.add(model)) - 1;
-    const cpu = { threads: this.settings.threads, arena: !sharesHeap(this.weightBytes) };
-    const session = await (kind === 'narrow' ? openPacked(model, this.frozen, cpu) : openSession(model, cpu));
-    const graph = asGraph(session, this.weightBytes > LARGE_MODEL_BYTES);
-    return this.graphs.push(graph) - 1;
-  }
-
-  /** Each run waits for the one before, since it may read what that one keeps: a gradient sum, for one. */
-  run(graph: number, calls: readonly Call[]): Promise<Record<string, FloatData>[]> {
-    return this.turn(async () => {
-      const results = [];
-      for (const call of calls) results.push(await this.call(this.graphs[graph]!, call));
-      return results;
+  private fill(name: string, type: TensorType, write: (into: TensorData) => void): void {
+    const held = this.lasting(name, type);
+    this.onHost(held, (address, tensor) => {
+      write(tensor);
+      if (address !== held.address) this.provider.upload(address, held.address, byteCount(held));
     });
+    this.weightBytes.set(name, byteCount(held));
+    this.count('toDevice', held);
   }
 
-  private async call(graph: Graph, call: Call): Promise<Record<string, FloatData>> {
-    const { bind = {}, keep = {}, append, fetch = [], flat = false } = call;
-    const feeds = { ...call.feeds };
-    // All that a GPU's graph is fed crosses the bus.
-    if (append && this.device !== 'cpu') {
-      const { indices, of } = excerpts(feeds[append.readBy]!);
-      feeds[append.readBy] = indices;
-      for (const cache of Object.values(append.into)) feeds[cache] = of(this.get(cache));
-    }
-    const outputs = await graph((name) => {
-      const tensor = feeds[name] ?? this.frozen.get(bind[name] ?? name) ?? this.get(bind[name] ?? name);
-      return toOrt(flat && !feeds[name] ? { shape: [tensor.data.length], data: tensor.data } : tensor);
-    });
-    const output = (name: string): FloatData => ({ shape: outputs(name).dims, data: outputs(name).data as Float32Array });
+  private set(name: string, tensor: TensorData): void {
+    this.fill(name, tensor, (into) => bytesOf(into).set(bytesOf(tensor)));
+  }
 
-    for (const [name, held] of Object.entries(keep)) {
-      this.held.set(held, flat ? { shape: this.get(held).shape, data: output(name).data } : output(name));
-    }
-    for (const [name, held] of Object.entries(append?.into ?? {})) this.held.set(held, appended(this.get(held), output(name), append!.at));
-    return Object.fromEntries(fetch.map((name) => [name, output(name)]));
+  private modelBytes(): number {
+    let total = 0;
+    for (const bytes of this.weightBytes.values()) total += bytes;
+    return total;
+  }
+
+  private count(direction: keyof Runtime['traffic'], type: TensorType): void {
+    if (this.device !== 'cpu') this.traffic[direction] += byteCount(type);
   }
 }

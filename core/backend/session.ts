@@ -1,97 +1,90 @@
-// ONNX Runtime's sessions, and the two ways in which weights become part of one.
-import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
-import { ModelProtoSchema, TensorProto_DataLocation as Location, TensorProtoSchema, type GraphProto, type ModelProto } from 'onnx-buf';
-import type { NodeProto, ValueInfoProto } from 'onnx-buf';
-import merge from 'lodash/merge.js';
-import ort from 'onnxruntime-node';
-import type { TensorData } from '../tensor/data.js';
-import { MAX_PACKED_BYTES, type RuntimeSettings } from './types.js';
+// A loaded graph, and one run of it on tensors that are where they should be already.
+import { LOG_LEVEL, type Ort, type Pointer } from './c-api.js';
+import type { Provider } from './provider.js';
 
-/** A loaded graph. It asks for each input that it needs. */
-export type Graph = (input: (name: string) => ort.Tensor) => Promise<(output: string) => ort.Tensor>;
-
-const SHRINK = { extra: { memory: { enable_memory_arena_shrinkage: 'cpu:0' } } };
-
-export function openSession(
-  model: Uint8Array,
-  { device = 'cpu', index = 0, threads, arena = true }: RuntimeSettings,
-  { extra, ...options }: ort.InferenceSession.SessionOptions = {},
-): Promise<ort.InferenceSession> {
-  return ort.InferenceSession.create(model, {
-    executionProviders: [device === 'cuda' || device === 'dml' ? { name: device, deviceId: index } : device],
-    intraOpNumThreads: threads,
-    logSeverityLevel: 3,
-    enableCpuMemArena: arena,
-    // Shapes change from call to call, so a memory pattern would only hold memory.
-    enableMemPattern: false,
-    // Each session has its own threads. Left spinning, they take the cores from the next session and the browser.
-    extra: merge({ session: { set_denormal_as_zero: '1', force_spinning_stop: '1' } }, extra),
-    ...options,
-  });
+export interface SessionSettings {
+  /** 0 leaves the choice to the runtime. */
+  readonly threads: number;
+  /** Whether it pools host memory by itself. Default: true. */
+  readonly arena?: boolean;
+  readonly tf32?: boolean;
+  /** The host's memory that stands for each file of the model's external data. The session borrows it. */
+  readonly files?: readonly { readonly name: string; readonly address: Pointer; readonly bytes: number }[];
+  readonly config?: Readonly<Record<string, string>>;
 }
 
-/** Unless it `shrinks`, a session keeps the most memory that it has ever used. */
-export function asGraph(session: ort.InferenceSession, shrinks = false): Graph {
-  return async (input) => {
-    const outputs = await session.run(Object.fromEntries(session.inputNames.map((name) => [name, input(name)])), shrinks ? SHRINK : {});
-    return (name) => outputs[name]!;
-  };
+/** A tensor to write an output into; or the memory in which the runtime is to make one. */
+export type Destination = { readonly value: Pointer } | { readonly memoryInfo: Pointer };
+
+const CONFIG = {
+  'session.set_denormal_as_zero': '1',
+  // Each session has its own threads. Left spinning, they take the cores from the next session and the browser.
+  'session.force_spinning_stop': '1',
+  'session.use_external_initializer_file_buffers_directly': '1',
+  'session.prepack.enable_parallel': '1',
+};
+
+/** Run options that give the unused memory of a device's pool back, such as that of `cpu:0`. */
+export function shrinking({ api }: Ort, device: string): Pointer {
+  const options = api.CreateRunOptions();
+  api.AddRunConfigEntry(options, 'memory.enable_memory_arena_shrinkage', device);
+  return options;
 }
 
-export function elementType({ type }: ValueInfoProto): number {
-  return type?.value.case === 'tensorType' ? type.value.value.elemType : 0;
-}
+export class Session {
+  readonly handle: Pointer;
+  readonly inputs: readonly string[];
+  private readonly plain: Pointer;
 
-/** With those of loop bodies and branches. */
-export function allNodes(graph: GraphProto): NodeProto[] {
-  return graph.node.flatMap((node) => [node, ...node.attribute.flatMap(({ g }) => (g ? allNodes(g) : []))]);
-}
+  constructor(
+    private readonly ort: Ort,
+    provider: Pick<Provider, 'attach' | 'config'>,
+    model: Uint8Array,
+    { threads, arena = true, tf32 = false, files = [], config }: SessionSettings,
+  ) {
+    const { api } = ort;
+    const options = api.CreateSessionOptions();
+    try {
+      api.SetIntraOpNumThreads(options, threads);
+      api.SetSessionLogSeverityLevel(options, LOG_LEVEL);
+      // Shapes change from call to call, so a memory pattern would only hold memory.
+      api.DisableMemPattern(options);
+      if (!arena) api.DisableCpuMemArena(options);
+      for (const entry of Object.entries({ ...CONFIG, ...provider.config, ...config })) api.AddSessionConfigEntry(options, ...entry);
+      if (files.length > 0) {
+        const [addresses, sizes] = [
+          BigUint64Array.from(files, ({ address }) => address),
+          BigUint64Array.from(files, ({ bytes }) => BigInt(bytes)),
+        ];
+        api.AddExternalInitializersFromFilesInMemory(options, files.map(({ name }) => name), addresses, sizes, files.length);
+      }
+      provider.attach(options, tf32);
+      this.handle = api.CreateSessionFromArray(ort.env, model, model.length, options);
+    } finally {
+      ort.release.SessionOptions(options);
+    }
+    this.inputs = ort.inputNames(this.handle);
+    this.plain = api.CreateRunOptions();
+  }
 
-/**
- * Opens `model` with these tensors as its constants. They are passed beside it, since a model cannot exceed 2 GB. The session borrows
- * their memory, so the caller must keep them, unchanged, as long as it.
- */
-export function openWithConstants(
-  model: ModelProto,
-  constants: readonly (TensorData & { readonly name: string; readonly dataType: number })[],
-  settings: RuntimeSettings,
-  options?: ort.InferenceSession.SessionOptions,
-): Promise<ort.InferenceSession> {
-  const externalData = constants.map(({ name, dataType, shape, data }, at) => {
-    const path = `constant-${at}`;
-    const place = { dataLocation: Location.EXTERNAL, externalData: [{ key: 'location', value: path }] };
-    model.graph!.initializer.push(create(TensorProtoSchema, { name, dataType, dims: shape.map(BigInt), ...place }));
-    return { path, data: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) };
-  });
-  const session = { use_external_initializer_file_buffers_directly: '1', 'prepack.enable_parallel': '1' };
-  return openSession(toBinary(ModelProtoSchema, model), settings, merge({ externalData, extra: { session } }, options));
-}
+  /** Gives the outputs in the order of `outputs`, once the device has finished. The caller releases each. */
+  run(input: (name: string) => Pointer, outputs: readonly (readonly [string, Destination])[], options = this.plain): Pointer[] {
+    const { api, release } = this.ort;
+    const binding = api.CreateIoBinding(this.handle);
+    try {
+      for (const name of this.inputs) api.BindInput(binding, name, input(name));
+      for (const [name, place] of outputs) {
+        if ('value' in place) api.BindOutput(binding, name, place.value);
+        else api.BindOutputToDevice(binding, name, place.memoryInfo);
+      }
+      api.RunWithBinding(this.handle, options, binding);
+      return this.ort.outputsOf(binding);
+    } finally {
+      release.IoBinding(binding);
+    }
+  }
 
-/**
- * On the CPU, a product of few rows spends half its time rearranging the matrix, unless that is a constant: the runtime
- * then keeps a rearranged copy. This makes constants of the frozen matrices.
- */
-export function openPacked(
-  bytes: Uint8Array,
-  frozen: ReadonlyMap<string, TensorData>,
-  settings: RuntimeSettings,
-): Promise<ort.InferenceSession> {
-  if (frozen.size === 0) return openSession(bytes, settings);
-  const model = fromBinary(ModelProtoSchema, bytes);
-  const graph = model.graph!;
-  const nodes = allNodes(graph);
-  // What lies outside the loop runs once.
-  const repeated = graph.node.flatMap(({ attribute }) => attribute.flatMap(({ g }) => (g ? allNodes(g) : [])));
-  const products = repeated.filter(({ opType, input }) => ['Gemm', 'MatMulNBits'].includes(opType) && frozen.has(input[1]!));
-  const names = new Set(products.flatMap(({ input }) => input.filter((name) => frozen.has(name))));
-  const size = [...names].reduce((total, name) => total + frozen.get(name)!.data.byteLength, 0);
-  if (size > MAX_PACKED_BYTES) return openSession(bytes, settings);
-
-  // Under a name of their own: tied embeddings are also looked up, and would then be held in both arrangements.
-  const matrices = graph.input.filter(({ name }) => names.has(name));
-  const constants = matrices.map((info) => ({ ...frozen.get(info.name)!, name: `packed:${info.name}`, dataType: elementType(info) }));
-  for (const node of products) node.input = node.input.map((name) => (names.has(name) ? `packed:${name}` : name));
-  const used = new Set(nodes.flatMap(({ input }) => input));
-  graph.input = graph.input.filter(({ name }) => used.has(name));
-  return openWithConstants(model, constants, settings);
+  close(): void {
+    this.ort.release.Session(this.handle);
+  }
 }

@@ -4,7 +4,7 @@ import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { SlotName } from '../plugin/define.js';
 import { type Fault, Graph } from '../plugin/graph.js';
-import type { Lora } from '../plugin/slots.js';
+import type { Agent, Env, Lora } from '../plugin/slots.js';
 import { Misfit, SLOTS, type Wiring } from '../plugin/wiring.js';
 import { Catalog } from '../recipe/catalog.js';
 import { isWithin } from '../recipe/keys.js';
@@ -87,6 +87,15 @@ export class StageCheck {
       await this.graph.dispose();
     }
     return this;
+  }
+
+  /** The agent, also where it needs an env that this machine lacks. */
+  async agentWithoutEnv(): Promise<Agent | undefined> {
+    if (this.slots.agent) return this.slots.agent;
+    const absent = { create: () => ({ observes: [], actions: [] }) as unknown as Env };
+    const plugins = this.recipe.plugins.map((plugin) => (plugin.slot === 'env' ? { ...plugin, ...absent } : plugin));
+    const graph = new Graph(this.config, plugins, async () => this.graph.modelFiles);
+    return graph.buildAlone('agent').catch(() => undefined).finally(() => graph.dispose());
   }
 
   idlenessOf(key: string): Idleness | undefined {

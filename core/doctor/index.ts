@@ -2,11 +2,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { listen, type BrowserEvent } from '../browser/events.js';
-import { checkRecipe } from '../check/index.js';
+import { checkRecipe, type Report } from '../check/index.js';
 import { ConfigError, problemText } from '../config/problem.js';
-import { InputError, messageOf, RecipeError } from '../errors.js';
+import { messageOf, RecipeError } from '../errors.js';
+import { openModel } from '../hub/index.js';
 import { planChecked } from '../memory/plan.js';
 import type { Recipe, Stage } from '../recipe/load.js';
+import { untilAborted } from '../run/abort.js';
 import { Display } from '../run/display.js';
 import { givenDestination } from '../run/folder.js';
 import { parentOf } from '../run/lineage.js';
@@ -44,16 +46,18 @@ async function examineConfig(recipe: Recipe, { findings }: Exam, display: Displa
   if (report.warnings.length === 0) findings.push({ topic: 'config', grade: 'ok', text: 'every key is known, and has an effect' });
   for (const problem of report.warnings) findings.push({ topic: 'config', grade: 'warning', text: problemText(problem) });
   for (const problem of report.obstacles) findings.push({ topic: 'machine', grade: 'fatal', text: problemText(problem) });
-  try {
-    for (const check of report.stages) {
-      const plan = await planChecked(check);
-      const label = report.stages.length > 1 ? `stage ${check.stage.name}: ` : '';
-      if (plan) findings.push({ topic: 'memory', grade: plan.fits ? 'ok' : 'fatal', text: label + plan.text.replace(/^memory: /, '') });
-    }
-  } catch (error) {
-    // Planning is the first thing that tries the device.
-    if (!(error instanceof InputError)) throw error;
-    findings.push({ topic: 'machine', grade: 'fatal', text: error.message });
+  // The plan is of use before the env is installed, too. It takes only the model's small files.
+  const isPending = report.obstacles.length > 0 && report.unopened.length > 0;
+  const fetched = (): Promise<Report> => checkRecipe(recipe, ({ name, revision }) => openModel(name, { revision }).catch(() => undefined));
+  const { stages, unopened } = isPending ? await untilAborted(signal, fetched) : report;
+  for (const name of unopened) findings.push({ topic: 'memory', grade: 'warning', text: `no plan, since ${name} cannot be fetched` });
+  for (const check of stages) {
+    const plan = await planChecked(check);
+    if (!plan) continue;
+    if (plan.fault && findings.every(({ text }) => text !== plan.fault))
+      findings.push({ topic: 'machine', grade: 'fatal', text: plan.fault });
+    const label = stages.length > 1 ? `stage ${check.stage.name}: ` : '';
+    findings.push({ topic: 'memory', grade: plan.fits ? 'ok' : 'fatal', text: label + plan.text.replace(/^memory: /, '') });
   }
   return findings.every(({ grade }) => grade !== 'fatal');
 }

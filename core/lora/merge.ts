@@ -7,10 +7,11 @@ import { writeJson } from '../files.js';
 import { isJsonObject } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { Architecture } from '../model/types.js';
-import { adapterTensors, baseTensors, copyCompanions, readParameters, withDtype } from '../policy/checkpoint.js';
+import { adapterTensors, baseTensors, copyCompanions, withDtype } from '../policy/checkpoint.js';
 import { traceBatch } from '../policy/layout.js';
-import { Program } from '../policy/network.js';
 import { Parameters, type Precision } from '../policy/parameters.js';
+import { Program } from '../policy/program.js';
+import { WeightStore } from '../policy/weights.js';
 import { elementCount } from '../tensor/data.js';
 import { dependencies } from '../tensor/graph.js';
 import type { Tensor } from '../tensor/index.js';
@@ -55,12 +56,16 @@ async function writeShard(
   try {
     await backend.start();
     const read = new Set(dependencies(shard.map(([, tensor]) => tensor)));
-    await readParameters(backend, parameters.all.filter(({ tensor }) => read.has(tensor)), stored);
+    const store = new WeightStore([backend], parameters, 'sampling');
+    await store.read(Object.fromEntries(parameters.all.filter(({ tensor }) => read.has(tensor)).map(({ name }) => [name, stored[name]!])));
     const computed = shard.filter(([, { op }]) => op !== 'Input').map(([name, tensor]) => [`merged:${name}`, tensor] as const);
     const keep = Object.fromEntries(computed.map(([name]) => [name, name]));
-    if (computed.length > 0) await new Program(backend, () => Object.fromEntries(computed)).run([{ keep }]);
-    const held = shard.map(([name, { op, attributes }]) => [name, op === 'Input' ? attributes.name! : `merged:${name}`]);
-    await backend.write(file, Object.fromEntries(held), { dtype });
+    if (computed.length > 0) await new Program(backend, () => Object.fromEntries(computed)).run({ keep });
+    const heldAs = (name: string, { op, attributes }: Tensor): string => (op === 'Input' ? attributes.name! : `merged:${name}`);
+    await store.write(
+      file,
+      shard.map(([name, tensor]) => ({ name, shape: tensor.shape as number[], dtype, worker: 0, held: heldAs(name, tensor) })),
+    );
   } finally {
     await backend.dispose();
   }

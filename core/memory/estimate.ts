@@ -1,6 +1,6 @@
 // What one way of running a model takes, in bytes. The graphs are those that would run, traced without any weights.
+import max from 'lodash/max.js';
 import once from 'lodash/once.js';
-import sum from 'lodash/sum.js';
 import sumBy from 'lodash/sumBy.js';
 import { LARGE_MODEL_BYTES, MAX_PACKED_BYTES, type Backend, type Capacity } from '../backend/types.js';
 import type { AdapterLayout } from '../lora/types.js';
@@ -11,9 +11,11 @@ import { Decoding } from '../policy/decoding.js';
 import { Network } from '../policy/network.js';
 import { Parameters, type Parameter, type Precision } from '../policy/parameters.js';
 import { Scoring } from '../policy/scoring.js';
+import { traceStep } from '../policy/updating.js';
+import { EXCHANGED_VALUES, shardsOf, type Use } from '../policy/weights.js';
 import { partsOf } from '../tensor/compact.js';
-import { elementCount } from '../tensor/data.js';
-import { BYTES, peakOf } from './peak.js';
+import { byteCount, BYTES, elementCount } from '../tensor/data.js';
+import { peakOf } from './peak.js';
 import type { Layouts, Workload } from './workload.js';
 
 export interface Setup {
@@ -25,7 +27,7 @@ export interface Setup {
   readonly layout?: AdapterLayout;
   readonly precision: Precision;
   readonly savings: Savings;
-  readonly trains: boolean;
+  readonly use: Use;
   readonly capacity: Capacity;
   readonly layouts: Layouts;
 }
@@ -36,78 +38,93 @@ export interface Bytes {
   readonly gpu: number;
 }
 
-/** Node, the runtime and its graphs, in each worker; and a driver's context. */
-const PROCESS = 0.35e9;
+/** Node, the runtime and its graphs, in each worker; the same with a GPU's libraries; and a driver's context on the GPU. */
+const PROCESS = 0.25e9;
+const GPU_PROCESS = 3e9;
 const CONTEXT = 0.6e9;
 /** What the runtime's pool takes for each byte that is in use: a freed block does not fit every later request. */
 const SLACK = 1.2;
-/** A cache has room to grow by half, and is copied when it grows. A stretch of decoding copies the rows that it reads. */
-const CACHE_ROOM = 2.5;
 /** Tensors of the vocabulary's size that drawing a token takes. */
 const DRAW_COPIES = 8;
 
-function bytesOf(parameters: readonly Parameter[]): number {
-  const parts = parameters.flatMap(({ name, shape, form }) => partsOf(name, shape, form));
-  return sumBy(parts, ({ shape, dtype }) => elementCount(shape) * BYTES[dtype]);
-}
+const valuesOf = (parameters: readonly Parameter[]): number => sumBy(parameters, ({ shape }) => elementCount(shape));
+const bytesOf = (parameters: readonly Parameter[]): number =>
+  sumBy(parameters.flatMap(({ name, shape, form }) => partsOf(name, shape, form)), byteCount);
 
 export class Estimate {
   readonly weights: number;
-  /** The gradient, the optimizer's state and the reference. */
+  /** In one worker: the gradient, the reference, and its shard of the master weights and the optimizer's state. */
   readonly state: number;
-  private readonly trainable: number;
+  readonly trains: boolean;
+  private readonly parameters: Parameters;
+  private readonly network: Network;
   private readonly scoring: Scoring;
   private readonly decoding: Decoding;
   private readonly peaks = {
-    gradient: once(() => peakOf(this.scoring.backward.trace())),
+    gradient: once(() => peakOf(this.scoring.backward.trace(), /^sum:/)),
     scores: once(() => peakOf(this.scoring.forward.trace())),
-    prompts: once(() => peakOf(this.decoding.prompts.trace())),
+    prompts: once(() => peakOf(this.decoding.program.trace(), /^new:/)),
+    images: once(() => peakOf(this.network.encoder?.program.trace() ?? {})),
+    update: once(() => {
+      const { optimizer, precision, use } = this.setup;
+      const shape = [max(this.parameters.trainable.map((parameter) => elementCount(parameter.shape)))!];
+      const step = traceStep(optimizer, this.parameters.gradientType, precision.half ?? 'float32');
+      return use === 'training' ? SLACK * peakOf(step)({ gradient: { shape } }) : 0;
+    }),
   };
 
   constructor(readonly setup: Setup) {
-    const { architecture, backend, objective, optimizer, adapter, layout, precision, savings, trains } = setup;
-    const parameters = new Parameters(adapter, layout, precision);
-    const network = new Network(architecture, parameters, backend, savings);
-    this.scoring = new Scoring(network, objective);
-    this.decoding = new Decoding(network, { endTokens: new Set(), decode: () => '' });
-    this.weights = bytesOf(parameters.all);
-    this.trainable = bytesOf(parameters.trainable);
-    this.state = trains ? this.trainable * (1 + optimizer.state.length + Number(objective.usesReference)) : 0;
+    const { architecture, backend, objective, optimizer, adapter, layout, precision, savings, use, capacity } = setup;
+    this.parameters = new Parameters(adapter, layout, precision);
+    this.network = new Network(architecture, this.parameters, backend, savings);
+    this.scoring = new Scoring(this.network, objective);
+    this.decoding = new Decoding(this.network, { endTokens: new Set(), decode: () => '' });
+    const { all, trainable, gradientType } = this.parameters;
+    const shard = (own: readonly Parameter[]): number =>
+      4 * (optimizer.state.length * valuesOf(own) + valuesOf(own.filter(({ form }) => form !== 'float32')));
+    const owned = use === 'training' ? max(shardsOf(trainable, capacity.workers).map(shard))! : 0;
+    this.trains = use !== 'sampling';
+    this.weights = bytesOf(all);
+    this.state = this.trains ? BYTES[gradientType] * valuesOf(trainable) + (objective.usesReference ? bytesOf(trainable) : 0) + owned : 0;
   }
 
   /** Of a pass that takes the gradient of `count` samples, and of one that only scores them. */
   training(workload: Workload, count: number): { gradient: number; scores: number } {
-    if (!this.setup.trains) return { gradient: 0, scores: 0 };
+    if (!this.trains) return { gradient: 0, scores: 0 };
     const feeds = this.setup.layouts.training(workload, count);
-    return { gradient: SLACK * this.peaks.gradient()(feeds), scores: SLACK * this.peaks.scores()(feeds) };
+    const { count: images, down, across } = workload.images;
+    const perImageToken = sumBy(this.network.frozenEncoder?.features, (tensor) => tensor.size(1) * BYTES[tensor.dtype]);
+    const features = count * images * down * across * perImageToken;
+    return { gradient: SLACK * this.peaks.gradient()(feeds) + features, scores: SLACK * this.peaks.scores()(feeds) + features };
   }
 
-  /** Of the last pass over a prompt, and of decoding for each token that is cached and for each row. */
+  /** Of a pass over a prompt or its images, and of decoding for each token that is cached and for each row. */
   sampling(workload: Workload): { prompts: number; cachedToken: number; row: number } {
     const { architecture, layouts } = this.setup;
-    const peaks = layouts.prompt(workload).map(this.peaks.prompts());
-    const cachedToken = 4 * this.decoding.caches.size * architecture.heads.keys * architecture.heads.size;
-    return { prompts: SLACK * Math.max(...peaks), cachedToken, row: 4 * DRAW_COPIES * architecture.vocabularySize };
+    const peaks = layouts.prompt(workload).flatMap((feeds) => [this.peaks.prompts()(feeds), this.peaks.images()(feeds)]);
+    const pages = [...this.decoding.pages.values()];
+    // A step gathers one layer's keys and values, and has scores for each head, in a few copies.
+    const gathered = 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
+    const cachedToken = sumBy(pages, byteCount) + SLACK * gathered;
+    return { prompts: SLACK * Math.max(...peaks), cachedToken, row: SLACK * 4 * DRAW_COPIES * architecture.vocabularySize };
   }
 
-  /** All of it, given the bytes of each kind of pass, of the cache, and of drawing tokens. */
+  /** All of it, given the bytes of each kind of pass, of the cache, and of drawing tokens. The cache is freed before training. */
   total(parts: { gradient: number; scores: number; prompts: number; cache: number; draws: number }): Bytes {
-    const { weights, state, trainable, setup: { capacity, trains } } = this;
+    const { weights, state, parameters, setup: { capacity: { device, workers } } } = this;
     const { gradient, scores, prompts, cache, draws } = parts;
-    const decoding = SLACK * (cache + draws);
-    // Outputs are copied out of the runtime, and the tensors that they replace are freed a little later.
-    const replaced = trains ? trainable : 0;
-    const others = (capacity.workers - 1) * (PROCESS + weights + 2 * replaced);
-    const held = PROCESS + weights + state + others + Math.max(replaced, CACHE_ROOM * cache);
-    if (capacity.device !== 'cpu') {
-      // While a session loads, the host has the frozen weights twice.
-      const host = held + capacity.workers * (weights - trainable) + (capacity.workers - 1) * CACHE_ROOM * cache;
-      return { host, gpu: CONTEXT + weights + Math.max(replaced + gradient, prompts, cache + decoding) };
-    }
-    const isPacked = cache > 0 && weights - trainable <= MAX_PACKED_BYTES;
-    const pools = [gradient, scores, prompts, decoding];
-    const packed = isPacked ? weights - trainable : 0;
-    const passing = packed + (weights > LARGE_MODEL_BYTES ? Math.max(...pools) : sum(pools));
-    return { host: held + capacity.workers * passing, gpu: 0 };
+    const passing = Math.max(gradient, scores, this.peaks.update(), prompts + cache + draws);
+    const largest = (some: readonly Parameter[]): number => max(some.map(({ shape }) => elementCount(shape))) ?? 0;
+    const exchanged = Math.min(valuesOf(parameters.trainable), EXCHANGED_VALUES + largest(parameters.trainable));
+    const shared = this.trains ? (workers - 1) * exchanged * BYTES[parameters.gradientType] : 0;
+    // Tensors pass through the host one at a time: as stored, as float32, and in their form.
+    if (device !== 'cpu')
+      return { host: workers * (GPU_PROCESS + 8 * largest(parameters.all)) + shared, gpu: CONTEXT + weights + state + passing };
+
+    const frozen = weights - bytesOf(parameters.trainable);
+    const packed = cache > 0 && frozen <= MAX_PACKED_BYTES ? frozen : 0;
+    // A small model's graphs each keep the most memory that they have used.
+    const pools = weights > LARGE_MODEL_BYTES ? passing : gradient + scores + prompts + cache + draws;
+    return { host: workers * (PROCESS + weights + state + packed + pools) + shared, gpu: 0 };
   }
 }

@@ -50,7 +50,7 @@ function greatest(holds: (x: number) => boolean): number {
 
 export function fitOf(estimate: Estimate, demand: Demand): Fit {
   const { workload } = demand;
-  const { architecture, capacity, savings, trains } = estimate.setup;
+  const { trains, setup: { architecture, capacity, savings } } = estimate;
   const one = estimate.training(workload, 1);
   const probed = demand.samples > 1 && trains ? clamp(Math.round(PROBE_TOKENS / workload.tokens), 2, demand.samples) : 1;
   const several = probed > 1 ? estimate.training(workload, probed) : one;

@@ -1,10 +1,8 @@
 // The most memory that a graph takes at one moment, found by following ONNX Runtime's order and its reuse of buffers.
-import type { DataType } from '../tensor/data.js';
+import { BYTES } from '../tensor/data.js';
 import { dependencies } from '../tensor/graph.js';
 import type { Tensor } from '../tensor/index.js';
 import { valueOf } from '../tensor/shape.js';
-
-export const BYTES: Readonly<Record<DataType, number>> = { float32: 4, float16: 2, int32: 4, int64: 8, uint8: 1, bool: 1 };
 
 /** The shape of each of a graph's inputs. */
 export type Shapes = Readonly<Record<string, { readonly shape: readonly number[] }>>;
@@ -43,7 +41,7 @@ function runtimeOrder(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boo
 }
 
 /** Plans once, and then gives the peak for any sizes. */
-function schedule(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boolean): (bytes: Sizes) => number {
+function schedule(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boolean, inPlace?: ReadonlySet<Tensor>): (bytes: Sizes) => number {
   const order = runtimeOrder(roots, isGiven);
   const steps = new Map(order.map((tensor, step) => [tensor, step]));
   const owner = (tensor: Tensor): Tensor =>
@@ -56,7 +54,7 @@ function schedule(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boolean
   const alike = new Map<string, Buffer[]>();
   const results = new Map<Tensor, Tensor[]>();
   order.forEach((tensor, step) => {
-    if (owner(tensor) !== tensor || WITHOUT_VALUES.has(tensor.op)) return;
+    if (owner(tensor) !== tensor || WITHOUT_VALUES.has(tensor.op) || inPlace?.has(tensor)) return;
     const region = tensor.op === 'Result' ? tensor.inputs[0]! : undefined;
     if (region) results.set(region, [...(results.get(region) ?? []), tensor]);
     const [from, to] = [region ? steps.get(region)! : step, lastUse.get(tensor)!];
@@ -92,11 +90,15 @@ function schedule(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boolean
   };
 }
 
-/** The bytes of all that the graph computes, outputs included and inputs not, for given feeds. A size that no feed has counts as 1. */
-export function peakOf(outputs: Readonly<Record<string, Tensor>>): (feeds: Shapes) => number {
+/**
+ * The bytes of all that the graph computes, for given feeds: outputs included, unless their names match `inPlace`, and inputs not.
+ * A size that no feed has counts as 1.
+ */
+export function peakOf(outputs: Readonly<Record<string, Tensor>>, inPlace?: RegExp): (feeds: Shapes) => number {
   const roots = Object.values(outputs);
   const inputs = dependencies(roots).filter(({ op }) => op === 'Input');
-  const peak = schedule(roots, ({ op }) => op === 'Input');
+  const placed = new Set(Object.keys(outputs).flatMap((name) => (inPlace?.test(name) ? outputs[name]! : [])));
+  const peak = schedule(roots, ({ op }) => op === 'Input', placed);
   return (feeds) => {
     const symbols: Record<string, number> = {};
     for (const { attributes, shape } of inputs) {

@@ -12,18 +12,24 @@ import { continuedAdapter } from '../policy/checkpoint.js';
 import type { Precision } from '../policy/parameters.js';
 import { mostLogitRows } from '../policy/scoring.js';
 import type { Limits } from '../policy/types.js';
+import type { Use } from '../policy/weights.js';
 import { Estimate, type Bytes, type Setup } from './estimate.js';
 import { fitOf, type Demand, type Fit } from './fit.js';
 import { fitText, refusalText, type Remedy } from './text.js';
 import { Layouts, longestSample, type Screenshots } from './workload.js';
 
-export type PlanSlots = Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective' | 'agent'>;
+export type PlanSlots = Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective'> & {
+  readonly agent: Pick<BuiltSlots['agent'], 'observes' | 'maxScreenshots'>;
+};
 
 export interface MemoryPlan {
   readonly fits: boolean;
   /** What it needs and how it will run; or why it cannot, and the overrides that would fit. */
   readonly text: string;
+  /** Why the device does not work here. The plan is then for the memory that the settings state. */
+  readonly fault?: string;
   readonly bytes: Bytes;
+  readonly use: Use;
   readonly precision: Precision;
   readonly savings: Savings;
   readonly limits: Limits;
@@ -55,15 +61,20 @@ function savingsAllowed({ chunking, activation_checkpointing: recompute }: Polic
   return useful.map(({ again, chunked }) => ({ recompute: again, chunks: chunked ? CHUNKS : undefined }));
 }
 
-/** The CPU has no float16 products, and would hold a float32 copy of each matrix too. */
-function precisionOf({ precision, quantization }: Policy, { device }: Capacity): Precision {
-  return { half: precision === 'float16' && device !== 'cpu', quantization: quantization === 'none' ? undefined : quantization };
+/** The CPU has no products in a half type, and only CUDA has them in bfloat16. */
+function precisionOf({ precision, gradient_precision, quantization }: Policy, { device, bfloat16 }: Capacity): Precision {
+  const possible = { auto: bfloat16, bfloat16, float16: device !== 'cpu', float32: false };
+  return {
+    half: possible[precision] ? (precision === 'float16' ? 'float16' : 'bfloat16') : undefined,
+    gradient: device === 'cpu' || device === 'cuda' ? gradient_precision : undefined,
+    quantization: quantization === 'none' ? undefined : quantization,
+  };
 }
 
-async function screenshotGrid(files: ModelFiles, { model, agent }: PlanSlots): Promise<Screenshots | undefined> {
+async function screenshotGrid(files: ModelFiles, { model, agent }: PlanSlots, turns: number | null): Promise<Screenshots | undefined> {
   const { vision } = model.architecture;
   const processor = vision && agent.observes.includes('screenshot') ? await loadImageProcessor(files) : undefined;
-  return processor && { ...processor.tokenGrids(SCREENSHOT), most: agent.maxScreenshots ?? Infinity };
+  return processor && { ...processor.tokenGrids(SCREENSHOT), most: Math.min(agent.maxScreenshots ?? Infinity, turns ?? Infinity) };
 }
 
 /** Ever greater departures from the settings. Each includes those before it. */
@@ -77,8 +88,13 @@ function* departures(setup: Omit<Setup, 'savings'>, given: Policy): Generator<De
   const now = (): Departure => ({ overrides: [...overrides].map((pair) => pair.join('=')), policy, adapter });
   for (const key of ['chunking', 'activation_checkpointing'] as const) if (policy[key] === false) change(key, 'auto');
   yield now();
-  if (setup.capacity.device !== 'cpu' && policy.precision !== 'float16') {
-    change('precision', 'float16');
+  const { device, bfloat16 } = setup.capacity;
+  if (device !== 'cpu' && !setup.precision.half) {
+    change('precision', bfloat16 ? 'bfloat16' : 'float16');
+    yield now();
+  }
+  if (bfloat16 && !adapter && setup.use !== 'sampling' && policy.gradient_precision === 'float32') {
+    change('gradient_precision', 'bfloat16');
     yield now();
   }
   if (policy.from_scratch) return;
@@ -95,26 +111,34 @@ function* departures(setup: Omit<Setup, 'savings'>, given: Policy): Generator<De
 }
 
 export function fitting(plan: MemoryPlan): MemoryPlan {
+  if (plan.fault) throw new InputError(plan.fault);
   if (!plan.fits) throw new InputError(plan.text);
   return plan;
 }
 
-/** The plan of a stage that passed its checks. Undefined if its model is served, or was not opened. */
-export async function planChecked({ stage: { config }, slots, wiring: { files } }: StageCheck): Promise<MemoryPlan | undefined> {
-  if (!files || !slots.model || slots.sampler?.served) return undefined;
-  return planMemory(config, slots as BuiltSlots, files, config.grpo.max_num_steps > 0);
+export function useIn({ grpo }: RecipeConfig): Use {
+  return grpo.max_num_steps > 0 ? 'training' : 'sampling';
 }
 
-/** `trains` is false for an evaluation. */
-export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: ModelFiles, trains: boolean): Promise<MemoryPlan> {
+/** The plan of a stage whose config has no errors. Undefined if its model is served, or was not opened. */
+export async function planChecked(check: StageCheck): Promise<MemoryPlan | undefined> {
+  const { stage: { config }, slots, wiring: { files } } = check;
+  if (!files || !slots.model || slots.sampler?.served) return undefined;
+  // Of an agent that cannot be built, the worst is assumed.
+  const agent = (await check.agentWithoutEnv()) ?? { observes: ['screenshot'] };
+  return planMemory(config, { ...(slots as BuiltSlots), agent }, files, useIn(config));
+}
+
+export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: ModelFiles, use: Use): Promise<MemoryPlan> {
+  const trains = use !== 'sampling';
   const { model: { architecture }, backend, lora: { adapter }, optimizer, objective } = slots;
   const { policy, grpo } = config;
   const capacity = (await backend.capacity?.()) ?? { device: 'cpu', workers: 1, host: Infinity };
-  const screenshot = await screenshotGrid(files, slots);
+  const screenshot = await screenshotGrid(files, slots, grpo.max_rollout_turns);
   const layout = continuedAdapter(adapter, architecture);
   const precision = precisionOf(policy, capacity);
   const layouts = new Layouts(architecture);
-  const setup = { architecture, backend, objective, optimizer, adapter, layout, precision, capacity, trains, layouts };
+  const setup = { architecture, backend, objective, optimizer, adapter, layout, precision, capacity, use, layouts };
 
   const evaluates = !trains || grpo.val_at_start || grpo.val_at_end || grpo.val_period > 0;
   const rollouts = trains && objective.learnsFrom === 'rollouts' ? grpo.num_prompts_per_step * grpo.num_generations_per_prompt : 0;
@@ -135,7 +159,8 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
     if (fit.hasRoom && fit.samples >= roomy) break;
   }
   const { fits, bytes, limits, estimate: { setup: { savings } } } = fit!;
-  if (fits) return { fits, text: fitText(fit!, policy), bytes, precision, savings, limits };
+  const plan = { fits, fault: capacity.fault, bytes, use, precision, savings, limits };
+  if (fits) return { ...plan, text: fitText(fit!, policy) };
 
   const remedies: Remedy[] = [];
   for (const other of departures(setup, policy)) {
@@ -158,5 +183,5 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
     }
     if (shorter) remedies.push(shorter);
   }
-  return { fits, text: refusalText(fit!, policy, files.name, remedies.slice(-MOST_REMEDIES)), bytes, precision, savings, limits };
+  return { ...plan, text: refusalText(fit!, policy, files.name, remedies.slice(-MOST_REMEDIES)) };
 }

@@ -1,4 +1,5 @@
 import type { RecipeConfig } from '../../schemas/options.js';
+import { DEVICE_NAMES } from '../backend/devices.js';
 import type { Capacity } from '../backend/types.js';
 import { sizeText } from '../run/space.js';
 import type { Bytes } from './estimate.js';
@@ -19,22 +20,24 @@ function there({ device, host, gpu }: Capacity): string {
 }
 
 function basis({ workload: { tokens, images }, estimate }: Fit, { max_total_sequence_length: stated }: RecipeConfig['policy']): string {
-  const { weights, state, setup } = estimate;
+  const { weights, state, trains, setup } = estimate;
   const unit = images.areTiles ? 'image tile' : 'screenshot';
   const screenshots = images.count === 0 ? '' : ` with ${images.count} ${unit}${images.count > 1 ? 's' : ''}`;
   const assumed = stated === null && tokens < setup.architecture.contextLength ? ' (assumed: set policy.max_total_sequence_length)' : '';
-  const trained = setup.trains ? `, gradient and optimizer ${sizeText(state)}` : '';
+  const trained = trains ? `, gradient and optimizer ${sizeText(state)}${setup.capacity.workers > 1 ? ' a worker' : ''}` : '';
   return `weights ${sizeText(weights)}${trained}; the longest sample has ${tokens.toLocaleString('en-US')} tokens${screenshots}${assumed}`;
 }
 
 export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
-  const { capacity, savings, precision, trains } = fit.estimate.setup;
+  const { trains, setup: { capacity, savings, precision } } = fit.estimate;
+  const isUnmet = !['auto', 'float32', precision.half].includes(policy.precision);
   const ways = [
     trains && `micro-batches of ${fit.samples}`,
     fit.rows > 0 && `${fit.rows} decoded at a time`,
     savings.chunks && 'in chunks',
     savings.recompute && 'recomputing layers',
-    policy.precision === 'float16' && !precision.half && 'in float32, since the CPU has no float16 products',
+    precision.half && `in ${precision.half}`,
+    isUnmet && `in float32, since ${DEVICE_NAMES[capacity.device]} has no ${policy.precision} products here`,
   ];
   // Of an assumed length, the figure for full batches would only be the share of the machine that they may grow into.
   const full = policy.max_total_sequence_length === null ? '' : `; up to ${needs(fit.bytes, capacity)} if they share no prefix`;

@@ -2,11 +2,12 @@
 import mapValues from 'lodash/mapValues.js';
 import memoize from 'lodash/memoize.js';
 import range from 'lodash/range.js';
+import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Patches } from '../chat/types.js';
 import type { Architecture } from '../model/types.js';
 import { passes } from '../policy/decoding.js';
-import { layOut } from '../policy/layout.js';
+import { imagesOf, layOutPrompts } from '../policy/layout.js';
 import { layOutReplies } from '../policy/scoring.js';
 import { PrefixTree } from '../policy/tree.js';
 import type { Sequence } from '../policy/types.js';
@@ -74,18 +75,32 @@ export class Layouts {
   constructor(private readonly architecture: Architecture) {}
 
   readonly training = memoize(
-    (workload: Workload, count: number): Shapes =>
-      shapesOf(layOutReplies(this.architecture, madeUp(this.architecture, workload, count)).feeds),
+    (workload: Workload, count: number): Shapes => {
+      const { images, feeds } = layOutReplies(this.architecture, madeUp(this.architecture, workload, count));
+      return { ...shapesOf(feeds(images)), ...this.imageShapes(images) };
+    },
     (...args) => JSON.stringify(args),
   );
 
-  /** The last passes over a prompt. */
+  /** The largest passes over a prompt: its first, and its last. */
   readonly prompt = memoize((workload: Workload): Shapes[] => {
     const { architecture } = this;
     const tree = new PrefixTree(architecture.vision);
     tree.add(madeUp(architecture, workload, 1)[0]!.prompt);
     const nodes = tree.nodes();
     nodes.forEach((node, slot) => (node.slot = slot));
-    return [...passes(nodes)].slice(-2).map((pass) => shapesOf(layOut(architecture, pass, [], pass[0]!.slot)));
+    const all = [...passes(nodes)];
+    return [all[0]!, ...all.slice(1).slice(-2)].map((pass) => ({
+      ...shapesOf(layOutPrompts(architecture, pass, [], imagesOf(pass))),
+      ...this.imageShapes(imagesOf(pass)),
+    }));
   }, JSON.stringify);
+
+  /** The tower's inputs, and its outputs as the language model's. */
+  private imageShapes(images: readonly Patches[]): Shapes {
+    const { vision } = this.architecture;
+    if (!vision) return {};
+    const rows = sumBy(images, (image) => (image.rows * image.columns) / vision.merge ** 2);
+    return { ...shapesOf(vision.feeds(images)), 'image:features.0': { shape: [rows] } };
+  }
 }

@@ -1,5 +1,6 @@
-import { integers, type Feeds } from '../tensor/data.js';
-import { attention, input, mapped, where, type Tensor } from '../tensor/index.js';
+import range from 'lodash/range.js';
+import { floats, integers, longs, type Feeds } from '../tensor/data.js';
+import { attention, cast, constant, input, mapped, matmul, softmax, where, type Tensor } from '../tensor/index.js';
 import { product, type Dim } from '../tensor/shape.js';
 import type { Savings } from './savings.js';
 import type { Heads } from './types.js';
@@ -9,6 +10,8 @@ export interface KeyRange {
   readonly key: number;
   readonly from: number;
   to: number;
+  /** For a key in the cache: the step from which it is there. Default: 0. */
+  readonly since?: number;
 }
 
 /** The parts of each block's `KeyRange`s: [blocks, 1, span]. */
@@ -30,7 +33,7 @@ function tableFeeds(
   const shape = [counts.length, 1, span];
   return {
     [`${name}:order`]: integers(Int32Array.from({ length: width }, (_, index) => index), [width, 1]),
-    [`${name}:counts`]: integers(counts.map((count) => Math.max(count, 1)), [counts.length, 1]),
+    [`${name}:counts`]: longs(counts.map((count) => Math.max(count, 1)), [counts.length, 1]),
     [`${name}:keys`]: integers(keys, shape),
     [`${name}:from`]: integers(from, shape),
     [`${name}:to`]: integers(to, shape),
@@ -51,7 +54,7 @@ export class BlockAttention {
 
   /** `cutLike` names the attention whose blocks these are. */
   constructor(
-    name: string,
+    private readonly name: string,
     private readonly heads: Heads,
     private readonly savings: Savings = {},
     private readonly cutLike = name,
@@ -61,19 +64,25 @@ export class BlockAttention {
     // The query heads that share a key head stand in consecutive rows.
     this.order = input(`${name}:order`, [width, 1], 'int32').expand([width, heads.queries / heads.keys]).reshape([-1, 1]);
     this.length = product([blocks, width]);
-    this.counts = input(`${name}:counts`, [blocks, 1], 'int32');
+    this.counts = input(`${name}:counts`, [blocks, 1], 'int64');
     this.tables = [table('keys'), table('from'), table('to')];
     this.mask = this.maskOf(this.tables);
   }
 
-  static feeds(name: string, width: number, blocks: readonly (readonly KeyRange[])[]): Feeds {
-    return tableFeeds(name, width, blocks.map(({ length }) => length), (block, start, keys, from, to) => {
-      blocks[block]!.forEach((range, at) => {
-        keys[start + at] = range.key;
-        from[start + at] = range.from;
-        to[start + at] = range.to;
+  /** `paged`: for `overPages`. */
+  static feeds(name: string, width: number, blocks: readonly (readonly KeyRange[])[], paged = false): Feeds {
+    const feeds = tableFeeds(name, width, blocks.map(({ length }) => length), (block, start, keys, from, to) => {
+      blocks[block]!.forEach((seen, at) => {
+        keys[start + at] = seen.key;
+        from[start + at] = seen.from;
+        to[start + at] = seen.to;
       });
     });
+    if (!paged) return feeds;
+    const { shape, data: { length } } = feeds[`${name}:keys`]!;
+    const since = new Float32Array(length);
+    blocks.forEach((block, index) => block.forEach((seen, at) => (since[index * shape[2]! + at] = seen.since ?? 0)));
+    return { ...feeds, [`${name}:since`]: floats(since, shape) };
   }
 
   /** For consecutive groups of these sizes, in each of which all see all. */
@@ -115,6 +124,29 @@ export class BlockAttention {
     return mixed!.reshape(q.shape);
   }
 
+  /**
+   * Attention to a cache, whose pages the keys name, at a `step` of decoding. Its products run in the cache's type. It has no gradient.
+   * q: [tokens, heads × size]. k, v: [pages, key heads × size].
+   */
+  overPages(step: Tensor): (q: Tensor, k: Tensor, v: Tensor) => Tensor {
+    const { heads: { keys, size }, tables: [table] } = this;
+    const mask = this.mask.add(where(input(`${this.name}:since`, table.shape).greater(step), HIDDEN, 0));
+    // Seen as [pages × key heads, size], a cache gives each head's keys in one lookup.
+    const rows = table.reshape([1, -1]).mul(constant(keys).toIndex()).add(constant(range(keys), [keys, 1]).toIndex()).reshape([-1]);
+    const inBlocks = (x: Tensor): Tensor => x.reshape([keys, table.shape[0]!, -1, size]);
+    const seen = (cache: Tensor): Tensor => inBlocks(cache.reshape([-1, size]).gather(rows));
+    return (q, k, v) => {
+      const queries = cast(inBlocks(this.byHead(q.mul(1 / Math.sqrt(size)))), k.dtype);
+      const shares = softmax(matmul(queries, seen(k), { transposeB: true }).toFloat().add(mask));
+      return this.byToken(matmul(cast(shares, v.dtype), seen(v)).toFloat(), q);
+    };
+  }
+
+  /** Undoes `byHead`, into the shape of `q`. */
+  private byToken(x: Tensor, q: Tensor): Tensor {
+    return x.reshape([this.heads.keys, -1, q.size(-1) / this.heads.keys]).transpose([1, 0, 2]).reshape(q.shape);
+  }
+
   private maskOf([, from, to]: Tables): Tensor {
     return where(this.order.less(from), HIDDEN, where(this.order.less(to), 0, HIDDEN));
   }
@@ -123,7 +155,6 @@ export class BlockAttention {
     const { keys, size } = this.heads;
     const inBlocks = (x: Tensor): Tensor => x.reshape([keys, mask.shape[0]!, -1, size]);
     const seen = (x: Tensor): Tensor => inBlocks(x.gather(table.reshape([-1]), 1));
-    const mixed = attention(inBlocks(this.byHead(q.mul(1 / Math.sqrt(size)))), seen(k), seen(v), mask);
-    return mixed.reshape([keys, -1, q.size(-1) / keys]).transpose([1, 0, 2]).reshape(q.shape);
+    return this.byToken(attention(inBlocks(this.byHead(q.mul(1 / Math.sqrt(size)))), seen(k), seen(v), mask), q);
   }
 }

@@ -146,7 +146,7 @@ export class PatchRow {
     });
     const feeds = {
       ...BlockAttention.groupFeeds('image', blockWidth, sizes),
-      'image:pixels': { shape: [length, patchBytes], data: pixels },
+      'image:pixels': { shape: [length, patchBytes], dtype: 'uint8' as const, data: pixels },
       'image:positions': floats(positions, [length, 2]),
     };
     return { feeds, blockWidth, length };

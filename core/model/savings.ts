@@ -1,3 +1,4 @@
+import type { HalfType } from '../tensor/data.js';
 import { inChunks, recomputed, type Tensor } from '../tensor/index.js';
 import { halved } from '../tensor/matrix.js';
 import type { Weights } from './types.js';
@@ -6,8 +7,8 @@ import type { Weights } from './types.js';
 export interface Savings {
   /** Keep only each layer's input for the gradient, and run the layer again. */
   readonly recompute?: boolean;
-  /** Keep that input in float16. */
-  readonly halfInputs?: boolean;
+  /** Keep that input in this type. */
+  readonly halfInputs?: HalfType;
   /** Attention takes a block of queries at a time, and the MLP and the logits at most so many rows. */
   readonly chunks?: { readonly mlp: number; readonly logits: number };
 }
@@ -16,7 +17,7 @@ export const CHUNKS = { mlp: 2048, logits: 256 };
 
 export function asLayer({ recompute, halfInputs }: Savings, x: Tensor, body: (x: Tensor) => Tensor): Tensor {
   if (!recompute) return body(x);
-  const input = halfInputs ? halved(x) : (): Tensor => x;
+  const input = halfInputs ? halved(x, halfInputs) : (): Tensor => x;
   return recomputed(() => body(input()));
 }
 

@@ -1,22 +1,15 @@
-import { concat, zeros, type Tensor } from '../tensor/index.js';
+import { maximum, type Tensor } from '../tensor/index.js';
 import type { Decoder } from './decoder.js';
-import type { Savings } from './savings.js';
 import type { Architecture, TokenBatch, Vision, Weights } from './types.js';
 
-export interface Tower extends Vision {
-  /** Each [merged patches, text width]. The first replaces the placeholders' embeddings; the others are added after the first layers. */
-  features(weights: Weights, savings: Savings): Tensor[];
-}
-
 /** A language model that reads a vision tower's output. */
-export function seeing(decoder: Decoder, tower: Tower): Architecture {
+export function seeing(decoder: Decoder, tower: Vision): Architecture {
   const states = (weights: Weights, batch: TokenBatch): Tensor => {
-    const all = tower.features(weights, batch.savings ?? {});
-    // Row 0 is for text tokens, which get nothing.
-    const perToken = all.map((rows) => concat(zeros([1, rows.size(-1)]), rows).gather(batch.imageRows));
-    const isText = batch.imageRows.toFloat().less(0.5).toFloat().reshape([-1, 1]);
+    const all = batch.imageFeatures ?? tower.features(weights, batch.savings ?? {});
+    const row = batch.imageRows.toFloat().sub(1);
+    const [isText, isImage] = [row.less(-0.5), row.greater(-0.5)].map((mask) => mask.toFloat().reshape([-1, 1])) as [Tensor, Tensor];
     return decoder.states(weights, batch, (hidden, layer) => {
-      const features = perToken[layer];
+      const features = all[layer]?.gather(maximum(row, 0).toIndex()).toFloat().mul(isImage);
       return features ? (layer === 0 ? hidden.mul(isText) : hidden).add(features) : hidden;
     });
   };

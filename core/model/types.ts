@@ -34,6 +34,8 @@ export interface TokenBatch {
   readonly positions: Tensor;
   /** [tokens]: 0 for text; for an image's token, 1 + its index among the merged patches of the pass. */
   readonly imageRows: Tensor;
+  /** The vision tower's outputs, where another graph has computed them. */
+  readonly imageFeatures?: readonly Tensor[];
   /** [outputs]: the tokens whose logits are wanted. */
   readonly outputs: Tensor;
   readonly savings?: Savings;
@@ -48,7 +50,9 @@ export interface Vision {
   readonly patchSize: number;
   /** Whether an image's tokens take positions as text does, and not those of their grid. */
   readonly sequentialPositions?: boolean;
-  /** The inputs that the vision tower declared in `logits`, for the images of one pass. */
+  /** Each [merged patches, text width]. The first replaces the placeholders' embeddings; the others are added after the first layers. */
+  features(weights: Weights, savings: Savings): Tensor[];
+  /** The inputs that `features` declared, for the images of one pass. */
   feeds(images: readonly Patches[]): Feeds;
 }
 

@@ -2,8 +2,6 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import groupBy from 'lodash/groupBy.js';
-import type { Backend } from '../backend/types.js';
 import { saveImageOverrides } from '../chat/image-settings.js';
 import { InputError } from '../errors.js';
 import { writeJson } from '../files.js';
@@ -14,12 +12,11 @@ import type { Adapter } from '../lora/types.js';
 import { ModelSettings } from '../model/settings.js';
 import type { Architecture } from '../model/types.js';
 import { Random } from '../random.js';
-import type { Form } from '../tensor/compact.js';
-import { elementCount, type FloatData } from '../tensor/data.js';
+import { elementCount, floats, type FloatData } from '../tensor/data.js';
 import { listTensors, readTensor, type StoredTensor, type StoredType } from '../tensor/safetensors.js';
 import { sameShape, show } from '../tensor/shape.js';
-import type { Network } from './network.js';
 import type { Parameter, Parameters } from './parameters.js';
+import type { WeightStore } from './weights.js';
 
 /** What a saved model needs beside `config.json` and its weights. */
 export const COMPANIONS = new Set([
@@ -57,7 +54,7 @@ function initial({ name, shape, init }: Parameter, { files, seed }: WeightSource
   if (init === 'uniform') for (let i = 0; i < data.length; i++) data[i] = (2 * random.next() - 1) / Math.sqrt(shape[1]!);
   if (init === 'xavier') for (let i = 0; i < data.length; i++) data[i] = Math.sqrt(2 / (shape[0]! + shape[1]!)) * random.normal();
   if (init === 'gaussian') for (let i = 0; i < data.length; i++) data[i] = random.normal() / shape[0]!;
-  return { shape, data };
+  return floats(data, shape);
 }
 
 export function locate(
@@ -143,32 +140,26 @@ export async function baseTensors(
   return located;
 }
 
-/** Puts those of `parameters` that are in `stored` into the backend, each in its form. */
-export async function readParameters(
-  backend: Backend,
-  parameters: readonly Parameter[],
-  stored: Readonly<Record<string, StoredTensor>>,
+/** Puts every parameter into the store. `meanwhile` is work for the time in which the backends read. */
+export async function loadWeights(
+  store: WeightStore,
+  architecture: Architecture,
+  sources: WeightSources,
+  saved?: SavedAdapter,
+  meanwhile?: () => void,
 ): Promise<void> {
-  const found = parameters.filter(({ name }) => Object.hasOwn(stored, name));
-  for (const [form, group] of Object.entries(groupBy(found, 'form'))) {
-    await backend.read(Object.fromEntries(group.map(({ name }) => [name, stored[name]!])), form as Form);
-  }
-}
-
-/** Puts every parameter into the backend, under its own name. `meanwhile` is work for the time in which the backend reads. */
-export async function loadWeights(network: Network, sources: WeightSources, saved?: SavedAdapter, meanwhile?: () => void): Promise<void> {
-  const { backend, architecture, parameters } = network;
+  const { parameters } = store;
   const { files, fromScratch } = sources;
   const stored = adapterTensors(parameters, saved);
   if (fromScratch && parameters.adapter) throw new InputError('policy.from_scratch trains random weights, so it needs lora=none');
   if (!fromScratch) Object.assign(stored, await baseTensors(files, architecture, parameters, saved));
-  const reading = readParameters(backend, parameters.all, stored);
+  const reading = store.read(stored);
   const fresh = parameters.all.filter(({ name }) => !Object.hasOwn(stored, name));
   // An adapter is small enough to be drawn whole, while the backend reads.
   const draw = async (): Promise<void> => {
     meanwhile?.();
     for (const some of parameters.adapter ? [fresh] : fresh.map((one) => [one])) {
-      await backend.put(Object.fromEntries(some.map((parameter) => [parameter.name, initial(parameter, sources)])));
+      await store.put(new Map(some.map((parameter) => [parameter, initial(parameter, sources)])));
     }
   };
   await Promise.all([reading, draw()]);
@@ -185,11 +176,10 @@ export function trainedFile(dir: string, { adapter }: Parameters): string {
   return join(dir, adapter ? ADAPTER_WEIGHTS : 'model.safetensors');
 }
 
-export async function saveWeights({ backend, parameters }: Network, files: ModelFiles, dir: string, dtype: StoredType): Promise<void> {
-  const { adapter, layout, adapted, trainable } = parameters;
+export async function saveWeights(store: WeightStore, files: ModelFiles, dir: string, dtype: StoredType): Promise<void> {
+  const { adapter, layout, adapted } = store.parameters;
   await mkdir(dir, { recursive: true });
-  const tensors = Object.fromEntries(trainable.map(({ name }) => [name, name]));
-  await backend.write(trainedFile(dir, parameters), tensors, { dtype });
+  await store.writeWeights(trainedFile(dir, store.parameters), dtype);
   if (adapter) {
     return writeJson(join(dir, ADAPTER_CONFIG), {
       ...adapterConfig(layout!, [...adapted.keys()], adapter.dropout ?? 0),

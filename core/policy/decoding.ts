@@ -1,29 +1,25 @@
+// Batched sampling. One graph serves prompts and replies alike: it adds its tokens' keys and values to the cache, and leaves their
+// logits on the device, where a second graph draws from them.
 import chunk from 'lodash/chunk.js';
 import range from 'lodash/range.js';
 import sumBy from 'lodash/sumBy.js';
-import type { Device } from '../backend/types.js';
+import type { Call, Device } from '../backend/types.js';
 import type { ChatFormat } from '../chat/types.js';
 import { InputError, RecipeError } from '../errors.js';
-import { elementCount, floats, integers, type Feeds, type FloatData } from '../tensor/data.js';
-import { input, type Tensor } from '../tensor/index.js';
-import { drawFeeds, drawTokens } from './draw.js';
-import { layOut } from './layout.js';
-import { Program, type Network } from './network.js';
-import { layOutStretch, traceStretch } from './stretch.js';
-import { PrefixTree, TokenNode } from './tree.js';
+import { elementCount, type Feeds, type TensorType } from '../tensor/data.js';
+import { inTurn } from '../turns.js';
+import { KeyValueCache } from './cache.js';
+import { Drawing, LOGITS } from './draw.js';
+import { imagesOf, layOutChunk, layOutPrompts, traceCachedBatch } from './layout.js';
+import type { Network } from './network.js';
+import { Program } from './program.js';
+import { PrefixTree, type TokenNode } from './tree.js';
 import type { Completion, GenerationRequest, GenerationSettings, Limits } from './types.js';
 
-/** The prompt tokens in one pass. It bounds memory. */
-const MAX_PASS_TOKENS = 1024;
-
-/**
- * The most tokens in a stretch, and the share of its rows at which it ends early. A row that has finished is computed until
- * then, which costs a CPU its full price. A GPU hardly notices, but must be sent the cache for each stretch. Only CUDA keeps
- * what a stretch adds to the cache on the device from turn to turn.
- */
-function paceOn(device: Device): { turns: number; tooFew: number } {
-  return { turns: device === 'cuda' ? 128 : 16, tooFew: device === 'cpu' ? 0.75 : 0 };
-}
+/** A pass over prompts has at most so many tokens, and so many pairs of a token and one that it sees. These bound its memory. */
+const PASS = { tokens: 1024, pairs: 2 ** 23 };
+/** The attention tables of a batch stay on the device for a chunk of so many steps, or until this share of its rows has finished. */
+const CHUNK = { steps: 32, finished: 0.25 };
 
 /** How many replies are decoded together, unless the settings say. At 32 rows a CPU is near its peak, on all but a tiny model. */
 export function defaultBatchSize(device: Device, parameters: number): number {
@@ -33,135 +29,195 @@ export function defaultBatchSize(device: Device, parameters: number): number {
 interface Row extends GenerationRequest {
   readonly tokens: number[];
   readonly logprobs: number[];
-  /** Its last token. */
+  /** The last of its tokens that is in the cache, which it holds. */
   node: TokenNode;
   completion?: Completion;
 }
 
-/** Cuts a depth-first order into passes, never through an image, which would then be encoded twice. */
+/** Cuts a depth-first order into passes. One that starts within an image ends with it, so that no image is encoded twice. */
 export function* passes(nodes: readonly TokenNode[]): Generator<TokenNode[]> {
-  for (let start = 0; start < nodes.length; ) {
-    let end = start + MAX_PASS_TOKENS;
-    while (nodes[end]?.image?.index) end++;
+  for (let start = 0, end: number; start < nodes.length; start = end) {
+    const goesOn = (at: number): boolean => Boolean(nodes[at]!.image?.index);
+    let depth = nodes[start]!.depth;
+    for (end = start + 1; end < nodes.length && end - start < PASS.tokens && (goesOn(end) || !goesOn(start)); end++) {
+      depth = Math.max(depth, nodes[end]!.depth);
+      if ((end + 1 - start) * depth > PASS.pairs) break;
+    }
     yield nodes.slice(start, end);
-    start = end;
   }
 }
 
-/** Batched decoding over a key-value cache in which every distinct prefix stands once. */
 export class Decoding {
-  readonly prompts: Program;
-  readonly stretch: Program;
-  readonly caches = new Map<string, Tensor>();
-  /** The cache's rows that are in use. */
-  private filled = 0;
+  readonly program: Program;
+  /** One page of each of the cache's tensors. */
+  readonly pages: ReadonlyMap<string, TensorType>;
+  private readonly drawing: Drawing;
+  private readonly cache: KeyValueCache;
+  /** What is held for episodes that go on. */
+  private kept: TokenNode[] = [];
+  private tables: readonly string[] = [];
+  private readonly turn = inTurn();
 
   constructor(
     private readonly network: Network,
     private readonly chat: Pick<ChatFormat, 'endTokens' | 'decode'>,
-    private readonly limits?: Limits,
+    limits?: Limits,
   ) {
-    const { architecture, parameters, backend } = network;
-    const logits = network.traceLogits(this.caches);
-    this.prompts = new Program(backend, () => {
-      const { token, logprob } = drawTokens(logits.gather(input('first:output', ['draws'], 'int32')), input('first:uniform', ['draws', 1]));
-      return { tokens: token, logprobs: logprob, ...Object.fromEntries([...this.caches].map(([cache, rows]) => [`new:${cache}`, rows])) };
-    });
-    const caches = [...this.caches.keys()];
-    this.stretch = new Program(backend, () => traceStretch(architecture, parameters, caches, [...chat.endTokens]), 'narrow');
+    const { architecture, parameters, backend, encoder } = network;
+    const { batch, caches } = traceCachedBatch(architecture, parameters.cacheType);
+    const logits = architecture.logits(parameters, { ...batch, imageFeatures: encoder?.features });
+    const outputs = { [LOGITS]: logits, ...Object.fromEntries([...caches].map(([name, tensor]) => [`new:${name}`, tensor])) };
+    this.program = new Program(backend, () => outputs, { ...parameters.compileOptions, frozen: parameters.frozenTensors });
+    this.pages = new Map([...caches].map(([name, tensor]) => [name, { shape: [tensor.size(1)], dtype: tensor.dtype }]));
+    this.drawing = new Drawing(backend, architecture.vocabularySize);
+    this.cache = new KeyValueCache(new PrefixTree(architecture.vision).root, backend, this.pages, limits?.cachedTokens);
   }
 
-  async generate(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
-    const { architecture: { contextLength, heads }, backend, parameters } = this.network;
-    const long = requests.find(({ prompt }) => prompt.tokens.length >= contextLength);
-    if (long) {
-      throw new InputError(`a prompt of ${long.prompt.tokens.length} tokens leaves no room in the model's context of ${contextLength}`);
-    }
+  generate(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
+    return this.turn(async () => {
+      const { contextLength } = this.network.architecture;
+      const long = requests.find(({ prompt }) => prompt.tokens.length >= contextLength);
+      if (long) {
+        throw new InputError(`a prompt of ${long.prompt.tokens.length} tokens leaves no room in the model's context of ${contextLength}`);
+      }
+      try {
+        return await this.generateInBatches(requests, settings);
+      } finally {
+        if (this.kept.length === 0) await this.empty();
+      }
+    });
+  }
 
-    const empty = Object.fromEntries([...this.caches.keys()].map((cache) => [cache, [heads.keys, 1, heads.size]]));
-    await backend.zero(empty);
-    const completions: Completion[] = [];
+  /** Empties the cache. It must be, before the weights change. */
+  release(): Promise<void> {
+    return this.turn(() => this.empty());
+  }
+
+  private async empty(): Promise<void> {
+    const { backend, encoder } = this.network;
+    await Promise.all([this.cache.isAllocated && backend.free([LOGITS, ...this.tables]), this.cache.clear(), encoder?.release()]);
+    [this.kept, this.tables] = [[], []];
+  }
+
+  private async generateInBatches(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
+    const { cache, network: { architecture, backend, parameters } } = this;
+    const known = new PrefixTree(architecture.vision, cache.root);
+    // Each request holds what the cache has of its prompt, until its batch comes.
+    const found = requests.map(({ prompt }) => cache.hold(known.longestKnown(prompt))).reverse();
+    for (const node of this.kept.splice(0)) cache.release(node);
+
     const size = settings.batchSize ?? defaultBatchSize(backend.device, sumBy(parameters.all, ({ shape }) => elementCount(shape)));
     const longest = requests.reduce((most, { prompt }) => Math.max(most, prompt.tokens.length), 0) + settings.maxNewTokens;
-    const room = Math.max(1, Math.floor((this.limits?.cachedTokens ?? Infinity) / longest));
-    for (const batch of chunk(requests, Math.min(size, room))) completions.push(...(await this.decode(batch, settings)));
-    // Training needs the memory.
-    await backend.zero(empty);
+    const [completions, kept]: [Completion[], TokenNode[]] = [[], []];
+    let ended: TokenNode[] = [];
+    for (const batch of chunk(requests, Math.min(size, Math.max(1, Math.floor(cache.limit / longest))))) {
+      const tree = new PrefixTree(architecture.vision, cache.root);
+      const rows = batch.map((request): Row => ({ ...request, tokens: [], logprobs: [], node: cache.hold(tree.add(request.prompt)) }));
+      for (const node of [...ended, ...found.splice(-batch.length)]) cache.release(node);
+
+      // Without room, the episodes whose next turn is furthest off give way.
+      const needed = tree.nodes().filter(({ slot }) => slot < 0).length + sumBy(rows, (row) => this.limit(row, settings));
+      while (cache.used + needed > cache.limit && kept.length > 0) cache.release(kept.pop()!);
+      for (let at = 0; cache.used + needed > cache.limit && at < found.length; at++) {
+        cache.release(found[at]!);
+        found[at] = cache.hold(cache.root);
+      }
+
+      await this.decode(tree, rows, settings);
+      for (const { completion, continues, node } of rows) {
+        completions.push(completion!);
+        if (continues) kept.push(node);
+      }
+      // The next batch may start with the same tokens.
+      ended = rows.filter(({ continues }) => !continues).map(({ node }) => node);
+    }
+    for (const node of ended) cache.release(node);
+    this.kept = kept;
     return completions;
   }
 
-  private async decode(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
-    const { architecture, tokens } = this.network;
-    const tree = new PrefixTree(architecture.vision);
-    const rows = requests.map((request): Row => ({ ...request, tokens: [], logprobs: [], node: tree.add(request.prompt) }));
+  private async decode(tree: PrefixTree, rows: readonly Row[], settings: GenerationSettings): Promise<void> {
     const waiting = new Map<TokenNode, Row[]>();
     for (const row of rows) waiting.set(row.node, [...(waiting.get(row.node) ?? []), row]);
-    const nodes = tree.nodes();
+    // A prompt's last token goes through the model even if it is cached, for its logits.
+    const nodes = tree.nodes().filter((node) => node.slot < 0 || waiting.has(node));
+    const fresh = nodes.filter(({ slot }) => slot < 0);
+    const pages = await this.cache.take(fresh.length, rows.length * Math.min(CHUNK.steps, settings.maxNewTokens - 1));
+    pages.forEach((page, at) => (fresh[at]!.slot = page));
 
-    // Both before either runs, so that a GPU is sent its weights once for the two.
-    await Promise.all([this.prompts.load(), settings.maxNewTokens > 1 && this.stretch.load()]);
-    this.filled = 0;
     for (const pass of passes(nodes)) await this.readPrompts(pass, waiting, settings);
     let live = nodes.flatMap((node) => waiting.get(node) ?? []);
-    while ((live = live.filter((row) => !row.completion)).length > 0) await this.runStretch(live, settings);
+    while ((live = live.filter((row) => !row.completion)).length > 0) await this.decodeChunk(live, settings);
 
     // A reply's last token never enters the model.
-    const replied = sumBy(rows, (row) => row.tokens.length - 1);
+    const [{ tokens }, replied] = [this.network, sumBy(rows, (row) => row.tokens.length - 1)];
     tokens.requested += replied + sumBy(rows, (row) => row.prompt.tokens.length);
     tokens.computed += replied + nodes.length;
-    return rows.map(({ completion }) => completion!);
   }
 
   /** Runs one pass over prompts, and draws the first token of each row whose prompt ends in it. */
   private async readPrompts(nodes: TokenNode[], waiting: ReadonlyMap<TokenNode, Row[]>, settings: GenerationSettings): Promise<void> {
+    const { architecture, encoder } = this.network;
     const outputs = nodes.filter((node) => waiting.has(node));
-    const draws = outputs.flatMap((node, output) => waiting.get(node)!.map((row) => ({ row, output, uniform: row.random.next() })));
-    // The runtime's kernels are not all defined on empty tensors.
-    const fed = draws.length > 0 ? draws : [{ output: 0, uniform: 0 }];
-    const { tokens, logprobs } = await this.run(this.prompts, {
-      ...layOut(this.network.architecture, nodes, outputs, this.filled),
-      ...drawFeeds(settings, fed.length),
-      'first:output': integers(fed.map(({ output }) => output)),
-      'first:uniform': floats(fed.map(({ uniform }) => uniform), [fed.length, 1]),
-    });
-    this.filled += nodes.length;
-    draws.forEach(({ row }, at) => this.extend(row, tokens!.data[at]!, logprobs!.data[at]!, settings));
+    const images = (await encoder?.hold(imagesOf(nodes))) ?? [];
+    const draws = outputs.flatMap((node, output) => waiting.get(node)!.map((row) => ({ row, output })));
+    await this.step({ feeds: layOutPrompts(architecture, nodes, outputs, images) }, draws, settings);
   }
 
-  private async runStretch(rows: readonly Row[], settings: GenerationSettings): Promise<void> {
-    const { architecture, backend } = this.network;
-    const pace = paceOn(backend.device);
-    const most = Math.min(pace.turns, Math.max(...rows.map((row) => this.limit(row, settings) - row.tokens.length)));
-    // A row takes from its stream only what it uses, so its next reply does not depend on the other rows.
-    const starts = rows.map(({ node, random }) => ({ node, uniforms: random.peek(most) }));
-    const { feeds, length } = layOutStretch(architecture, starts, pace.tooFew);
-    const { tokens, logprobs } = await this.run(this.stretch, { ...feeds, ...drawFeeds(settings, length) });
-    const turns = tokens!.shape[1]!;
-    rows.forEach((row, index) => {
-      for (const at of range(index * turns, (index + 1) * turns)) {
-        if (row.completion) break;
-        row.node.slot = this.filled + at;
-        row.random.next();
-        this.extend(row, tokens!.data[at]!, logprobs!.data[at]!, settings);
-      }
-    });
-    this.filled += rows.length * turns;
-  }
+  /** `rows` are in depth-first order. Each has a token that was drawn, and has not been through the model. */
+  private async decodeChunk(rows: readonly Row[], settings: GenerationSettings): Promise<void> {
+    const { cache } = this;
+    const steps = Math.min(CHUNK.steps, Math.max(...rows.map((row) => this.limit(row, settings) - row.tokens.length)));
+    const pages = chunk(await cache.take(rows.length * steps), steps);
+    const starts = rows.map(({ tokens }) => tokens.length - 1);
+    const { tables, stepFeeds } = layOutChunk(rows.map(({ node }) => node), pages);
+    this.tables = Object.keys(tables);
+    await this.network.backend.put(tables);
 
-  private async run(program: Program, feeds: Feeds): Promise<Record<string, FloatData>> {
-    const into = Object.fromEntries([...this.caches.keys()].map((cache) => [`new:${cache}`, cache]));
-    return (await program.run([{ feeds, fetch: ['tokens', 'logprobs'], append: { at: this.filled, into, readBy: 'text:past' } }]))[0]!;
-  }
-
-  private extend(row: Row, token: number, logprob: number, settings: GenerationSettings): void {
-    if (!Number.isFinite(logprob)) {
-      throw new RecipeError('the model gave logits that are not finite: its weights are damaged or have diverged');
+    for (const step of range(steps)) {
+      const draws = rows.map((row, output) => ({ row, output })).filter(({ row }) => !row.completion);
+      if (draws.length <= (1 - CHUNK.finished) * rows.length) break;
+      const feeds: Feeds = stepFeeds(step, rows.map(({ tokens }) => tokens.at(-1)!));
+      await this.step({ feeds, repeats: step < steps - 1 }, draws, settings);
     }
-    row.tokens.push(token);
-    row.logprobs.push(logprob);
-    // A new node, not `node.child`: one prompt may continue another, and its tokens have been computed already.
-    row.node = new TokenNode(row.node, token);
-    row.completion = this.finished(row, settings);
+
+    // Rows that have said the same become one path.
+    rows.forEach((row, index) => {
+      let { node } = row;
+      const entered = row.tokens.slice(starts[index], -1);
+      pages[index]!.forEach((page, step) => {
+        if (step < entered.length) node = node.child(entered[step]!);
+        if (node.slot < 0) node.slot = page;
+        else cache.giveBack(page);
+      });
+      cache.hold(node);
+      cache.release(row.node);
+      row.node = node;
+    });
+  }
+
+  /** Runs the model, and gives each row of `draws` a token from the logits numbered `output`. */
+  private async step(
+    call: Pick<Call, 'feeds' | 'repeats'>,
+    draws: readonly { readonly row: Row; readonly output: number }[],
+    settings: GenerationSettings,
+  ): Promise<void> {
+    const inPlace = Object.fromEntries([...this.pages.keys()].map((name) => [`new:${name}`, name]));
+    const calls: Call[] = [{ ...call, graph: await this.program.load(), inPlace, keep: { [LOGITS]: LOGITS } }];
+    if (draws.length > 0) {
+      const [outputs, uniforms] = [draws.map(({ output }) => output), draws.map(({ row }) => row.random.next())];
+      calls.push({ ...(await this.drawing.call(settings, outputs, uniforms)), repeats: call.repeats });
+    }
+    const [, drawn] = await this.network.backend.run(calls);
+    draws.forEach(({ row }, at) => {
+      const logprob = Number(drawn!['logprob']!.data[at]);
+      if (!Number.isFinite(logprob)) {
+        throw new RecipeError('the model gave logits that are not finite: its weights are damaged or have diverged');
+      }
+      row.tokens.push(Number(drawn!['token']!.data[at]));
+      row.logprobs.push(logprob);
+      row.completion = this.finished(row, settings);
+    });
   }
 
   private limit({ prompt }: Row, { maxNewTokens }: GenerationSettings): number {

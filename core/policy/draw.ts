@@ -1,8 +1,13 @@
-// Sampling as part of a graph, so that only tokens leave the device. `drawTokens` declares inputs, and `drawFeeds` fills them.
+// Sampling as a graph, so that only tokens leave the device.
 import range from 'lodash/range.js';
-import { floats, scalar, type Feeds } from '../tensor/data.js';
-import { constant, input, loop, maximum, softmax, where, type Tensor } from '../tensor/index.js';
+import type { Backend, Call } from '../backend/types.js';
+import { floats, integers, scalar } from '../tensor/data.js';
+import { constant, input, maximum, softmax, where, type Tensor } from '../tensor/index.js';
+import { Program } from './program.js';
 import type { GenerationSettings } from './types.js';
+
+/** The held tensor that tokens are drawn from: [outputs, vocabulary]. */
+export const LOGITS = 'logits';
 
 /** A token that is this much less likely than the best is never drawn. */
 const NEGLIGIBLE = 1e-14;
@@ -13,13 +18,14 @@ const rowSum = (x: Tensor): Tensor => x.sum([-1], { keep: true });
 const indices = (count: number): Tensor => constant(range(count));
 
 /** The highest cut, from `low` up, above which the tokens' `amount`s add up to `wanted`. Bisection needs no sorting. */
-function raiseCut(p: Tensor, low: Tensor, amount: (kept: Tensor) => Tensor, wanted: Tensor, turns: Tensor): Tensor {
-  const halve = (bounds: { low: Tensor; high: Tensor }): typeof bounds => {
-    const middle = bounds.low.sqrt().mul(bounds.high.sqrt());
+function raiseCut(p: Tensor, low: Tensor, amount: (kept: Tensor) => Tensor, wanted: Tensor): Tensor {
+  let high = p.rowMax();
+  for (let turn = 0; turn < BISECTIONS; turn++) {
+    const middle = low.sqrt().mul(high.sqrt());
     const tooFew = rowSum(amount(p.greater(middle).toFloat())).less(wanted);
-    return { low: where(tooFew, bounds.low, middle), high: where(tooFew, middle, bounds.high) };
-  };
-  return loop(turns, { low, high: p.rowMax() }, halve).low;
+    [low, high] = [where(tooFew, low, middle), where(tooFew, middle, high)];
+  }
+  return low;
 }
 
 /** In each row, the entry in whose span of the running sum `target` falls, and how far in. It is never an entry of 0. */
@@ -34,40 +40,66 @@ function locate(masses: Tensor, target: Tensor): { index: Tensor; mass: Tensor; 
  * Temperature, top-k and then top-p, as in transformers. logits: [rows, vocabulary]. `uniform` and the results: [rows, 1].
  * A log-probability is that before top-k and top-p, and is not finite when the logits are not.
  */
-export function drawTokens(logits: Tensor, uniform: Tensor): { token: Tensor; logprob: Tensor } {
+function drawTokens(logits: Tensor, uniform: Tensor, cuts: { topK: boolean; topP: boolean }): { token: Tensor; logprob: Tensor } {
   const [rows, vocabulary] = [logits.shape[0]!, logits.size(1)];
   const setting = (name: string): Tensor => input(`draw:${name}`, []);
   const p = softmax(logits.div(setting('temperature')));
-  const floor = p.rowMax().mul(setting('floor'));
-  const cutByCount = raiseCut(p, floor, (kept) => kept, setting('top_k'), setting('top_k_turns'));
   const above = (cut: Tensor): Tensor => p.mul(p.greater(cut).toFloat());
-  // A loop of one turn or none, since without top-k the mass is 1.
-  const weigh = ({ cut }: { cut: Tensor }): { cut: Tensor; mass: Tensor } => ({ cut, mass: rowSum(above(cut)) });
-  const { mass } = loop(setting('top_k_turns').div(BISECTIONS), { cut: cutByCount, mass: constant(1).expand(floor.shape) }, weigh);
-  const cut = raiseCut(p, cutByCount, (kept) => p.mul(kept), mass.mul(setting('top_p')), setting('top_p_turns'));
+  let cut = p.rowMax().mul(setting('floor'));
+  if (cuts.topK) cut = raiseCut(p, cut, (kept) => kept, setting('top_k'));
+  if (cuts.topP) cut = raiseCut(p, cut, (kept) => p.mul(kept), cuts.topK ? rowSum(above(cut)).mul(setting('top_p')) : setting('top_p'));
 
   // First a run of tokens and then one of them: a float32 sum over the whole vocabulary would lose the rare ones.
   const runs = range(Math.floor(Math.sqrt(vocabulary)), 0).find((count) => vocabulary % count === 0)!;
   const length = vocabulary / runs;
   const inRuns = above(cut).reshape([rows, runs, length]);
   const totals = inRuns.sum([-1]);
-  const run = locate(totals, rowSum(totals).mul(uniform).mul(setting('chance')));
+  const run = locate(totals, rowSum(totals).mul(uniform));
   const row = input('draw:row', [rows, 1]);
   const token = locate(inRuns.reshape([-1, length]).gather(row.mul(runs).add(run.index).reshape([rows]).toIndex()), run.rest);
   return { token: run.index.mul(length).add(token.index), logprob: token.mass.log() };
 }
 
-export function drawFeeds({ temperature, topK, topP }: Pick<GenerationSettings, 'temperature' | 'topK' | 'topP'>, rows: number): Feeds {
-  const greedy = temperature === 0 || topK === 1;
-  return {
-    'draw:temperature': scalar(temperature || 1),
-    'draw:floor': scalar(greedy ? 1 - 2 ** -23 : NEGLIGIBLE),
-    // Of tokens that tie for the best, greedy decoding takes the first.
-    'draw:chance': scalar(greedy ? 0 : 1),
-    'draw:top_k': scalar(topK),
-    'draw:top_k_turns': scalar(!greedy && topK > 0 ? BISECTIONS : 0),
-    'draw:top_p': scalar(topP),
-    'draw:top_p_turns': scalar(!greedy && topP < 1 ? BISECTIONS : 0),
-    'draw:row': floats(range(rows), [rows, 1]),
-  };
+/** Has a graph for each choice of cuts that is used. */
+export class Drawing {
+  private readonly programs = new Map<string, Program>();
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly vocabularySize: number,
+  ) {}
+
+  /** The call that fetches a `token` and its `logprob` for each of `uniforms`, from the row of the logits that `outputs` names. */
+  async call(
+    { temperature, topK, topP }: Pick<GenerationSettings, 'temperature' | 'topK' | 'topP'>,
+    outputs: readonly number[],
+    uniforms: readonly number[],
+  ): Promise<Call> {
+    const greedy = temperature === 0 || topK === 1;
+    const column = [outputs.length, 1];
+    const feeds = {
+      'draw:output': integers(outputs),
+      // Of tokens that tie for the best, greedy decoding takes the first.
+      'draw:uniform': floats(greedy ? uniforms.map(() => 0) : uniforms, column),
+      'draw:row': floats(range(outputs.length), column),
+      'draw:temperature': scalar(temperature || 1),
+      'draw:floor': scalar(greedy ? 1 - 2 ** -23 : NEGLIGIBLE),
+      'draw:top_k': scalar(topK),
+      'draw:top_p': scalar(topP),
+    };
+    return {
+      graph: await this.program({ topK: !greedy && topK > 0, topP: !greedy && topP < 1 }).load(),
+      feeds,
+      fetch: ['token', 'logprob'],
+    };
+  }
+
+  private program(cuts: { topK: boolean; topP: boolean }): Program {
+    const key = JSON.stringify(cuts);
+    if (!this.programs.has(key)) {
+      const logits = input(LOGITS, ['outputs', this.vocabularySize]).gather(input('draw:output', ['draws'], 'int32'));
+      this.programs.set(key, new Program(this.backend, () => drawTokens(logits, input('draw:uniform', ['draws', 1]), cuts)));
+    }
+    return this.programs.get(key)!;
+  }
 }

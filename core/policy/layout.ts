@@ -1,35 +1,53 @@
-// Lays the nodes of a prefix tree out as a graph's inputs. `traceBatch` declares those inputs, and `layOut` fills them.
+// Lays the nodes of a prefix tree out as a graph's inputs. The `trace` functions declare those inputs, and the `layOut` functions fill
+// them.
+import range from 'lodash/range.js';
+import uniqBy from 'lodash/uniqBy.js';
 import type { Patches } from '../chat/types.js';
 import { InputError } from '../errors.js';
 import { BlockAttention, type KeyRange } from '../model/attention.js';
 import type { Savings } from '../model/savings.js';
 import type { Architecture, TokenBatch } from '../model/types.js';
-import { floats, integers, type Feeds } from '../tensor/data.js';
-import { concat, input, type Tensor } from '../tensor/index.js';
+import { floats, integers, longs, scalar, type Feeds, type FloatType } from '../tensor/data.js';
+import { cast, input, withRows, type Tensor } from '../tensor/index.js';
+import { SPARE_PAGE } from './cache.js';
 import type { TokenNode } from './tree.js';
 
 const WIDTHS = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 /** Fetching a key for a block costs about as much as scoring it against this many queries. */
 const KEY_COST = 24;
 
-/** `fresh` is given when tokens of earlier passes are cached. It receives this pass's keys and values, by their caches' names. */
-export function traceBatch({ heads }: Architecture, fresh?: Map<string, Tensor>, savings: Savings = {}): TokenBatch {
-  const attention = new BlockAttention('text', heads, savings);
-  const past = input('text:past', ['past'], 'int32');
-  const withPast = (cache: string, x: Tensor): Tensor => {
-    const rows = attention.byHead(x);
-    if (!fresh) return rows;
-    fresh.set(cache, rows);
-    return concat(rows, input(cache, [heads.keys, 'capacity', heads.size]).gather(past, 1), 1);
-  };
+function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend'> {
   return {
-    ids: input('text:ids', [attention.length], 'int32'),
-    positions: input('text:positions', [attention.length, 3]),
-    imageRows: input('text:image_rows', [attention.length], 'int32'),
+    ids: input('text:ids', [length], 'int32'),
+    positions: input('text:positions', [length, 3]),
+    imageRows: input('text:image_rows', [length], 'int32'),
     outputs: input('text:outputs', ['outputs'], 'int32'),
-    savings,
-    attend: (layer, q, k, v) => attention.attend(q, withPast(`cache:keys.${layer}`, k), withPast(`cache:values.${layer}`, v)),
   };
+}
+
+/** For a pass that has all of its tokens' ancestors. */
+export function traceBatch({ heads }: Architecture, savings: Savings = {}): TokenBatch {
+  const attention = new BlockAttention('text', heads, savings);
+  return { ...tokenInputs(attention), savings, attend: (_, q, k, v) => attention.attend(q, attention.byHead(k), attention.byHead(v)) };
+}
+
+/**
+ * For a pass that writes its keys and values into the cache, and reads them all from there. `caches` receives each tensor as it is left.
+ */
+export function traceCachedBatch({ heads }: Architecture, dtype: FloatType): { batch: TokenBatch; caches: ReadonlyMap<string, Tensor> } {
+  const attention = new BlockAttention('text', heads);
+  const attend = attention.overPages(input('text:step', []));
+  const pages = input('text:pages', [attention.length, 1], 'int64');
+  const caches = new Map<string, Tensor>();
+  const written = (name: string, x: Tensor): Tensor => {
+    caches.set(name, withRows(input(name, ['capacity', x.size(1)], dtype), pages, cast(x, dtype)));
+    return caches.get(name)!;
+  };
+  const batch: TokenBatch = {
+    ...tokenInputs(attention),
+    attend: (layer, q, k, v) => attend(q, written(`cache:keys.${layer}`, k), written(`cache:values.${layer}`, v)),
+  };
+  return { batch, caches };
 }
 
 export function checkToken({ vocabularySize }: Architecture, token: number): void {
@@ -45,8 +63,8 @@ export function sharedDepth(a: TokenNode, b: TokenNode): number {
   return a.depth;
 }
 
-/** Wide blocks fetch shared keys less often; narrow ones score fewer keys that a query cannot see. */
-export function blockWidth(nodes: readonly TokenNode[]): number {
+/** Wide blocks fetch shared keys less often; narrow ones score fewer keys that a query cannot see. Each query has `own` more keys. */
+export function blockWidth(nodes: readonly TokenNode[], own = 0): number {
   const added = nodes.map((node, i) => (i === 0 ? 0 : node.depth - sharedDepth(nodes[i - 1]!, node)));
   let best = { width: 1, cost: Infinity };
   for (const most of WIDTHS) {
@@ -57,14 +75,14 @@ export function blockWidth(nodes: readonly TokenNode[]): number {
       keys = i % width === 0 ? nodes[i]!.depth : keys + added[i]!;
       span = Math.max(span, keys);
     }
-    const cost = blocks * span * (width + KEY_COST);
+    const cost = blocks * (span + width * own) * (width + KEY_COST);
     if (cost < best.cost) best = { width, cost };
   }
   return best.width;
 }
 
 /** The keys that a run of queries sees. In depth-first order, the queries that see a key are consecutive. */
-export function keyRanges(queries: readonly TokenNode[], keyOf: (node: TokenNode) => number): KeyRange[] {
+export function keyRanges(queries: readonly TokenNode[]): KeyRange[] {
   const ranges: KeyRange[] = [];
   const path: { node: TokenNode; range: KeyRange }[] = [];
   queries.forEach((query, from) => {
@@ -73,58 +91,101 @@ export function keyRanges(queries: readonly TokenNode[], keyOf: (node: TokenNode
     for (; node.depth > 0 && path[node.depth - 1]?.node !== node; node = node.parent!) unseen.push(node);
     while (path.length > node.depth) path.pop()!.range.to = from;
     for (const entered of unseen.reverse()) {
-      const range = { key: keyOf(entered), from, to: queries.length };
-      ranges.push(range);
-      path.push({ node: entered, range });
+      ranges.push({ key: entered.slot, from, to: queries.length });
+      path.push({ node: entered, range: ranges.at(-1)! });
     }
   });
   return ranges;
 }
 
-/**
- * `nodes` are in depth-first order and take the slots from `firstSlot`; any ancestor that is not among them has a lower slot.
- * `outputs` are those whose logits are wanted.
- */
-export function layOut(architecture: Architecture, nodes: readonly TokenNode[], outputs: readonly TokenNode[], firstSlot = 0): Feeds {
+/** Each once, in the order of their first tokens. */
+export function imagesOf(nodes: readonly TokenNode[]): Patches[] {
+  return uniqBy(nodes.flatMap(({ image }) => image?.patches ?? []), 'hash');
+}
+
+/** `nodes` are in depth-first order, and they and their ancestors have slots. `images` are in the order of their features' rows. */
+function layOutNodes(
+  architecture: Architecture,
+  nodes: readonly TokenNode[],
+  outputs: readonly TokenNode[],
+  images: readonly Patches[],
+  paged: boolean,
+): { feeds: Feeds; length: number } {
   const width = blockWidth(nodes);
   const length = Math.ceil(nodes.length / width) * width;
   const [ids, positions, imageRows] = [new Int32Array(length), new Float32Array(3 * length), new Int32Array(length)];
-
-  const images: Patches[] = [];
-  const firstRows = new Map<string, number>();
   let rows = 1;
+  const firstRows = new Map<string, number>();
+  for (const { hash, rows: down, columns } of images) {
+    firstRows.set(hash, rows);
+    rows += (down * columns) / architecture.vision!.merge ** 2;
+  }
+  const places = new Map<TokenNode, number>(outputs.map((node) => [node, 0]));
   nodes.forEach((node, index) => {
-    node.slot = firstSlot + index;
     checkToken(architecture, node.token);
     ids[index] = node.token;
     positions.set(node.position, 3 * index);
-    if (!node.image) return;
-    const { patches, across, down } = node.image;
-    if (!firstRows.has(patches.hash)) {
-      firstRows.set(patches.hash, rows);
-      images.push(patches);
-      rows += across * down;
-    }
-    imageRows[index] = firstRows.get(patches.hash)! + node.image.index;
+    if (node.image) imageRows[index] = firstRows.get(node.image.patches.hash)! + node.image.index;
+    if (places.has(node)) places.set(node, index);
   });
-
-  // The cached keys that are needed stand after this pass's own.
-  const past = new Map<number, number>();
-  const keyOf = ({ slot }: TokenNode): number => {
-    if (slot >= firstSlot) return slot - firstSlot;
-    if (!past.has(slot)) past.set(slot, length + past.size);
-    return past.get(slot)!;
-  };
-  const blocks = Array.from({ length: length / width }, (_, block) => keyRanges(nodes.slice(block * width, (block + 1) * width), keyOf));
-
-  return {
-    ...BlockAttention.feeds('text', width, blocks),
-    ...architecture.vision?.feeds(images),
+  const feeds = {
+    ...BlockAttention.feeds('text', width, range(0, length, width).map((first) => keyRanges(nodes.slice(first, first + width))), paged),
     'text:ids': integers(ids),
     'text:positions': floats(positions, [length, 3]),
     'text:image_rows': integers(imageRows),
     // The runtime's kernels are not all defined on empty tensors.
-    'text:outputs': integers(outputs.length > 0 ? outputs.map(({ slot }) => slot - firstSlot) : [0]),
-    'text:past': integers(past.size > 0 ? [...past.keys()] : [0]),
+    'text:outputs': integers(outputs.length > 0 ? outputs.map((node) => places.get(node)!) : [0]),
+  };
+  return { feeds, length };
+}
+
+/**
+ * For `traceBatch`, but for the tower's inputs. `nodes` are a whole tree in depth-first order; `outputs` are those whose logits are wanted.
+ */
+export function layOut(
+  architecture: Architecture,
+  nodes: readonly TokenNode[],
+  outputs: readonly TokenNode[],
+  images: readonly Patches[],
+): Feeds {
+  nodes.forEach((node, index) => (node.slot = index));
+  return layOutNodes(architecture, nodes, outputs, images, false).feeds;
+}
+
+const pageFeed = (pages: readonly number[], length: number): Feeds[string] =>
+  longs(range(length).map((at) => pages[at] ?? SPARE_PAGE), [length, 1]);
+
+/** For `traceCachedBatch`. Each node's slot is its page, and its ancestors are in the cache or among `nodes`. */
+export function layOutPrompts(...[architecture, nodes, outputs, images]: Parameters<typeof layOut>): Feeds {
+  const { feeds, length } = layOutNodes(architecture, nodes, outputs, images, true);
+  return { ...feeds, 'text:pages': pageFeed(nodes.map(({ slot }) => slot), length), 'text:step': scalar(0) };
+}
+
+/**
+ * For `traceCachedBatch`: steps that each add a token after each of `ends`, which are cached. `pages` has each row's, by step.
+ * The `tables` serve all the steps, so that little is sent for one.
+ */
+export function layOutChunk(
+  ends: readonly TokenNode[],
+  pages: readonly (readonly number[])[],
+): { tables: Feeds; stepFeeds(step: number, tokens: readonly number[]): Feeds } {
+  const width = blockWidth(ends, pages[0]!.length);
+  const length = Math.ceil(ends.length / width) * width;
+  const blocks = range(0, length, width).map((first) => [
+    ...keyRanges(ends.slice(first, first + width)),
+    ...pages.slice(first, first + width).flatMap((own, from) => own.map((key, since): KeyRange => ({ key, from, to: from + 1, since }))),
+  ]);
+  return {
+    tables: {
+      ...BlockAttention.feeds('text', width, blocks, true),
+      'text:image_rows': integers(new Int32Array(length)),
+      'text:outputs': integers(range(ends.length)),
+    },
+    stepFeeds: (step, tokens) => ({
+      'text:ids': integers(range(length).map((row) => tokens[row] ?? 0)),
+      'text:positions': floats(range(3 * length).map((at) => (ends[Math.floor(at / 3)]?.next ?? 0) + step), [length, 3]),
+      'text:pages': pageFeed(pages.map((own) => own[step]!), length),
+      'text:step': scalar(step),
+    }),
   };
 }

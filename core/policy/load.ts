@@ -1,18 +1,23 @@
+// Puts a policy together: its weights on each worker, and the graphs that sample, score and update.
+import sumBy from 'lodash/sumBy.js';
 import type { Backend } from '../backend/types.js';
 import type { ChatFormat } from '../chat/types.js';
 import type { Savings } from '../model/savings.js';
 import type { Architecture } from '../model/types.js';
 import type { Lora, Objective, Optimizer } from '../plugin/slots.js';
 import { elementCount } from '../tensor/data.js';
-import { continuedAdapter, loadWeights, saveWeights, type WeightSources } from './checkpoint.js';
+import { listTensors } from '../tensor/safetensors.js';
+import { continuedAdapter, loadWeights, locate, saveWeights, type WeightSources } from './checkpoint.js';
 import { Decoding } from './decoding.js';
-import { exchangeOf } from './exchange.js';
+import { encodedImages, type EncodedImages } from './images.js';
 import { Network } from './network.js';
 import { Parameters, type Parameter, type Precision } from './parameters.js';
+import { checkPrecision } from './precision-check.js';
 import { Scoring } from './scoring.js';
-import type { Limits, Policy } from './types.js';
+import type { Exchange, Limits, Policy } from './types.js';
 import { Updating } from './updating.js';
-import { combine } from './workers.js';
+import { gradientName, referenceName, WeightStore, type Use } from './weights.js';
+import { combine, type Worker } from './workers.js';
 
 export interface PolicyParts extends WeightSources {
   readonly chat: ChatFormat;
@@ -22,6 +27,10 @@ export interface PolicyParts extends WeightSources {
   readonly lora: Lora;
   readonly optimizer: Optimizer;
   readonly objective: Objective;
+  /** Default: `training`. */
+  readonly use?: Use;
+  /** What the run's earlier policies have encoded. */
+  readonly encodedImages?: EncodedImages;
   readonly precision?: Precision;
   readonly savings?: Savings;
   readonly limits?: Limits;
@@ -31,53 +40,89 @@ export interface PolicyParts extends WeightSources {
   readonly optimizerDir?: string;
 }
 
-const count = (parameters: readonly Parameter[]): number => parameters.reduce((total, { shape }) => total + elementCount(shape), 0);
+const count = (parameters: readonly Parameter[]): number => sumBy(parameters, ({ shape }) => elementCount(shape));
 
-export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
-  const first = await loadCopy(parts, true);
-  const others = await Promise.all((parts.backend.peers ?? []).map((backend) => loadCopy({ ...parts, backend }, false)));
-  return others.length > 0 ? combine(first, others) : first;
+function exchangeOf(store: WeightStore, clearCache: () => Promise<void>): Exchange {
+  const gradients = store.entries(({ name }) => gradientName(name));
+  return {
+    exportGradient: async (file) => {
+      await store.reduceGradients();
+      await store.write(file, gradients);
+      await store.clearGradients();
+    },
+    addGradient: async (file) => {
+      const stored = locate(gradients, listTensors(file), file);
+      await store.addGradients(({ name }) => [stored[gradientName(name)]!]);
+    },
+    exportWeights: (file) => store.writeWeights(file),
+    loadWeights: async (file) => {
+      await clearCache();
+      await store.read(locate(store.parameters.trainable, listTensors(file), file));
+    },
+  };
 }
 
-/** Only the copy that `steps` needs the optimizer's state. */
-async function loadCopy(parts: PolicyParts, steps: boolean): Promise<Policy> {
-  const { files, chat, architecture, backend, lora, optimizer, objective } = parts;
+export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
+  const { files, chat, architecture, lora, objective, limits, use = 'training' } = parts;
+  const backends = [parts.backend, ...(parts.backend.peers ?? [])];
   const saved = continuedAdapter(lora.adapter, architecture, parts.adapterDir);
   const parameters = new Parameters(lora.adapter, saved, parts.precision);
-  const network = new Network(architecture, parameters, backend, parts.savings);
-  // Tracing the model is what declares its parameters.
-  const scoring = new Scoring(network, objective, parts.limits);
-  const decoding = new Decoding(network, chat, parts.limits);
-  const updating = new Updating(network, optimizer);
+  await Promise.all(backends.map((backend) => checkPrecision(backend, parameters.precision)));
 
-  const sampling = objective.learnsFrom === 'rollouts' ? [decoding.prompts, decoding.stretch] : [];
-  await loadWeights(network, parts, saved, () => sampling.forEach((program) => program.emit()));
-  await backend.freezeExcept(parameters.trainable.map(({ name }) => name));
-  await updating.start();
-  // The reference differs only in what trains, so frozen weights serve both.
-  const reference = objective.usesReference ? parameters.trainable.map(({ name }) => [name, `reference:${name}`] as const) : undefined;
-  if (reference) await backend.alias(Object.fromEntries(reference.map(([name, held]) => [held, name])));
+  const imageMemory = { images: parts.encodedImages ?? encodedImages(), model: files.dir };
+  // Tracing the model is what declares its parameters.
+  const copies = backends.map((backend) => {
+    const network = new Network(architecture, parameters, backend, parts.savings, imageMemory);
+    return { network, scoring: new Scoring(network, objective, limits), decoding: new Decoding(network, chat, limits) };
+  });
+  const store = new WeightStore(backends, parameters, use);
+  const updating = new Updating(store, use === 'training' ? parts.optimizer : { ...parts.optimizer, state: [] });
+  await loadWeights(store, architecture, parts, saved, () => objective.learnsFrom === 'rollouts' && copies[0]!.decoding.program.emit());
+
+  const hasReference = objective.usesReference && use !== 'sampling';
+  if (hasReference) await store.keepReference();
+  if (use !== 'sampling') await store.clearGradients();
   const { resumeDir, optimizerDir } = parts;
   if (resumeDir !== undefined) await updating.restoreWeights(resumeDir);
   const stateDir = resumeDir ?? optimizerDir;
-  if (steps && stateDir !== undefined) await updating.restoreState(stateDir);
+  await (stateDir === undefined ? updating.start() : updating.restoreState(stateDir));
+
+  const reference = Object.fromEntries(parameters.trainable.map(({ name }) => [name, referenceName(name)]));
+  // Training needs the cache's memory.
+  const workers = copies.map(({ scoring, decoding }): Worker => ({
+    generate: (requests, settings) => decoding.generate(requests, settings),
+    score: async (sequences, weights, settings) => {
+      if (weights === 'reference' && !hasReference) throw new Error('the objective uses no reference, so none was kept');
+      await decoding.release();
+      return scoring.score(sequences, weights === 'reference' ? reference : {}, settings);
+    },
+    accumulate: (sequences, settings) => decoding.release().then(() => scoring.accumulate(sequences, settings)),
+  }));
+  const clearCache = async (): Promise<void> => void (await Promise.all(copies.map(({ decoding }) => decoding.release())));
 
   return {
     chat,
     contextLength: architecture.contextLength,
     parameters: { total: count(parameters.all), trainable: count(parameters.trainable) },
     noisy: Boolean(lora.adapter?.dropout),
-    tokens: network.tokens,
-    generate: (requests, settings) => decoding.generate(requests, settings),
-    score: async (sequences, weights, settings) => {
-      if (weights === 'reference' && !reference) throw new Error('the objective uses no reference, so none was kept');
-      return scoring.score(sequences, weights === 'reference' ? Object.fromEntries(reference!) : {}, settings);
+    tokens: {
+      get requested() {
+        return sumBy(copies, ({ network }) => network.tokens.requested);
+      },
+      get computed() {
+        return sumBy(copies, ({ network }) => network.tokens.computed);
+      },
     },
-    accumulate: (sequences, settings) => scoring.accumulate(sequences, settings),
-    update: (settings) => updating.update(settings),
-    exchange: exchangeOf(backend, parameters.trainable),
+    traffic: () => ({
+      toDevice: sumBy(backends, ({ traffic }) => traffic.toDevice),
+      fromDevice: sumBy(backends, ({ traffic }) => traffic.fromDevice),
+    }),
+    ...combine(workers),
+    clearCache,
+    update: (settings) => clearCache().then(() => updating.update(settings)),
+    exchange: exchangeOf(store, clearCache),
     save: async (dir, { dtype = 'float32' } = {}) => {
-      await saveWeights(network, files, dir, dtype);
+      await saveWeights(store, files, dir, dtype);
       await updating.save(dir, dtype !== 'float32');
     },
   };

@@ -15,13 +15,14 @@ export async function localPolicy(
   config: RecipeConfig,
   { model, backend, lora, optimizer, objective }: Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective'>,
   files: ModelFiles,
-  { fromScratch, adapterDir, resumeDir, optimizerDir }: Pick<PolicyParts, 'fromScratch' | 'adapterDir' | 'resumeDir' | 'optimizerDir'>,
-  plan: Pick<PolicyParts, 'precision' | 'savings' | 'limits'>,
+  { fromScratch, adapterDir, resumeDir, optimizerDir, encodedImages }: Partial<PolicyParts>,
+  plan: Pick<PolicyParts, 'use' | 'precision' | 'savings' | 'limits'>,
   signal?: AbortSignal,
 ): Promise<Policy> {
   const chat = await chatOf(config, files);
   signal?.throwIfAborted();
   const parts = { files, chat, architecture: model.architecture, backend, lora, optimizer, objective };
-  const { precision, savings, limits } = plan;
-  return loadPolicy({ ...parts, precision, savings, limits, seed: config.seed, fromScratch, adapterDir, resumeDir, optimizerDir });
+  const { use, precision, savings, limits } = plan;
+  const sources = { seed: config.seed, fromScratch, adapterDir, resumeDir, optimizerDir };
+  return loadPolicy({ ...parts, ...sources, use, precision, savings, limits, encodedImages });
 }

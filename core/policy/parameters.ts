@@ -1,8 +1,10 @@
+import type { CompileOptions } from '../backend/types.js';
 import { dropOut } from '../lora/dropout.js';
 import { freshLayout } from '../lora/peft.js';
 import { PEFT_PREFIX, type Adapter, type AdapterLayout } from '../lora/types.js';
 import type { Init, Weights } from '../model/types.js';
-import { BLOCK, type Form } from '../tensor/compact.js';
+import { BLOCK, partsOf, type Form } from '../tensor/compact.js';
+import type { FloatType, HalfType } from '../tensor/data.js';
 import { matmul, type Tensor } from '../tensor/index.js';
 import { heldMatrix, type Matrix } from '../tensor/matrix.js';
 
@@ -13,14 +15,16 @@ export interface Parameter {
   /** With those of an adapter. `unit` is the standard normal. */
   readonly init: Init | 'unit' | NonNullable<Adapter['init']>;
   readonly inAdapter: boolean;
-  /** What trains is float32. */
+  /** As graphs read it. One that trains in a half type also has a master copy in float32. */
   readonly form: Form;
   readonly tensor: Tensor;
 }
 
 export interface Precision {
-  /** Products with weights run in float16, and frozen matrices are held in it. */
-  readonly half?: boolean;
+  /** Matrices are held in this type, and products with them run in it. An adapter's own stay float32. */
+  readonly half?: HalfType;
+  /** The type of the gradient's running sum. Default: float32. */
+  readonly gradient?: 'float32' | 'bfloat16';
   /** The form of the frozen linear layers, but for the head. */
   readonly quantization?: 'int8' | 'int4';
 }
@@ -55,6 +59,25 @@ export class Parameters implements Weights {
 
   get trainable(): Parameter[] {
     return this.all.filter(({ inAdapter }) => inAdapter || !this.adapter);
+  }
+
+  /** The names under which a backend holds what does not train. */
+  get frozenTensors(): string[] {
+    const frozen = this.adapter ? this.all.filter(({ inAdapter }) => !inAdapter) : [];
+    return frozen.flatMap(({ name, shape, form }) => partsOf(name, shape, form).map((part) => part.name));
+  }
+
+  get gradientType(): FloatType {
+    return this.precision.gradient ?? 'float32';
+  }
+
+  /** Of cached keys, values and image features. They can exceed float16's range. */
+  get cacheType(): FloatType {
+    return this.precision.half === 'bfloat16' ? 'bfloat16' : 'float32';
+  }
+
+  get compileOptions(): CompileOptions {
+    return { tf32: this.precision.half !== undefined };
   }
 
   /** Whether the head has come apart from the embeddings that it was tied to. */
@@ -120,7 +143,7 @@ export class Parameters implements Weights {
   }
 
   private get unquantized(): Form {
-    return this.precision.half ? 'float16' : 'float32';
+    return this.precision.half ?? 'float32';
   }
 
   private adaptedProduct(name: string, matrix: Matrix, x: Tensor, outputs: number, noisy: (name: string, x: Tensor) => Tensor): Tensor {
@@ -165,10 +188,11 @@ export class Parameters implements Weights {
     return this.declare(copy ?? name, shape, init, copy !== undefined, form);
   }
 
-  private declare(name: string, shape: readonly number[], init: Parameter['init'], inAdapter: boolean, frozen: Form = 'float32'): Matrix {
+  private declare(name: string, shape: readonly number[], init: Parameter['init'], inAdapter: boolean, wanted: Form = 'float32'): Matrix {
     if (!this.declared.has(name)) {
-      const form = inAdapter || !this.adapter ? 'float32' : frozen;
-      const matrix = heldMatrix(name, shape, form, this.precision.half ?? false);
+      const isQuantized = wanted === this.precision.quantization;
+      const form = isQuantized && (inAdapter || !this.adapter) ? this.unquantized : wanted;
+      const matrix = heldMatrix(name, shape, form, this.precision.half);
       this.declared.set(name, { name, shape, init, inAdapter, form, tensor: matrix.held, matrix });
     }
     return this.declared.get(name)!.matrix;

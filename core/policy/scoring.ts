@@ -2,19 +2,21 @@
 import minBy from 'lodash/minBy.js';
 import range from 'lodash/range.js';
 import type { Bindings, Call } from '../backend/types.js';
+import type { Patches } from '../chat/types.js';
 import { InputError } from '../errors.js';
 import { dropoutFeeds } from '../lora/dropout.js';
-import type { Architecture } from '../model/types.js';
+import type { Architecture, Vision } from '../model/types.js';
 import type { Objective } from '../plugin/slots.js';
 import { Random } from '../random.js';
 import { dependencies } from '../tensor/graph.js';
-import { floats, integers, scalar, type Feeds } from '../tensor/data.js';
-import { constant, gradients, input, scatterAdd, where, type Tensor } from '../tensor/index.js';
-import { checkToken, layOut, sharedDepth } from './layout.js';
-import { Program, type Network } from './network.js';
+import { floats, integers, scalar, type Feeds, type FloatData } from '../tensor/data.js';
+import { cast, constant, gradients, input, scatterAdd, where, type Tensor } from '../tensor/index.js';
+import { checkToken, imagesOf, layOut, sharedDepth } from './layout.js';
+import type { Network } from './network.js';
+import { Program } from './program.js';
 import { PrefixTree, type TokenNode } from './tree.js';
 import type { GradientResult, Limits, PassSettings, Sequence, TrainSequence } from './types.js';
-import { gradientName } from './updating.js';
+import { gradientName } from './weights.js';
 
 /** Micro-batches on their way to the backend: the next is laid out while one runs, and memory does not grow with the batch. */
 const IN_FLIGHT = 2;
@@ -42,7 +44,7 @@ function microBatches(
   sequences: readonly Sequence[],
   units: readonly number[],
   { size, limits }: { readonly size: number; readonly limits?: Limits },
-  vision: Architecture['vision'],
+  vision: Vision | undefined,
 ): number[][] {
   const tree = new PrefixTree(vision);
   const ends = sequences.map(({ prompt }) => tree.add(prompt));
@@ -95,11 +97,11 @@ function objectiveFeeds(sequences: readonly TrainSequence[]): Feeds {
   };
 }
 
-/** A reply's token is predicted at the node before it, so its last token never enters the model. */
+/** A reply's token is predicted at the node before it, so its last token never enters the model. `held` orders the images' features. */
 export function layOutReplies(
   architecture: Architecture,
   batch: readonly Sequence[],
-): { feeds: Feeds; requested: number; computed: number; logitRows: number } {
+): { images: Patches[]; feeds(held: readonly Patches[]): Feeds; requested: number; computed: number; logitRows: number } {
   let requested = 0;
   const tree = new PrefixTree(architecture.vision);
   const rowOf = new Map<TokenNode, number>();
@@ -116,13 +118,13 @@ export function layOutReplies(
     requested += node.depth;
   }
   const nodes = tree.nodes();
-  const feeds = {
-    ...layOut(architecture, nodes, [...rowOf.keys()]),
+  const feeds = (held: readonly Patches[]): Feeds => ({
+    ...layOut(architecture, nodes, [...rowOf.keys()], held),
     'reply:row': integers(rows),
     'reply:entry': integers(entries),
     'reply:token': integers(batch.flatMap(({ reply }) => reply)),
-  };
-  return { feeds, requested, computed: nodes.length, logitRows: rowOf.size };
+  });
+  return { images: imagesOf(nodes), feeds, requested, computed: nodes.length, logitRows: rowOf.size };
 }
 
 export class Scoring {
@@ -155,7 +157,8 @@ export class Scoring {
     this.metrics = Object.keys(metrics);
     this.wholeSamples = dependencies([loss, ...Object.values(metrics)]).includes(sample);
 
-    this.forward = new Program(network.backend, () => ({ logprobs }));
+    const { compileOptions, gradientType } = network.parameters;
+    this.forward = new Program(network.backend, () => ({ logprobs }), compileOptions);
     this.backward = new Program(network.backend, () => {
       const { trainable } = network.parameters;
       const total = loss.mul(perToken('weight')).sum();
@@ -163,10 +166,10 @@ export class Scoring {
       for (const [name, metric] of Object.entries(metrics)) outputs[`metric:${name}`] = metric.toFloat().expand(logprobs.shape);
       gradients(total, trainable.map(({ tensor }) => tensor)).forEach((gradient, at) => {
         const { name, shape } = trainable[at]!;
-        outputs[`sum:${name}`] = input(gradientName(name), shape).add(gradient);
+        outputs[`sum:${name}`] = cast(input(gradientName(name), shape, gradientType).toFloat().add(gradient), gradientType);
       });
       return outputs;
-    });
+    }, compileOptions);
   }
 
   /** `bind` swaps in other weights. */
@@ -177,11 +180,15 @@ export class Scoring {
   }
 
   async accumulate(sequences: readonly TrainSequence[], settings: PassSettings): Promise<GradientResult> {
-    const keep = Object.fromEntries(this.network.parameters.trainable.map(({ name }) => [`sum:${name}`, gradientName(name)]));
+    const inPlace = Object.fromEntries(this.network.parameters.trainable.map(({ name }) => [`sum:${name}`, gradientName(name)]));
     const fetch = ['loss', 'logprobs', ...this.metrics.map((name) => `metric:${name}`)];
     const units = this.wholeSamples ? sampleIndices(sequences) : [...sequences.keys()];
     const dropout = this.dropout(this.network.parameters.adapter?.dropout ?? 0, settings);
-    const callFor = (batch: readonly TrainSequence[]): Call => ({ feeds: { ...objectiveFeeds(batch), ...dropout }, keep, fetch });
+    const callFor = (batch: readonly TrainSequence[]): Omit<Call, 'graph'> => ({
+      feeds: { ...objectiveFeeds(batch), ...dropout },
+      inPlace,
+      fetch,
+    });
     const { loss, values } = await this.run(this.backward, sequences, units, settings, callFor);
     return {
       loss,
@@ -203,10 +210,11 @@ export class Scoring {
     sequences: readonly T[],
     units: readonly number[],
     { temperature, microBatchSize }: PassSettings,
-    callFor: (batch: readonly T[]) => Call,
+    callFor: (batch: readonly T[]) => Omit<Call, 'graph'>,
   ): Promise<{ loss: number; values: Record<string, Float32Array>[] }> {
     const values = sequences.map((): Record<string, Float32Array> => ({}));
-    const batches = microBatches(sequences, units, { size: microBatchSize, limits: this.limits }, this.network.architecture.vision);
+    const { architecture: { vision }, frozenEncoder } = this.network;
+    const batches = microBatches(sequences, units, { size: microBatchSize, limits: this.limits }, vision);
     const losses: number[] = [];
 
     const runBatch = async (index: number): Promise<void> => {
@@ -217,8 +225,10 @@ export class Scoring {
         throw new InputError(`one pass has ${laidOut.logitRows} reply tokens, too many for their logits\n  set policy.chunking=true`);
       }
       for (const count of ['requested', 'computed'] as const) this.network.tokens[count] += laidOut[count];
-      const feeds = { ...call.feeds, ...laidOut.feeds, temperature: scalar(temperature || 1) };
-      const { loss, ...outputs } = (await program.run([{ ...call, feeds }]))[0]!;
+      const { images } = laidOut;
+      const seen = frozenEncoder ? laidOut.feeds(await frozenEncoder.hold(images)) : { ...laidOut.feeds(images), ...vision?.feeds(images) };
+      const feeds = { ...call.feeds, ...seen, temperature: scalar(temperature || 1) };
+      const { loss, ...outputs } = (await program.run({ ...call, feeds })) as Record<string, FloatData>;
       losses[index] = loss?.data[0] ?? 0;
       let start = 0;
       for (const at of batches[index]!) {
@@ -232,7 +242,8 @@ export class Scoring {
     const lane = async (): Promise<void> => {
       while (sent < batches.length) await runBatch(sent++);
     };
-    await Promise.all(Array.from({ length: IN_FLIGHT }, lane));
+    // The device holds one pass's image features at a time.
+    await Promise.all(Array.from({ length: frozenEncoder ? 1 : IN_FLIGHT }, lane));
     return { loss: losses.reduce((sum, loss) => sum + loss, 0), values };
   }
 }

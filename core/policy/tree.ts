@@ -11,6 +11,8 @@ export class TokenNode {
   readonly position: readonly [number, number, number];
   /** Where its keys and values are, once it has been laid out. */
   slot = -1;
+  /** In the key-value cache: how many need the path to it. */
+  holders = 0;
 
   constructor(
     readonly parent: TokenNode | undefined,
@@ -33,36 +35,49 @@ export class TokenNode {
     this.next = start + Math.max(across, down);
   }
 
-  child(token: number, image?: TokenNode['image']): TokenNode {
+  knownChild(token: number, image?: TokenNode['image']): TokenNode | undefined {
     for (const child of this.children) if (child.token === token && child.image?.patches.hash === image?.patches.hash) return child;
-    const child = new TokenNode(this, token, image);
-    this.children.push(child);
-    return child;
+    return undefined;
+  }
+
+  child(token: number, image?: TokenNode['image']): TokenNode {
+    return this.knownChild(token, image) ?? this.children[this.children.push(new TokenNode(this, token, image)) - 1]!;
   }
 }
 
 /** Sequences with their common prefixes merged. Tokens are equal when their ids and their images' hashes are. */
 export class PrefixTree {
-  /** Stands before the first token; it is no token itself. */
-  private readonly root: TokenNode;
   private readonly ends = new Map<Prompt, TokenNode>();
 
-  constructor(private readonly vision: Pick<Vision, 'merge' | 'sequentialPositions'> = { merge: 1 }) {
-    this.root = new TokenNode(undefined, -1, undefined, vision.sequentialPositions);
-  }
+  /** `root` stands before the first token; it is no token itself. */
+  constructor(
+    private readonly vision?: Pick<Vision, 'merge' | 'sequentialPositions'>,
+    readonly root = new TokenNode(undefined, -1, undefined, vision?.sequentialPositions),
+  ) {}
 
   /** Returns the prompt's last token. */
   add(prompt: Prompt): TokenNode {
-    let node = this.ends.get(prompt);
-    if (node) return node;
-    node = this.root;
-    for (const { start, length, patches } of prompt.images) {
-      const [across, down] = [patches.columns / this.vision.merge, patches.rows / this.vision.merge];
-      while (node.depth < start) node = node.child(prompt.tokens[node.depth]!);
-      for (let index = 0; index < length; index++) node = node.child(prompt.tokens[node.depth]!, { patches, index, across, down });
+    if (!this.ends.has(prompt)) this.ends.set(prompt, this.follow(prompt, 'child'));
+    return this.ends.get(prompt)!;
+  }
+
+  /** The last token of the longest start of the prompt that the tree has. */
+  longestKnown(prompt: Prompt): TokenNode {
+    return this.follow(prompt, 'knownChild');
+  }
+
+  private follow({ tokens, images }: Prompt, step: 'child' | 'knownChild'): TokenNode {
+    const { merge = 1 } = this.vision ?? {};
+    let node = this.root;
+    for (let at = 0, next = 0; at < tokens.length; at++) {
+      const { start = Infinity, length = 0, patches } = images[next] ?? {};
+      const image =
+        at < start ? undefined : { patches: patches!, index: at - start, across: patches!.columns / merge, down: patches!.rows / merge };
+      if (at === start + length - 1) next++;
+      const child = node[step](tokens[at]!, image);
+      if (!child) break;
+      node = child;
     }
-    while (node.depth < prompt.tokens.length) node = node.child(prompt.tokens[node.depth]!);
-    this.ends.set(prompt, node);
     return node;
   }
 

@@ -1,6 +1,6 @@
+import type { Traffic } from '../backend/types.js';
 import type { ChatFormat, Prompt } from '../chat/types.js';
 import type { Random } from '../random.js';
-import type { Exchange } from './exchange.js';
 
 export interface GenerationSettings {
   readonly maxNewTokens: number;
@@ -18,6 +18,8 @@ export interface GenerationSettings {
 export interface GenerationRequest {
   readonly prompt: Prompt;
   readonly random: Random;
+  /** A later prompt may start with this one and its reply, so they stay in the cache until the next `generate`. */
+  readonly continues?: boolean;
 }
 
 export interface Completion {
@@ -54,7 +56,7 @@ export interface Limits {
   /** In a micro-batch: distinct prompt tokens + `replyWeight` × reply tokens. */
   readonly passTokens: number;
   readonly replyWeight: number;
-  /** Of the prompts and replies that are decoded together. */
+  /** In the key-value cache. */
   readonly cachedTokens: number;
 }
 
@@ -80,6 +82,17 @@ export interface UpdateResult {
   readonly skipped: boolean;
 }
 
+/** Passes what trains between copies of a policy, as float32 safetensors files. */
+export interface Exchange {
+  /** Writes the sum that `accumulate` has built, and clears it. */
+  exportGradient(file: string): Promise<void>;
+  /** Adds such a file to this policy's sum. */
+  addGradient(file: string): Promise<void>;
+  exportWeights(file: string): Promise<void>;
+  /** The reference and the optimizer's state stay as they are. */
+  loadWeights(file: string): Promise<void>;
+}
+
 /** A model with its weights loaded in the backend. */
 export interface Policy {
   readonly chat: ChatFormat;
@@ -89,7 +102,11 @@ export interface Policy {
   readonly noisy?: boolean;
   /** Running totals over all passes: the tokens in all sequences, and those left to compute after sharing. */
   readonly tokens: { readonly requested: number; readonly computed: number };
+  /** The same for the bus, over all of its workers. */
+  traffic?(): Traffic;
   generate(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]>;
+  /** Empties the key-value cache, so that later numbers do not depend on what was sampled before. */
+  clearCache?(): Promise<void>;
   /** Log-probabilities of each reply. The reference is the policy as it was loaded. */
   score(sequences: readonly Sequence[], weights: 'current' | 'reference', settings: PassSettings): Promise<Float32Array[]>;
   /** Adds the gradient of the objective to the sum that the next update uses. */

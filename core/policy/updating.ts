@@ -1,13 +1,17 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import memoize from 'lodash/memoize.js';
+import type { Backend, Call } from '../backend/types.js';
 import { InputError } from '../errors.js';
 import type { Optimizer } from '../plugin/slots.js';
-import { scalar } from '../tensor/data.js';
-import { input, type Tensor } from '../tensor/index.js';
+import { scalar, type Feeds, type FloatType } from '../tensor/data.js';
+import { cast, input, type Tensor } from '../tensor/index.js';
 import { listTensors } from '../tensor/safetensors.js';
 import { locate, trainedFile } from './checkpoint.js';
-import { Program, type Network } from './network.js';
+import type { Parameter } from './parameters.js';
+import { Program } from './program.js';
 import type { Policy, UpdateResult } from './types.js';
+import { gradientName, type HeldEntry, type WeightStore } from './weights.js';
 
 const FILE = 'optimizer.safetensors';
 /** The version of that file. */
@@ -23,46 +27,55 @@ function readMetadata(file: string): Record<string, string | undefined> {
   return JSON.parse(header.toString()).__metadata__ ?? {};
 }
 
-/** Where the backend holds a parameter's gradient sum. */
-export function gradientName(parameter: string): string {
-  return `gradient:${parameter}`;
+const vector = (name: string, dtype?: FloatType): Tensor => input(name, ['size'], dtype);
+
+/** One weight's step. `form` is the type in which the model reads it. */
+export function traceStep(optimizer: Optimizer, gradientType: FloatType, form: FloatType): Record<string, Tensor> {
+  const { weight, state } = optimizer.update({
+    weight: vector('weight'),
+    gradient: vector('gradient', gradientType).toFloat().mul(input('clip', [])),
+    state: Object.fromEntries(optimizer.state.map((kind) => [kind, vector(kind)])),
+    lr: input('lr', []),
+    step: input('step', []),
+    dimensions: input('dimensions', []),
+  });
+  const outputs = Object.entries({ weight, ...state }).map(([kind, tensor]) => [`new:${kind}`, tensor]);
+  return { ...Object.fromEntries(outputs), ...(form !== 'float32' && { rounded: cast(weight, form) }) };
 }
 
-/** Gradient clipping and the optimizer's step. Both graphs are for one weight, and run once for each, on the host. */
+/** Gradient clipping and the optimizer's step. Their graphs are for one weight, and run once for each, on its owner's device. */
 export class Updating {
-  private readonly squares: Program;
-  private readonly step: Program;
   private steps = 0;
 
   constructor(
-    private readonly network: Network,
+    private readonly store: WeightStore,
     private readonly optimizer: Optimizer,
-  ) {
-    const vector = (name: string): Tensor => input(name, ['size']);
-    this.squares = new Program(network.backend, () => ({ squares: vector('gradient').square().sum() }), 'host');
-    this.step = new Program(network.backend, () => {
-      const { weight, state } = optimizer.update({
-        weight: vector('weight'),
-        gradient: vector('gradient').mul(input('clip', [])),
-        state: Object.fromEntries(optimizer.state.map((kind) => [kind, vector(kind)])),
-        lr: input('lr', []),
-        step: input('step', []),
-        dimensions: input('dimensions', []),
-      });
-      return Object.fromEntries(Object.entries({ weight, ...state }).map(([kind, tensor]) => [`new:${kind}`, tensor]));
-    }, 'host');
-  }
+  ) {}
 
-  /** Zeroes the gradient sums and the optimizer's state. */
+  private readonly programsOf = memoize((backend: Backend) => {
+    const { gradientType } = this.store.parameters;
+    return {
+      squares: new Program(backend, () => ({ squares: vector('gradient', gradientType).toFloat().square().sum() })),
+      step: memoize((form: FloatType) => new Program(backend, () => traceStep(this.optimizer, gradientType, form))),
+    };
+  });
+
+  /** Zeroes the optimizer's state. */
   async start(): Promise<void> {
-    await this.zero(gradientName);
-    for (const kind of this.optimizer.state) await this.zero((name) => `${kind}:${name}`);
+    const own = (worker: number): HeldEntry[] => this.state().filter((entry) => entry.worker === worker);
+    const zero = (backend: Backend, worker: number): Promise<void> =>
+      backend.zero(Object.fromEntries(own(worker).map(({ held, shape, dtype }) => [held, { shape, dtype }])));
+    await Promise.all(this.store.backends.map(zero));
   }
 
   async update({ lrFactor, maxGradNorm }: Parameters<Policy['update']>[0]): Promise<UpdateResult> {
-    const names = this.network.parameters.trainable.map(({ name }) => name);
-    const sums = await this.squares.run(names.map((name) => ({ bind: { gradient: gradientName(name) }, fetch: ['squares'], flat: true })));
-    const gradNorm = Math.sqrt(sums.reduce((total, { squares }) => total + squares!.data[0]!, 0));
+    const { store } = this;
+    await store.reduceGradients();
+    const sums = await this.onOwners(async (backend, { name }) => {
+      const graph = await this.programsOf(backend).squares.load();
+      return { graph, bind: { gradient: gradientName(name) }, fetch: ['squares'] };
+    });
+    const gradNorm = Math.sqrt(sums.reduce((total, { squares }) => total + Number(squares!.data[0]), 0));
     const skipped = !Number.isFinite(gradNorm);
 
     if (!skipped) {
@@ -72,25 +85,18 @@ export class Updating {
         lr: scalar(this.optimizer.lr * lrFactor),
         step: scalar(++this.steps),
       };
-      await this.step.run(
-        this.network.parameters.trainable.map(({ name, shape }) => {
-          const feeds = { ...shared, dimensions: scalar(shape.length) };
-          const held = [['weight', name], ...this.optimizer.state.map((kind) => [kind, `${kind}:${name}`])] as [string, string][];
-          const keep = Object.fromEntries(held.map(([kind, tensor]) => [`new:${kind}`, tensor]));
-          return { feeds, bind: { ...Object.fromEntries(held), gradient: gradientName(name) }, keep, flat: true };
-        }),
-      );
+      await this.onOwners((backend, parameter) => this.stepCall(backend, parameter, shared));
+      await store.broadcastWeights();
     }
-    await this.zero(gradientName);
+    await store.clearGradients();
     return { gradNorm, skipped };
   }
 
   /** `rounded`: the checkpoint's weights are not float32, so their exact values go with the state. */
   save(dir: string, rounded: boolean): Promise<void> {
-    const { backend, parameters } = this.network;
-    const masters = rounded ? parameters.trainable.map(({ name }) => [`master:${name}`, name]) : [];
-    const tensors = Object.fromEntries([...this.state().map(({ name }) => [name, name]), ...masters]);
-    return backend.write(join(dir, FILE), tensors, { metadata: { optimizer_format: FORMAT, step: String(this.steps) } });
+    const { store } = this;
+    const masters = rounded ? store.entries(({ name }) => `master:${name}`, (parameter) => store.masterName(parameter)) : [];
+    return store.write(join(dir, FILE), [...this.state(), ...masters], { optimizer_format: FORMAT, step: String(this.steps) });
   }
 
   /** Takes a checkpoint's optimizer state and step count. */
@@ -99,25 +105,44 @@ export class Updating {
     const { optimizer_format: format, step = '' } = readMetadata(file);
     if (format !== FORMAT) throw new InputError(`${file} has the format ${format}, and this version of recipe reads format ${FORMAT}`);
     if (!/^\d+$/.test(step)) throw new InputError(`${file} has no step count\n  copy it again`);
-    await this.network.backend.read(locate(this.state(), listTensors(file), file));
+    await this.store.readEntries(this.state(), locate(this.state(), listTensors(file), file));
     this.steps = Number(step);
   }
 
   /** Takes the weights that train from a checkpoint, exactly as they were. */
   async restoreWeights(dir: string): Promise<void> {
-    const { backend, parameters } = this.network;
+    const { parameters } = this.store;
     const masters = listTensors(join(dir, FILE)).filter(({ name }) => name.startsWith('master:'));
     const unmarked = masters.map((tensor) => ({ ...tensor, name: tensor.name.slice('master:'.length) }));
-    await backend.read(locate(parameters.trainable, masters.length > 0 ? unmarked : listTensors(trainedFile(dir, parameters)), dir));
+    await this.store.read(locate(parameters.trainable, masters.length > 0 ? unmarked : listTensors(trainedFile(dir, parameters)), dir));
   }
 
-  private state(): { name: string; shape: readonly number[] }[] {
-    const { trainable } = this.network.parameters;
-    return this.optimizer.state.flatMap((kind) => trainable.map(({ name, shape }) => ({ name: `${kind}:${name}`, shape })));
+  /** A plugin's formula may read an old value after it has made the new one, so nothing is written in place. */
+  private async stepCall(backend: Backend, parameter: Parameter, shared: Feeds): Promise<Call> {
+    const { name, shape, form } = parameter;
+    const held = {
+      weight: this.store.masterName(parameter),
+      ...Object.fromEntries(this.optimizer.state.map((kind) => [kind, `${kind}:${name}`])),
+    };
+    const keep = Object.fromEntries(Object.entries(held).map(([kind, tensor]) => [`new:${kind}`, tensor]));
+    return {
+      graph: await this.programsOf(backend).step(form as FloatType).load(),
+      feeds: { ...shared, dimensions: scalar(shape.length) },
+      bind: { ...held, gradient: gradientName(name) },
+      keep: form === 'float32' ? keep : { ...keep, rounded: name },
+    };
   }
 
-  private zero(nameOf: (parameter: string) => string): Promise<void> {
-    const { backend, parameters } = this.network;
-    return backend.zero(Object.fromEntries(parameters.trainable.map(({ name, shape }) => [nameOf(name), shape])));
+  /** Makes a call for each trained weight, and gives what they fetched. */
+  private async onOwners(callFor: (backend: Backend, parameter: Parameter) => Promise<Call>): ReturnType<Backend['run']> {
+    const runShard = async (backend: Backend, worker: number): ReturnType<Backend['run']> => {
+      const calls = await Promise.all(this.store.shards[worker]!.map((parameter) => callFor(backend, parameter)));
+      return backend.run(calls.map((call, at) => ({ ...call, flat: true, repeats: at < calls.length - 1 })));
+    };
+    return (await Promise.all(this.store.backends.map(runShard))).flat();
+  }
+
+  private state(): HeldEntry[] {
+    return this.optimizer.state.flatMap((kind) => this.store.entries(({ name }) => `${kind}:${name}`));
   }
 }

@@ -1,14 +1,16 @@
-import { join } from 'node:path';
-import sumBy from 'lodash/sumBy.js';
-import { withScratch } from '../scratch.js';
+// Sharing a batch out among workers.
+import type { Random } from '../random.js';
 import type { Policy } from './types.js';
 
+/** What one worker does with its own copy of the model. */
+export type Worker = Pick<Policy, 'generate' | 'score' | 'accumulate'>;
+
 /** Cuts indices into `count` runs of about equal length, since neighbours share prefixes. Items with the same `unitOf` stay together. */
-export function shares<T>(items: readonly T[], count: number, unitOf: (item: T) => number | undefined): number[][] {
+export function shares<T>(items: readonly T[], count: number, unitOf?: (item: T) => number | undefined): number[][] {
   const result = Array.from({ length: count }, (): number[] => []);
   const placed = new Map<number | undefined, number[]>();
   items.forEach((item, at) => {
-    const unit = unitOf(item);
+    const unit = unitOf?.(item);
     const share = placed.get(unit) ?? result[Math.floor((at * count) / items.length)]!;
     if (unit !== undefined) placed.set(unit, share);
     share.push(at);
@@ -16,74 +18,48 @@ export function shares<T>(items: readonly T[], count: number, unitOf: (item: T) 
   return result;
 }
 
-/** Copies of one policy, each on its own device, as one. They share the work; the first sums their gradients and takes the step. */
-export function combine(first: Policy, others: readonly Policy[]): Policy {
-  const all = [first, ...others];
-  const withGradient = new Set<Policy>();
+/** Workers as one. Each adds to a gradient sum of its own. */
+export function combine(workers: readonly Worker[]): Worker {
+  /** An episode is known by its random stream, and goes back to the worker that has its earlier turns in the cache. */
+  const homes = new WeakMap<Random, number>();
 
   async function spread<T, R>(
     items: readonly T[],
-    work: (policy: Policy, share: T[], worker: number) => Promise<readonly R[]>,
-    unitOf: (item: T) => number | undefined = () => undefined,
+    parts: readonly (readonly number[])[],
+    work: (worker: Worker, share: T[], index: number) => Promise<readonly R[]>,
   ): Promise<R[]> {
     const results = new Array<R>(items.length);
-    const run = async (share: number[], worker: number): Promise<void> => {
+    const run = async (share: readonly number[], index: number): Promise<void> => {
       if (share.length === 0) return;
-      (await work(all[worker]!, share.map((at) => items[at]!), worker)).forEach((result, at) => (results[share[at]!] = result));
+      (await work(workers[index]!, share.map((at) => items[at]!), index)).forEach((result, at) => (results[share[at]!] = result));
     };
-    await Promise.all(shares(items, all.length, unitOf).map(run));
+    await Promise.all(parts.map(run));
     return results;
   }
 
-  const withFile = (work: (file: string) => Promise<unknown>): Promise<unknown> =>
-    withScratch((dir) => work(join(dir, 'tensors.safetensors')));
-
-  // In the workers' order, so the sum rounds the same way every time.
-  async function gatherGradients(): Promise<void> {
-    for (const other of others.filter((policy) => withGradient.delete(policy))) {
-      await withFile((file) => other.exchange.exportGradient(file).then(() => first.exchange.addGradient(file)));
-    }
-  }
-
-  const loadWeights = (policies: readonly Policy[], file: string): Promise<unknown> =>
-    Promise.all(policies.map(({ exchange }) => exchange.loadWeights(file)));
-
   return {
-    ...first,
-    tokens: {
-      get requested() {
-        return sumBy(all, ({ tokens }) => tokens.requested);
-      },
-      get computed() {
-        return sumBy(all, ({ tokens }) => tokens.computed);
-      },
+    generate: (requests, settings) => {
+      const parts = workers.map((): number[] => []);
+      shares(requests, workers.length).forEach((share, index) => {
+        for (const at of share) {
+          const { random, continues } = requests[at]!;
+          const home = homes.get(random) ?? index;
+          parts[home]!.push(at);
+          if (continues) homes.set(random, home);
+        }
+      });
+      return spread(requests, parts, (worker, share) => worker.generate(share, settings));
     },
-    generate: (requests, settings) => spread(requests, (policy, share) => policy.generate(share, settings)),
-    score: (sequences, weights, settings) => spread(sequences, (policy, share) => policy.score(share, weights, settings)),
+    score: (sequences, weights, settings) =>
+      spread(sequences, shares(sequences, workers.length), (worker, share) => worker.score(share, weights, settings)),
     accumulate: async (sequences, settings) => {
-      const losses = all.map(() => 0);
-      const results = await spread(
-        sequences,
-        async (policy, share, worker) => {
-          withGradient.add(policy);
-          const result = await policy.accumulate(share, settings);
-          losses[worker] = result.loss;
-          return result.sequences;
-        },
-        ({ sample }) => sample,
-      );
+      const losses = workers.map(() => 0);
+      const results = await spread(sequences, shares(sequences, workers.length, ({ sample }) => sample), async (worker, share, index) => {
+        const result = await worker.accumulate(share, settings);
+        losses[index] = result.loss;
+        return result.sequences;
+      });
       return { loss: losses.reduce((sum, loss) => sum + loss), sequences: results };
-    },
-    update: async (settings) => {
-      await gatherGradients();
-      const result = await first.update(settings);
-      if (!result.skipped) await withFile((file) => first.exchange.exportWeights(file).then(() => loadWeights(others, file)));
-      return result;
-    },
-    exchange: {
-      ...first.exchange,
-      exportGradient: (file) => gatherGradients().then(() => first.exchange.exportGradient(file)),
-      loadWeights: async (file) => void (await loadWeights(all, file)),
     },
   };
 }

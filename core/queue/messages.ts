@@ -60,7 +60,10 @@ export interface Messages {
   readonly stage: StageDescription;
   readonly rollouts: { readonly assignments: readonly Assignment[]; readonly player: Player };
   readonly played: Rollouts & { readonly tokens: Tokens; readonly warnings: readonly (readonly [topic: string, message: string])[] };
-  readonly samples: { readonly requests: readonly { prompt: Prompt; random: RandomState }[]; readonly settings: GenerationSettings };
+  readonly samples: {
+    readonly requests: readonly { prompt: Prompt; random: RandomState; continues?: boolean }[];
+    readonly settings: GenerationSettings;
+  };
   readonly sampled: { readonly replies: readonly Completion[]; readonly randoms: readonly RandomState[]; readonly tokens: Tokens };
   /** With `score`, only log-probabilities are wanted, under those weights. */
   readonly gradients: {

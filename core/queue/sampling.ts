@@ -21,6 +21,6 @@ export async function answerSamples(
   { requests, settings }: Messages['samples'],
   generate: (requests: readonly GenerationRequest[], settings: GenerationSettings) => Promise<Completion[]>,
 ): Promise<Omit<Messages['sampled'], 'tokens'>> {
-  const live = requests.map(({ prompt, random: state }) => ({ prompt, random: Object.assign(new Random(), { state }) }));
+  const live = requests.map(({ random: state, ...request }) => ({ ...request, random: Object.assign(new Random(), { state }) }));
   return { replies: await generate(live, settings), randoms: live.map(({ random }) => random.state) };
 }

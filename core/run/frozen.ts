@@ -99,10 +99,9 @@ class Frozen implements FrozenStage {
     const slots = await graph.build();
     await graph.start(['executor']);
 
-    // It never trains, so it needs neither an optimizer's state nor a reference.
-    const idle = { optimizer: { ...slots.optimizer, state: [] }, objective: { ...slots.objective, usesReference: false } };
+    const sources = { ...source, encodedImages: run.encodedImages };
     const local = async (files: ModelFiles): Promise<Trainer['policy']> =>
-      localPolicy(config, { ...slots, ...idle }, files, source, fitting(await planMemory(config, slots, files, false)), signal);
+      localPolicy(config, slots, files, sources, fitting(await planMemory(config, slots, files, 'sampling')), signal);
     const policy = slots.sampler.served ?? (await local(graph.modelFiles));
     const warn: Trainer['warn'] = (topic, text) => run.warn(hosting.name, `${name} ${topic}`, `in frozen stage ${name}: ${text}`);
     return { stage: name, config, slots: { ...slots, sampler: slots.sampler.served ? slots.sampler : IN_PROCESS }, policy, signal, warn };

@@ -27,6 +27,7 @@ export async function preflight(run: RunRecord, check: Check = (open) => checkRe
   // The first stage plans its memory in a moment anyway.
   for (const later of stages.slice(1)) {
     const plan = await planChecked(later);
+    if (plan?.fault) throw new InputError(plan.fault);
     if (plan?.fits === false) throw new InputError(`stage ${later.stage.name}: ${plan.text}`);
   }
 }

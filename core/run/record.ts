@@ -4,6 +4,7 @@ import sumBy from 'lodash/sumBy.js';
 import { CheckError, messageOf } from '../errors.js';
 import { jsonLines, writeJson } from '../files.js';
 import { withoutPasswords } from '../passwords.js';
+import { encodedImages } from '../policy/images.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { comparedConfig } from '../recipe/secrets.js';
 import { secondsSince } from '../train/trainer.js';
@@ -50,6 +51,8 @@ interface Past {
 /** All that is kept of one run. A new run's folder is made when its first stage is ready. */
 export class RunRecord {
   stages: StageSummary[] = [];
+  /** Shared by its stages. */
+  readonly encodedImages = encodedImages();
   readonly timeLimit: TimeLimit;
   /** Aborts when the run is to save and stop. */
   readonly signal: AbortSignal;

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.js';
 import { openModel } from '../hub/index.js';
-import { fitting, planMemory } from '../memory/plan.js';
+import { fitting, planMemory, useIn } from '../memory/plan.js';
 import { Graph } from '../plugin/graph.js';
 import { localPolicy } from '../policy/local.js';
 import type { Stage } from '../recipe/load.js';
@@ -40,7 +40,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const slots = await graph.build();
   const { served } = slots.sampler;
   const files = served ? undefined : graph.modelFiles;
-  const plan = files && fitting(await planMemory(config, slots, files, !evaluation && config.grpo.max_num_steps > 0));
+  const plan = files && fitting(await planMemory(config, slots, files, evaluation ? 'sampling' : useIn(config)));
   await graph.start();
   const splits = await slots.tasks.splits();
   // Loading the weights may mean downloading them.
@@ -48,7 +48,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
 
   const resumeDir = run.lastCheckpoint(stage)?.dir;
   const carried = carriedOver(run, stage);
-  const sources = { ...source, resumeDir, optimizerDir: carried?.optimizerDir };
+  const sources = { ...source, resumeDir, optimizerDir: carried?.optimizerDir, encodedImages: run.encodedImages };
   if (plan) run.display.note(`${name}: ${plan.text}`);
   // Hashing a model's files goes on while the backend reads them. Its failure is met below.
   const hashing = stageFacts(graph, splits, run.dir);

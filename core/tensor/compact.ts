@@ -1,8 +1,8 @@
-// The forms in which a frozen matrix can be held, and how float32 values are brought into them.
+// The forms in which a matrix can be held, and how float32 values are brought into them and back.
 import { InputError } from '../errors.js';
-import { floats, type DataType, type FloatData, type TensorData } from './data.js';
+import { floats, type FloatData, type FloatType, type TensorData, type TensorType } from './data.js';
 
-export type Form = 'float32' | 'float16' | 'int8' | 'int4';
+export type Form = FloatType | 'int8' | 'int4';
 
 /** So many neighbours in a row of a quantised matrix share a scale. */
 export const BLOCK = 32;
@@ -11,8 +11,8 @@ export const BITS = { int8: 8, int4: 4 } as const;
 const MAX_HALF = 65_504;
 
 /** The tensors that hold a matrix in this form, the first under the matrix's own name. */
-export function partsOf(name: string, shape: readonly number[], form: Form): { name: string; shape: readonly number[]; dtype: DataType }[] {
-  if (form === 'float32' || form === 'float16') return [{ name, shape, dtype: form }];
+export function partsOf(name: string, shape: readonly number[], form: Form): (TensorType & { readonly name: string })[] {
+  if (form !== 'int8' && form !== 'int4') return [{ name, shape, dtype: form }];
   const blocks = [shape[0]!, shape[1]! / BLOCK];
   return [
     { name, shape: [...blocks, (BLOCK * BITS[form]) / 8], dtype: 'uint8' },
@@ -36,6 +36,33 @@ function toFloat16(name: string, data: Float32Array): Uint16Array {
   return halves;
 }
 
+/** Rounds to nearest, ties to even. */
+function toBfloat16(data: Float32Array): Uint16Array {
+  const bits = new Uint32Array(data.buffer, data.byteOffset, data.length);
+  const halves = new Uint16Array(data.length);
+  for (let i = 0; i < bits.length; i++) {
+    halves[i] = Number.isNaN(data[i]) ? 0x7fc0 : (bits[i]! + 0x7fff + ((bits[i]! >>> 16) & 1)) >>> 16;
+  }
+  return halves;
+}
+
+function fromFloat16(bits: number): number {
+  const [sign, exponent, fraction] = [bits & 0x8000 ? -1 : 1, (bits >> 10) & 31, bits & 1023];
+  if (exponent === 31) return fraction ? NaN : sign * Infinity;
+  return exponent === 0 ? sign * fraction * 2 ** -24 : sign * (1024 + fraction) * 2 ** (exponent - 25);
+}
+
+/** As float32. The halves may lie in the second half of `into`: no write reaches one that is still to be read. */
+export function widened(tensor: TensorData, into?: Float32Array): FloatData {
+  if (tensor.dtype === 'float32') return tensor as FloatData;
+  const halves = tensor.data as Uint16Array;
+  const data = into ?? new Float32Array(halves.length);
+  const bits = new Int32Array(data.buffer, data.byteOffset, data.length);
+  if (tensor.dtype === 'bfloat16') for (let i = 0, count = halves.length; i < count; i++) bits[i] = halves[i]! << 16;
+  else for (let i = 0; i < halves.length; i++) data[i] = fromFloat16(halves[i]!);
+  return floats(data, tensor.shape);
+}
+
 /** value ≈ (code − 2^(bits−1)) × scale, where a block's largest value is exact. A byte's low half is the earlier 4-bit code. */
 function quantize(data: Float32Array, bits: number): [codes: Uint8Array, scales: Float32Array] {
   const [codes, scales] = [new Uint8Array((data.length * bits) / 8), new Float32Array(data.length / BLOCK)];
@@ -55,9 +82,12 @@ function quantize(data: Float32Array, bits: number): [codes: Uint8Array, scales:
 }
 
 /** The values of `partsOf`, by name. */
-export function compact(name: string, { shape, data }: FloatData, form: Exclude<Form, 'float32'>): [string, TensorData][] {
-  if (form === 'float16') return [[name, { shape, data: toFloat16(name, data) }]];
+export function compact(name: string, tensor: FloatData, form: Form): [string, TensorData][] {
+  const { shape, data } = tensor;
+  if (form === 'float32') return [[name, tensor]];
+  if (form === 'float16') return [[name, { shape, dtype: form, data: toFloat16(name, data) }]];
+  if (form === 'bfloat16') return [[name, { shape, dtype: form, data: toBfloat16(data) }]];
   const [codes, scales] = quantize(data, BITS[form]);
   const [first, second] = partsOf(name, shape, form);
-  return [[name, { shape: first!.shape, data: codes }], [second!.name, floats(scales, second!.shape)]];
+  return [[name, { shape: first!.shape, dtype: 'uint8', data: codes }], [second!.name, floats(scales, second!.shape)]];
 }

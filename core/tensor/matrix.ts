@@ -1,7 +1,8 @@
 // Products with a weight matrix, whatever its form. All take and give float32.
 import { BITS, BLOCK, partsOf, type Form } from './compact.js';
+import type { HalfType } from './data.js';
 import { recomputed } from './regions.js';
-import { input, matmul, Tensor, withGradient } from './tensor.js';
+import { cast, input, matmul, scatterAdd, Tensor, withGradient } from './tensor.js';
 
 export interface Matrix {
   /** The graph's input; for float32, the matrix itself. */
@@ -16,40 +17,52 @@ export interface Matrix {
 /** The length to which a vector is scaled before it is rounded: its entries are then neither too large nor too small for float16. */
 const LENGTH = 16;
 
-const toHalf = (x: Tensor): Tensor => (x.dtype === 'float16' ? x : new Tensor('Cast', [x], x.shape, {}, 'float16'));
-
-/** x = half × scale, with a scale for each vector along `axis`. That does the work of a loss scale, and has no state. */
-function scaled(x: Tensor, axis: number): { half: Tensor; scale: Tensor } {
+/**
+ * x = half × scale. float16 gets a scale for each vector along `axis`, which does the work of a loss scale and has no state.
+ * bfloat16 has float32's range, and needs none.
+ */
+function rounded(x: Tensor, type: HalfType, axis: number): { half: Tensor; scale?: Tensor } {
+  if (type === 'bfloat16') return { half: cast(x, type) };
   const scale = x.square().sum([axis], { keep: true }).add(1e-30).sqrt().div(LENGTH);
-  return { half: toHalf(x.div(scale)), scale };
+  return { half: cast(x.div(scale), type), scale };
 }
 
-/** Rounds x's rows to float16. The function gives them back as float32; a region that calls it reads only the small form. */
-export function halved(x: Tensor): () => Tensor {
-  const { half, scale } = scaled(x.detach(), 1);
+const unscaled = (x: Tensor, scale: Tensor | undefined): Tensor => (scale ? x.toFloat().mul(scale) : x.toFloat());
+
+/** Rounds x's rows to a half type. The function gives them back as float32; a region that calls it reads only the small form. */
+export function halved(x: Tensor, type: HalfType): () => Tensor {
+  const { half, scale } = rounded(x.detach(), type, 1);
   const stored = withGradient(half, [x], (g) => [g]);
-  return () => withGradient(stored.toFloat().mul(scale), [stored], (g) => [g]);
+  return () => withGradient(unscaled(stored, scale), [stored], (g) => [g]);
 }
 
-/** Applies a linear map of rows that works in float16. */
-function inHalf(x: Tensor, map: (half: Tensor) => Tensor): Tensor {
-  const { half, scale } = scaled(x, 1);
-  return map(half).toFloat().mul(scale);
+/** Applies a linear map of rows that works in a half type. */
+function inHalf(x: Tensor, type: HalfType, map: (half: Tensor) => Tensor): Tensor {
+  const { half, scale } = rounded(x, type, 1);
+  return unscaled(map(half), scale);
 }
 
-function plain(held: Tensor, half: boolean): Matrix {
-  const apply = (x: Tensor): Tensor => {
-    if (!half) return matmul(x, held.toFloat(), { transposeB: true });
-    return withGradient(inHalf(x, (rows) => matmul(rows, toHalf(held), { transposeB: true })), [x, held], (g) => {
-      const [left, right] = [scaled(g, 0), scaled(x, 0)];
-      const outer = matmul(left.half, right.half, { transposeA: true }).toFloat();
-      return [inHalf(g, (rows) => matmul(rows, toHalf(held))), outer.mul(left.scale.reshape([-1, 1])).mul(right.scale)];
+function plain(held: Tensor): Matrix {
+  if (held.dtype === 'float32') {
+    return { held, dense: () => held, rows: (indices) => held.gather(indices), apply: (x) => matmul(x, held, { transposeB: true }) };
+  }
+  // The gradient of `held` is float32, whatever its own type.
+  const type = held.dtype as HalfType;
+  const apply = (x: Tensor): Tensor =>
+    withGradient(inHalf(x, type, (rows) => matmul(rows, held, { transposeB: true })), [x, held], (g) => {
+      const [left, right] = [rounded(g, type, 0), rounded(x, type, 0)];
+      const outer = unscaled(matmul(left.half, right.half, { transposeA: true }), left.scale?.reshape([-1, 1]));
+      return [inHalf(g, type, (rows) => matmul(rows, held)), unscaled(outer, right.scale)];
     });
+  return {
+    held,
+    dense: () => withGradient(held.toFloat(), [held], (g) => [g]),
+    rows: (indices) => withGradient(held.gather(indices).toFloat(), [held], (g) => [scatterAdd(g, indices, 0, held.shape[0]!)]),
+    apply,
   };
-  return { held, dense: () => held.toFloat(), rows: (indices) => held.gather(indices).toFloat(), apply };
 }
 
-function quantized(codes: Tensor, scales: Tensor, bits: number, half: boolean): Matrix {
+function quantized(codes: Tensor, scales: Tensor, bits: number, half: HalfType | undefined): Matrix {
   const [outputs, blocks] = [codes.size(0), codes.size(1)];
   const inputs = blocks * BLOCK;
   const rows = (indices: Tensor, by = scales): Tensor => {
@@ -62,7 +75,7 @@ function quantized(codes: Tensor, scales: Tensor, bits: number, half: boolean): 
     return rows(new Tensor('Range', bounds, [outputs], {}, 'int64').toIndex(), by);
   };
   const through = (x: Tensor, map: (x: Tensor, by: Tensor) => Tensor): Tensor =>
-    half ? inHalf(x, (rounded) => map(rounded, toHalf(scales))) : map(x, scales);
+    half ? inHalf(x, half, (small) => map(small, cast(scales, half))) : map(x, scales);
   const forward = (x: Tensor, by: Tensor): Tensor =>
     new Tensor('MatMulNBits', [x, codes, by], [x.shape[0]!, outputs], { K: inputs, N: outputs, bits, block_size: BLOCK }, x.dtype);
   // Outside a region, the runtime would unpack every matrix before it uses the first.
@@ -70,8 +83,8 @@ function quantized(codes: Tensor, scales: Tensor, bits: number, half: boolean): 
   return { held: codes, dense, rows, apply: (x) => withGradient(through(x, forward), [x], backward) };
 }
 
-/** The matrix that the backend holds under `name`. With `half`, products run in float16. */
-export function heldMatrix(name: string, shape: readonly number[], form: Form, half: boolean): Matrix {
+/** The matrix that the backend holds under `name`. Its products run in its own type; a quantised one's in `half`, or float32. */
+export function heldMatrix(name: string, shape: readonly number[], form: Form, half?: HalfType): Matrix {
   const [held, scales] = partsOf(name, shape, form).map((part) => input(part.name, part.shape, part.dtype));
-  return form === 'int8' || form === 'int4' ? quantized(held!, scales!, BITS[form], half) : plain(held!, half);
+  return form === 'int8' || form === 'int4' ? quantized(held!, scales!, BITS[form], half) : plain(held!);
 }

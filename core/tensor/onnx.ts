@@ -23,9 +23,10 @@ const IR_VERSION = 11n;
 /** ONNX Runtime's own operators. */
 const CONTRIB = { domain: 'com.microsoft', ops: new Set(['MatMulNBits', 'GatherBlockQuantized']) };
 
-const TYPES: Readonly<Record<DataType, OnnxType>> = {
+export const TYPES: Readonly<Record<DataType, OnnxType>> = {
   float32: OnnxType.FLOAT,
   float16: OnnxType.FLOAT16,
+  bfloat16: OnnxType.BFLOAT16,
   int32: OnnxType.INT32,
   int64: OnnxType.INT64,
   uint8: OnnxType.UINT8,
@@ -47,7 +48,7 @@ function valueInfo(name: string, { shape, dtype }: Typed): MessageInitShape<type
   return { name, type: { value: { case: 'tensorType', value: { elemType: TYPES[dtype], shape: { dim } } } } };
 }
 
-/** Writes a graph, or the body of a region or loop within `outer`. Equal nodes and constants are written once. */
+/** Writes a graph, or the body of a region within `outer`. Equal nodes and constants are written once. */
 class GraphWriter {
   private readonly nodes: MessageInitShape<typeof NodeProtoSchema>[] = [];
   private readonly initializers: MessageInitShape<typeof TensorProtoSchema>[] = [];
@@ -58,7 +59,11 @@ class GraphWriter {
   private readonly carriers: Map<string, { name: string; axis: number }>;
   private readonly counter: { names: number };
 
-  constructor(outer?: GraphWriter) {
+  /** The node that computes one of `outputs` writes it under that name. A copy would keep it from being updated in place. */
+  constructor(
+    outer?: GraphWriter,
+    private readonly outputs: ReadonlyMap<Tensor, string> = new Map(),
+  ) {
     this.carriers = new Map(outer?.carriers);
     this.counter = outer?.counter ?? { names: 0 };
   }
@@ -82,20 +87,20 @@ class GraphWriter {
   /** Writes all that `roots` need and is not bound, and gives their names. */
   write(roots: readonly Tensor[]): string[] {
     const order = dependencies(roots, (tensor) => this.names.has(tensor)).filter((tensor) => !this.names.has(tensor));
-    const results = order.filter(({ op }) => op === 'Result' || op === 'LoopResult');
+    const results = order.filter(({ op }) => op === 'Result');
     const resultsOf = (node: Tensor): Tensor[] => results.filter(({ inputs }) => inputs[0] === node);
     for (const tensor of order) {
       if (tensor.op === 'Region') this.region(tensor, resultsOf(tensor));
-      else if (tensor.op === 'Loop') this.loop(tensor, resultsOf(tensor));
       else if (!this.names.has(tensor)) this.bind(tensor, this.operation(tensor));
     }
     return roots.map((root) => this.names.get(root)!);
   }
 
   graph(inputs: readonly [string, Typed][], outputs: readonly Output[]): Graph {
+    const copies = outputs.filter(([name, value]) => name !== value);
     return {
       name: this.fresh(),
-      node: [...this.nodes, ...outputs.map(([name, value]) => ({ opType: 'Identity', input: [value], output: [name] }))],
+      node: [...this.nodes, ...copies.map(([name, value]) => ({ opType: 'Identity', input: [value], output: [name] }))],
       initializer: this.initializers,
       input: inputs.map((entry) => valueInfo(...entry)),
       // Without these shapes the runtime cannot tell which buffers are alike, and its search for one to reuse turns quadratic.
@@ -110,8 +115,8 @@ class GraphWriter {
     if (op === 'Constant') return this.constant(dtype, shape, attributes.values as number[]);
     if (op === 'Dims') return this.dims(attributes.values!);
     if (op === 'Identity' || op === 'Custom') return sources[0]!;
-    const name = this.node(op, sources, op === 'Cast' ? { to: TYPES[dtype] } : attributes);
-    this.shapes.set(name, tensor);
+    const name = this.node(op, sources, op === 'Cast' ? { to: TYPES[dtype] } : attributes, this.outputs.get(tensor));
+    if (name.startsWith('%')) this.shapes.set(name, tensor);
     return name;
   }
 
@@ -140,26 +145,6 @@ class GraphWriter {
     for (const result of used) this.computed(result, output[wanted.indexOf(result.attributes.index!)]!);
   }
 
-  private loop({ inputs, attributes }: Tensor, used: readonly Tensor[]): void {
-    const { carried, results } = attributes.body!;
-    const body = new GraphWriter(this);
-    for (const tensor of inputs.slice(1 + carried.length)) body.bind(tensor, this.names.get(tensor)!);
-    const [turn, again] = [this.fresh(), this.fresh()];
-    // With no condition of its own, a body hands on the one that it was given.
-    if (results[0]!.op === 'Carried') body.bind(results[0]!, again);
-    const state = carried.map((tensor): [string, Tensor] => [this.fresh(), tensor]);
-    for (const [name, tensor] of state) body.bind(tensor, name);
-    const values = body.write(results);
-    const declared: [string, Typed][] = [[turn, { shape: [], dtype: 'int64' }], [again, { shape: [], dtype: 'bool' }], ...state];
-    const graph = body.graph(declared, results.map((tensor, at) => [this.fresh(), values[at]!, tensor]));
-
-    const [count, ...starts] = inputs.slice(0, 1 + carried.length).map((source) => this.names.get(source)!);
-    const always = this.node('Cast', [this.constant('float32', [], [1])], { to: TYPES.bool });
-    const output = carried.map(() => this.fresh());
-    this.push('Loop', [count!, always, ...starts], output, { body: graph });
-    for (const result of used) this.computed(result, output[result.attributes.index!]!);
-  }
-
   private computed(tensor: Tensor, name: string): void {
     this.bind(tensor, name);
     this.shapes.set(name, tensor);
@@ -185,11 +170,11 @@ class GraphWriter {
     return `%${this.counter.names++}`;
   }
 
-  private once(key: unknown, write: (name: string) => void): string {
+  private once(key: unknown, write: (name: string) => void, wanted?: string): string {
     const text = JSON.stringify(key);
     let name = this.written.get(text);
     if (name === undefined) {
-      this.written.set(text, (name = this.fresh()));
+      this.written.set(text, (name = wanted ?? this.fresh()));
       write(name);
     }
     return name;
@@ -200,8 +185,8 @@ class GraphWriter {
     this.nodes.push({ opType, domain, input, output, attribute: Object.entries(attributes).map((entry) => attribute(...entry)) });
   }
 
-  private node(opType: string, input: string[], attributes: object = {}): string {
-    return this.once([opType, input, attributes], (name) => this.push(opType, input, [name], attributes));
+  private node(opType: string, input: string[], attributes: object = {}, wanted?: string): string {
+    return this.once([opType, input, attributes], (name) => this.push(opType, input, [name], attributes), wanted);
   }
 
   private constant(dtype: DataType, shape: Shape, values: readonly number[]): string {
@@ -241,7 +226,7 @@ export function toOnnx(outputs: Readonly<Record<string, Tensor>>): Uint8Array {
   const clash = Object.keys(outputs).find((name) => inputs.has(name));
   if (clash) throw new Error(`${clash} names both an input and an output`);
 
-  const writer = new GraphWriter();
+  const writer = new GraphWriter(undefined, new Map(Object.entries(outputs).map(([name, tensor]) => [tensor, name])));
   for (const leaf of leaves) writer.bind(leaf, leaf.attributes.name!);
   const values = writer.write(roots);
   const graph = writer.graph([...inputs], Object.keys(outputs).map((name, at) => [name, values[at]!, roots[at]!]));

@@ -1,7 +1,8 @@
 // The format: 8 bytes of header length, a JSON header of names, types, shapes and byte ranges, then the values.
-import { closeSync, fstatSync, fsyncSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, fsyncSync, openSync, readSync, writeFileSync, writeSync } from 'node:fs';
 import { InputError, messageOf } from '../errors.js';
-import { elementCount, type FloatData } from './data.js';
+import { compact, widened } from './compact.js';
+import { byteCount, bytesOf, tensorIn, type FloatData, type FloatType, type TensorData } from './data.js';
 
 export type StoredType = 'float32' | 'bfloat16';
 
@@ -19,9 +20,9 @@ type Header = Record<string, { dtype: string; shape: number[]; data_offsets: [nu
 
 /** The format's own limit. */
 const MAX_HEADER_BYTES = 100_000_000;
-const MAX_READ_BYTES = 2 ** 30;
-/** One write takes less than 2 GB, and a 7B model's embeddings are more. */
-const MAX_WRITE_VALUES = 2 ** 26;
+/** One read or write takes less than 2 GB, and a 7B model's embeddings are more. */
+const MAX_TRANSFER_BYTES = 2 ** 30;
+const TYPE_NAMES: Readonly<Record<FloatType, string>> = { float32: 'F32', bfloat16: 'BF16', float16: 'F16' };
 
 function withFile<T>(file: string, flags: string, work: (descriptor: number) => T): T {
   const descriptor = openSync(file, flags);
@@ -32,24 +33,21 @@ function withFile<T>(file: string, flags: string, work: (descriptor: number) => 
   }
 }
 
-/** The bytes start `gap` into the buffer. */
-function readBytes(descriptor: number, offset: number, length: number, gap = 0): ArrayBuffer {
-  const buffer = new ArrayBuffer(gap + length);
-  for (let done = 0; done < length; ) {
-    const part = new Uint8Array(buffer, gap + done, Math.min(length - done, MAX_READ_BYTES));
-    const count = readSync(descriptor, part, { position: offset + done });
+function readBytes(descriptor: number, offset: number, into: Uint8Array): Uint8Array {
+  for (let done = 0; done < into.length; ) {
+    const count = readSync(descriptor, into.subarray(done, done + MAX_TRANSFER_BYTES), { position: offset + done });
     if (count === 0) throw new Error('it ends too soon');
     done += count;
   }
-  return buffer;
+  return into;
 }
 
 export function listTensors(file: string): StoredTensor[] {
   try {
     return withFile(file, 'r', (descriptor) => {
-      const length = Number(new DataView(readBytes(descriptor, 0, 8)).getBigUint64(0, true));
+      const length = Number(new DataView(readBytes(descriptor, 0, new Uint8Array(8)).buffer).getBigUint64(0, true));
       if (length > MAX_HEADER_BYTES) throw new Error('it does not start with a header, as when it is a Git LFS pointer');
-      const header = JSON.parse(new TextDecoder().decode(readBytes(descriptor, 8, length))) as Header;
+      const header = JSON.parse(new TextDecoder().decode(readBytes(descriptor, 8, new Uint8Array(length)))) as Header;
       const { size } = fstatSync(descriptor);
       delete header['__metadata__'];
       return Object.entries(header).map(([name, { dtype, shape, data_offsets: [start, end] }]) => {
@@ -62,67 +60,88 @@ export function listTensors(file: string): StoredTensor[] {
   }
 }
 
-function fromHalf(bits: number): number {
-  const [sign, exponent, fraction] = [bits & 0x8000 ? -1 : 1, (bits >> 10) & 31, bits & 1023];
-  if (exponent === 31) return fraction ? NaN : sign * Infinity;
-  return exponent === 0 ? sign * fraction * 2 ** -24 : sign * (1024 + fraction) * 2 ** (exponent - 25);
+export function storedType({ file, name, dtype, shape, bytes }: StoredTensor): FloatType {
+  const type = (Object.keys(TYPE_NAMES) as FloatType[]).find((key) => TYPE_NAMES[key] === dtype);
+  if (!type) throw new InputError(`${file}: ${name} is stored as ${dtype}; only F32, BF16 and F16 weights can be loaded`);
+  if (bytes !== byteCount({ shape, dtype: type })) throw new InputError(`${file}: the size of ${name} does not match its shape`);
+  return type;
 }
 
-function widen(halves: Uint16Array, bits: Int32Array): void {
-  for (let i = 0, count = halves.length; i < count; i++) bits[i] = halves[i]! << 16;
+/** Fills `into`, which is float32 or of the stored type. */
+export function readInto(stored: StoredTensor, into: TensorData): void {
+  const [dtype, all] = [storedType(stored), bytesOf(into)];
+  const bytes = withFile(stored.file, 'r', (descriptor) => readBytes(descriptor, stored.offset, all.subarray(all.length - stored.bytes)));
+  if (dtype === into.dtype) return;
+  widened(
+    { shape: stored.shape, dtype, data: new Uint16Array(bytes.buffer, bytes.byteOffset, bytes.length / 2) },
+    into.data as Float32Array,
+  );
 }
 
 /** As float32, whichever float type is stored. */
-export function readTensor({ file, name, dtype, shape, offset, bytes }: StoredTensor): FloatData {
-  const width = new Map([['F32', 4], ['BF16', 2], ['F16', 2]]).get(dtype);
-  if (!width) throw new InputError(`${file}: ${name} is stored as ${dtype}; only F32, BF16 and F16 weights can be loaded`);
-  if (bytes !== width * elementCount(shape)) throw new InputError(`${file}: the size of ${name} does not match its shape`);
-  // Halves are read into the second half of the result, and widened from there. No write reaches one that is still to be read.
-  const gap = width === 2 ? bytes : 0;
-  const buffer = withFile(file, 'r', (descriptor) => readBytes(descriptor, offset, bytes, gap));
-  const data = new Float32Array(buffer);
-  if (dtype === 'F32') return { shape, data };
-
-  const halves = new Uint16Array(buffer, gap);
-  if (dtype === 'BF16') widen(halves, new Int32Array(buffer));
-  else for (let i = 0; i < halves.length; i++) data[i] = fromHalf(halves[i]!);
-  return { shape, data };
+export function readTensor(stored: StoredTensor): FloatData {
+  storedType(stored);
+  const type = { shape: stored.shape, dtype: 'float32' } as const;
+  const tensor = tensorIn(new ArrayBuffer(byteCount(type)), type) as FloatData;
+  readInto(stored, tensor);
+  return tensor;
 }
 
-/** Rounds to nearest, ties to even. */
-function toBfloat16(data: Float32Array): Uint16Array {
-  const bits = new Uint32Array(data.buffer, data.byteOffset, data.length);
-  const halves = new Uint16Array(data.length);
-  for (let i = 0; i < bits.length; i++) halves[i] = (bits[i]! + 0x7fff + ((bits[i]! >>> 16) & 1)) >>> 16;
-  return halves;
+export interface FileEntry {
+  readonly name: string;
+  readonly shape: readonly number[];
+  readonly dtype: FloatType;
+}
+
+/** Writes a file's header, and gives each tensor's place, by name. Several processes can then fill those with `writeTensor`. */
+export function startFile(
+  file: string,
+  entries: readonly FileEntry[],
+  metadata: Readonly<Record<string, string>> = {},
+): Record<string, StoredTensor> {
+  let end = 0;
+  const places = entries.map(({ name, shape, dtype }) => {
+    const start = end;
+    end += byteCount({ shape, dtype });
+    return [name, { dtype: TYPE_NAMES[dtype], shape, data_offsets: [start, end] }] as const;
+  });
+  // transformers reads `format`. Spaces keep the values aligned to 8 bytes.
+  const json = Buffer.from(JSON.stringify({ __metadata__: { format: 'pt', ...metadata }, ...Object.fromEntries(places) }));
+  const header = Buffer.alloc(8 + Math.ceil(json.length / 8) * 8, ' ');
+  header.writeBigUInt64LE(BigInt(header.length - 8));
+  json.copy(header, 8);
+  writeFileSync(file, header);
+  return Object.fromEntries(
+    places.map(([name, { dtype, shape, data_offsets: [start, stop] }]) => [
+      name,
+      { file, name, dtype, shape, offset: header.length + start, bytes: stop - start },
+    ]),
+  );
+}
+
+/** Rounds or widens the values to the place's type. */
+export function writeTensor(place: StoredTensor, tensor: TensorData): void {
+  const dtype = storedType(place);
+  const bytes = bytesOf(dtype === tensor.dtype ? tensor : compact(place.name, widened(tensor), dtype)[0]![1]);
+  if (bytes.length !== place.bytes) throw new Error(`${place.name} has ${bytes.length} bytes, and its place ${place.bytes}`);
+  withFile(place.file, 'r+', (descriptor) => {
+    for (let done = 0; done < bytes.length; ) {
+      done += writeSync(descriptor, bytes, done, Math.min(bytes.length - done, MAX_TRANSFER_BYTES), place.offset + done);
+    }
+  });
+}
+
+/** Returns once the disk has it. */
+export function finishFile(file: string): void {
+  withFile(file, 'r+', fsyncSync);
 }
 
 export function writeTensors(
   file: string,
-  tensors: ReadonlyMap<string, FloatData>,
-  { dtype = 'float32', metadata = {} }: { dtype?: StoredType; metadata?: Readonly<Record<string, string>> } = {},
+  tensors: ReadonlyMap<string, Pick<FloatData, 'shape' | 'data'>>,
+  { dtype = 'float32', metadata }: { dtype?: StoredType; metadata?: Readonly<Record<string, string>> } = {},
 ): void {
-  const full = dtype === 'float32';
-  let end = 0;
-  const entries = [...tensors].map(([name, { shape, data }]) => {
-    const start = end;
-    end += data.length * (full ? 4 : 2);
-    return [name, { dtype: full ? 'F32' : 'BF16', shape, data_offsets: [start, end] }] as const;
-  });
-  // transformers reads `format`. Spaces keep the values aligned to 8 bytes.
-  const json = Buffer.from(JSON.stringify({ __metadata__: { format: 'pt', ...metadata }, ...Object.fromEntries(entries) }));
-  const header = Buffer.alloc(8 + Math.ceil(json.length / 8) * 8, ' ');
-  header.writeBigUInt64LE(BigInt(header.length - 8));
-  json.copy(header, 8);
-
-  withFile(file, 'w', (descriptor) => {
-    writeFileSync(descriptor, header);
-    for (const { data } of tensors.values()) {
-      for (let start = 0; start < data.length; start += MAX_WRITE_VALUES) {
-        const part = data.subarray(start, start + MAX_WRITE_VALUES);
-        writeFileSync(descriptor, full ? part : toBfloat16(part));
-      }
-    }
-    fsyncSync(descriptor);
-  });
+  const places = startFile(file, [...tensors].map(([name, { shape }]) => ({ name, shape, dtype })), metadata);
+  for (const [name, tensor] of tensors) writeTensor(places[name]!, { ...tensor, dtype: 'float32' });
+  finishFile(file);
 }

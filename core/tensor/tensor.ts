@@ -1,5 +1,4 @@
 import type { DataType } from './data.js';
-import type { LoopBody } from './loop.js';
 import type { Region } from './regions.js';
 import { broadcast, joined, partOf, product, reshaped, sameShape, show, type Dim, type Shape } from './shape.js';
 
@@ -12,7 +11,7 @@ export type DifferentiableOp =
 
 /** No gradient flows back through these. `Dims` is a shape as a run-time vector; `Identity` is `detach`. */
 export type ConstantOp = 'Input' | 'Constant' | 'Dims' | 'Identity' | 'Less' | 'Greater' | 'Cast'
-  | 'Floor' | 'ReduceMax' | 'CumSum' | 'Loop' | 'Carried' | 'LoopResult' | 'Range' | 'MatMulNBits' | 'GatherBlockQuantized';
+  | 'Floor' | 'ReduceMax' | 'CumSum' | 'ScatterND' | 'Range' | 'MatMulNBits' | 'GatherBlockQuantized';
 
 /** A region, one of its results, and within it an entry of a stack: see regions.ts. */
 export type RegionOp = 'Region' | 'Result' | 'Entry';
@@ -29,7 +28,6 @@ export interface Attributes {
   readonly approximate?: string;
   readonly reduction?: string;
   readonly exclusive?: number;
-  readonly body?: LoopBody;
   readonly index?: number;
   readonly name?: string;
   readonly values?: readonly Dim[];
@@ -141,7 +139,7 @@ export class Tensor {
   }
 
   toFloat(): Tensor {
-    return this.dtype === 'float32' ? this : elementwise('Cast', [this]);
+    return cast(this, 'float32');
   }
 
   /** The same values, with no gradient. */
@@ -198,8 +196,7 @@ export class Tensor {
 
   /** The first entries of a vector of indices. `count`: [1]. */
   first(count: Tensor): Tensor {
-    const end = elementwise('Cast', [count], 'int64');
-    return new Tensor('Slice', [this, dims([0]), end, dims([0])], [partOf(this.shape[0]!)], {}, this.dtype);
+    return new Tensor('Slice', [this, dims([0]), cast(count, 'int64'), dims([0])], [partOf(this.shape[0]!)], {}, this.dtype);
   }
 
   /** Adds rows of zeros, until the first axis fills the axes `sizes`. */
@@ -237,9 +234,20 @@ function dims(values: Shape): Tensor {
   return new Tensor('Dims', [], [values.length], { values }, 'int64');
 }
 
-function elementwise(op: Tensor['op'], operands: readonly Operand[], dtype: DataType = 'float32'): Tensor {
+function elementwise(op: Tensor['op'], operands: readonly Operand[], given?: DataType): Tensor {
   const inputs = operands.map((operand) => (typeof operand === 'number' ? constant(operand) : operand));
+  const dtype = given ?? (inputs.every((tensor) => tensor.dtype === 'int32') ? 'int32' : 'float32');
   return new Tensor(op, inputs, broadcast(...inputs.map((tensor) => tensor.shape)), {}, dtype);
+}
+
+/** It has no gradient. */
+export function cast(x: Tensor, dtype: DataType): Tensor {
+  return x.dtype === dtype ? x : elementwise('Cast', [x], dtype);
+}
+
+/** `table`, with `rows` in the places that `indices` ([rows, 1], int64) names. It has no gradient. */
+export function withRows(table: Tensor, indices: Tensor, rows: Tensor): Tensor {
+  return new Tensor('ScatterND', [table, indices, rows], table.shape, {}, table.dtype);
 }
 
 /** `value`, which was computed from `sources`. `backward` gives their gradients from its own. */
@@ -283,5 +291,5 @@ export function matmul(a: Tensor, b: Tensor, { transposeA = false, transposeB = 
   if (batch.length === 0) return new Tensor('Gemm', [a, b], shape, { transA: Number(transposeA), transB: Number(transposeB) }, a.dtype);
   // The runtime folds these transposes into the product.
   const swap = [...batch.keys(), batch.length + 1, batch.length];
-  return new Tensor('MatMul', [transposeA ? a.transpose(swap) : a, transposeB ? b.transpose(swap) : b], shape);
+  return new Tensor('MatMul', [transposeA ? a.transpose(swap) : a, transposeB ? b.transpose(swap) : b], shape, {}, a.dtype);
 }

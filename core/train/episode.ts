@@ -42,6 +42,15 @@ export class LiveEpisode {
     this.random = new Random(...assignment.key, 'sampling');
   }
 
+  /** Whether another turn may follow the one that is due. */
+  get mayGoOn(): boolean {
+    return this.turns.length + 1 < this.turnLimit;
+  }
+
+  private get turnLimit(): number {
+    return Math.min(this.assignment.task.maxSteps, this.trainer.config.grpo.max_rollout_turns ?? Infinity);
+  }
+
   async reset(): Promise<void> {
     await this.inEnv(() => this.inTime('reset', this.open()));
   }
@@ -119,8 +128,7 @@ export class LiveEpisode {
     this.observation = observation;
     if (over) return 'done';
     if (this.isStuck()) return 'loop';
-    const limit = Math.min(this.assignment.task.maxSteps, this.trainer.config.grpo.max_rollout_turns ?? Infinity);
-    return this.turns.length >= limit ? 'step_limit' : undefined;
+    return this.turns.length >= this.turnLimit ? 'step_limit' : undefined;
   }
 
   private isLooping(action: Action): boolean {

@@ -6,7 +6,7 @@ import { testConditions } from './corruptions.js';
 import { evaluate } from './evaluation.js';
 import { checkSplits } from './findings.js';
 import { learn } from './learn.js';
-import { stepMetrics, type StepMetrics } from './metrics.js';
+import { stepMetrics, workOf, type StepMetrics } from './metrics.js';
 import { EpisodeSource } from './source.js';
 import { secondsSince, type Trainer } from './trainer.js';
 import type { Episode, ScoredEpisode, TaskSplits } from './types.js';
@@ -54,7 +54,7 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
   for (let step = done + 1; step <= steps; step++) {
     recorder.entering?.('rollouts');
     const start = performance.now();
-    const { requested, computed } = policy.tokens;
+    const before = workOf(policy);
 
     const { played, batch } = await collect(trainer, source, step - 1, () => recorder.entering?.('learning'));
     const advantages = sampled ? estimateAdvantages(trainer, batch, step) : batch.map(() => 1);
@@ -64,9 +64,16 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
     const learned = await learn({ config, policy, objective, signal, step }, batch, advantages, lrFactor);
     sampler.weightsChanged?.();
 
-    const tokens = { requested: policy.tokens.requested - requested, computed: policy.tokens.computed - computed };
     const seconds = { trainingSeconds: secondsSince(trainingStart), stepSeconds: secondsSince(start) };
-    const metrics = stepMetrics({ played, batch, advantages, learned, lr: optimizer.lr * lrFactor, tokens, ...seconds });
+    const metrics = stepMetrics({
+      played,
+      batch,
+      advantages,
+      learned,
+      lr: optimizer.lr * lrFactor,
+      work: workOf(policy, before),
+      ...seconds,
+    });
     const advantageOf = new Map(batch.map((episode, index) => [episode, advantages[index]!]));
     await recorder.stepped(step, metrics, allEpisodes({ played, batch }), advantageOf);
     watch.step(metrics, played.episodes, learned.updates);

@@ -1,4 +1,6 @@
+import mapValues from 'lodash/mapValues.js';
 import sumBy from 'lodash/sumBy.js';
+import type { Traffic } from '../backend/types.js';
 import type { Policy } from '../policy/types.js';
 import type { Collected } from './collect.js';
 import { countEndings } from './evaluation.js';
@@ -6,18 +8,28 @@ import type { Learned } from './learn.js';
 import { isScored } from './scoring.js';
 import type { Ending } from './types.js';
 
+/** The tokens that went through a policy, and the bytes that crossed its bus. */
+export type Work = Policy['tokens'] & Traffic;
+
+/** All of it so far, less `earlier`. */
+export function workOf(policy: Policy, earlier?: Work): Work {
+  const { requested, computed } = policy.tokens;
+  const all = { requested, computed, toDevice: 0, fromDevice: 0, ...policy.traffic?.() };
+  return mapValues(all, (amount, key) => amount - (earlier?.[key as keyof Work] ?? 0));
+}
+
 /** What happened in one training step. */
 export interface StepFacts extends Collected {
   /** Of the episodes of `batch`. */
   readonly advantages: readonly number[];
   readonly learned: Learned;
   readonly lr: number;
-  readonly tokens: Policy['tokens'];
+  readonly work: Work;
   readonly trainingSeconds: number;
   readonly stepSeconds: number;
 }
 
-/** A step's line in `metrics.jsonl`. Null means that it was not measured. Only the `*_seconds` fields vary between equal runs. */
+/** A step's line in `metrics.jsonl`. Null means that it was not measured. On a CPU, only `*_seconds` vary between equal runs. */
 export interface StepMetrics {
   readonly reward_mean: number | null;
   readonly success_rate: number | null;
@@ -41,7 +53,7 @@ function milliseconds(seconds: number): number {
 }
 
 /** Rewards and endings are those of all that was played, before any `batch` plugin chose or changed it. */
-export function stepMetrics({ played, batch, advantages, learned, lr, tokens, trainingSeconds, stepSeconds }: StepFacts): StepMetrics {
+export function stepMetrics({ played, batch, advantages, learned, lr, work, trainingSeconds, stepSeconds }: StepFacts): StepMetrics {
   const { episodes } = played;
   const scored = episodes.filter(isScored);
   const endings = countEndings(episodes);
@@ -76,8 +88,10 @@ export function stepMetrics({ played, batch, advantages, learned, lr, tokens, tr
     reply_tokens: learned.replyTokens,
     optimizer_updates: applied.length,
     skipped_updates: learned.updates.length - applied.length,
-    tokens_computed: tokens.computed,
-    tokens_saved: tokens.requested - tokens.computed,
+    tokens_computed: work.computed,
+    tokens_saved: work.requested - work.computed,
+    bytes_to_device: work.toDevice,
+    bytes_from_device: work.fromDevice,
     env_seconds: milliseconds(played.envSeconds),
     sampling_seconds: milliseconds(played.samplingSeconds),
     training_seconds: milliseconds(trainingSeconds),

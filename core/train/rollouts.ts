@@ -40,7 +40,7 @@ async function sample(
   settings: GenerationSettings,
   limit: number,
 ): Promise<Completion[]> {
-  const requests = live.map(({ random }, index) => ({ prompt: prompts[index]!, random }));
+  const requests = live.map(({ random, mayGoOn }, index) => ({ prompt: prompts[index]!, random, continues: mayGoOn }));
   const maxNewTokens = Math.min(settings.maxNewTokens, limit - Math.min(...prompts.map((prompt) => prompt.tokens.length)));
   const replies = await slots.sampler.generate(policy, requests, { ...settings, maxNewTokens });
   return replies.map((reply, index) => {
@@ -99,6 +99,8 @@ async function playWave(trainer: Trainer, wave: readonly LiveEpisode[], player: 
   } finally {
     await Promise.all(wave.map((episode) => episode.close()));
   }
+  // A resumed run starts with an empty cache, and must get the same numbers.
+  if (player !== 'expert') await trainer.policy.clearCache?.();
   return samplingSeconds;
 }
 

@@ -70,5 +70,6 @@ t.test('and the doctor finds it, though it rehearses no evaluation', async (t) =
 t.test('a device that is not there is a finding of the doctor', async (t) => {
   const device = process.platform === 'win32' ? 'coreml' : 'dml';
   const { findings } = await examine(await load('nemo-gridsim', 'scale=smoke', `backend.device=${device}`));
-  t.match(findings.slice(1), { length: 1, 0: { topic: 'machine', grade: 'fatal', text: `backend.device is ${device}` } });
+  const fatal = findings.filter(({ grade }) => grade === 'fatal');
+  t.match(fatal, { length: 1, 0: { topic: 'machine', text: `backend.device is ${device}` } });
 });

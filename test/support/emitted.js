@@ -1,55 +1,104 @@
 // The graphs that policies give their device, and the nodes in them that do real work.
-import { fromBinary } from '@bufbuild/protobuf';
-import { ModelProtoSchema, TensorProto_DataType as OnnxType } from 'onnx-buf';
+import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
+import {
+  AttributeProto_AttributeType as AttributeType,
+  ModelProtoSchema,
+  NodeProtoSchema,
+  TensorProto_DataType as OnnxType,
+} from 'onnx-buf';
 import { Runtime } from '#core/backend/runtime.js';
-import { allNodes, elementType } from '#core/backend/session.js';
-import { goldenCases, goldenPath, greedy, openPolicy, requestsFor } from './golden.js';
+import { floats } from '#core/tensor/data.js';
+import adamw from '#plugins/optimizer/adamw.js';
+import { goldenCases, goldenPath, openPolicy, requestsFor } from './golden.js';
 
 export const SAVINGS = { recompute: true, chunks: { mlp: 64, logits: 16 } };
 const ADAPTER = { rank: 2, alpha: 2, targetModules: ['q_proj', 'down_proj'] };
+const adapted = (more) => ({ adapter: { ...ADAPTER, ...more } });
 
 /** Between them they have every operator: a label, a golden checkpoint, and parts for `openPolicy`. */
 export const POLICIES = [
   ['a vision model, all weights', 'qwen3-vl', {}],
-  ['half precision, all weights', 'qwen2', { precision: { half: true } }],
+  ['float16, all weights', 'qwen2', { precision: { half: 'float16' } }],
   ['the other vision model, in chunks and recomputed', 'qwen2.5-vl', { savings: SAVINGS }],
-  ['a model of tiles, with dropout', 'idefics3', { lora: { adapter: { ...ADAPTER, dropout: 0.1 } } }],
-  ['LoRA with dropout over 8 bits', 'llama3', { lora: { adapter: { ...ADAPTER, dropout: 0.1 } }, precision: { quantization: 'int8' } }],
-  ['LoRA over 4 bits, in half precision', 'llama3', { lora: { adapter: ADAPTER }, precision: { quantization: 'int4', half: true } }],
+  ['a frozen tower of tiles', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), savings: SAVINGS }],
+  ['LoRA with dropout over 8 bits', 'llama3', { lora: adapted({ dropout: 0.1 }), precision: { quantization: 'int8' } }],
+  ['LoRA over 4 bits, in float16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'float16' } }],
+];
+/** Only CUDA runs these. */
+export const BFLOAT16_POLICIES = [
+  ['bfloat16, all weights and their sums', 'qwen3-vl', { precision: { half: 'bfloat16', gradient: 'bfloat16' }, savings: SAVINGS }],
+  ['bfloat16, a frozen tower', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), precision: { half: 'bfloat16' } }],
+  ['LoRA over 4 bits, in bfloat16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'bfloat16' } }],
 ];
 
-class Recorder extends Runtime {
-  models = [];
+const graphsOf = (graph) => [graph, ...graph.node.flatMap(({ attribute }) => attribute.flatMap(({ g }) => (g ? graphsOf(g) : [])))];
 
-  async compile(model, kind) {
-    if (kind !== 'host') this.models.push(fromBinary(ModelProtoSchema, model));
-    return super.compile(model, kind);
-  }
-}
+export const allNodes = ({ graph }) => graphsOf(graph).flatMap(({ node }) => node);
 
-/** The models of the prompts' pass, decoding, scoring and the gradient. */
+export const ADAMW = adamw.create({ lr: 1e-3, betas: [0.9, 0.999], eps: 1e-3, weight_decay: 0.01, exempt_norms_and_biases: true });
+
+/** Every model that a policy compiles to sample, score and update. Its backend computes nothing. */
 export async function emittedModels(name, parts) {
-  const backend = new Recorder({ threads: 1 });
-  const policy = await openPolicy(goldenPath(name), { ...parts, backend });
+  const models = [];
+  const zeros = floats(new Float32Array(4096), [64, 64]);
+  const backend = {
+    ...Object.fromEntries(['read', 'put', 'zero', 'copy', 'grow', 'free'].map((method) => [method, async () => undefined])),
+    compile: async (model) => models.push(fromBinary(ModelProtoSchema, model)),
+    run: async (calls) => calls.map(({ fetch = [] }) => Object.fromEntries(fetch.map((output) => [output, zeros]))),
+  };
+  const policy = await openPolicy(goldenPath(name), { ...parts, backend, optimizer: ADAMW });
   const { prompts, sequences } = await goldenCases(name, policy.chat);
   const pass = { temperature: 1, microBatchSize: 1 };
-  await policy.generate(requestsFor(prompts.slice(0, 1)), greedy(2));
+  await policy.generate(requestsFor(prompts), { maxNewTokens: 2, temperature: 1, topK: 5, topP: 0.9, stopStrings: [] });
   await policy.score(sequences.slice(0, 1), 'current', pass);
   await policy.accumulate(sequences.slice(0, 1), pass);
-  return backend.models;
+  await policy.update({ lrFactor: 1, maxGradNorm: 1 });
+  return models;
 }
 
-/** Each node that reads or writes floats, with the types of all its tensors. The others work out sizes and indices. */
-export function heavyNodes({ graph }) {
-  const nodes = allNodes(graph);
-  const graphs = [graph, ...nodes.flatMap(({ attribute }) => attribute.flatMap(({ g }) => g ?? []))];
-  const types = new Map(
-    graphs.flatMap(({ input, valueInfo, output, initializer }) => [
-      ...[...input, ...valueInfo, ...output].map((info) => [info.name, OnnxType[elementType(info)]]),
+function typesOf(graph) {
+  return new Map(
+    graphsOf(graph).flatMap(({ input, valueInfo, output, initializer }) => [
+      ...[...input, ...valueInfo, ...output].map(({ name, type }) => [name, OnnxType[type.value.value.elemType]]),
       ...initializer.map(({ name, dataType }) => [name, OnnxType[dataType]]),
     ]),
   );
-  return nodes
+}
+
+/** Each node that reads or writes floats, with the types of all its tensors. The others work out sizes and indices. */
+export function heavyNodes(model) {
+  const types = typesOf(model.graph);
+  return allNodes(model)
     .map((node) => ({ node, types: [...new Set([...node.input, ...node.output].flatMap((name) => types.get(name) ?? []))] }))
-    .filter(({ node, types }) => node.opType !== 'Shape' && types.some((type) => type.startsWith('FLOAT')));
+    .filter(({ node, types }) => node.opType !== 'Shape' && types.some((type) => type.includes('FLOAT')));
+}
+
+/** A CPU that multiplies bfloat16 as a GPU does: it sums exact products in float32, and rounds the result. */
+export class RoundingRuntime extends Runtime {
+  async compile(bytes, { tf32 } = {}) {
+    const model = fromBinary(ModelProtoSchema, bytes);
+    const types = typesOf(model.graph);
+    let count = 0;
+    const cast = (from, to, type) =>
+      create(NodeProtoSchema, {
+        opType: 'Cast',
+        input: [from],
+        output: [to],
+        attribute: [{ name: 'to', type: AttributeType.INT, i: BigInt(type) }],
+      });
+    for (const graph of graphsOf(model.graph)) {
+      graph.node = graph.node.flatMap((node) => {
+        if (!['Gemm', 'MatMul'].includes(node.opType) || types.get(node.output[0]) !== 'BFLOAT16') return node;
+        const [a, b, y] = [0, 1, 2].map(() => `wide:${count++}`);
+        const product = { ...node, input: [a, b], output: [y] };
+        return [
+          cast(node.input[0], a, OnnxType.FLOAT),
+          cast(node.input[1], b, OnnxType.FLOAT),
+          product,
+          cast(y, node.output[0], OnnxType.BFLOAT16),
+        ];
+      });
+    }
+    return super.compile(toBinary(ModelProtoSchema, model), { tf32 });
+  }
 }

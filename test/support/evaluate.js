@@ -1,5 +1,5 @@
 import { Runtime } from '#core/backend/runtime.js';
-import { floats } from '#core/tensor/data.js';
+import { floats, integers } from '#core/tensor/data.js';
 import { input } from '#core/tensor/index.js';
 import { toOnnx } from '#core/tensor/onnx.js';
 
@@ -13,11 +13,11 @@ export async function evaluate(values, formula) {
   for (const [name, value] of Object.entries(values)) {
     const { data, shape = [data.length], dims = shape } = 'data' in value ? value : { data: value };
     const isIndex = data instanceof Int32Array;
-    feeds[`in:${name}`] = isIndex ? { shape, data } : floats(data, shape);
+    feeds[`in:${name}`] = isIndex ? integers(data, shape) : floats(data, shape);
     inputs[name] = input(`in:${name}`, dims, isIndex ? 'int32' : 'float32');
   }
   const outputs = formula(inputs);
   const runtime = new Runtime({ threads: 1 });
-  const [results] = await runtime.run(await runtime.compile(toOnnx(outputs)), [{ feeds, fetch: Object.keys(outputs) }]);
+  const [results] = await runtime.run([{ graph: await runtime.compile(toOnnx(outputs)), feeds, fetch: Object.keys(outputs) }]);
   return Object.fromEntries(Object.entries(results).map(([name, { data }]) => [name, [...data]]));
 }

@@ -1,6 +1,6 @@
-import { layOut, traceBatch } from '#core/policy/layout.js';
-import { Program } from '#core/policy/network.js';
+import { imagesOf, layOut, traceBatch } from '#core/policy/layout.js';
 import { Parameters } from '#core/policy/parameters.js';
+import { Program } from '#core/policy/program.js';
 import { PrefixTree } from '#core/policy/tree.js';
 
 /** A policy gives only log-probabilities, so this runs the architecture on the weights that the policy put in the backend. */
@@ -12,6 +12,8 @@ export async function logitsOf({ architecture, backend, lora }, sequences, layou
     return path;
   });
   const trace = () => ({ logits: architecture.logits(new Parameters(lora.adapter, layout), traceBatch(architecture)) });
-  const [{ logits }] = await new Program(backend, trace).run([{ feeds: layOut(architecture, tree.nodes(), outputs), fetch: ['logits'] }]);
+  const images = imagesOf(tree.nodes());
+  const feeds = { ...layOut(architecture, tree.nodes(), outputs, images), ...architecture.vision?.feeds(images) };
+  const { logits } = await new Program(backend, trace).run({ feeds, fetch: ['logits'] });
   return logits.data;
 }

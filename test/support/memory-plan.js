@@ -13,5 +13,5 @@ export async function planFor(dir, overrides, capacity, shows = 'screenshot', ag
   const graph = new Graph(config, all, () => openModel(dir));
   const slots = await graph.build();
   const backend = { capacity: async () => ({ workers: 1, ...capacity }) };
-  return planMemory(config, { ...slots, backend, agent: { ...slots.agent, ...agent } }, graph.modelFiles, true);
+  return planMemory(config, { ...slots, backend, agent: { ...slots.agent, ...agent } }, graph.modelFiles, 'training');
 }

@@ -1,5 +1,5 @@
 // Folders with the sizes of published models, the tiny tokenizer of the golden checkpoints, and random weights or none.
-import { closeSync, copyFileSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, copyFileSync, ftruncateSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { traceBatch } from '#core/policy/layout.js';
 import { Parameters } from '#core/policy/parameters.js';
@@ -54,8 +54,11 @@ export async function parametersOf(dir) {
   return parameters.all;
 }
 
-/** In bfloat16, in two shards. Matrices are stretches of one table of normal values, since drawing billions would take minutes. */
-export async function writeRandomWeights(dir) {
+/**
+ * In bfloat16, in two shards. Matrices are stretches of one table of normal values, since drawing billions would take minutes.
+ * With `zeros` the files are holes, which take no disk.
+ */
+export async function writeRandomWeights(dir, { zeros = false } = {}) {
   const random = new Random('weights');
   const bfloat16 = (values) => Uint16Array.from(new Uint32Array(values.buffer), (bits) => bits >>> 16);
   const table = bfloat16(Float32Array.from({ length: 1_000_003 }, () => 0.02 * random.normal()));
@@ -67,7 +70,8 @@ export async function writeRandomWeights(dir) {
     const header = Buffer.from(JSON.stringify(Object.fromEntries(tensors.map(place))));
     const descriptor = openSync(join(dir, file), 'w');
     writeFileSync(descriptor, Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer), header]));
-    for (const { shape, init } of tensors) {
+    if (zeros) ftruncateSync(descriptor, 8 + header.length + end);
+    for (const { shape, init } of zeros ? [] : tensors) {
       for (let left = elementCount(shape), part; left > 0; left -= part.length) {
         part = init === 'normal' ? table.subarray(random.int(table.length / 2)) : bfloat16(new Float32Array(left).fill(+(init === 'ones')));
         writeFileSync(descriptor, part.subarray(0, left));

@@ -377,7 +377,7 @@ export const NEMO_RL: Framework = {
     ],
     [
       (theirs) => theirs.value('policy.precision') !== 'float32',
-      "NeMo RL computes in bfloat16 by default; a recipe's policy.precision is float32 by default, or float16.",
+      "NeMo RL computes in bfloat16 by default; a recipe does so only on CUDA: see policy.precision.",
     ],
     [(theirs) => theirs.flag(CORRECTS), CORRECTION],
     [

@@ -458,7 +458,7 @@ export const VERL: Framework = {
   title: 'verl',
   table: [...PROTOCOL, ...DAPO_ROWS, ...ADVANTAGE, ...LOSS, ...OPTIMIZER, ...WEIGHTS, ...SAMPLING, ...EVALUATION, ...SURROUNDINGS],
   departures: [
-    [() => true, "verl computes in bfloat16 by default; a recipe's policy.precision is float32 by default, or float16."],
+    [() => true, "verl computes in bfloat16 by default; a recipe does so only on CUDA: see policy.precision."],
     ...DAPO_DEPARTURES,
     [(theirs) => !theirs.isUnset(ROLLOUT_IS), CORRECTION],
     [restores, 'verl takes the dropout from the saved adapter, and a recipe from lora.dropout.'],

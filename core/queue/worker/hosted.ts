@@ -95,11 +95,9 @@ export async function hostModel(description: StageDescription, machine: Machine,
   const files = await modelFiles(description, config, parcels, scratch);
   const adapterDir = adapter && (await fetchFolder(parcels, adapter, scratch));
   return started(config, files, machine, needed, async (slots) => {
-    // It never takes a step, so it needs no optimizer state.
-    const lean = { ...slots, optimizer: { ...slots.optimizer, state: [] } };
     // Of the agent, the plan reads only this. Creating it would take the env.
-    const agent = { observes: description.observes, maxScreenshots: description.maxScreenshots } as BuiltSlots['agent'];
-    const plan = fitting(await planMemory(config, { ...lean, agent }, files, config.grpo.max_num_steps > 0));
-    return { description, policy: await localPolicy(config, lean, files, { fromScratch, adapterDir }, plan) };
+    const agent = { observes: description.observes, maxScreenshots: description.maxScreenshots };
+    const plan = fitting(await planMemory(config, { ...slots, agent }, files, config.grpo.max_num_steps > 0 ? 'gradients' : 'sampling'));
+    return { description, policy: await localPolicy(config, slots, files, { fromScratch, adapterDir }, plan) };
   });
 }

@@ -42,7 +42,7 @@ export class Jobs {
       const [tokens, warnings] = [{ requested: 0, computed: 0 }, new Map<string, string>()];
       const sampler: Sampler = {
         generate: async (_, live, settings) => {
-          const question = { requests: live.map(({ prompt, random }) => ({ prompt, random: random.state })), settings };
+          const question = { requests: live.map((request) => ({ ...request, random: request.random.state })), settings };
           const answer = await this.sampleFor(job, parcels, question, description.runSamples);
           if (answer.replies.length !== live.length)
             throw new RecipeError(`${answer.replies.length} replies came for ${live.length} prompts`);

@@ -7,6 +7,7 @@ import { writeJson } from '../../files.js';
 import { withoutPasswords } from '../../passwords.js';
 import { LOCK, SWEEP } from '../folder.js';
 import { readRecord } from '../format.js';
+import { readLockFile } from '../lock.js';
 import { readSummary, type Summary } from '../summary.js';
 import { hashOf, type Point, type SweepPlan } from './plan.js';
 import type { SweepRecord } from './record.js';
@@ -26,7 +27,11 @@ function hashIn({ dir, files }: SweepPlan, wanted: ReadonlySet<string>, name: st
   const [named, lock] = [POINT_FOLDER.exec(name)?.[1] ?? '', join(dir, name, LOCK)];
   if (named === '' || wanted.has(named) || !existsSync(lock)) return named;
   try {
-    return hashOf(files.sibling(lock).load([]));
+    // The first release wrote no gradient_precision, and its default precision was float32 where it is now auto.
+    const { policy = {} } = readLockFile(lock) as { policy?: Record<string, unknown> };
+    const hadDefault = policy['precision'] === 'float32' && !('gradient_precision' in policy);
+    const hashes = [[], ...(hadDefault ? [['policy.precision=auto']] : [])].map((overrides) => hashOf(files.sibling(lock).load(overrides)));
+    return hashes.find((hash) => wanted.has(hash)) ?? named;
   } catch (error) {
     // It names a plugin that the project no longer has, for example.
     if (error instanceof RecipeError) return named;

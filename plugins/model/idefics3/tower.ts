@@ -3,16 +3,15 @@
 import type { Patches } from '../../../core/chat/types.js';
 import { normalised, patchPositions, type PixelScale } from '../../../core/model/patch-row.js';
 import { asLayer, asMlp, type Savings } from '../../../core/model/savings.js';
-import type { Tower } from '../../../core/model/seeing.js';
 import type { ModelSettings } from '../../../core/model/settings.js';
-import type { Weights } from '../../../core/model/types.js';
+import type { Vision, Weights } from '../../../core/model/types.js';
 import { integers, type Feeds } from '../../../core/tensor/data.js';
 import { gelu, input, layerNorm, mapped, matmul, softmax, type Tensor } from '../../../core/tensor/index.js';
 
 const PREFIX = 'model.vision_model';
 const [TILES, PATCHES] = ['image_tiles', 'image_patches'];
 
-export class SiglipTower implements Tower {
+export class SiglipTower implements Vision {
   readonly sequentialPositions = true;
   readonly merge: number;
   readonly patchSize: number;
@@ -74,7 +73,7 @@ export class SiglipTower implements Tower {
     const data = new Uint8Array(shape[0] * shape[1] * shape[2]);
     tiles.forEach(({ pixels }, at) => data.set(pixels, at * shape[1] * shape[2]));
     const places = patchPositions(rows, columns, this.merge).map(([row, column]) => row * this.side + column);
-    return { 'image:pixels': { shape, data }, 'image:places': integers(places) };
+    return { 'image:pixels': { shape, dtype: 'uint8', data }, 'image:places': integers(places) };
   }
 
   /** [tiles × patches, width] */

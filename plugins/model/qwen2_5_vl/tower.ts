@@ -4,9 +4,8 @@ import { BlockAttention } from '../../../core/model/attention.js';
 import { gatedMlp } from '../../../core/model/decoder.js';
 import { PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/patch-row.js';
 import { asLayer, asMlp, type Savings } from '../../../core/model/savings.js';
-import type { Tower } from '../../../core/model/seeing.js';
 import type { ModelSettings } from '../../../core/model/settings.js';
-import type { Weights } from '../../../core/model/types.js';
+import type { Vision, Weights } from '../../../core/model/types.js';
 import { integers, type Feeds } from '../../../core/tensor/data.js';
 import { gelu, input, rmsNorm, type Tensor } from '../../../core/tensor/index.js';
 
@@ -24,7 +23,7 @@ function windowsOf(down: number, across: number, side: number): number[][] {
 }
 
 /** Qwen2.5-VL's vision transformer, for still images. Most layers attend within windows, so the patches stand window by window. */
-export class VisionTower implements Tower {
+export class VisionTower implements Vision {
   readonly merge: number;
   readonly patchSize: number;
   private readonly row: PatchRow;

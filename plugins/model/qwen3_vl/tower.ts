@@ -1,9 +1,8 @@
 import type { Patches } from '../../../core/chat/types.js';
 import { patchPositions, PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/patch-row.js';
 import { asLayer, asMlp, type Savings } from '../../../core/model/savings.js';
-import type { Tower } from '../../../core/model/seeing.js';
 import type { ModelSettings } from '../../../core/model/settings.js';
-import type { Weights } from '../../../core/model/types.js';
+import type { Vision, Weights } from '../../../core/model/types.js';
 import { floats, integers, type Feeds } from '../../../core/tensor/data.js';
 import { gelu, input, layerNorm, type Tensor } from '../../../core/tensor/index.js';
 import type { Dim } from '../../../core/tensor/shape.js';
@@ -22,7 +21,7 @@ function mlp(weights: Weights, name: string, x: Tensor, [inner, outputs]: [numbe
 }
 
 /** Qwen3-VL's vision transformer, for still images. */
-export class VisionTower implements Tower {
+export class VisionTower implements Vision {
   readonly merge: number;
   readonly patchSize: number;
   private readonly row: PatchRow;

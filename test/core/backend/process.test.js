@@ -20,10 +20,10 @@ const failureOf = (promise) => promise.then(() => undefined, (error) => error);
 
 t.test('a process outlives the signals that its parent handles, and its death is a BackendLostError', posix, async (t) => {
   const backend = await started(t);
-  await backend.zero({ a: [1] });
+  await backend.put({ a: floats([1]) });
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) backend.child.kill(signal);
-  await backend.alias({ b: 'a' });
-  t.notOk((await failureOf(backend.alias({ b: 'absent' }))) instanceof BackendLostError, 'a failed call is no loss');
+  await backend.copy({ b: 'a' });
+  t.notOk((await failureOf(backend.copy({ b: 'absent' }))) instanceof BackendLostError, 'a failed call is no loss');
   backend.child.kill('SIGKILL');
   t.type(await failureOf(backend.zero({})), BackendLostError);
   t.type(await failureOf(backend.zero({})), BackendLostError, 'and so is every later call');
@@ -41,7 +41,7 @@ t.test('a process that hangs is ended', posix, async (t) => {
 t.test('running out of memory is an error that says how to need less', async (t) => {
   const backend = await started(t);
   const graph = await backend.compile(toOnnx({ y: input('x', [1]).expand([2 ** 24, 2 ** 24]) }));
-  await t.rejects(backend.run(graph, [{ feeds: { x: floats([1]) } }]), /\n {2}lower policy\.train_micro_batch_size/);
+  await t.rejects(backend.run([{ graph, feeds: { x: floats([1]) }, fetch: ['y'] }]), /\n {2}lower policy\.train_micro_batch_size/);
 });
 
 t.test('auto tries no GPU for a tiny model', async (t) => {
@@ -54,5 +54,8 @@ t.test('a device that is absent is an error that says what it needs', async (t) 
   const [device, message] = process.platform === 'darwin' ? ['dml', /\n {2}.*needs Windows/] : ['coreml', /\n {2}.*needs macOS/];
   await t.rejects(started(t, { device }), { exitCode: 2, message });
   await t.rejects(started(t, { device: 'webgpu', workers: 2 }), { exitCode: 2, message: /backend\.workers=1/ });
-  await t.rejects(started(t, { device: 'cuda', workers: 64 }), { exitCode: 2, message: /is cuda, which does not work here.*CUDA needs/s });
+  await t.rejects(started(t, { device: 'cuda', workers: 64 }), {
+    exitCode: 2,
+    message: /is cuda, which does not work here.*(recipe install cuda|CUDA needs)/s,
+  });
 });

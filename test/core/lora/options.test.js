@@ -1,6 +1,6 @@
 import t from 'tap';
 import { dropOut, dropoutFeeds } from '#core/lora/dropout.js';
-import { Program } from '#core/policy/network.js';
+import { Program } from '#core/policy/program.js';
 import { Parameters } from '#core/policy/parameters.js';
 import { Runtime } from '#core/backend/runtime.js';
 import { Random } from '#core/random.js';
@@ -14,7 +14,7 @@ const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.
 
 async function run(trace, feeds) {
   const outputs = trace();
-  return (await new Program(new Runtime({ threads: 1 }), () => outputs).run([{ feeds, fetch: Object.keys(outputs) }]))[0];
+  return new Program(new Runtime({ threads: 1 }), () => outputs).run({ feeds, fetch: Object.keys(outputs) });
 }
 
 t.test('y = Wx + scale·BAx, with alpha/rank or alpha/√rank', async (t) => {

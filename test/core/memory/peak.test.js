@@ -33,7 +33,7 @@ t.test('in chunks, memory grows linearly with length', async (t) => {
   const growth = (savings) => {
     const bytes = peakOf(new Scoring(new Network(architecture, new Parameters(), undefined, savings), objective).backward.trace());
     const sample = (length) => ({ prompt: { tokens: Array(length).fill(9), images: [] }, reply: [9] });
-    const at = (length) => bytes(layOutReplies(architecture, [sample(length)]).feeds);
+    const at = (length) => bytes(layOutReplies(architecture, [sample(length)]).feeds([]));
     return at(8192) / at(2048);
   };
   t.ok(growth({}) > 14, 'at once, it is quadratic');

@@ -1,6 +1,7 @@
 // Saving memory must change only rounding. The expected values are PyTorch's.
 import t from 'tap';
 import { agree, agreeByName, relativeError } from '../../support/agree.js';
+import { RoundingRuntime } from '../../support/emitted.js';
 import * as golden from '../../support/golden.js';
 
 const { goldenPath } = golden;
@@ -30,15 +31,22 @@ for (const [name, kind, savings] of [
   });
 }
 
-for (const [what, precision, tolerance] of [['float16', { half: true }, 0.02], ['8 bits', { quantization: 'int8' }, 0.1]]) {
-  t.test(`LoRA over ${what} is near float32, and is not float32`, async (t) => {
-    const { entropyCoef, temperature } = golden.readJson(goldenPath('qwen3', 'expected', 'cases.json'));
+for (const [what, name, kind, precision, tolerance] of [
+  ['LoRA over float16', 'qwen3', 'adapter', { half: 'float16' }, 0.02],
+  ['LoRA over 8 bits', 'qwen3', 'adapter', { quantization: 'int8' }, 0.1],
+  ['LoRA over bfloat16', 'qwen3', 'adapter', { half: 'bfloat16' }, 0.15],
+  ['all weights in bfloat16', 'qwen3-vl', 'full', { half: 'bfloat16' }, 0.15],
+  ['a gradient that is summed in bfloat16', 'llama-tied', 'full', { gradient: 'bfloat16' }, 0.02],
+]) {
+  t.test(`${what}: near float32, and not float32`, async (t) => {
+    const { entropyCoef, temperature } = golden.readJson(goldenPath(name, 'expected', 'cases.json'));
     const parts = { precision, savings: { recompute: true }, objective: golden.goldenObjective(entropyCoef) };
-    const policy = await golden.openPolicy(goldenPath('qwen3'), { ...golden.withAdapter(goldenPath('qwen3', 'adapter')), ...parts });
-    await policy.accumulate((await golden.goldenCases('qwen3', policy.chat)).sequences, { temperature, microBatchSize: 100 });
+    const adapter = kind === 'adapter' && golden.withAdapter(goldenPath(name, 'adapter'));
+    const policy = await golden.openPolicy(goldenPath(name), { ...adapter, ...parts, backend: new RoundingRuntime({ threads: 1 }) });
+    await policy.accumulate((await golden.goldenCases(name, policy.chat)).sequences, { temperature, microBatchSize: 3 });
     const { gradient } = await golden.takeGradient(t, policy);
-    const expected = golden.readTensors(goldenPath('qwen3', 'expected', 'adapter.safetensors'), 'gradient/');
+    const expected = golden.readTensors(goldenPath(name, 'expected', `${kind}.safetensors`), 'gradient/');
     agreeByName(t, gradient, expected, 'gradient', tolerance);
-    t.ok([...expected].every(([name, { data }]) => relativeError(gradient.get(name).data, data) > 1e-5));
+    t.ok([...expected].every(([key, { data }]) => relativeError(gradient.get(key).data, data) > 1e-5));
   });
 }

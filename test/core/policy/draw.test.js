@@ -1,9 +1,7 @@
 import t from 'tap';
 import { Runtime } from '#core/backend/runtime.js';
-import { drawFeeds, drawTokens } from '#core/policy/draw.js';
+import { Drawing, LOGITS } from '#core/policy/draw.js';
 import { floats } from '#core/tensor/data.js';
-import { input } from '#core/tensor/index.js';
-import { toOnnx } from '#core/tensor/onnx.js';
 import { agree } from '../../support/agree.js';
 import { goldenPath, logSoftmax, readJson } from '../../support/golden.js';
 
@@ -12,10 +10,8 @@ const DRAWS = 2000;
 
 async function draw(logits, settings, uniforms) {
   const runtime = new Runtime({ threads: 1 });
-  const uniform = input('uniform', ['rows', 1]);
-  const graph = await runtime.compile(toOnnx(drawTokens(input('logits', [1, logits.length]).expand(['rows', logits.length]), uniform)));
-  const feeds = { logits: floats(logits, [1, logits.length]), uniform: floats(uniforms, [uniforms.length, 1]) };
-  const [drawn] = await runtime.run(graph, [{ feeds: { ...feeds, ...drawFeeds(settings, uniforms.length) }, fetch: ['token', 'logprob'] }]);
+  await runtime.put({ [LOGITS]: floats(logits, [1, logits.length]) });
+  const [drawn] = await runtime.run([await new Drawing(runtime, logits.length).call(settings, uniforms.map(() => 0), uniforms)]);
   return { tokens: [...drawn.token.data], logprobs: [...drawn.logprob.data] };
 }
 

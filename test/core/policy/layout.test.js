@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { layOut } from '#core/policy/layout.js';
+import { imagesOf, layOutChunk, layOutPrompts } from '#core/policy/layout.js';
 import { PrefixTree } from '#core/policy/tree.js';
 
 const MERGE = 2;
@@ -16,7 +16,7 @@ const PICTURES = [
   { hash: 'd', rows: 6, columns: 2 },
 ];
 
-const architecture = { vocabularySize: 4, vision: { merge: MERGE, feeds: (images) => ({ images }) } };
+const architecture = { vocabularySize: 4, vision: { merge: MERGE } };
 const tokenCount = ({ rows, columns }) => (rows * columns) / MERGE ** 2;
 
 /** Each sequence goes on from some point of an earlier one. The alphabet is small, so they also meet by chance. */
@@ -55,8 +55,8 @@ function spell(parts) {
 }
 
 /** The labels of a pass's tokens, read from its feeds. */
-function labelsOf(feeds) {
-  const rows = [undefined, ...feeds.images.flatMap((image) => Array.from({ length: tokenCount(image) }, (_, at) => image.hash + at))];
+function labelsOf(feeds, images) {
+  const rows = [undefined, ...images.flatMap((image) => Array.from({ length: tokenCount(image) }, (_, at) => image.hash + at))];
   const position = (at) => feeds['text:positions'].data.subarray(3 * at, 3 * at + 3);
   return Array.from(feeds['text:ids'].data, (id, at) => `${rows[feeds['text:image_rows'].data[at]] ?? id} at ${position(at)}`);
 }
@@ -64,9 +64,10 @@ function labelsOf(feeds) {
 /** The labels of the keys that a query sees, read from the feeds as the attention mask reads them. */
 function seenBy(query, feeds, keyLabels) {
   const [width, span] = [feeds['text:order'].shape[0], feeds['text:keys'].shape[2]];
-  const [keys, from, to] = ['keys', 'from', 'to'].map((name) => feeds[`text:${name}`].data.subarray(Math.floor(query / width) * span));
+  const table = (name) => feeds[`text:${name}`].data.subarray(Math.floor(query / width) * span);
+  const [keys, from, to, since] = ['keys', 'from', 'to', 'since'].map(table);
   const columns = [...Array(span).keys()].filter((column) => from[column] <= query % width && query % width < to[column]);
-  return columns.map((column) => keyLabels[keys[column]]);
+  return columns.filter((column) => since[column] <= feeds['text:step'].data[0]).map((column) => keyLabels[keys[column]]);
 }
 
 function grow(forest) {
@@ -94,22 +95,43 @@ holds(
     const { sequences, nodes } = grow(forest);
     const cache = [];
     const seen = new Map();
+    nodes.forEach((node, at) => (node.slot = nodes.length - at));
     for (let start = 0; start < nodes.length; start += passLength) {
       const pass = nodes.slice(start, start + passLength);
-      const feeds = layOut(architecture, pass, pass.toReversed(), start);
-      assert.equal(new Set(feeds.images).size, feeds.images.length, 'an image is encoded once in a pass');
-      const labels = labelsOf(feeds);
-      const keyLabels = [...labels, ...Array.from(feeds['text:past'].data, (slot) => cache[slot])];
+      const images = imagesOf(pass);
+      const feeds = layOutPrompts(architecture, pass, pass.toReversed(), images);
+      assert.equal(new Set(images).size, images.length, 'an image is encoded once in a pass');
+      const labels = labelsOf(feeds, images);
+      feeds['text:pages'].data.forEach((page, at) => (cache[page] = labels[at]));
       pass.toReversed().forEach((node, at) => {
         const query = feeds['text:outputs'].data[at];
-        seen.set(node, { self: labels[query], history: seenBy(query, feeds, keyLabels).sort() });
+        seen.set(node, { self: labels[query], history: seenBy(query, feeds, cache).sort() });
       });
-      cache.push(...labels.slice(0, pass.length));
     }
     for (const { end, labels } of sequences) {
       for (let node = end, length = labels.length; length > 0; node = node.parent, length--) {
         assert.deepEqual(seen.get(node), { self: labels[length - 1], history: labels.slice(0, length).sort() });
       }
+    }
+  }),
+);
+
+holds(
+  t,
+  'a row that is decoded sees its prompt and its own tokens so far, and nothing of the other rows',
+  fc.property(forests, fc.integer({ min: 1, max: 5 }), (forest, steps) => {
+    const { sequences, nodes } = grow(forest);
+    nodes.forEach((node, at) => (node.slot = at + 1));
+    const pages = sequences.map((_, row) => Array.from({ length: steps }, (_, step) => 1 + nodes.length + row * steps + step));
+    const { tables, stepFeeds } = layOutChunk(sequences.map(({ end }) => end), pages);
+    const path = (node) => (node.parent ? [...path(node.parent), node.slot] : []);
+    const numbers = [...Array(pages.flat().at(-1) + 1).keys()];
+    for (let step = 0; step < steps; step++) {
+      const feeds = { ...tables, ...stepFeeds(step, []) };
+      sequences.forEach(({ end }, row) => {
+        assert.deepEqual(seenBy(row, feeds, numbers).sort(), [...path(end), ...pages[row].slice(0, step + 1)].sort());
+        assert.equal(feeds['text:pages'].data[row], BigInt(pages[row][step]));
+      });
     }
   }),
 );

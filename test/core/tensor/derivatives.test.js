@@ -173,11 +173,11 @@ async function check(t, rule, name, [formula, ...given]) {
   for (const sizes of SIZES) {
     const random = new Random(rule, name, sizes.n);
     const feeds = Object.fromEntries(operands.map((operand, at) => [`x${at}`, draw(operand, sizes, random)]));
-    const output = async () => (await runtime.run(forward, [{ feeds, fetch: ['y'] }]))[0].y;
+    const output = async () => (await runtime.run([{ graph: forward, feeds, fetch: ['y'] }]))[0].y;
     feeds.c = draw({ dims: (await output()).shape }, sizes, random);
     const loss = async () => (await output()).data.reduce((sum, value, at) => sum + value * feeds.c.data[at], 0);
 
-    const [traced] = await runtime.run(backward, [{ feeds, fetch: Object.keys(outputs) }]);
+    const [traced] = await runtime.run([{ graph: backward, feeds, fetch: Object.keys(outputs) }]);
     const shapes = variables.map(({ attributes }) => feeds[attributes.name].shape);
     t.strictSame(Object.values(traced).map(({ shape }) => shape), shapes, `${name}, n = ${sizes.n}: shapes`);
     const expected = [];
@@ -240,6 +240,6 @@ t.test('a gather that repeats its indices loses no gradient on several threads',
   const at = integers(Array.from({ length: count }, (_, i) => i % rows));
   const feeds = { x: floats(new Float32Array(rows * width), [rows, width]), at };
   const graph = await runtime.compile(toOnnx({ dx, y: x }));
-  const results = await runtime.run(graph, Array(10).fill({ feeds, fetch: ['dx'] }));
+  const results = await runtime.run(Array(10).fill({ graph, feeds, fetch: ['dx'] }));
   t.same(new Set(results.flatMap((result) => [...result.dx.data])), new Set([count / rows]));
 });

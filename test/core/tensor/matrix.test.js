@@ -1,5 +1,4 @@
 import t from 'tap';
-import { Runtime } from '#core/backend/runtime.js';
 import { Random } from '#core/random.js';
 import { compact } from '#core/tensor/compact.js';
 import { floats, integers } from '#core/tensor/data.js';
@@ -7,6 +6,7 @@ import { gradients, input } from '#core/tensor/index.js';
 import { heldMatrix } from '#core/tensor/matrix.js';
 import { toOnnx } from '#core/tensor/onnx.js';
 import { agree, relativeError } from '../../support/agree.js';
+import { RoundingRuntime } from '../../support/emitted.js';
 
 const [ROWS, INPUTS, OUTPUTS] = [3, 96, 5];
 const random = new Random('matrix');
@@ -23,21 +23,21 @@ async function run(form, half, x, g) {
   const matrix = heldMatrix('w', w.shape, form, half);
   const from = input('x', ['n', INPUTS]);
   const y = matrix.apply(from);
-  const [dx, dw] = gradients(y.mul(input('g', y.shape)).sum(), form === 'float32' ? [from, matrix.held] : [from]);
+  const [dx, dw] = gradients(y.mul(input('g', y.shape)).sum(), form.startsWith('int') ? [from] : [from, matrix.held]);
   const outputs = { y, dx, ...(dw && { dw }), dense: matrix.dense(), rows: matrix.rows(input('at', ['m'], 'int32')) };
-  const feeds = { x, g, at: integers([4, 1]), ...(form === 'float32' ? { w } : Object.fromEntries(compact('w', w, form))) };
-  const runtime = new Runtime({ threads: 1 });
-  return (await runtime.run(await runtime.compile(toOnnx(outputs)), [{ feeds, fetch: Object.keys(outputs) }]))[0];
+  const feeds = { x, g, at: integers([4, 1]), ...(Object.fromEntries(compact('w', w, form))) };
+  const runtime = new RoundingRuntime({ threads: 1 });
+  return (await runtime.run([{ graph: await runtime.compile(toOnnx(outputs)), feeds, fetch: Object.keys(outputs) }]))[0];
 }
 
 for (const [form, half, step] of [
-  ['float32', true, 0],
-  ['float16', true, 2 ** -11],
-  ['int8', false, 2 ** -7],
-  ['int4', false, 2 ** -3],
-  ['int4', true, 2 ** -3],
+  ['float16', 'float16', 2 ** -11],
+  ['bfloat16', 'bfloat16', 2 ** -8],
+  ['int8', undefined, 2 ** -7],
+  ['int4', undefined, 2 ** -3],
+  ['int4', 'float16', 2 ** -3],
 ]) {
-  t.test(`${form}${half ? ', with float16 products' : ''}`, async (t) => {
+  t.test(`${form}${half ? `, with ${half} products` : ''}`, async (t) => {
     // Float16 ends at 65,504, and has nothing below 6e-8.
     const [x, g] = [normal([ROWS, INPUTS], 1e6), normal([ROWS, OUTPUTS], 1e-10)];
     const { y, dx, dw, dense: { data: held }, rows } = await run(form, half, x, g);
@@ -45,11 +45,11 @@ for (const [form, half, step] of [
     t.ok(error <= step && error >= step / 8, `the matrix is within a step, and is rounded: ${error}`);
     t.same([...rows.data], [4, 1].flatMap((row) => [...held.subarray(row * INPUTS, (row + 1) * INPUTS)]), 'rows');
 
-    const tolerance = half ? 3e-3 : 1e-5;
+    const tolerance = { float16: 3e-3, bfloat16: 1e-2 }[half] ?? 1e-5;
     agree(t, y.data, sums(ROWS, OUTPUTS, INPUTS, (i, j, k) => x.data[i * INPUTS + k] * held[j * INPUTS + k]), 'x·Wᵀ', tolerance);
     agree(t, dx.data, sums(ROWS, INPUTS, OUTPUTS, (i, j, k) => g.data[i * OUTPUTS + k] * held[k * INPUTS + j]), 'g·W', tolerance);
     const outer = sums(OUTPUTS, INPUTS, ROWS, (i, j, k) => g.data[k * OUTPUTS + i] * x.data[k * INPUTS + j]);
-    if (form === 'float32') agree(t, dw.data, outer, 'gᵀ·x', tolerance);
+    if (form === half) agree(t, dw.data, outer, 'gᵀ·x', tolerance);
     const still = await run(form, half, normal([ROWS, INPUTS], 0), normal([ROWS, OUTPUTS], 0));
     t.ok([...still.y.data, ...still.dx.data].every((value) => value === 0), 'zeros stay zeros');
   });

@@ -87,17 +87,17 @@ t.test('a micro-batch ends between groups, if its size would cut one', async (t)
   t.equal(policy.tokens.computed, 3 * 70);
 });
 
-/** Counts the passes, and keeps the most that any was fed and the most rows of a cache that any has filled. */
+/** Counts the passes, and keeps the most that any was fed and the most pages that the cache has had. */
 class Meter extends Runtime {
   seen = { passes: 0, fed: 0, cached: 0 };
 
-  run(graph, calls) {
-    for (const { feeds = {}, append } of calls) {
+  run(calls) {
+    for (const { feeds = {} } of calls) {
       this.seen.passes++;
       this.seen.fed = Math.max(this.seen.fed, Object.values(feeds).reduce((bytes, { data }) => bytes + data.byteLength, 0));
-      this.seen.cached = Math.max(this.seen.cached, append?.at ?? 0);
+      this.seen.cached = Math.max(this.seen.cached, this.held.get('cache:keys.0')?.shape[0] ?? 0);
     }
-    return super.run(graph, calls);
+    return super.run(calls);
   }
 }
 
