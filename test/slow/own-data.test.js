@@ -53,19 +53,13 @@ t.test("a run's successes are taught with the prompts that they were played with
   inFolder(cwd)(...run, 'run.dir=runs/first');
   inFolder(cwd)(...run, 'objective=sft', 'reward=success', 'env={plugin:demonstrations,from:runs/first}', 'run.dir=runs/second');
   const episodes = (name) => [1, 2].flatMap((step) => readJsonLines(cwd, 'runs', name, `episodes/step-${step}.jsonl`));
-  const seen = ({ turns }) => JSON.stringify(turns.map(({ screenshot, prompt, reply }) => [screenshot, prompt, reply]));
-  const successes = new Set(
-    episodes('first')
-      .filter(({ reward }) => reward.success)
-      .map(seen),
-  );
+  const seen = (name, { turns }) => {
+    const picture = (path) => readFileSync(join(cwd, 'runs', name, 'episodes', path), 'base64');
+    return JSON.stringify(turns.map(({ screenshot, prompt, reply }) => [picture(screenshot), prompt, reply]));
+  };
+  const successes = new Set(episodes('first').flatMap((episode) => (episode.reward.success ? seen('first', episode) : [])));
   t.ok(episodes('second').length > 0);
-  t.same(
-    episodes('second')
-      .map(seen)
-      .filter((each) => !successes.has(each)),
-    [],
-  );
+  t.same(episodes('second').filter((episode) => !successes.has(seen('second', episode))), []);
 });
 
 t.test('chats with images teach a vision model, and a data set with a reward function then trains and tests it', async (t) => {
