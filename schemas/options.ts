@@ -528,7 +528,7 @@ export interface RecipeConfig {
      */
     precision: 'auto' | 'float32' | 'bfloat16' | 'float16';
     /**
-     * The type in which an update's micro-batches add up their gradients. `bfloat16` saves 2 bytes a trained weight, and rounds each sum to 8 bits.
+     * The type in which an update's micro-batches add up their gradients. `bfloat16` saves 2 bytes a trained weight, and rounds each sum to 8 bits. It applies only on CUDA.
      */
     gradient_precision: 'float32' | 'bfloat16';
     /**

@@ -70,6 +70,8 @@ const CHECKED = {
   GetBoundOutputValues: [140, 'ptr ptr out count'],
   CreateArenaCfgV2: [164, 'strs ptr size out'],
   AddRunConfigEntry: [165, 'ptr str str'],
+  RegisterAllocator: [176, 'ptr ptr'],
+  UnregisterAllocator: [177, 'ptr ptr'],
   SessionOptionsAppendExecutionProvider_CUDA_V2: [204, 'ptr ptr'],
   CreateCUDAProviderOptions: [205, 'out'],
   UpdateCUDAProviderOptions: [206, 'ptr strs strs size'],
@@ -77,6 +79,7 @@ const CHECKED = {
   CreateAndRegisterAllocatorV2: [259, 'ptr str ptr ptr strs strs size'],
   UpdateCUDAProviderOptionsWithValue: [263, 'ptr str ptr'],
   AddExternalInitializersFromFilesInMemory: [279, 'ptr paths ptr ptr size'],
+  AllocatorGetStats: [319, 'ptr out'],
   CopyTensors: [386, 'ptr ptr ptr ptr size'],
 } as const;
 
@@ -88,8 +91,11 @@ const RELEASES = {
   SessionOptions: 100,
   IoBinding: 135,
   CUDAProviderOptions: 208,
+  KeyValuePairs: 300,
 };
-const GET_ERROR_MESSAGE = 2;
+const [GET_ERROR_MESSAGE, GET_KEY_VALUE] = [2, 297];
+/** Where the struct `OrtAllocator` has these functions. */
+const ALLOCATOR = { Info: 24, AllocOnStream: 48 };
 
 type Native = (...args: unknown[]) => Pointer;
 
@@ -106,6 +112,7 @@ export class Ort {
   readonly env: Pointer;
   readonly hostInfo: Pointer;
   readonly hostAllocator: Pointer;
+  private readonly valueOfKey: Native;
   /** Without a reference to it, garbage collection would unload it. */
   private readonly library: ReturnType<typeof koffi.load>;
 
@@ -122,6 +129,7 @@ export class Ort {
       koffi.decode(koffi.decode(table, 8 * index, 'void *'), koffi.proto(result, args));
     const table = slot(this.library.func('void *OrtGetApiBase()')(), 0, 'void *', ['uint32_t'])(API_VERSION);
     const errorMessage = slot(table, GET_ERROR_MESSAGE, 'const char *', ['void *']);
+    this.valueOfKey = slot(table, GET_KEY_VALUE, 'const char *', ['void *', 'const char *']);
 
     const releases = Object.entries(RELEASES).map(([name, index]) => [name, slot(table, index, 'void', ['void *'])]);
     this.release = Object.fromEntries(releases);
@@ -166,6 +174,25 @@ export class Ort {
     const code = Number(this.api.GetTensorElementType(info));
     this.release.TensorTypeAndShapeInfo(info);
     return { shape: Array.from(sizes, Number), dtype: (Object.keys(TYPE_CODES) as DataType[]).find((key) => TYPE_CODES[key] === code)! };
+  }
+
+  /**
+   * Has later sessions take their memory from `allocator` without naming a stream. `info` names its device, and must not speak of a pool:
+   * the runtime registers no pool but its own.
+   */
+  shareWithoutStreams(allocator: Pointer, info: Pointer): void {
+    koffi.encode(allocator, ALLOCATOR.AllocOnStream, 'void *', null);
+    koffi.encode(allocator, ALLOCATOR.Info, 'void *', koffi.register(() => info, koffi.pointer(koffi.proto('void *', ['void *']))));
+    this.api.UnregisterAllocator(this.env, info);
+    this.api.RegisterAllocator(this.env, allocator);
+  }
+
+  /** The bytes that an allocator's pool has taken from the device. */
+  pooledBytes(allocator: Pointer): number {
+    const stats = this.api.AllocatorGetStats(allocator);
+    const bytes = Number(this.valueOfKey(stats, 'TotalAllocated'));
+    this.release.KeyValuePairs(stats);
+    return bytes;
   }
 
   inputNames(session: Pointer): string[] {

@@ -21,18 +21,25 @@ const FUNCTIONS = {
 // CUDA's own numbers.
 const [HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE] = [1, 2, 3];
 const [NON_BLOCKING, COMPUTE_CAPABILITY_MAJOR, AMPERE] = [1, 75, 8];
-/** The runtime's numbers for a pooled allocator, and for a pool that grows by what is asked for, not by doubling. */
-const [ARENA, SAME_AS_REQUESTED] = [1, 1n];
+/** The runtime's numbers for an allocator without a pool and with one, and for a pool that grows by what is asked for, not by doubling. */
+const [UNPOOLED, ARENA, SAME_AS_REQUESTED] = [0, 1, 1n];
+
+/** A block is split if that saves this many bytes. */
+const SPLIT_BYTES = 2n ** 20n;
 
 /**
- * Passes differ in size, so the pool fills with blocks that fit no later one. It is emptied when less than this share of the GPU is free.
+ * The pool cannot join blocks that it took from the driver apart, and a pass's attention asks for ever larger ones: left to grow, it takes
+ * several times what is in use. So it takes one block before a pass, of this many times the pass's peak, if that leaves `DRIVER_BYTES`.
  */
+const [RESERVE, DRIVER_BYTES] = [1.5, 0.3e9];
+/** A pool that has grown by itself is emptied when less than this share of the GPU is free. */
 const LEAST_FREE = 0.3;
 
 export class CudaProvider implements Provider {
   readonly memoryInfo: Pointer;
   readonly config = {
     'session.use_env_allocators': '1',
+    'session.use_device_allocator_for_initializers': '1',
     // Folding would keep each tensor of zeros that a gradient starts from. The fusion is slow for rows of over 1,024 entries.
     'optimization.disable_specified_optimizers': 'ConstantFolding;BiasSoftmaxFusion',
   };
@@ -43,7 +50,10 @@ export class CudaProvider implements Provider {
   private readonly stream: Pointer;
   /** Only a run can empty the pool, so this one's graph does next to nothing. */
   private readonly emptyPool: () => void;
+  private readonly pool: Pointer;
   private isPoolEmpty = true;
+  /** The `room` for which the pool has one block, and its size then. */
+  private reserved?: { readonly room: number; readonly bytes: number };
 
   constructor(
     private readonly ort: Ort,
@@ -69,17 +79,24 @@ export class CudaProvider implements Provider {
 
     const { api, env } = ort;
     this.memoryInfo = api.CreateMemoryInfo('Cuda', ARENA, index, 0);
-    const pool = api.CreateArenaCfgV2(['arena_extend_strategy'], BigUint64Array.of(SAME_AS_REQUESTED), 1);
-    api.CreateAndRegisterAllocatorV2(env, 'CUDAExecutionProvider', this.memoryInfo, pool, ...pairs({}));
+    const arena = api.CreateArenaCfgV2(
+      ['arena_extend_strategy', 'max_dead_bytes_per_chunk'],
+      BigUint64Array.of(SAME_AS_REQUESTED, SPLIT_BYTES),
+      2,
+    );
+    api.CreateAndRegisterAllocatorV2(env, 'CUDAExecutionProvider', this.memoryInfo, arena, ...pairs({}));
 
     const session = new Session(ort, this, toOnnx({ y: input('x', []).neg() }), { threads: 1 });
+    this.pool = api.CreateAllocator(session.handle, this.memoryInfo);
+    // A block that was last used on a stream is kept from what names none, such as a `Scan`'s sums, so the pool would grow with each layer.
+    ort.shareWithoutStreams(this.pool, api.CreateMemoryInfo('Cuda', UNPOOLED, index, 0));
     const [value, options] = [
       ort.view(this.memoryInfo, this.allocate(4), 4, { shape: [], dtype: 'float32' }),
       shrinking(ort, `gpu:${index}`),
     ];
     this.emptyPool = () => {
       session.run(() => value, [['y', { value }]], options).forEach(ort.release.Value);
-      this.isPoolEmpty = true;
+      [this.isPoolEmpty, this.reserved] = [true, undefined];
     };
   }
 
@@ -92,13 +109,28 @@ export class CudaProvider implements Provider {
     release.CUDAProviderOptions(settings);
   }
 
+  reserve(room: number): void {
+    if (room <= (this.reserved?.room ?? 0)) return;
+    if (!this.isPoolEmpty) this.emptyPool();
+    const bytes = Math.floor(Math.min(RESERVE * room, this.memory().free - DRIVER_BYTES));
+    const { api } = this.ort;
+    if (bytes > 0) api.AllocatorFree(this.pool, api.AllocatorAlloc(this.pool, bytes));
+    [this.isPoolEmpty, this.reserved] = [false, { room, bytes: this.ort.pooledBytes(this.pool) }];
+  }
+
   afterRun(repeats: boolean): void {
     this.isPoolEmpty = false;
-    if (!repeats) this.makeRoom(0);
+    if (repeats) return;
+    const { free, total } = this.memory();
+    if (free < LEAST_FREE * total && this.ort.pooledBytes(this.pool) > (this.reserved?.bytes ?? 0)) this.emptyPool();
+  }
+
+  hasFree(bytes: number): boolean {
+    return this.memory().free - bytes >= DRIVER_BYTES;
   }
 
   allocate(bytes: number): Pointer {
-    this.makeRoom(bytes);
+    if (!this.isPoolEmpty && !this.hasFree(bytes)) this.emptyPool();
     const address = [0n];
     this.cuda.cudaMalloc(address, Math.max(bytes, 1));
     return address[0]!;
@@ -130,11 +162,10 @@ export class CudaProvider implements Provider {
     this.cuda.cudaStreamSynchronize(this.stream);
   }
 
-  private makeRoom(bytes: number): void {
-    if (this.isPoolEmpty) return;
+  private memory(): { free: number; total: number } {
     const [free, total] = [[0], [0]];
     this.cuda.cudaMemGetInfo(free, total);
     this.peakBytes = Math.max(this.peakBytes, Number(total[0]) - Number(free[0]));
-    if (Number(free[0]) - bytes < LEAST_FREE * Number(total[0])) this.emptyPool();
+    return { free: Number(free[0]), total: Number(total[0]) };
   }
 }

@@ -11,6 +11,10 @@ export interface Provider {
   attach(options: Pointer, tf32: boolean): void;
   /** Rewrites what the device cannot run. */
   adapt?(model: Uint8Array): Uint8Array;
+  /** Called before a run that states its `room`. */
+  reserve?(room: number): void;
+  /** Whether `allocate` would succeed without the pool's memory. */
+  hasFree?(bytes: number): boolean;
   /** Called after a run, whose outputs have been released. `repeats` is as in `Call`. */
   afterRun?(repeats: boolean): void;
   /** The most of the device's memory that has been seen in use. */

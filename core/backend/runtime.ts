@@ -23,11 +23,12 @@ import {
 } from './types.js';
 import { WebGpuProvider } from './webgpu.js';
 
-/** A tensor on the device. A lasting one has memory of its own; any other is a run's output, in the runtime's pool. */
+/** A tensor on the device. One that is not lasting is a run's output, and may lie in the runtime's pool. */
 interface Held extends TensorType {
   readonly value: Pointer;
   readonly address: Pointer;
   readonly isLasting: boolean;
+  readonly isPooled?: boolean;
 }
 
 const sameType = (a: TensorType, b: TensorType): boolean => a.dtype === b.dtype && isEqual(a.shape, b.shape);
@@ -126,6 +127,7 @@ export class Runtime implements Backend {
   async run(calls: readonly Call[]): Promise<Record<string, TensorData>[]> {
     const shrinks = this.device === 'cpu' && this.modelBytes() > LARGE_MODEL_BYTES;
     return calls.map((call) => {
+      if (call.room) this.provider.reserve?.(call.room);
       const results = this.call(call, shrinks && !call.repeats ? this.shrink : undefined);
       this.provider.afterRun?.(call.repeats ?? false);
       return results;
@@ -133,7 +135,7 @@ export class Runtime implements Backend {
   }
 
   private call(
-    { graph, feeds = {}, bind = {}, inPlace = {}, keep = {}, fetch = [], flat }: Call,
+    { graph, feeds = {}, bind = {}, inPlace = {}, keep = {}, fetch = [], flat, room }: Call,
     options?: Pointer,
   ): Record<string, TensorData> {
     const { ort, provider, host } = this;
@@ -171,8 +173,10 @@ export class Runtime implements Backend {
         const value = outputs[fetch.length + at]!;
         const [made, old] = [{ ...ort.typeOf(value), value, address: ort.api.GetTensorMutableData(value) }, this.held.get(name)];
         if (old && byteCount(old) !== byteCount(made)) throw new Error(`an output does not fit the tensor ${name}`);
-        if (old) provider.copy(made.address, old.address, byteCount(old));
-        else if (values.delete(value)) this.replace(name, { ...made, isLasting: false });
+        // Left in the pool, it would keep all that was reserved from being given back.
+        if (!old && room && provider.hasFree?.(byteCount(made))) this.replace(name, { ...this.allocate(made), isLasting: false });
+        if (this.held.has(name)) provider.copy(made.address, this.get(name).address, byteCount(made));
+        else if (values.delete(value)) this.replace(name, { ...made, isLasting: false, isPooled: true });
       });
       return Object.fromEntries(
         fetch.map((name, at) => {
@@ -202,7 +206,7 @@ export class Runtime implements Backend {
   private replace(name: string, tensor: Held | undefined): void {
     const old = this.held.get(name);
     if (old) this.ort.release.Value(old.value);
-    if (old?.isLasting) this.provider.free(old.address);
+    if (old && !old.isPooled) this.provider.free(old.address);
     this.weightBytes.delete(name);
     if (tensor) this.held.set(name, tensor);
     else this.held.delete(name);

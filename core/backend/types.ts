@@ -28,6 +28,8 @@ export interface Call {
   readonly flat?: boolean;
   /** A call much like it follows, so the memory that it used is not given back. */
   readonly repeats?: boolean;
+  /** The most bytes that the run is expected to have in use at once. */
+  readonly room?: number;
 }
 
 export interface CompileOptions {

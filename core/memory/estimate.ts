@@ -15,7 +15,7 @@ import { traceStep } from '../policy/updating.js';
 import { EXCHANGED_VALUES, shardsOf, type Use } from '../policy/weights.js';
 import { partsOf } from '../tensor/compact.js';
 import { byteCount, BYTES, elementCount } from '../tensor/data.js';
-import { peakOf } from './peak.js';
+import { peakOf } from '../tensor/peak.js';
 import type { Layouts, Workload } from './workload.js';
 
 export interface Setup {
@@ -60,18 +60,12 @@ export class Estimate {
   private readonly network: Network;
   private readonly scoring: Scoring;
   private readonly decoding: Decoding;
-  private readonly peaks = {
-    gradient: once(() => peakOf(this.scoring.backward.trace(), /^sum:/)),
-    scores: once(() => peakOf(this.scoring.forward.trace())),
-    prompts: once(() => peakOf(this.decoding.program.trace(), /^new:/)),
-    images: once(() => peakOf(this.network.encoder?.program.trace() ?? {})),
-    update: once(() => {
-      const { optimizer, precision, use } = this.setup;
-      const shape = [max(this.parameters.trainable.map((parameter) => elementCount(parameter.shape)))!];
-      const step = traceStep(optimizer, this.parameters.gradientType, precision.half ?? 'float32');
-      return use === 'training' ? SLACK * peakOf(step)({ gradient: { shape } }) : 0;
-    }),
-  };
+  private readonly update = once(() => {
+    const { optimizer, precision, use } = this.setup;
+    const shape = [max(this.parameters.trainable.map((parameter) => elementCount(parameter.shape)))!];
+    const step = traceStep(optimizer, this.parameters.gradientType, precision.half ?? 'float32');
+    return use === 'training' ? SLACK * peakOf(step)({ gradient: { shape } }) : 0;
+  });
 
   constructor(readonly setup: Setup) {
     const { architecture, backend, objective, optimizer, adapter, layout, precision, savings, use, capacity } = setup;
@@ -93,15 +87,28 @@ export class Estimate {
     if (!this.trains) return { gradient: 0, scores: 0 };
     const feeds = this.setup.layouts.training(workload, count);
     const { count: images, down, across } = workload.images;
-    const perImageToken = sumBy(this.network.frozenEncoder?.features, (tensor) => tensor.size(1) * BYTES[tensor.dtype]);
-    const features = count * images * down * across * perImageToken;
-    return { gradient: SLACK * this.peaks.gradient()(feeds) + features, scores: SLACK * this.peaks.scores()(feeds) + features };
+    const encoder = this.network.encoderFor('backward');
+    const features = count * images * down * across * sumBy(encoder?.features, (tensor) => tensor.size(1) * BYTES[tensor.dtype]);
+    const passes = [this.scoring.backward.peak(feeds)];
+    if (encoder && !encoder.isFrozen) {
+      const oneImage = this.setup.layouts.training(
+        { ...workload, tokens: down * across + 2, replyTokens: 1, images: { count: 1, down, across } },
+        1,
+      );
+      passes.push(
+        encoder.program.peak(feeds),
+        encoder.backward.peak({ ...oneImage, 'image:rows': { shape: [down * across] } }) + 2 * features,
+      );
+    }
+    return { gradient: SLACK * Math.max(...passes) + features, scores: SLACK * this.scoring.forward.peak(feeds) + features };
   }
 
   /** Of a pass over a prompt or its images, and of decoding for each token that is cached and for each row. */
   sampling(workload: Workload): { prompts: number; cachedToken: number; row: number } {
     const { architecture, layouts } = this.setup;
-    const peaks = layouts.prompt(workload).flatMap((feeds) => [this.peaks.prompts()(feeds), this.peaks.images()(feeds)]);
+    const peaks = layouts
+      .prompt(workload)
+      .flatMap((feeds) => [this.decoding.program.peak(feeds), this.network.encoder?.program.peak(feeds) ?? 0]);
     const pages = [...this.decoding.pages.values()];
     // A step gathers one layer's keys and values, and has scores for each head, in a few copies.
     const gathered = 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
@@ -113,7 +120,7 @@ export class Estimate {
   total(parts: { gradient: number; scores: number; prompts: number; cache: number; draws: number }): Bytes {
     const { weights, state, parameters, setup: { capacity: { device, workers } } } = this;
     const { gradient, scores, prompts, cache, draws } = parts;
-    const passing = Math.max(gradient, scores, this.peaks.update(), prompts + cache + draws);
+    const passing = Math.max(gradient, scores, this.update(), prompts + cache + draws);
     const largest = (some: readonly Parameter[]): number => max(some.map(({ shape }) => elementCount(shape))) ?? 0;
     const exchanged = Math.min(valuesOf(parameters.trainable), EXCHANGED_VALUES + largest(parameters.trainable));
     const shared = this.trains ? (workers - 1) * exchanged * BYTES[parameters.gradientType] : 0;

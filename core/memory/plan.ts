@@ -58,7 +58,8 @@ function savingsAllowed({ chunking, activation_checkpointing: recompute }: Polic
   const choices = (setting: 'auto' | boolean): boolean[] => (setting === 'auto' ? [false, true] : [setting]);
   const all = choices(trains && recompute).flatMap((again) => choices(chunking).map((chunked) => ({ again, chunked })));
   const useful = all.filter(({ again, chunked }) => chunked || !again || chunking === false || recompute === true);
-  return useful.map(({ again, chunked }) => ({ recompute: again, chunks: chunked ? CHUNKS : undefined }));
+  const ways: Savings[] = useful.map(({ again, chunked }) => ({ recompute: again, chunks: chunked ? CHUNKS : undefined }));
+  return ways.at(-1)!.recompute ? [...ways, { ...ways.at(-1), nested: true }] : ways;
 }
 
 /** The CPU has no products in a half type, and only CUDA has them in bfloat16. */
@@ -66,7 +67,7 @@ function precisionOf({ precision, gradient_precision, quantization }: Policy, { 
   const possible = { auto: bfloat16, bfloat16, float16: device !== 'cpu', float32: false };
   return {
     half: possible[precision] ? (precision === 'float16' ? 'float16' : 'bfloat16') : undefined,
-    gradient: device === 'cpu' || device === 'cuda' ? gradient_precision : undefined,
+    gradient: bfloat16 ? gradient_precision : undefined,
     quantization: quantization === 'none' ? undefined : quantization,
   };
 }
@@ -156,7 +157,8 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
   const roomy = Math.min(ROOMY[policy.max_total_sequence_length === null ? 'assumed' : 'stated'], policy.train_micro_batch_size);
   for (const savings of savingsAllowed(isLarge && policy.chunking === 'auto' ? { ...policy, chunking: true } : policy, trains)) {
     fit = fitOf(new Estimate({ ...setup, savings }), demand);
-    if (fit.hasRoom && fit.samples >= roomy) break;
+    // Nesting costs a further pass, which only a want of room for one sample is worth.
+    if (fit.hasRoom && (fit.samples >= roomy || savings.recompute)) break;
   }
   const { fits, bytes, limits, estimate: { setup: { savings } } } = fit!;
   const plan = { fits, fault: capacity.fault, bytes, use, precision, savings, limits };

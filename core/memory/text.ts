@@ -35,7 +35,7 @@ export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
     trains && `micro-batches of ${fit.samples}`,
     fit.rows > 0 && `${fit.rows} decoded at a time`,
     savings.chunks && 'in chunks',
-    savings.recompute && 'recomputing layers',
+    savings.recompute && `recomputing layers${savings.nested ? ' in groups' : ''}`,
     precision.half && `in ${precision.half}`,
     isUnmet && `in float32, since ${DEVICE_NAMES[capacity.device]} has no ${policy.precision} products here`,
   ];

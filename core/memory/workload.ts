@@ -12,7 +12,7 @@ import { layOutReplies } from '../policy/scoring.js';
 import { PrefixTree } from '../policy/tree.js';
 import type { Sequence } from '../policy/types.js';
 import type { Feeds } from '../tensor/data.js';
-import type { Shapes } from './peak.js';
+import type { Shapes } from '../tensor/graph.js';
 
 /** Without `policy.max_total_sequence_length`, a prompt is taken to have this much text, and one screenshot. */
 const ASSUMED_TEXT = 1024;

@@ -5,40 +5,20 @@ import { product, type Dim } from '../tensor/shape.js';
 import type { Savings } from './savings.js';
 import type { Heads } from './types.js';
 
-/** A key, and the queries of its block that see it: `from` up to but not including `to`. */
-export interface KeyRange {
-  readonly key: number;
-  readonly from: number;
-  to: number;
-  /** For a key in the cache: the step from which it is there. Default: 0. */
-  readonly since?: number;
+/** A block's keys, and for each the queries that see it: `from` up to but not including `to`. */
+export interface KeyTable {
+  readonly keys: Int32Array;
+  readonly from: Int32Array;
+  readonly to: Int32Array;
+  /** For a key in the cache: the step from which it is there. Empty in a table that is not paged. */
+  readonly since: Float32Array;
 }
 
-/** The parts of each block's `KeyRange`s: [blocks, 1, span]. */
+/** The `KeyTable`s of all blocks: [blocks, 1, span]. */
 type Tables = readonly [keys: Tensor, from: Tensor, to: Tensor];
 
 /** Finite, so that a padding query, which sees nothing, gives no NaN. */
 const HIDDEN = -1e30;
-
-/** Feeds in which block b has `counts[b]` keys. `fill` writes them, from `start`. */
-function tableFeeds(
-  name: string,
-  width: number,
-  counts: readonly number[],
-  fill: (block: number, start: number, keys: Int32Array, from: Int32Array, to: Int32Array) => void,
-): Feeds {
-  const span = counts.reduce((most, count) => Math.max(most, count), 1);
-  const [keys, from, to] = [0, 1, 2].map(() => new Int32Array(counts.length * span)) as [Int32Array, Int32Array, Int32Array];
-  counts.forEach((_, block) => fill(block, block * span, keys, from, to));
-  const shape = [counts.length, 1, span];
-  return {
-    [`${name}:order`]: integers(Int32Array.from({ length: width }, (_, index) => index), [width, 1]),
-    [`${name}:counts`]: longs(counts.map((count) => Math.max(count, 1)), [counts.length, 1]),
-    [`${name}:keys`]: integers(keys, shape),
-    [`${name}:from`]: integers(from, shape),
-    [`${name}:to`]: integers(to, shape),
-  };
-}
 
 /**
  * Attention in blocks. The queries are cut into `blocks` runs of `width`, and each run is given only the keys that
@@ -62,27 +42,42 @@ export class BlockAttention {
     const [blocks, width, span] = [`${cutLike}_blocks`, `${cutLike}_width`, `${name}_span`];
     const table = (part: string): Tensor => input(`${name}:${part}`, [blocks, 1, span], 'int32');
     // The query heads that share a key head stand in consecutive rows.
-    this.order = input(`${name}:order`, [width, 1], 'int32').expand([width, heads.queries / heads.keys]).reshape([-1, 1]);
+    this.order = input(`${name}:order`, [width, 1], 'int32')
+      .expand([width, heads.queries / heads.keys])
+      .reshape([-1, 1]);
     this.length = product([blocks, width]);
     this.counts = input(`${name}:counts`, [blocks, 1], 'int64');
     this.tables = [table('keys'), table('from'), table('to')];
     this.mask = this.maskOf(this.tables);
   }
 
-  /** `paged`: for `overPages`. */
-  static feeds(name: string, width: number, blocks: readonly (readonly KeyRange[])[], paged = false): Feeds {
-    const feeds = tableFeeds(name, width, blocks.map(({ length }) => length), (block, start, keys, from, to) => {
-      blocks[block]!.forEach((seen, at) => {
-        keys[start + at] = seen.key;
-        from[start + at] = seen.from;
-        to[start + at] = seen.to;
-      });
+  /** Feeds in which block b has `counts[b]` keys, which `fill` writes. `paged`: for `overPages`. */
+  static feeds(
+    name: string,
+    width: number,
+    counts: readonly number[],
+    fill: (block: number, table: KeyTable) => void,
+    paged = false,
+  ): Feeds {
+    const span = counts.reduce((most, count) => Math.max(most, count), 1);
+    const [keys, from, to] = [0, 1, 2].map(() => new Int32Array(counts.length * span)) as [Int32Array, Int32Array, Int32Array];
+    const since = new Float32Array(paged ? keys.length : 0);
+    counts.forEach((_, block) => {
+      const at = block * span;
+      fill(block, { keys: keys.subarray(at), from: from.subarray(at), to: to.subarray(at), since: since.subarray(at) });
     });
-    if (!paged) return feeds;
-    const { shape, data: { length } } = feeds[`${name}:keys`]!;
-    const since = new Float32Array(length);
-    blocks.forEach((block, index) => block.forEach((seen, at) => (since[index * shape[2]! + at] = seen.since ?? 0)));
-    return { ...feeds, [`${name}:since`]: floats(since, shape) };
+    const shape = [counts.length, 1, span];
+    return {
+      [`${name}:order`]: integers(range(width), [width, 1]),
+      [`${name}:counts`]: longs(
+        counts.map((count) => Math.max(count, 1)),
+        [counts.length, 1],
+      ),
+      [`${name}:keys`]: integers(keys, shape),
+      [`${name}:from`]: integers(from, shape),
+      [`${name}:to`]: integers(to, shape),
+      ...(paged && { [`${name}:since`]: floats(since, shape) }),
+    };
   }
 
   /** For consecutive groups of these sizes, in each of which all see all. */
@@ -93,14 +88,19 @@ export class BlockAttention {
       for (let block = Math.floor(start / width); block * width < start + size; block++) (blocks[block] ??= []).push([start, start + size]);
       start += size;
     }
-    return tableFeeds(name, width, blocks.map((groups) => groups.at(-1)![1] - groups[0]![0]), (block, row, keys, from, to) => {
-      let at = row;
-      for (const [first, end] of blocks[block]!) {
-        from.fill(first - block * width, at, at + end - first);
-        to.fill(end - block * width, at, at + end - first);
-        for (let key = first; key < end; key++) keys[at++] = key;
-      }
-    });
+    return BlockAttention.feeds(
+      name,
+      width,
+      blocks.map((groups) => groups.at(-1)![1] - groups[0]![0]),
+      (block, { keys, from, to }) => {
+        let at = 0;
+        for (const [first, end] of blocks[block]!) {
+          from.fill(first - block * width, at, at + end - first);
+          to.fill(end - block * width, at, at + end - first);
+          for (let key = first; key < end; key++) keys[at++] = key;
+        }
+      },
+    );
   }
 
   /** The same queries, with the keys that the feeds of `name` give them. */
@@ -129,10 +129,17 @@ export class BlockAttention {
    * q: [tokens, heads × size]. k, v: [pages, key heads × size].
    */
   overPages(step: Tensor): (q: Tensor, k: Tensor, v: Tensor) => Tensor {
-    const { heads: { keys, size }, tables: [table] } = this;
+    const {
+      heads: { keys, size },
+      tables: [table],
+    } = this;
     const mask = this.mask.add(where(input(`${this.name}:since`, table.shape).greater(step), HIDDEN, 0));
     // Seen as [pages × key heads, size], a cache gives each head's keys in one lookup.
-    const rows = table.reshape([1, -1]).mul(constant(keys).toIndex()).add(constant(range(keys), [keys, 1]).toIndex()).reshape([-1]);
+    const rows = table
+      .reshape([1, -1])
+      .mul(constant(keys).toIndex())
+      .add(constant(range(keys), [keys, 1]).toIndex())
+      .reshape([-1]);
     const inBlocks = (x: Tensor): Tensor => x.reshape([keys, table.shape[0]!, -1, size]);
     const seen = (cache: Tensor): Tensor => inBlocks(cache.reshape([-1, size]).gather(rows));
     return (q, k, v) => {
@@ -144,7 +151,10 @@ export class BlockAttention {
 
   /** Undoes `byHead`, into the shape of `q`. */
   private byToken(x: Tensor, q: Tensor): Tensor {
-    return x.reshape([this.heads.keys, -1, q.size(-1) / this.heads.keys]).transpose([1, 0, 2]).reshape(q.shape);
+    return x
+      .reshape([this.heads.keys, -1, q.size(-1) / this.heads.keys])
+      .transpose([1, 0, 2])
+      .reshape(q.shape);
   }
 
   private maskOf([, from, to]: Tables): Tensor {

@@ -1,6 +1,7 @@
+import range from 'lodash/range.js';
 import { concat, rmsNorm, swiglu, type Tensor } from '../tensor/index.js';
 import { rotary, textFrequencies } from './rotary.js';
-import { asLayer, asMlp } from './savings.js';
+import { asMlp, asStack } from './savings.js';
 import type { ModelSettings } from './settings.js';
 import type { Architecture, Heads, TokenBatch, Weights } from './types.js';
 
@@ -73,22 +74,23 @@ export class Decoder implements Architecture {
     const rows = concat(batch.positions, batch.ids.toFloat().reshape([-1, 1]), 1);
     const weights = given.forRows(rows);
 
-    let hidden = weights.embed(`${prefix}.embed_tokens`, batch.ids, [this.vocabularySize, this.width]);
-    for (let layer = 0; layer < this.layers; layer++) {
+    const embedded = weights.embed(`${prefix}.embed_tokens`, batch.ids, [this.vocabularySize, this.width]);
+    const layers = range(this.layers).map((layer) => {
       const name = `${prefix}.layers.${layer}`;
       // After the last attention no token reads another, so only those with a logit go on.
       const kept = (x: Tensor): Tensor => (layer === this.layers - 1 ? x.gather(batch.outputs) : x);
       const mlp = (own: Weights, x: Tensor): Tensor =>
         gatedMlp(own, `${name}.mlp`, this.norm(own, `${name}.post_attention_layernorm`, x), this.mlpWidth, bias.mlp);
-      hidden = asLayer(savings, inject(hidden, layer), (before) => {
+      const later = given.forRows(kept(rows));
+      const attend = (hidden: Tensor): Tensor => {
+        const before = inject(hidden, layer);
         const [q, k, v] = this.project(weights, `${name}.self_attn`, this.norm(weights, `${name}.input_layernorm`, before));
         const mixed = kept(batch.attend(layer, turn(q), turn(k), v));
-        const later = given.forRows(kept(rows));
-        const attended = kept(before).add(later.linear(`${name}.self_attn.o_proj`, mixed, this.width, { bias: bias.output }));
-        return attended.add(asMlp(savings, later, attended, mlp));
-      });
-    }
-    return this.norm(weights, `${prefix}.norm`, hidden);
+        return kept(before).add(later.linear(`${name}.self_attn.o_proj`, mixed, this.width, { bias: bias.output }));
+      };
+      return [attend, (attended: Tensor): Tensor => attended.add(asMlp(savings, later, attended, mlp))];
+    });
+    return this.norm(weights, `${prefix}.norm`, asStack(savings, embedded, layers));
   }
 
   head(weights: Weights, states: Tensor): Tensor {

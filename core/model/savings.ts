@@ -1,3 +1,4 @@
+import chunk from 'lodash/chunk.js';
 import type { HalfType } from '../tensor/data.js';
 import { inChunks, recomputed, type Tensor } from '../tensor/index.js';
 import { halved } from '../tensor/matrix.js';
@@ -7,6 +8,11 @@ import type { Weights } from './types.js';
 export interface Savings {
   /** Keep only each layer's input for the gradient, and run the layer again. */
   readonly recompute?: boolean;
+  /**
+   * With `recompute`: keep only the input of each group of layers, and take a vision tower's gradient apart from the language model's,
+   * an image at a time. It costs one more forward pass.
+   */
+  readonly nested?: boolean;
   /** Keep that input in this type. */
   readonly halfInputs?: HalfType;
   /** Attention takes a block of queries at a time, and the MLP and the logits at most so many rows. */
@@ -19,6 +25,19 @@ export function asLayer({ recompute, halfInputs }: Savings, x: Tensor, body: (x:
   if (!recompute) return body(x);
   const input = halfInputs ? halved(x, halfInputs) : (): Tensor => x;
   return recomputed(() => body(input()));
+}
+
+/** A group's weights all have their gradients in memory at once, so it is smaller than the square root of the layers. */
+const GROUP = 4;
+
+type Step = (x: Tensor) => Tensor;
+
+/** Applies the layers in turn. Each is given as its parts, such as attention and the MLP, which `nested` recomputes one at a time. */
+export function asStack(savings: Savings, x: Tensor, layers: readonly (readonly Step[])[]): Tensor {
+  const inTurn = (steps: readonly Step[]): Step => (start) => steps.reduce((hidden, step) => step(hidden), start);
+  const kept = (step: Step): Step => (input) => asLayer(savings, input, step);
+  const groups = savings.nested ? chunk(layers, GROUP).map((group) => group.flat().map(kept)) : layers;
+  return inTurn(groups.map(inTurn).map(kept))(x);
 }
 
 /** For an MLP, which treats each row by itself. `weights` must be those for x's rows. */

@@ -1,4 +1,5 @@
 import { maximum, type Tensor } from '../tensor/index.js';
+import { rowsOf } from '../tensor/matrix.js';
 import type { Decoder } from './decoder.js';
 import type { Architecture, TokenBatch, Vision, Weights } from './types.js';
 
@@ -9,7 +10,7 @@ export function seeing(decoder: Decoder, tower: Vision): Architecture {
     const row = batch.imageRows.toFloat().sub(1);
     const [isText, isImage] = [row.less(-0.5), row.greater(-0.5)].map((mask) => mask.toFloat().reshape([-1, 1])) as [Tensor, Tensor];
     return decoder.states(weights, batch, (hidden, layer) => {
-      const features = all[layer]?.gather(maximum(row, 0).toIndex()).toFloat().mul(isImage);
+      const features = all[layer] && rowsOf(all[layer], maximum(row, 0).toIndex()).mul(isImage);
       return features ? (layer === 0 ? hidden.mul(isText) : hidden).add(features) : hidden;
     });
   };

@@ -161,7 +161,8 @@ export class Decoding {
     const outputs = nodes.filter((node) => waiting.has(node));
     const images = (await encoder?.hold(imagesOf(nodes))) ?? [];
     const draws = outputs.flatMap((node, output) => waiting.get(node)!.map((row) => ({ row, output })));
-    await this.step({ feeds: layOutPrompts(architecture, nodes, outputs, images) }, draws, settings);
+    const feeds = layOutPrompts(architecture, nodes, outputs, images);
+    await this.step({ feeds, room: this.program.room(feeds) }, draws, settings);
   }
 
   /** `rows` are in depth-first order. Each has a token that was drawn, and has not been through the model. */
@@ -198,7 +199,7 @@ export class Decoding {
 
   /** Runs the model, and gives each row of `draws` a token from the logits numbered `output`. */
   private async step(
-    call: Pick<Call, 'feeds' | 'repeats'>,
+    call: Pick<Call, 'feeds' | 'repeats' | 'room'>,
     draws: readonly { readonly row: Row; readonly output: number }[],
     settings: GenerationSettings,
   ): Promise<void> {

@@ -1,10 +1,11 @@
 // Lays the nodes of a prefix tree out as a graph's inputs. The `trace` functions declare those inputs, and the `layOut` functions fill
 // them.
+import chunk from 'lodash/chunk.js';
 import range from 'lodash/range.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { Patches } from '../chat/types.js';
 import { InputError } from '../errors.js';
-import { BlockAttention, type KeyRange } from '../model/attention.js';
+import { BlockAttention, type KeyTable } from '../model/attention.js';
 import type { Savings } from '../model/savings.js';
 import type { Architecture, TokenBatch } from '../model/types.js';
 import { floats, integers, longs, scalar, type Feeds, type FloatType } from '../tensor/data.js';
@@ -13,6 +14,8 @@ import { SPARE_PAGE } from './cache.js';
 import type { TokenNode } from './tree.js';
 
 const WIDTHS = [1, 2, 4, 8, 16, 32, 64, 128, 256];
+/** The most pairs of a query and a key in a block. It bounds the memory of attention that takes a block at a time. */
+const BLOCK_PAIRS = 2 ** 22;
 /** Fetching a key for a block costs about as much as scoring it against this many queries. */
 const KEY_COST = 24;
 
@@ -76,26 +79,33 @@ export function blockWidth(nodes: readonly TokenNode[], own = 0): number {
       span = Math.max(span, keys);
     }
     const cost = blocks * (span + width * own) * (width + KEY_COST);
-    if (cost < best.cost) best = { width, cost };
+    if (cost < best.cost && (most === 1 || width * span <= BLOCK_PAIRS)) best = { width, cost };
   }
   return best.width;
 }
 
-/** The keys that a run of queries sees. In depth-first order, the queries that see a key are consecutive. */
-export function keyRanges(queries: readonly TokenNode[]): KeyRange[] {
-  const ranges: KeyRange[] = [];
-  const path: { node: TokenNode; range: KeyRange }[] = [];
-  queries.forEach((query, from) => {
-    const unseen: TokenNode[] = [];
-    let node = query;
-    for (; node.depth > 0 && path[node.depth - 1]?.node !== node; node = node.parent!) unseen.push(node);
-    while (path.length > node.depth) path.pop()!.range.to = from;
-    for (const entered of unseen.reverse()) {
-      ranges.push({ key: entered.slot, from, to: queries.length });
-      path.push({ node: entered, range: ranges.at(-1)! });
+function keyCount(queries: readonly TokenNode[]): number {
+  return queries.reduce((count, query, at) => count + query.depth - (at === 0 ? 0 : sharedDepth(queries[at - 1]!, query)), 0);
+}
+
+/** Writes the keys that a run of queries sees, and gives their count. In depth-first order, the queries that see a key are consecutive. */
+function fillKeys(queries: readonly TokenNode[], { keys, from, to }: KeyTable): number {
+  /** By depth: where the table has each of the latest query's ancestors. */
+  const path = new Int32Array(Math.max(...queries.map(({ depth }) => depth)) + 1);
+  let count = 0;
+  queries.forEach((query, at) => {
+    const previous = queries[at - 1];
+    const shared = previous ? sharedDepth(previous, query) : 0;
+    for (let depth = previous?.depth ?? 0; depth > shared; depth--) to[path[depth]!] = at;
+    for (let node = query; node.depth > shared; node = node.parent!) {
+      const entry = (path[node.depth] = count + node.depth - shared - 1);
+      keys[entry] = node.slot;
+      from[entry] = at;
+      to[entry] = queries.length;
     }
+    count += query.depth - shared;
   });
-  return ranges;
+  return count;
 }
 
 /** Each once, in the order of their first tokens. */
@@ -128,8 +138,9 @@ function layOutNodes(
     if (node.image) imageRows[index] = firstRows.get(node.image.patches.hash)! + node.image.index;
     if (places.has(node)) places.set(node, index);
   });
+  const blocks = chunk(nodes, width);
   const feeds = {
-    ...BlockAttention.feeds('text', width, range(0, length, width).map((first) => keyRanges(nodes.slice(first, first + width))), paged),
+    ...BlockAttention.feeds('text', width, blocks.map(keyCount), (block, table) => fillKeys(blocks[block]!, table), paged),
     'text:ids': integers(ids),
     'text:positions': floats(positions, [length, 3]),
     'text:image_rows': integers(imageRows),
@@ -171,13 +182,19 @@ export function layOutChunk(
 ): { tables: Feeds; stepFeeds(step: number, tokens: readonly number[]): Feeds } {
   const width = blockWidth(ends, pages[0]!.length);
   const length = Math.ceil(ends.length / width) * width;
-  const blocks = range(0, length, width).map((first) => [
-    ...keyRanges(ends.slice(first, first + width)),
-    ...pages.slice(first, first + width).flatMap((own, from) => own.map((key, since): KeyRange => ({ key, from, to: from + 1, since }))),
-  ]);
+  const [blocks, steps] = [chunk(ends, width), pages[0]!.length];
+  const fill = (block: number, table: KeyTable): void => {
+    let at = fillKeys(blocks[block]!, table);
+    pages.slice(block * width, (block + 1) * width).forEach((own, row) => {
+      table.keys.set(own, at);
+      table.since.set(range(steps), at);
+      table.from.fill(row, at, at + steps);
+      table.to.fill(row + 1, at, (at += steps));
+    });
+  };
   return {
     tables: {
-      ...BlockAttention.feeds('text', width, blocks, true),
+      ...BlockAttention.feeds('text', width, blocks.map((queries) => keyCount(queries) + queries.length * steps), fill, true),
       'text:image_rows': integers(new Int32Array(length)),
       'text:outputs': integers(range(ends.length)),
     },

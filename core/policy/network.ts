@@ -22,17 +22,19 @@ export class Network {
     this.encoder = architecture.vision && new ImageEncoder(architecture.vision, parameters, backend, savings, imageMemory);
   }
 
-  /** The encoder, if its tower is frozen. One that trains is part of the graphs that score and take gradients. */
-  get frozenEncoder(): ImageEncoder | undefined {
-    return this.encoder?.isFrozen ? this.encoder : undefined;
+  /** The encoder, if a pass of this kind reads its features. Otherwise the tower is part of that pass's graph. */
+  encoderFor(pass: 'forward' | 'backward'): ImageEncoder | undefined {
+    const { encoder, savings, parameters } = this;
+    // The encoder's own pass has no dropout.
+    return encoder?.isFrozen || (pass === 'backward' && savings.nested && !parameters.adapter?.dropout) ? encoder : undefined;
   }
 
   /** For each reply token, at the temperature that is fed: its log-probability, and the entropy of what it was drawn from. */
-  traceReplies(): { logprobs: Tensor; entropy: Tensor } {
+  traceReplies(encoder?: ImageEncoder): { logprobs: Tensor; entropy: Tensor } {
     const { architecture, parameters, savings } = this;
     const weights = parameters.forRows(undefined, Boolean(parameters.adapter?.dropout));
     const batch = traceBatch(architecture, { ...savings, halfInputs: parameters.precision.half });
-    const states = architecture.states(weights, { ...batch, imageFeatures: this.frozenEncoder?.features });
+    const states = architecture.states(weights, { ...batch, imageFeatures: encoder?.features });
     const distributions = (x: Tensor): Tensor => logSoftmax(architecture.head(weights, x).div(input('temperature', [])));
     const entropy = (logprobs: Tensor): Tensor => logprobs.exp().mul(logprobs).sum([-1]).neg();
     const perToken = (name: string): Tensor => input(`reply:${name}`, ['replies'], 'int32');

@@ -1,4 +1,5 @@
 // Passes over replies that are already known: their log-probabilities, and the objective's gradient.
+import difference from 'lodash/difference.js';
 import minBy from 'lodash/minBy.js';
 import range from 'lodash/range.js';
 import type { Bindings, Call } from '../backend/types.js';
@@ -10,13 +11,15 @@ import type { Objective } from '../plugin/slots.js';
 import { Random } from '../random.js';
 import { dependencies } from '../tensor/graph.js';
 import { floats, integers, scalar, type Feeds, type FloatData } from '../tensor/data.js';
-import { cast, constant, gradients, input, scatterAdd, where, type Tensor } from '../tensor/index.js';
+import { constant, gradients, input, scatterAdd, where, type Tensor } from '../tensor/index.js';
+import { featureGradientName, pixelFeeds } from './images.js';
 import { checkToken, imagesOf, layOut, sharedDepth } from './layout.js';
 import type { Network } from './network.js';
+import type { Parameter } from './parameters.js';
 import { Program } from './program.js';
 import { PrefixTree, type TokenNode } from './tree.js';
 import type { GradientResult, Limits, PassSettings, Sequence, TrainSequence } from './types.js';
-import { gradientName } from './weights.js';
+import { sumBindings, traceSums } from './weights.js';
 
 /** Micro-batches on their way to the backend: the next is laid out while one runs, and memory does not grow with the batch. */
 const IN_FLIGHT = 2;
@@ -130,6 +133,9 @@ export function layOutReplies(
 export class Scoring {
   readonly forward: Program;
   readonly backward: Program;
+  /** The weights whose sums `backward` adds to. The encoder sees to the others, from the gradients that are `kept`. */
+  private readonly summed: readonly Parameter[];
+  private readonly kept: Bindings;
   private readonly metrics: readonly string[];
   /** Whether the objective looks across a sample's tokens. */
   private readonly wholeSamples: boolean;
@@ -139,7 +145,8 @@ export class Scoring {
     objective: Objective,
     private readonly limits?: Limits,
   ) {
-    const { logprobs, entropy } = network.traceReplies();
+    const [reading, learning] = [network.encoderFor('forward'), network.encoderFor('backward')];
+    const { logprobs, entropy } = network.traceReplies(learning);
     const oldLogprobs = where(perToken('has_old').greater(0), perToken('old'), logprobs.detach());
     const sample = perToken('sample', 'int32');
     // There are no more samples than tokens.
@@ -158,38 +165,41 @@ export class Scoring {
     this.wholeSamples = dependencies([loss, ...Object.values(metrics)]).includes(sample);
 
     const { compileOptions, gradientType } = network.parameters;
-    this.forward = new Program(network.backend, () => ({ logprobs }), compileOptions);
+    this.summed = difference(network.parameters.trainable, learning?.trained ?? []);
+    const features = learning && !learning.isFrozen ? learning.features : [];
+    this.kept = Object.fromEntries(features.map((_, at) => [featureGradientName(at), featureGradientName(at)]));
+    this.forward = new Program(
+      network.backend,
+      () => ({ logprobs: reading === learning ? logprobs : network.traceReplies(reading).logprobs }),
+      compileOptions,
+    );
     this.backward = new Program(network.backend, () => {
-      const { trainable } = network.parameters;
       const total = loss.mul(perToken('weight')).sum();
       const outputs: Record<string, Tensor> = { loss: total, logprobs };
       for (const [name, metric] of Object.entries(metrics)) outputs[`metric:${name}`] = metric.toFloat().expand(logprobs.shape);
-      gradients(total, trainable.map(({ tensor }) => tensor)).forEach((gradient, at) => {
-        const { name, shape } = trainable[at]!;
-        outputs[`sum:${name}`] = cast(input(gradientName(name), shape, gradientType).toFloat().add(gradient), gradientType);
-      });
-      return outputs;
+      const found = gradients(total, [...features, ...this.summed.map(({ tensor }) => tensor)]);
+      features.forEach((_, at) => (outputs[featureGradientName(at)] = found[at]!.toFloat()));
+      return { ...outputs, ...traceSums(this.summed, found.slice(features.length), gradientType) };
     }, compileOptions);
   }
 
   /** `bind` swaps in other weights. */
   async score(sequences: readonly Sequence[], bind: Bindings, settings: PassSettings): Promise<Float32Array[]> {
     const call = { bind, feeds: this.dropout(0, settings), fetch: ['logprobs'] };
-    const { values } = await this.run(this.forward, sequences, [...sequences.keys()], settings, () => call);
+    const { values } = await this.run('forward', sequences, [...sequences.keys()], settings, () => call);
     return values.map((outputs) => outputs['logprobs']!);
   }
 
   async accumulate(sequences: readonly TrainSequence[], settings: PassSettings): Promise<GradientResult> {
-    const inPlace = Object.fromEntries(this.network.parameters.trainable.map(({ name }) => [`sum:${name}`, gradientName(name)]));
     const fetch = ['loss', 'logprobs', ...this.metrics.map((name) => `metric:${name}`)];
+    const outputs = { fetch, inPlace: sumBindings(this.summed), keep: this.kept };
     const units = this.wholeSamples ? sampleIndices(sequences) : [...sequences.keys()];
     const dropout = this.dropout(this.network.parameters.adapter?.dropout ?? 0, settings);
     const callFor = (batch: readonly TrainSequence[]): Omit<Call, 'graph'> => ({
       feeds: { ...objectiveFeeds(batch), ...dropout },
-      inPlace,
-      fetch,
+      ...outputs,
     });
-    const { loss, values } = await this.run(this.backward, sequences, units, settings, callFor);
+    const { loss, values } = await this.run('backward', sequences, units, settings, callFor);
     return {
       loss,
       sequences: values.map((outputs) => ({
@@ -204,18 +214,19 @@ export class Scoring {
     return adapter?.dropout ? dropoutFeeds(rate, Math.max(...adapted.values()), new Random('dropout', ...noise)) : {};
   }
 
-  /** Runs `program` on each micro-batch. Sums its `loss`, and splits its other outputs among the sequences. */
+  /** Runs a graph on each micro-batch. Sums its `loss`, and splits its other outputs among the sequences. */
   private async run<T extends Sequence>(
-    program: Program,
+    pass: 'forward' | 'backward',
     sequences: readonly T[],
     units: readonly number[],
     { temperature, microBatchSize }: PassSettings,
     callFor: (batch: readonly T[]) => Omit<Call, 'graph'>,
   ): Promise<{ loss: number; values: Record<string, Float32Array>[] }> {
     const values = sequences.map((): Record<string, Float32Array> => ({}));
-    const { architecture: { vision }, frozenEncoder } = this.network;
+    const [{ vision }, encoder] = [this.network.architecture, this.network.encoderFor(pass)];
     const batches = microBatches(sequences, units, { size: microBatchSize, limits: this.limits }, vision);
     const losses: number[] = [];
+    let latest = Promise.resolve<Feeds>({});
 
     const runBatch = async (index: number): Promise<void> => {
       const batch = batches[index]!.map((at) => sequences[at]!);
@@ -226,9 +237,14 @@ export class Scoring {
       }
       for (const count of ['requested', 'computed'] as const) this.network.tokens[count] += laidOut[count];
       const { images } = laidOut;
-      const seen = frozenEncoder ? laidOut.feeds(await frozenEncoder.hold(images)) : { ...laidOut.feeds(images), ...vision?.feeds(images) };
+      const see = async (): Promise<Feeds> =>
+        encoder
+          ? laidOut.feeds(await encoder.hold(images))
+          : { ...laidOut.feeds(images), ...(vision && (await pixelFeeds(vision, images))) };
+      const seen = await (latest = latest.then(see));
       const feeds = { ...call.feeds, ...seen, temperature: scalar(temperature || 1) };
-      const { loss, ...outputs } = (await program.run({ ...call, feeds })) as Record<string, FloatData>;
+      const { loss, ...outputs } = (await this[pass].run({ ...call, feeds })) as Record<string, FloatData>;
+      if (encoder && !encoder.isFrozen) await encoder.backpropagate(images);
       losses[index] = loss?.data[0] ?? 0;
       let start = 0;
       for (const at of batches[index]!) {
@@ -243,7 +259,7 @@ export class Scoring {
       while (sent < batches.length) await runBatch(sent++);
     };
     // The device holds one pass's image features at a time.
-    await Promise.all(Array.from({ length: frozenEncoder ? 1 : IN_FLIGHT }, lane));
+    await Promise.all(Array.from({ length: encoder ? 1 : IN_FLIGHT }, lane));
     return { loss: losses.reduce((sum, loss) => sum + loss, 0), values };
   }
 }

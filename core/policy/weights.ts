@@ -7,11 +7,11 @@ import groupBy from 'lodash/groupBy.js';
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import sumBy from 'lodash/sumBy.js';
-import type { Backend } from '../backend/types.js';
+import type { Backend, Bindings } from '../backend/types.js';
 import { withScratch } from '../scratch.js';
 import { compact, type Form } from '../tensor/compact.js';
 import { byteCount, elementCount, type FloatData, type FloatType } from '../tensor/data.js';
-import { cast, input } from '../tensor/index.js';
+import { cast, input, Tensor } from '../tensor/index.js';
 import { finishFile, startFile, type FileEntry, type StoredTensor } from '../tensor/safetensors.js';
 import type { Parameter, Parameters } from './parameters.js';
 import { Program } from './program.js';
@@ -25,6 +25,23 @@ const SHARED_MEMORY = '/dev/shm';
 
 export const gradientName = (parameter: string): string => `gradient:${parameter}`;
 export const referenceName = (parameter: string): string => `reference:${parameter}`;
+
+/** For each of these weights, the output `sum:<its name>`: its gradient sum, with the gradient added. It is written in place. */
+export function traceSums(weights: readonly Parameter[], found: readonly Tensor[], type: FloatType): Record<string, Tensor> {
+  return Object.fromEntries(
+    weights.map(({ name, shape }, at) => [`sum:${name}`, added(input(gradientName(name), shape, type), found[at]!)]),
+  );
+}
+
+export function sumBindings(weights: readonly Parameter[]): Bindings {
+  return Object.fromEntries(weights.map(({ name }) => [`sum:${name}`, gradientName(name)]));
+}
+
+function added(sum: Tensor, part: Tensor): Tensor {
+  // Rounded before any reshape, which may be there to keep the runtime from holding a buffer for it: see `rowsOf`.
+  const rounded = part.op === 'Reshape' && part.dtype !== sum.dtype ? cast(part.inputs[0]!, sum.dtype).reshape(part.shape) : part;
+  return new Tensor('Add', [sum, cast(rounded, sum.dtype)], sum.shape, {}, sum.dtype);
+}
 
 /** For each worker, the weights that it owns. The largest are dealt first, each to the worker that has least. */
 export function shardsOf(trainable: readonly Parameter[], workers: number): Parameter[][] {
@@ -218,7 +235,7 @@ export class WeightStore {
 
   private readonly adding = memoize((backend: Backend): Program => {
     const [sum, part] = [input('sum', ['size'], this.gradientType), input('part', ['size'])];
-    return new Program(backend, () => ({ total: cast(sum.toFloat().add(part), sum.dtype) }));
+    return new Program(backend, () => ({ total: added(sum, part) }));
   });
 
   private async onEach(work: (backend: Backend, worker: number) => Promise<unknown>[]): Promise<void> {

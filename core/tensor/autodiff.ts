@@ -2,7 +2,7 @@ import { rules } from './derivatives.js';
 import { dependencies } from './graph.js';
 import { region, sliceOf, tracedFromNow } from './regions.js';
 import { show, type Shape } from './shape.js';
-import { constant, zeros, type DifferentiableOp, type Tensor } from './tensor.js';
+import { cast, constant, zeros, type DifferentiableOp, type Tensor } from './tensor.js';
 
 type Gradients = Map<Tensor, Tensor>;
 
@@ -33,9 +33,12 @@ function throughRegion(node: Tensor, given: Gradients, varies: ReadonlySet<Tenso
   const reached = variables.filter((variable) => found.has(variable));
   const summed = slices.length > 0 ? reached.filter((variable) => outside.has(variable)) : [];
   const others = reached.filter((variable) => !summed.includes(variable));
-  const [sumsBack, resultsBack] = [summed, others].map((group) => group.map((variable) => found.get(variable)!));
+  const sumsBack = summed.map((variable) => found.get(variable)!.toFloat());
+  // A product in bfloat16 gives its weight's gradient in bfloat16, so nothing is gained by handing it on at twice the size.
+  const isSmall = ({ op, dtype }: Tensor): boolean => op === 'Input' && dtype === 'bfloat16';
+  const resultsBack = others.map((variable) => (isSmall(variable) ? cast(found.get(variable)!, 'bfloat16') : found.get(variable)!));
   const isInside = (tensor: Tensor): boolean => isNew(tensor) || (body.has(tensor) && !outside.has(tensor));
-  const outputs = region({ sums: sumsBack, results: resultsBack! }, isInside, stacks);
+  const outputs = region({ sums: sumsBack, results: resultsBack }, isInside, stacks);
   return leaves.map((leaf) => outputs[[...summed, ...others].indexOf(leaf)]);
 }
 
@@ -56,7 +59,7 @@ function backpropagate(
   const add = (tensor: Tensor, part: Tensor | undefined): void => {
     if (!part || !varies.has(tensor)) return;
     const summed = unbroadcast(part, tensor.shape);
-    found.set(tensor, found.get(tensor)?.add(summed) ?? summed);
+    found.set(tensor, found.get(tensor)?.toFloat().add(summed.toFloat()) ?? summed);
   };
   for (const seed of seeds) add(...seed);
 

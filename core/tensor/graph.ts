@@ -1,3 +1,4 @@
+import { valueOf, type Dim } from './shape.js';
 import type { Tensor } from './tensor.js';
 
 /**
@@ -18,4 +19,18 @@ export function dependencies(roots: readonly Tensor[], isLeaf: (tensor: Tensor) 
     }
   }
   return order;
+}
+
+/** The shape of each of a graph's inputs. */
+export type Shapes = Readonly<Record<string, { readonly shape: readonly number[] }>>;
+
+/** For a graph with these `inputs`: the value of any size, given its feeds. A size that no feed has counts as 1. */
+export function sizesUnder(inputs: readonly Tensor[], feeds: Shapes): (dim: Dim) => number {
+  const symbols: Record<string, number> = {};
+  for (const { attributes, shape } of inputs) {
+    shape.forEach((dim, axis) => {
+      if (typeof dim === 'string') symbols[dim] = Math.max(symbols[dim] ?? 1, feeds[attributes.name!]?.shape[axis] ?? 1);
+    });
+  }
+  return (dim) => (typeof dim === 'number' ? dim : (symbols[dim] ??= valueOf(dim, symbols)));
 }

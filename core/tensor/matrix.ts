@@ -42,9 +42,16 @@ function inHalf(x: Tensor, type: HalfType, map: (half: Tensor) => Tensor): Tenso
   return unscaled(map(half), scale);
 }
 
+/** Rows of a table of any float type, as float32. So is the table's gradient. */
+export function rowsOf(table: Tensor, indices: Tensor): Tensor {
+  // With one more axis than the head's gradient: the runtime would keep that one's buffers through the whole pass, to use them here.
+  const backward = (g: Tensor): Tensor[] => [scatterAdd(g.reshape([1, ...g.shape]), indices, 1, table.shape[0]!).reshape(table.shape)];
+  return withGradient(table.gather(indices).toFloat(), [table], backward);
+}
+
 function plain(held: Tensor): Matrix {
   if (held.dtype === 'float32') {
-    return { held, dense: () => held, rows: (indices) => held.gather(indices), apply: (x) => matmul(x, held, { transposeB: true }) };
+    return { held, dense: () => held, rows: (indices) => rowsOf(held, indices), apply: (x) => matmul(x, held, { transposeB: true }) };
   }
   // The gradient of `held` is float32, whatever its own type.
   const type = held.dtype as HalfType;
@@ -57,7 +64,7 @@ function plain(held: Tensor): Matrix {
   return {
     held,
     dense: () => withGradient(held.toFloat(), [held], (g) => [g]),
-    rows: (indices) => withGradient(held.gather(indices).toFloat(), [held], (g) => [scatterAdd(g, indices, 0, held.shape[0]!)]),
+    rows: (indices) => rowsOf(held, indices),
     apply,
   };
 }

@@ -80,6 +80,7 @@ function define(spelling: string, kind: Definition['kind'], operands: Shape): Di
 export function definitionOf(dim: string): Definition | undefined {
   if (!dim.includes('*')) return definitions.get(dim);
   const { coefficient, symbols } = parse([dim]);
+  if (coefficient > 0 && coefficient < 1) return { kind: 'quotient', operands: [product(symbols), 1 / coefficient] };
   return { kind: 'product', operands: [coefficient, ...symbols] };
 }
 

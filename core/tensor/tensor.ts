@@ -242,7 +242,12 @@ function elementwise(op: Tensor['op'], operands: readonly Operand[], given?: Dat
 
 /** It has no gradient. */
 export function cast(x: Tensor, dtype: DataType): Tensor {
-  return x.dtype === dtype ? x : elementwise('Cast', [x], dtype);
+  if (x.dtype === dtype) return x;
+  let source = x;
+  while (source.op === 'Identity' || source.op === 'Custom') source = source.inputs[0]!;
+  // The runtime would remove a round trip through float32 too, and forget the regions that read its result.
+  const original = source.op === 'Cast' && source.dtype === 'float32' && dtype.endsWith('float16') ? source.inputs[0]! : undefined;
+  return original?.dtype === dtype ? original.detach() : elementwise('Cast', [x], dtype);
 }
 
 /** `table`, with `rows` in the places that `indices` ([rows, 1], int64) names. It has no gradient. */

@@ -12,6 +12,7 @@ const TOLERANCES = { float32: 1e-4, float16: 0.03, bfloat16: 0.15 };
 const CASES = [
   ['text, all weights, in chunks and recomputed', 'llama-tied', { savings: SAVINGS }, { topK: 12, topP: 0.9 }],
   ['images, all weights', 'qwen3-vl', {}],
+  ['images, all weights, recomputed in groups', 'qwen2.5-vl', { savings: { ...SAVINGS, nested: true } }],
   ['images, LoRA over 4 bits', 'qwen3-vl', { ...withAdapter(goldenPath('qwen3-vl', 'adapter')), precision: { quantization: 'int4' } }],
   ['images, a frozen tower', 'idefics3', { lora: { adapter: { rank: 2, alpha: 4, targetModules: ['down_proj'] } } }],
 ];

@@ -12,6 +12,7 @@ import adamw from '#plugins/optimizer/adamw.js';
 import { goldenCases, goldenPath, openPolicy, requestsFor } from './golden.js';
 
 export const SAVINGS = { recompute: true, chunks: { mlp: 64, logits: 16 } };
+const NESTED = { ...SAVINGS, nested: true };
 const ADAPTER = { rank: 2, alpha: 2, targetModules: ['q_proj', 'down_proj'] };
 const adapted = (more) => ({ adapter: { ...ADAPTER, ...more } });
 
@@ -26,7 +27,7 @@ export const POLICIES = [
 ];
 /** Only CUDA runs these. */
 export const BFLOAT16_POLICIES = [
-  ['bfloat16, all weights and their sums', 'qwen3-vl', { precision: { half: 'bfloat16', gradient: 'bfloat16' }, savings: SAVINGS }],
+  ['bfloat16, all weights and their sums', 'qwen3-vl', { precision: { half: 'bfloat16', gradient: 'bfloat16' }, savings: NESTED }],
   ['bfloat16, a frozen tower', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), precision: { half: 'bfloat16' } }],
   ['LoRA over 4 bits, in bfloat16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'bfloat16' } }],
 ];
@@ -73,7 +74,7 @@ export function heavyNodes(model) {
     .filter(({ node, types }) => node.opType !== 'Shape' && types.some((type) => type.includes('FLOAT')));
 }
 
-/** A CPU that multiplies bfloat16 as a GPU does: it sums exact products in float32, and rounds the result. */
+/** A CPU that computes in bfloat16 as a GPU does: it works in float32, and rounds the result. */
 export class RoundingRuntime extends Runtime {
   async compile(bytes, { tf32 } = {}) {
     const model = fromBinary(ModelProtoSchema, bytes);
@@ -88,7 +89,7 @@ export class RoundingRuntime extends Runtime {
       });
     for (const graph of graphsOf(model.graph)) {
       graph.node = graph.node.flatMap((node) => {
-        if (!['Gemm', 'MatMul'].includes(node.opType) || types.get(node.output[0]) !== 'BFLOAT16') return node;
+        if (!['Gemm', 'MatMul', 'Add'].includes(node.opType) || types.get(node.output[0]) !== 'BFLOAT16') return node;
         const [a, b, y] = [0, 1, 2].map(() => `wide:${count++}`);
         const product = { ...node, input: [a, b], output: [y] };
         return [

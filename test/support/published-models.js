@@ -37,6 +37,16 @@ export const PUBLISHED = {
     },
     images: { patch_size: 14, min_pixels: 3136, max_pixels: 12_845_056 },
   },
+  'Qwen2.5-3B': {
+    config: {
+      model_type: 'qwen2',
+      ...{ hidden_size: 2048, intermediate_size: 11_008, num_hidden_layers: 36, num_attention_heads: 16, num_key_value_heads: 2 },
+      ...{ vocab_size: 151_936, max_position_embeddings: 32_768, tie_word_embeddings: true },
+    },
+  },
+  'Qwen3-4B': {
+    config: { ...qwen3Vl(2560, 9728, 36, 32).config.text_config, model_type: 'qwen3', rope_scaling: null, tie_word_embeddings: true },
+  },
 };
 
 export function writeModelFiles(dir, { config, images }) {

@@ -3,4 +3,4 @@
 env: {url: 'http://127.0.0.1:8000/retrieve', train_size: 169615}
 policy: {train_micro_batch_size: 2}
 checkpointing: {save_period: 25}
-backend: {device: cuda} # auto would go on to the CPU
+backend: {device: cuda, workers: 8} # auto would go on to the CPU

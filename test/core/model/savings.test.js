@@ -13,6 +13,8 @@ for (const [name, kind, savings] of [
   ['qwen3', 'adapter', { recompute: true }],
   ['qwen3-vl', 'full', { chunks, recompute: true }],
   ['qwen2.5-vl', 'adapter', { chunks, recompute: true }],
+  ['qwen3-vl', 'adapter', { recompute: true, nested: true }],
+  ['qwen2.5-vl', 'full', { chunks, recompute: true, nested: true }],
   ['idefics3', 'full', { chunks, recompute: true }],
 ]) {
   t.test(`${name}, ${kind}, with ${Object.keys(savings).join(' and ')}`, async (t) => {

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { peakOf } from '#core/memory/peak.js';
+import { peakOf } from '#core/tensor/peak.js';
 import { CHUNKS } from '#core/model/savings.js';
 import { Network } from '#core/policy/network.js';
 import { Parameters } from '#core/policy/parameters.js';

@@ -1,11 +1,7 @@
 // The most memory that a graph takes at one moment, found by following ONNX Runtime's order and its reuse of buffers.
-import { BYTES } from '../tensor/data.js';
-import { dependencies } from '../tensor/graph.js';
-import type { Tensor } from '../tensor/index.js';
-import { valueOf } from '../tensor/shape.js';
-
-/** The shape of each of a graph's inputs. */
-export type Shapes = Readonly<Record<string, { readonly shape: readonly number[] }>>;
+import { BYTES } from './data.js';
+import { dependencies, sizesUnder, type Shapes } from './graph.js';
+import type { Tensor } from './index.js';
 
 type Sizes = (tensor: Tensor) => number;
 
@@ -90,23 +86,14 @@ function schedule(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boolean
   };
 }
 
-/**
- * The bytes of all that the graph computes, for given feeds: outputs included, unless their names match `inPlace`, and inputs not.
- * A size that no feed has counts as 1.
- */
+/** The bytes of all that the graph computes, for given feeds: outputs included, unless their names match `inPlace`, and inputs not. */
 export function peakOf(outputs: Readonly<Record<string, Tensor>>, inPlace?: RegExp): (feeds: Shapes) => number {
   const roots = Object.values(outputs);
   const inputs = dependencies(roots).filter(({ op }) => op === 'Input');
   const placed = new Set(Object.keys(outputs).flatMap((name) => (inPlace?.test(name) ? outputs[name]! : [])));
   const peak = schedule(roots, ({ op }) => op === 'Input', placed);
   return (feeds) => {
-    const symbols: Record<string, number> = {};
-    for (const { attributes, shape } of inputs) {
-      shape.forEach((dim, axis) => {
-        if (typeof dim === 'string') symbols[dim] = Math.max(symbols[dim] ?? 1, feeds[attributes.name!]?.shape[axis] ?? 1);
-      });
-    }
-    const size = (dim: string | number): number => (typeof dim === 'number' ? dim : (symbols[dim] ??= valueOf(dim, symbols)));
+    const size = sizesUnder(inputs, feeds);
     return peak(({ shape, dtype }) => shape.reduce((total: number, dim) => total * size(dim), BYTES[dtype]));
   };
 }
