@@ -5,7 +5,12 @@ import { root, run } from './programs.js';
 import { tryInstall } from './system.js';
 
 /** By program: its Debian package, and arguments with which it only shows that it is there. */
-const DEBIAN = { zsh: ['zsh', '--version'], 'redis-server': ['redis-server', '--version'], ip: ['iproute2', '-V'] };
+const DEBIAN = {
+  zsh: ['zsh', '--version'],
+  'redis-server': ['redis-server', '--version'],
+  ip: ['iproute2', '-V'],
+  gcc: ['build-essential', '--version'],
+};
 /** Debian has neither. */
 const CONDA_FORGE = {
   RECIPE_WEED: ['seaweedfs', 'weed', 'version'],

@@ -54,6 +54,6 @@ for (const [name, { layers, blocks, taps, pixels, tokens }] of Object.entries({
     const adapter = [...readTensors(join(dir, 'run/checkpoints/step-1/adapter_model.safetensors'))];
     t.equal(adapter.filter(([key, { data }]) => key.includes('lora_B') && data.some(Boolean)).length, 7 * layers, 'every B has moved');
     const printed = 1e9 * Number(/; up to ([\d.]+) GB/.exec(progress.text)[1]);
-    t.ok(Math.abs(printed / measured - 1) <= 0.25, `printed ${printed / 1e9} GB, measured ${(measured / 1e9).toFixed(2)} GB`);
+    t.ok(Math.abs(printed / measured - 1) <= 0.15, `printed ${printed / 1e9} GB, measured ${(measured / 1e9).toFixed(2)} GB`);
   });
 }

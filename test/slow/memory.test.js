@@ -36,7 +36,7 @@ t.test('precision', async (t) => {
   const half = ['lora=standard', 'lora.rank=1', 'policy.precision=float16'];
   t.match((await plan(half, gpu)).text, `weights ${gigabytes(2 * (LINEAR + TABLES))} GB`);
   t.match((await plan([...half, 'policy.quantization=int4'], gpu)).text, `weights ${gigabytes((5 / 8) * LINEAR + 2 * TABLES)} GB`);
-  t.match(await plan(half, cpu(1000)), { precision: { half: false }, text: /in float32, since the CPU has no float16/ });
+  t.match(await plan(half, cpu(1000)), { precision: { half: undefined }, text: /in float32, since the CPU has no float16/ });
   t.match(await plan(half, { ...gpu, gpu: undefined }), { fits: true, text: /unknown amount \(set backend.gpu_memory_gb\)/ });
 });
 

@@ -3,7 +3,9 @@ import { join } from 'node:path';
 import { fromBinary, toBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
 import t from 'tap';
-import { openSession } from '#core/backend/session.js';
+import { Ort } from '#core/backend/c-api.js';
+import { hostProvider } from '#core/backend/provider.js';
+import { Session } from '#core/backend/session.js';
 import { CHUNKS } from '#core/model/savings.js';
 import { Decoding } from '#core/policy/decoding.js';
 import { Network } from '#core/policy/network.js';
@@ -11,6 +13,7 @@ import { Parameters } from '#core/policy/parameters.js';
 import { Scoring } from '#core/policy/scoring.js';
 import { elementCount } from '#core/tensor/data.js';
 import { toOnnx } from '#core/tensor/onnx.js';
+import { recipe } from '../support/pocket-runs.js';
 import { policyParts, temporaryFolder } from '../support/golden.js';
 import { planFor } from '../support/memory-plan.js';
 import { parametersOf, PUBLISHED, writeModelFiles } from '../support/published-models.js';
@@ -21,8 +24,8 @@ const folder = (name) => writeModelFiles(join(root, name), PUBLISHED[name]);
 
 /** The runtime infers every shape for itself, and refuses a graph that states another. */
 async function check(model) {
-  const options = { graphOptimizationLevel: 'disabled', extra: { session: { strict_shape_type_inference: '1' } } };
-  await (await openSession(model, { threads: 1 }, options)).release();
+  const config = { 'session.strict_shape_type_inference': '1' };
+  new Session(Ort.load(), hostProvider(Ort.load(), 'cpu'), model, { threads: 1, config }).close();
 }
 
 t.test('each model has as many parameters as transformers gives it', async (t) => {
@@ -35,9 +38,8 @@ t.test('Qwen3-VL-4B: the runtime agrees with the shapes of the graphs', { timeou
   const { architecture, objective, chat } = await policyParts(folder('Qwen3-VL-4B'));
   const network = new Network(architecture, new Parameters(), undefined, { chunks: CHUNKS, recompute: true });
   const [scoring, decoding] = [new Scoring(network, objective), new Decoding(network, chat)];
-  const prompts = toOnnx(decoding.prompts.trace());
-  await t.resolves(check(prompts), 'prompts');
-  await t.resolves(check(toOnnx(decoding.stretch.trace())), 'decoding');
+  const prompts = toOnnx(decoding.program.trace());
+  await t.resolves(check(prompts), 'decoding');
   await t.resolves(check(toOnnx(scoring.backward.trace())), 'the gradient');
 
   const wrong = fromBinary(ModelProtoSchema, prompts);
@@ -54,3 +56,20 @@ t.test('a 7B model with 27,000 tokens of screenshots is planned within 24 GiB', 
   const { fits, text } = await planFor(folder('Qwen2.5-VL-7B'), overrides, { device: 'cuda', host: 64e9, gpu: 24 * 2 ** 30 });
   t.ok(fits, text);
 });
+
+for (const [name, model, gpus, gigabytes, host] of [
+  ['mobilegym-sim2real', 'Qwen3-VL-4B', 2, 96, 40],
+  ['da-grpo', 'Qwen2.5-VL-7B', 4, 80, 64],
+  ['dr-zero', 'Qwen2.5-3B', 8, 80, 64],
+  ['nemo-gridsim', 'Qwen3-4B', 1, 48, 16],
+  ['openadapt-grpo', 'Qwen2.5-VL-7B', 1, 48, 16],
+]) {
+  t.test(`${name} scale=paper fits ${gpus} × ${gigabytes} GB, says the doctor without its env`, { timeout: 300_000 }, async (t) => {
+    const machine = [`backend.gpu_memory_gb=${gigabytes}`, `backend.memory_gb=${host}`];
+    const { stdout } = await recipe('doctor', name, 'scale=paper', `policy.model_name='${folder(model)}'`, ...machine).catch((end) => end);
+    const plans = [...stdout.matchAll(/^ +(\w+) +memory +(.*)/gm)];
+    t.ok(plans.length > 0, stdout);
+    for (const [, grade, text] of plans) t.equal(grade, 'ok', text);
+    t.match((await recipe('compose', name, 'scale=paper')).stdout, new RegExp(`^  workers: ${gpus}$`, 'm'));
+  });
+}

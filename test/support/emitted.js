@@ -2,6 +2,7 @@
 import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import {
   AttributeProto_AttributeType as AttributeType,
+  AttributeProtoSchema,
   ModelProtoSchema,
   NodeProtoSchema,
   TensorProto_DataType as OnnxType,
@@ -76,6 +77,9 @@ export function heavyNodes(model) {
 
 /** A CPU that computes in bfloat16 as a GPU does: it works in float32, and rounds the result. */
 export class RoundingRuntime extends Runtime {
+  /** A faulty one's matrix products are off by this. */
+  factor = 1;
+
   async compile(bytes, { tf32 } = {}) {
     const model = fromBinary(ModelProtoSchema, bytes);
     const types = typesOf(model.graph);
@@ -91,7 +95,9 @@ export class RoundingRuntime extends Runtime {
       graph.node = graph.node.flatMap((node) => {
         if (!['Gemm', 'MatMul', 'Add'].includes(node.opType) || types.get(node.output[0]) !== 'BFLOAT16') return node;
         const [a, b, y] = [0, 1, 2].map(() => `wide:${count++}`);
-        const product = { ...node, input: [a, b], output: [y] };
+        const alpha =
+          node.opType === 'Gemm' ? [create(AttributeProtoSchema, { name: 'alpha', type: AttributeType.FLOAT, f: this.factor })] : [];
+        const product = { ...node, input: [a, b], output: [y], attribute: [...node.attribute, ...alpha] };
         return [
           cast(node.input[0], a, OnnxType.FLOAT),
           cast(node.input[1], b, OnnxType.FLOAT),

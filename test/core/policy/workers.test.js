@@ -1,8 +1,18 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { BackendProcess } from '#core/backend/process.js';
-import { agree } from '../../support/agree.js';
-import { goldenCases, goldenPath, joined, openPolicy, requestsFor, savedTensors, temporaryFolder } from '../../support/golden.js';
+import { agree, agreeByName } from '../../support/agree.js';
+import { ADAMW } from '../../support/emitted.js';
+import {
+  goldenCases,
+  goldenPath,
+  joined,
+  openPolicy,
+  readTensors,
+  requestsFor,
+  savedTensors,
+  temporaryFolder,
+} from '../../support/golden.js';
 
 const model = goldenPath('qwen2');
 const pass = { temperature: 1, microBatchSize: 2 };
@@ -43,6 +53,32 @@ t.test('two worker processes give the replies and the gradient of one', async (t
   });
   t.equal(two.tokens.requested, one.tokens.requested);
   t.ok(backend.peers[0].requests > backend.requests / 2, 'the second did its share');
+});
+
+t.test('two sharded workers give one worker’s weights, and either goes on from the other’s checkpoint', async (t) => {
+  const open = async (workers, parts) => {
+    const backend = new BackendProcess({ device: 'cpu', threads: 1, workers, timeout: 0 });
+    t.teardown(() => backend.dispose());
+    await backend.start();
+    const held = [backend, ...backend.peers].map((worker) => t.capture(worker, 'zero', worker.zero));
+    const policy = await openPolicy(model, { optimizer: ADAMW, backend, ...parts });
+    const moments = held.map((calls) => calls().flatMap(({ args }) => Object.keys(args[0]).filter((name) => name.includes('exp_avg:'))));
+    const { sequences } = await goldenCases('qwen2', policy.chat);
+    for (let step = 0; step < 2; step++) {
+      await policy.accumulate(sequences, pass);
+      await policy.update({ lrFactor: 1, maxGradNorm: 1 });
+    }
+    const dir = temporaryFolder(t);
+    await policy.save(dir);
+    return { dir, moments, weights: readTensors(join(dir, 'model.safetensors')), state: readTensors(join(dir, 'optimizer.safetensors')) };
+  };
+  const [one, two] = [await open(1), await open(2)];
+  t.ok(two.moments.every(({ length }) => length > 0));
+  t.strictSame(two.moments.flat().sort(), one.moments[0].sort(), 'each weight has its state on one worker');
+  for (const [found, expected] of [[two, one], [await open(2, { resumeDir: one.dir }), await open(1, { resumeDir: two.dir })]]) {
+    agreeByName(t, found.weights, expected.weights, 'weights');
+    agreeByName(t, found.state, expected.state, 'state');
+  }
 });
 
 t.test('a file of another kind or another model is refused', async (t) => {
