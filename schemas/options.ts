@@ -85,6 +85,16 @@ export interface ElementListOptions {
 }
 
 /**
+ * Shows a screenshot with numbered marks, and reads the reply as a mark to click, a mark and the text to type there, `back` or `done`.
+ */
+export interface MarksAgentOptions {
+  /**
+   * Ends every prompt.
+   */
+  question: string;
+}
+
+/**
  * A phone agent with MobileGym's message structure: every past step as text, and one screenshot, the current one.
  */
 export interface MobilegymAgentOptions {
@@ -1063,7 +1073,7 @@ export interface GridsimOptions {
 }
 
 /**
- * MiniWoB++ pages in Chromium, seen as a list of elements and solved by clicks.
+ * MiniWoB++ pages in Chromium, seen as a list of elements or as a screenshot with numbered marks.
  */
 export interface MiniwobOptions {
   /**
@@ -1073,11 +1083,19 @@ export interface MiniwobOptions {
    */
   tasks: [string, ...string[]];
   /**
-   * The clicks allowed in an episode, by task. A task that is not named gets one.
+   * The clicks allowed in an episode, by task; typing into a field counts as one. A task that is not named gets one.
    */
   max_clicks: {
     [k: string]: number;
   };
+  /**
+   * Also shows a screenshot, with a number drawn beside each element. Those numbers are then the elements' ids.
+   */
+  marks: boolean;
+  /**
+   * Also takes `type` actions, each of which replaces the text of a field.
+   */
+  typing: boolean;
   /**
    * Different listings of each task to train on, from page seed 0 up. Test listings are left out.
    */

@@ -26,7 +26,7 @@ export interface TaskSplits {
 export type Modality = 'text' | 'elements' | 'screenshot' | 'messages' | 'tools';
 
 export interface PageElement {
-  /** What a `click` action names. */
+  /** What a `click` or a `type` action names. On a screenshot with marks, it is the element's mark. */
   readonly id: number;
   readonly kind: string;
   readonly text: string;
@@ -63,7 +63,7 @@ export type Action =
   | { readonly type: 'tap' | 'double_tap' | 'long_press' | 'right_click' | 'hover'; readonly point: Point }
   | { readonly type: 'swipe' | 'drag'; readonly from: Point; readonly to: Point }
   | { readonly type: 'scroll'; readonly direction: 'up' | 'down' | 'left' | 'right'; readonly point?: Point }
-  | { readonly type: 'type'; readonly text: string; readonly point?: Point; readonly clear?: boolean }
+  | { readonly type: 'type'; readonly text: string; readonly point?: Point; readonly element?: number; readonly clear?: boolean }
   | { readonly type: 'hotkey' | 'key_down' | 'key_up'; readonly keys: readonly string[] }
   | { readonly type: 'open_app'; readonly app: string }
   | { readonly type: 'wait'; readonly seconds: number }

@@ -5,7 +5,7 @@ import type { TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/miniwob.schema.json' with { type: 'json' };
 import type { MiniwobOptions } from '../../../schemas/options.js';
 import { findPages } from './pages.js';
-import { Player } from './player.js';
+import { Player, SCREEN } from './player.js';
 import { openSession } from './session.js';
 import { drawSplits } from './splits.js';
 
@@ -17,7 +17,7 @@ export default definePlugin({
   name: 'miniwob',
   schema,
   create: (options: MiniwobOptions) => {
-    const pool = new BrowserPool({ pages: Math.min(options.tasks.length, MAX_TABS) });
+    const pool = new BrowserPool({ pages: Math.min(options.tasks.length, MAX_TABS), viewport: options.marks ? SCREEN : undefined });
     const players = new Map<string, Player>();
     let splits: Promise<TaskSplits> | undefined;
 
@@ -27,8 +27,8 @@ export default definePlugin({
     }
 
     return {
-      observes: ['elements'] as const,
-      actions: ['click'] as const,
+      observes: options.marks ? (['elements', 'screenshot'] as const) : (['elements'] as const),
+      actions: options.typing ? (['click', 'type'] as const) : (['click'] as const),
       maxParallel: Infinity,
 
       async start() {
@@ -41,7 +41,7 @@ export default definePlugin({
       async reset(task) {
         const player = players.get(task.template);
         if (!player) throw new RecipeError(`task ${task.id} needs the page ${task.template}; add it to env.tasks`);
-        return openSession(player, task);
+        return openSession(player, task, options);
       },
 
       dispose: () => pool.dispose(),

@@ -1,11 +1,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
+import type { Page } from 'puppeteer-core';
+import { withMarks } from '../../../core/browser/marks.js';
 import type { BrowserPool } from '../../../core/browser/pool.js';
+import { decodeImage } from '../../../core/chat/image.js';
+import type { Image } from '../../../core/chat/types.js';
 import { messageOf, RecipeError } from '../../../core/errors.js';
-import { replay, type Outcome, type Play } from './replay.js';
+import { makeRoom, replay, type Outcome, type Play } from './replay.js';
 
 /** Keeps one call into the page well within the pool's time limit. */
 const MAX_BATCH = 200;
+/** A task's area. Its text has 10 pixels, which is too small for a model to read. */
+export const SCREEN = { width: 160, height: 210, deviceScaleFactor: 3 };
+const MARK = { width: 9, height: 11 };
 
 interface Batch {
   readonly plays: Play[];
@@ -17,6 +25,8 @@ export class Player {
   /** Batches run in turn, so the task stays loaded in a single tab. */
   private queue: Promise<unknown> = Promise.resolve();
   private filling?: Batch;
+  /** The screenshots that are being taken. */
+  private readonly taking = new Map<string, Promise<Image>>();
 
   constructor(
     readonly task: string,
@@ -28,28 +38,48 @@ export class Player {
   async play(play: Play): Promise<Outcome> {
     if (this.filling === undefined || this.filling.plays.length === MAX_BATCH) this.filling = this.schedule();
     const { plays, outcomes } = this.filling;
-    let index = plays.findIndex(({ seed, clicks }) => seed === play.seed && clicks.join() === play.clicks.join());
+    let index = plays.findIndex(({ seed, moves }) => seed === play.seed && isDeepStrictEqual(moves, play.moves));
     if (index < 0) index = plays.push(play) - 1;
     return (await outcomes)[index]!;
   }
 
+  /** The page after `play`, with `numbers` beside the elements of its listing. Equal ones that are asked for together are taken once. */
+  screenshot(play: Play, numbers: readonly number[]): Promise<Image> {
+    const key = JSON.stringify([play, numbers]);
+    const capture = async (page: Page): Promise<Uint8Array> => {
+      await page.evaluate(replay, [play]);
+      const elements = await page.evaluateHandle(makeRoom, MARK.width + 2);
+      return withMarks(page, elements, { numbers, size: MARK }, () => page.screenshot({ captureBeyondViewport: false }));
+    };
+    if (!this.taking.has(key)) {
+      const taken = this.inTurn(() => this.onPage(capture)).then(decodeImage);
+      this.taking.set(key, taken.finally(() => this.taking.delete(key)));
+    }
+    return this.taking.get(key)!;
+  }
+
   private schedule(): Batch {
     const plays: Play[] = [];
-    const outcomes = this.queue.then(async () => {
+    const outcomes = this.inTurn(async () => {
       await nextTurn();
       if (this.filling?.plays === plays) this.filling = undefined;
-      return this.run(plays);
+      return this.onPage((page) => page.evaluate(replay, plays));
     });
-    this.queue = outcomes.catch(() => undefined);
     return { plays, outcomes };
   }
 
-  private async run(plays: readonly Play[]): Promise<Outcome[]> {
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(work);
+    this.queue = result.catch(() => undefined);
+    return result;
+  }
+
+  private async onPage<T>(work: (page: Page) => Promise<T>): Promise<T> {
     const url = pathToFileURL(this.file).href;
     try {
       return await this.pool.use(async (page) => {
         if (page.url().split('#')[0] !== url) await page.goto(url);
-        return page.evaluate(replay, plays);
+        return work(page);
       }, url);
     } catch (error) {
       throw new RecipeError(`the page ${this.file} failed: ${messageOf(error).split('\n')[0]}`, { cause: error });

@@ -1,11 +1,16 @@
 import type { PageElement } from '../../../core/train/types.js';
 
+/** A click on an element, by its id in the listing of that turn. `text` then replaces what the element holds, if it is a field. */
+export interface Move {
+  readonly element: number;
+  readonly text?: string;
+}
+
 /** Everything that decides a state of a page. */
 export interface Play {
   /** As MiniWoB's Python wrapper passes it. The string of the same digits would give another problem. */
   readonly seed: number;
-  /** Element ids, each in the listing of its own turn. */
-  readonly clicks: readonly number[];
+  readonly moves: readonly Move[];
 }
 
 export interface Listing {
@@ -26,6 +31,8 @@ interface PageGlobals {
   Math: { seedrandom(seed: number): void };
   WOB_DONE_GLOBAL: boolean;
   WOB_RAW_REWARD_GLOBAL: number;
+  /** Not MiniWoB's: `replay` leaves here the elements of its last listing. */
+  recipeListed: HTMLElement[];
 }
 
 /**
@@ -61,10 +68,22 @@ export function replay(plays: readonly Play[]): Outcome[] {
   }
 
   function read(): Listing {
-    return { instruction: page.core.getUtterance(), elements: clickable().map(describe) };
+    page.recipeListed = clickable();
+    return { instruction: page.core.getUtterance(), elements: page.recipeListed.map(describe) };
   }
 
-  return plays.map(({ seed, clicks }) => {
+  function make({ element: id, text }: Move): void {
+    // An id that is not listed wastes the turn.
+    const element = clickable()[id - 1];
+    element?.click();
+    element?.focus();
+    if (text === undefined || !element?.matches('input:read-write, textarea:read-write')) return;
+    (element as HTMLInputElement).select();
+    // Unlike a new `value`, this sends the page its `input` event.
+    document.execCommand('insertText', false, text);
+  }
+
+  return plays.map(({ seed, moves }) => {
     page.core.endEpisode(0);
     // The longest that setTimeout takes; one more overflows, and the episode times out at once.
     page.core.EPISODE_MAX_TIME = 2 ** 31 - 1;
@@ -72,14 +91,22 @@ export function replay(plays: readonly Play[]): Outcome[] {
     page.core.startEpisodeReal();
 
     const first = read();
-    for (const id of clicks) {
-      // An id that is not listed wastes the turn.
-      const element = clickable()[id - 1];
-      element?.click();
-      element?.focus();
-    }
+    moves.forEach(make);
     const over = page.WOB_DONE_GLOBAL;
     // The raw reward, since the other one shrinks with the time on the clock.
-    return { first, last: clicks.length === 0 ? first : read(), over, success: over && page.WOB_RAW_REWARD_GLOBAL === 1 };
+    return { first, last: moves.length === 0 ? first : read(), over, success: over && page.WOB_RAW_REWARD_GLOBAL === 1 };
   });
+}
+
+/** Runs in the page, after `replay`: the elements of the last listing, with room made for a mark to the left of each. */
+export function makeRoom(pixels: number): HTMLElement[] {
+  const ID = 'recipe-style';
+  const style = document.getElementById(ID) ?? document.head.appendChild(Object.assign(document.createElement('style'), { id: ID }));
+  // Without a caret or a focus ring, equal listings of one seed give equal screenshots.
+  style.textContent =
+    '* { caret-color: transparent !important; outline: none !important } html { overflow: hidden } ' +
+    `[data-marked] { margin-left: ${pixels}px !important }`;
+  const listed = (window as unknown as PageGlobals).recipeListed;
+  for (const element of listed) element.dataset.marked = '';
+  return listed;
 }

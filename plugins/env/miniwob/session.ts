@@ -1,47 +1,81 @@
 import { isDeepStrictEqual } from 'node:util';
+import { markNumbers } from '../../../core/browser/marks.js';
 import { RecipeError } from '../../../core/errors.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
-import type { Task } from '../../../core/train/types.js';
+import type { Action, Observation, Task } from '../../../core/train/types.js';
+import type { MiniwobOptions } from '../../../schemas/options.js';
 import type { Player } from './player.js';
-import type { Listing } from './replay.js';
+import type { Listing, Move } from './replay.js';
 
-/** The most click sequences that the expert tries at one depth. */
+/** The most sequences of moves that the expert tries at one depth. */
 const SEARCH_LIMIT = 5000;
 
-export async function openSession(player: Player, task: Task): Promise<EnvSession> {
+/** A click on each element, and with `typing` each text that the instruction quotes in each field. */
+function movesOn({ instruction, elements }: Listing, typing: boolean): Move[] {
+  const quoted = typing ? [...instruction.matchAll(/"([^"]+)"/g)].map(([, text]) => text!) : [];
+  const fields = elements.filter(({ value }) => value !== undefined);
+  return [...elements.map(({ id }) => ({ element: id })), ...fields.flatMap(({ id }) => quoted.map((text) => ({ element: id, text })))];
+}
+
+export async function openSession(player: Player, task: Task, { marks, typing }: MiniwobOptions): Promise<EnvSession> {
   const seed = (task.data as { readonly seed?: unknown } | null)?.seed;
   if (typeof seed !== 'number') throw new RecipeError(`task ${task.id} has no page seed: its data must be {seed: <number>}`);
 
-  let clicks: readonly number[] = [];
-  let state = await player.play({ seed, clicks });
+  let moves: readonly Move[] = [];
+  let state = await player.play({ seed, moves });
   const { first } = state;
   if (first.elements.length === 0) throw new RecipeError(`${task.template} shows nothing to click at seed ${seed}`);
 
+  /** What the agent calls each element of the present listing. */
+  const ids = (): number[] => (marks ? markNumbers(state.last.elements.length, task.id) : state.last.elements.map(({ id }) => id));
+
+  async function observe(): Promise<Observation> {
+    if (!marks) return state.last;
+    const [{ instruction, elements }, numbers] = [state.last, ids()];
+    const listing = { instruction, elements: elements.map((element, index) => ({ ...element, id: numbers[index]! })) };
+    // A page whose episode is over shows only its cover.
+    return state.over ? listing : { ...listing, screenshot: await player.screenshot({ seed: seed as number, moves }, numbers) };
+  }
+
+  function moveOf(action: Action): Move {
+    if (action.type === 'click') return { element: ids().indexOf(action.element) + 1 };
+    if (action.type !== 'type' || !typing) {
+      throw new RecipeError(`miniwob takes only clicks${typing ? ' and typing' : ''}, not ${action.type}`);
+    }
+    if (action.element === undefined) throw new RecipeError('miniwob types only into an element that the action names');
+    return { element: ids().indexOf(action.element) + 1, text: action.text };
+  }
+
+  function actionOf({ element: place, text }: Move): Action {
+    const element = ids()[place - 1]!;
+    return text === undefined ? { type: 'click', element } : { type: 'type', element, text };
+  }
+
   return {
-    first,
+    first: await observe(),
 
     async step(action) {
-      if (action.type !== 'click') throw new RecipeError(`miniwob takes only clicks, not ${action.type}`);
-      clicks = [...clicks, action.element];
-      state = await player.play({ seed, clicks });
+      moves = [...moves, moveOf(action)];
+      state = await player.play({ seed, moves });
       if (!isDeepStrictEqual(state.first, first)) throw new RecipeError(`${task.template} gave two different problems for seed ${seed}`);
-      return { observation: state.last, over: state.over };
+      return { observation: await observe(), over: state.over };
     },
 
     verdict: () => Promise.resolve({ goal: state.success, progress: state.success ? 1 : 0, sideEffects: [] }),
 
-    /** The first click of a shortest win, found by trying sequences on the page itself; so it needs to know no task. */
+    /** The first move of a shortest win, found by trying sequences on the page itself; so it needs to know no task. */
     async expert() {
-      let open: { readonly path: readonly number[]; readonly listing: Listing }[] = [{ path: clicks, listing: state.last }];
-      for (let depth = clicks.length; depth < task.maxSteps; depth++) {
-        const paths = open.flatMap(({ path, listing }) => listing.elements.map(({ id }) => [...path, id]));
+      let open: { readonly path: readonly Move[]; readonly listing: Listing }[] = [{ path: moves, listing: state.last }];
+      for (let depth = moves.length; depth < task.maxSteps; depth++) {
+        const paths = open.flatMap(({ path, listing }) => movesOn(listing, typing).map((move) => [...path, move]));
         if (paths.length > SEARCH_LIMIT) throw new RecipeError(`${task.template} takes too many clicks to search for a demonstration`);
-        const outcomes = await Promise.all(paths.map((path) => player.play({ seed, clicks: path })));
+        const outcomes = await Promise.all(paths.map((path) => player.play({ seed, moves: path })));
         const win = paths[outcomes.findIndex(({ success }) => success)];
-        if (win) return { type: 'click', element: win[clicks.length]! };
+        if (win) return actionOf(win[moves.length]!);
         open = outcomes.flatMap(({ over, last }, i) => (over ? [] : [{ path: paths[i]!, listing: last }]));
       }
-      throw new RecipeError(`no ${task.maxSteps} click(s) solve ${task.template} at seed ${seed}; see env.max_clicks`);
+      const hint = typing ? 'env.max_clicks' : 'env.max_clicks and env.typing';
+      throw new RecipeError(`no ${task.maxSteps} click(s) solve ${task.template} at seed ${seed}; see ${hint}`);
     },
   };
 }

@@ -26,7 +26,7 @@ export async function drawSplits(player: Player, options: MiniwobOptions): Promi
     let lastNew = firstSeed;
     for (let from = firstSeed; tasks.length < count; from += SEEDS_AT_ONCE) {
       if (from - lastNew >= PATIENCE) throw tooFew(template, taken.size, options);
-      const plays = Array.from({ length: SEEDS_AT_ONCE }, (_, i) => player.play({ seed: from + i, clicks: [] }));
+      const plays = Array.from({ length: SEEDS_AT_ONCE }, (_, i) => player.play({ seed: from + i, moves: [] }));
       for (const [i, { first }] of (await Promise.all(plays)).entries()) {
         const id = taskId(template, first);
         if (tasks.length === count || taken.has(id)) continue;

@@ -1,0 +1,71 @@
+// Set-of-mark screenshots: a number is drawn beside each element that can be acted on, and an action names that number.
+// The env says which elements; how they are numbered, and where and how the numbers are drawn, is the same in every env.
+import minBy from 'lodash/minBy.js';
+import range from 'lodash/range.js';
+import sumBy from 'lodash/sumBy.js';
+import type { JSHandle, Page } from 'puppeteer-core';
+import { Random } from '../random.js';
+import { draw, measure, type Badge, type Layout, type Rectangle } from './marks-page.js';
+
+/** The size of a mark of one digit, in CSS pixels. */
+export interface MarkSize {
+  readonly width: number;
+  readonly height: number;
+}
+
+/** Up to this many marks have one digit each. */
+const DIGITS = 9;
+/** What covering a pixel costs, beside one of text or of another mark. */
+const PICTURE_COST = 0.2;
+/** A place is given up for the next one when the mark would cover this share of its own area more. */
+const PREFERENCE = 0.04;
+
+/**
+ * A number for each of `count` elements, drawn from `key` without repeats. Each is as likely to be any of 1 to 9, however few
+ * the elements are, so a number says nothing of its element, and only the screen says which numbers there are.
+ */
+export function markNumbers(count: number, ...key: readonly (string | number)[]): number[] {
+  return new Random('marks', ...key).shuffled(range(1, Math.max(count, DIGITS) + 1)).slice(0, count);
+}
+
+function overlap(a: Rectangle, b: Rectangle): number {
+  const width = Math.min(a.x + a.width, b.x + b.width) - Math.max(a.x, b.x);
+  const height = Math.min(a.y + a.height, b.y + b.height) - Math.max(a.y, b.y);
+  return Math.max(0, width) * Math.max(0, height);
+}
+
+/** Left of it, right of it, above, below and on it. */
+function placesAround({ x, y, width, height }: Rectangle, mark: MarkSize): [x: number, y: number][] {
+  const [centre, middle] = [x + (width - mark.width) / 2, y + (height - mark.height) / 2];
+  return [[x - mark.width - 1, middle], [x + width + 1, middle], [centre, y - mark.height], [centre, y + height], [centre, middle]];
+}
+
+/** Each mark goes just before its element's label if there is room, and else to the place around it where it covers least. */
+export function placeMarks({ screen, labels, texts, pictures }: Layout, numbers: readonly number[], size: MarkSize): Badge[] {
+  const badges: Badge[] = [];
+  for (const [index, label] of labels.entries()) {
+    const text = String(numbers[index]);
+    const mark = { width: Math.round(size.width * (0.2 + 0.8 * text.length)), height: size.height };
+    const within = (at: number, most: number): number => Math.round(Math.max(0, Math.min(at, most)));
+    const places = placesAround(label, mark).map(([x, y], rank) => {
+      const box = { ...mark, x: within(x, screen.width - mark.width), y: within(y, screen.height - mark.height) };
+      const covers = (others: readonly Rectangle[]): number => sumBy(others, (other) => overlap(box, other)) / overlap(box, box);
+      return { box, cost: covers(texts) + covers(badges) + PICTURE_COST * covers(pictures) + PREFERENCE * rank };
+    });
+    badges.push({ ...minBy(places, 'cost')!.box, text });
+  }
+  return badges;
+}
+
+/** Gives what `capture` does while `numbers` are drawn beside `elements`, and lets go of that handle. The page is left as it was. */
+export async function withMarks<T>(
+  page: Page,
+  elements: JSHandle<Element[]>,
+  { numbers, size }: { readonly numbers: readonly number[]; readonly size: MarkSize },
+  capture: () => Promise<T>,
+): Promise<T> {
+  await page.evaluate(draw, placeMarks(await elements.evaluate(measure), numbers, size));
+  const captured = await capture();
+  await Promise.all([page.evaluate(draw, []), elements.dispose()]);
+  return captured;
+}
