@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import sys
 from types import ModuleType, SimpleNamespace
 
@@ -20,6 +21,8 @@ from bench_env.env.stopwatch import StopWatch
 from bench_env.runner.base import Controller, Evaluator
 from bench_env.splits import resolve_split
 from bench_env.task.registry import TaskRegistry, load_tasks
+
+CHINESE = re.compile("[\u4e00-\u9fff]")
 
 registry = TaskRegistry()
 episodes = {}
@@ -77,11 +80,14 @@ def tasks(_, split, seed):
     ]
 
 
-def set_up(request, episode, name, seed):
+def set_up(request, episode, name, seed, english):
     task = registry.create_task(name, _seed=seed)  # A new one each time: the set-up changes it.
-    first, _ = asyncio.run(Controller.setup(Phone(request), task, "grounded"))
+    if english:
+        task._template_index = next((index for index, wording in enumerate(task.templates) if not CHINESE.search(wording)), None)
+    first, parameters = asyncio.run(Controller.setup(Phone(request), task, "grounded"))
     episodes[episode] = task, first
-    return task.description
+    plain = {key: value for key, value in parameters.items() if isinstance(value, (str, int, bool))}
+    return {"instruction": task.description, "parameters": plain}
 
 
 def judge(_, episode, last, answer):

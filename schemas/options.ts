@@ -1141,6 +1141,39 @@ export interface MobilegymEnvOptions {
    */
   without_apps: string[];
   /**
+   * In place of MobileGym's splits: this many start states of each scripted template, no two alike. `tasks` then chooses among those templates. null: MobileGym's splits.
+   */
+  instances: {
+    /**
+     * Start states of each template to train on.
+     */
+    train: number;
+    /**
+     * Start states of each template to test on.
+     */
+    test: number;
+  } | null;
+  /**
+   * With `instances`: the steps that an episode may take beyond its expert's.
+   */
+  spare_steps: number;
+  /**
+   * The phone's. With en, a task has its template's English wording if there is one. The apps' data stay as they are.
+   */
+  language: 'zh' | 'en';
+  /**
+   * Draws a number beside each control, lists those as elements, and takes clicks on them.
+   */
+  marks: boolean;
+  /**
+   * A screenshot has 360 by 800 pixels times this.
+   */
+  pixel_ratio: number;
+  /**
+   * Episodes of one task share their screens and verdicts for as long as their actions agree, and so need fewer resets.
+   */
+  memoize: boolean;
+  /**
    * Draws the parameters of the training tasks.
    */
   train_seed: number;

@@ -12,9 +12,8 @@ export interface Layout {
   readonly screen: { readonly width: number; readonly height: number };
   /** For each element, what a reader knows it by: a control's own box, or else its first line of text or its icon. */
   readonly labels: readonly Rectangle[];
-  /** What is in sight, and should stay so. */
+  /** The lines of text that are in sight. */
   readonly texts: readonly Rectangle[];
-  readonly pictures: readonly Rectangle[];
 }
 
 export interface Badge extends Rectangle {
@@ -39,12 +38,13 @@ export function measure(elements: readonly Element[]): Layout {
   while (walker.nextNode()) {
     const { parentElement: owner, textContent } = walker.currentNode;
     const [first, last] = [textContent!.search(/\S/), textContent!.trimEnd().length];
-    if (!owner || first < 0) continue;
+    // A letter alone is an avatar or a counter.
+    if (!owner || textContent!.trim().length < 2) continue;
     range.setStart(walker.currentNode, first);
     range.setEnd(walker.currentNode, last);
     for (const box of range.getClientRects()) if (isInSight(owner, box)) lines.push({ owner, box: plain(box) });
   }
-  const pictures = [...document.querySelectorAll('svg, img, input, textarea')]
+  const pictures = [...document.querySelectorAll('svg, img')]
     .filter((owner) => isInSight(owner, owner.getBoundingClientRect()))
     .map((owner) => ({ owner, box: plain(owner.getBoundingClientRect()) }));
 
@@ -55,12 +55,7 @@ export function measure(elements: readonly Element[]): Layout {
     return box.height <= CONTROL_HEIGHT ? box : ((lines.find(isOwn) ?? pictures.find(isOwn))?.box ?? box);
   }
 
-  return {
-    screen: { width: innerWidth, height: innerHeight },
-    labels: elements.map(labelOf),
-    texts: lines.map(({ box }) => box),
-    pictures: pictures.map(({ box }) => box),
-  };
+  return { screen: { width: innerWidth, height: innerHeight }, labels: elements.map(labelOf), texts: lines.map(({ box }) => box) };
 }
 
 /** Replaces the marks that were drawn before. They lie over the page, outside its body, and take no taps. */

@@ -15,10 +15,8 @@ export interface MarkSize {
 
 /** Up to this many marks have one digit each. */
 const DIGITS = 9;
-/** What covering a pixel costs, beside one of text or of another mark. */
-const PICTURE_COST = 0.2;
-/** A place is given up for the next one when the mark would cover this share of its own area more. */
-const PREFERENCE = 0.04;
+/** A place is given up for the next one when text, labels and marks take this share of it more. */
+const PREFERENCE = 0.1;
 
 /**
  * A number for each of `count` elements, drawn from `key` without repeats. Each is as likely to be any of 1 to 9, however few
@@ -41,7 +39,7 @@ function placesAround({ x, y, width, height }: Rectangle, mark: MarkSize): [x: n
 }
 
 /** Each mark goes just before its element's label if there is room, and else to the place around it where it covers least. */
-export function placeMarks({ screen, labels, texts, pictures }: Layout, numbers: readonly number[], size: MarkSize): Badge[] {
+export function placeMarks({ screen, labels, texts }: Layout, numbers: readonly number[], size: MarkSize): Badge[] {
   const badges: Badge[] = [];
   for (const [index, label] of labels.entries()) {
     const text = String(numbers[index]);
@@ -49,8 +47,8 @@ export function placeMarks({ screen, labels, texts, pictures }: Layout, numbers:
     const within = (at: number, most: number): number => Math.round(Math.max(0, Math.min(at, most)));
     const places = placesAround(label, mark).map(([x, y], rank) => {
       const box = { ...mark, x: within(x, screen.width - mark.width), y: within(y, screen.height - mark.height) };
-      const covers = (others: readonly Rectangle[]): number => sumBy(others, (other) => overlap(box, other)) / overlap(box, box);
-      return { box, cost: covers(texts) + covers(badges) + PICTURE_COST * covers(pictures) + PREFERENCE * rank };
+      const covered = sumBy([...texts, ...labels, ...badges], (other) => overlap(box, other)) / (mark.width * mark.height);
+      return { box, cost: covered + PREFERENCE * rank };
     });
     badges.push({ ...minBy(places, 'cost')!.box, text });
   }

@@ -2,15 +2,17 @@ import { join } from 'node:path';
 import { assertGlyphs } from '../../../core/browser/glyphs.js';
 import { checkExpertless } from '../../../core/check/expertless.js';
 import { CheckError, InputError, messageOf } from '../../../core/errors.js';
-import { definePlugin } from '../../../core/plugin/define.js';
+import { definePlugin, type CheckContext } from '../../../core/plugin/define.js';
 import { asInputError, Bridge, outerLimits } from '../../../core/python/bridge.js';
 import { PYTHON_DIR } from '../../../core/python/process.js';
 import type { Action, Task, TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/mobilegym.schema.json' with { type: 'json' };
 import type { MobilegymEnvOptions } from '../../../schemas/options.js';
 import { lacksMedia, missingData, pythonOf, requireCheckout } from './checkout.js';
+import { memoized } from './memo.js';
 import type { Phone } from './phone.js';
 import { Rack } from './rack.js';
+import { drawInstances } from './scripted.js';
 import { Session } from './session.js';
 import { serveSite, type Site } from './site.js';
 import { chooseTasks, type Listed } from './tasks.js';
@@ -19,6 +21,9 @@ const ACTIONS = [
   ...['tap', 'double_tap', 'long_press', 'type', 'swipe', 'drag'],
   ...['back', 'home', 'recent', 'enter', 'wait', 'open_app', 'answer', 'noop'],
 ] as Action['type'][];
+
+/** How many screens `env.memoize` keeps. */
+const MEMO_SCREENS = 2000;
 
 /** The constants of the checkout's own env. */
 interface Constants {
@@ -38,16 +43,28 @@ function clockOf(option: string | null): number | null {
   return time;
 }
 
+function check(options: MobilegymEnvOptions, context: CheckContext): void {
+  const { key, error, warn, noEffect } = context;
+  const keys = (...names: string[]): string[] => names.map((name) => `${key}.${name}`);
+  if (!options.instances || !options.marks) checkExpertless(options, context);
+  if (options.instances) {
+    noEffect(keys('test_step_limits'), keys('instances'), 'a scripted template has its own step limit');
+    if (options.language !== 'en') error(keys('instances', 'language'), 'the scripted templates are in English', `set ${key}.language=en`);
+  } else {
+    noEffect(keys('spare_steps'), keys('instances'), "MobileGym's own splits have their own step limits");
+    const finding = "the checkout has no mobilegym-data folder, so screens lack the wallpapers and pictures that the paper's model saw";
+    if (lacksMedia(options)) warn(keys('root'), finding, 'unpack the archive of media there, as its README says');
+  }
+  if (options.memoize && options.clock === null) {
+    error(keys('memoize', 'clock'), 'on the real clock, the same actions give other screens', `set ${key}.clock, or ${key}.memoize=false`);
+  }
+}
+
 export default definePlugin({
   slot: 'env',
   name: 'mobilegym',
   schema,
-  check(options: MobilegymEnvOptions, context) {
-    checkExpertless(options, context);
-    const { key, warn } = context;
-    const finding = "the checkout has no mobilegym-data folder, so screens lack the wallpapers and pictures that the paper's model saw";
-    if (lacksMedia(options)) warn([`${key}.root`], finding, 'unpack the archive of media there, as its README says');
-  },
+  check,
   create(options: MobilegymEnvOptions) {
     const root = requireCheckout(options);
     const clock = clockOf(options.clock);
@@ -59,23 +76,29 @@ export default definePlugin({
     let rack: Rack | undefined;
 
     async function listTasks(): Promise<TaskSplits> {
+      if (options.instances) return drawInstances(options.instances, options);
       const { python, started } = await bridge.connect();
       const list = (split: string, seed: number): Promise<Listed[]> => python.call('tasks', { split, seed }, options.reset_timeout);
       const listed = { train: await list('train', options.train_seed), test: await list('test', options.test_seed) };
       return chooseTasks(listed, started.level_steps, missingData(root), options);
     }
 
+    async function open(task: Task): Promise<Session> {
+      const { python, started } = await bridge.connect();
+      return new Session(await rack!.lend(), { python, appNames: started.app_names, clock, options }).open(task);
+    }
+
     return {
-      observes: ['screenshot'] as const,
-      actions: ACTIONS,
+      observes: options.marks ? (['screenshot', 'elements'] as const) : (['screenshot'] as const),
+      actions: options.marks ? [...ACTIONS, 'click' as const] : ACTIONS,
       maxParallel: options.max_parallel,
       timeLimits: outerLimits(options),
 
       async start() {
         splits = await listTasks().catch(asInputError);
         site = await serveSite(root, options.url);
-        const { started } = await bridge.connect();
-        rack = new Rack(site, { userAgent: started.user_agent, clock, loadMs: options.reset_timeout * 1000 });
+        const { started } = await bridge.connect().catch(asInputError);
+        rack = new Rack(site, { userAgent: started.user_agent, clock, loadMs: options.reset_timeout * 1000, scale: options.pixel_ratio });
         await rack.inspect(probeGlyphs).catch((error: unknown) => {
           if (error instanceof CheckError) throw error;
           const hint = options.url === null ? `build ${root} again` : 'start the instance that env.url names';
@@ -85,10 +108,7 @@ export default definePlugin({
 
       tasks: async () => splits,
 
-      async reset(task: Task) {
-        const { python, started } = await bridge.connect();
-        return new Session(await rack!.lend(), { python, appNames: started.app_names, clock, options }).open(task);
-      },
+      reset: options.memoize ? memoized(open, MEMO_SCREENS) : open,
 
       async dispose() {
         await Promise.all([rack?.dispose(), bridge.dispose()]);

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HTTPRequest, Page } from 'puppeteer-core';
+import { markNumbers, withMarks } from '../../../core/browser/marks.js';
 import { decodeImage } from '../../../core/chat/image.js';
 import type { Image } from '../../../core/chat/types.js';
 import { RecipeError } from '../../../core/errors.js';
 import { isBlank } from '../../../core/train/screens.js';
 import type { Action } from '../../../core/train/types.js';
+import { describeControls, findControls, type Control } from './controls.js';
 import { installPageBoot } from './page-boot.js';
 import { installPageTime } from './page-time.js';
 import * as simulator from './simulator.js';
@@ -16,6 +18,12 @@ const AFTER_DOWNLOAD_MS = 400;
 /** The page's time until its splash screen has gone. */
 const BOOT_MS = 300;
 const MAX_DOWNLOAD_ROUNDS = 5;
+/** Tall, since a model that squeezes the screen into a square loses most of its height. */
+const MARK = { width: 16, height: 23 };
+
+export interface Marked extends Control {
+  readonly mark: number;
+}
 
 /** MobileGym's page in one window. */
 export class Phone {
@@ -78,6 +86,15 @@ export class Phone {
     const image = await decodeImage(await this.page.screenshot({ type: 'jpeg', quality: 80, captureBeyondViewport: false }));
     if (await isBlank(image)) throw new RecipeError("MobileGym's screen is blank");
     return image;
+  }
+
+  /** The numbers are drawn from `key` and from what the controls say, so they last while a screen does and tell nothing of the next. */
+  async markedScreenshot(key: string): Promise<{ screenshot: Image; controls: Marked[] }> {
+    const elements = await this.page.evaluateHandle(findControls);
+    const controls = await elements.evaluate(describeControls);
+    const numbers = markNumbers(controls.length, key, ...controls.map(({ text }) => text));
+    const screenshot = await withMarks(this.page, elements, { numbers, size: MARK }, () => this.screenshot());
+    return { screenshot, controls: controls.map((control, index) => ({ ...control, mark: numbers[index]! })) };
   }
 
   /** Frees the last document and what the boot has left, a quarter of the page's memory. The page itself waits until it is idle. */

@@ -6,7 +6,15 @@ import { confinedTo, type Site } from './site.js';
 
 /** A browser encodes all its screenshots on one thread. */
 const PHONES_PER_BROWSER = 8;
-const VIEWPORT = { width: 360, height: 800, deviceScaleFactor: 3, isMobile: true, hasTouch: true };
+const VIEWPORT = { width: 360, height: 800, isMobile: true, hasTouch: true };
+
+interface Settings {
+  readonly userAgent: string;
+  readonly clock: number | null;
+  readonly loadMs: number;
+  /** Device pixels to a CSS pixel. */
+  readonly scale: number;
+}
 
 export interface Loan {
   readonly phone: Phone;
@@ -30,7 +38,7 @@ export class Rack {
 
   constructor(
     private readonly site: Site,
-    private readonly settings: { readonly userAgent: string; readonly clock: number | null; readonly loadMs: number },
+    private readonly settings: Settings,
   ) {}
 
   async lend(): Promise<Loan> {
@@ -67,7 +75,7 @@ export class Rack {
   private async open(number: number): Promise<Phone> {
     if (this.disposed) throw new RecipeError('the browser has been closed');
     const { port, path } = this.site;
-    const { userAgent, clock, loadMs } = this.settings;
+    const { userAgent, clock, loadMs, scale } = this.settings;
     const flags = [
       ...confinedTo(this.site),
       // Loading a page again and again is then cheaper, and there are three processes fewer.
@@ -79,7 +87,8 @@ export class Rack {
       // The map draws with WebGL.
       '--enable-unsafe-swiftshader',
     ];
-    const browser = (this.browsers[Math.floor(number / PHONES_PER_BROWSER)] ??= new BrowserPool({ pages: 0, viewport: VIEWPORT, flags }));
+    const viewport = { ...VIEWPORT, deviceScaleFactor: scale };
+    const browser = (this.browsers[Math.floor(number / PHONES_PER_BROWSER)] ??= new BrowserPool({ pages: 0, viewport, flags }));
     const page = await browser.open();
     try {
       // An origin for each window, so that it shares storage neither with other phones nor with one that it replaces.

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { withDeadline } from '../../../core/browser/deadline.js';
+import { InputError } from '../../../core/errors.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
 import type { PythonProcess } from '../../../core/python/process.js';
 import type { Action, Observation, Task, Verdict } from '../../../core/train/types.js';
 import type { MobilegymEnvOptions } from '../../../schemas/options.js';
-import type { Phone } from './phone.js';
+import type { Marked, Phone } from './phone.js';
 import type { Loan } from './rack.js';
+import { scriptOf, type Instance, type Parameters, type Script } from './scripted.js';
 import * as simulator from './simulator.js';
 
 /** MobileGym's pauses: after it opens an app for a task, and between the tap and the text of a `type`. */
@@ -14,6 +16,7 @@ const FOCUS_MS = 100;
 /** The clock cannot stand wholly still: apps make ids from it, and order messages by it. */
 const ACTION_MS = 1000;
 const MAX_WAIT_SECONDS = 60;
+const IN_ENGLISH = { os: { settings: { global: { language: 'en' } } } };
 
 export interface Setting {
   readonly python: PythonProcess;
@@ -28,6 +31,12 @@ export class Session implements EnvSession {
   first!: Observation;
   private readonly episode = randomUUID();
   private readonly phone: Phone;
+  private task!: Task;
+  private script: Script | undefined;
+  private instruction!: string;
+  private parameters!: Parameters;
+  /** Those of the last screenshot, with `env.marks`. */
+  private controls: readonly Marked[] = [];
   private clock: number | null;
   private answer: string | null = null;
   private sound = true;
@@ -45,10 +54,11 @@ export class Session implements EnvSession {
   async open(task: Task): Promise<this> {
     const seconds = this.setting.options.reset_timeout;
     try {
+      [this.task, this.script] = [task, scriptOf(task)];
       this.first = await this.guarded(seconds, async () => {
-        const instruction = await this.setUp(task, seconds);
+        await this.setUp(seconds);
         await this.phone.page.evaluate(simulator.reveal);
-        return { instruction, screenshot: await this.phone.screenshot() };
+        return this.observe();
       });
       // While the model writes its first reply. If the page is lost, the next step will say so.
       this.phone.collectGarbage().catch(() => undefined);
@@ -62,8 +72,8 @@ export class Session implements EnvSession {
   step(action: Action): Promise<{ observation: Observation; over: boolean }> {
     return this.guarded(this.setting.options.step_timeout, async () => {
       if (action.type === 'answer') this.answer = action.text;
-      else await this.act(action);
-      return { observation: { instruction: this.first.instruction, screenshot: await this.phone.screenshot() }, over: false };
+      else await this.act(this.located(action));
+      return { observation: await this.observe(), over: false };
     });
   }
 
@@ -73,6 +83,14 @@ export class Session implements EnvSession {
     return this.setting.python.call('judge', { episode: this.episode, last, answer: this.answer }, seconds);
   }
 
+  async expert(): Promise<Action> {
+    if (!this.script || !this.setting.options.marks) {
+      throw new InputError(`env mobilegym has no expert for task ${this.task.id}\n  its experts need env.instances and env.marks`);
+    }
+    if ((await this.verdict()).goal) return { type: 'done' };
+    return { type: 'click', element: this.controls[this.script.next(this.controls, this.parameters)]!.mark };
+  }
+
   async close(): Promise<void> {
     if (this.closed) return;
     this.closed = true;
@@ -80,10 +98,27 @@ export class Session implements EnvSession {
     await this.setting.python.call('forget', { episode: this.episode }, this.setting.options.step_timeout).catch(() => undefined);
   }
 
-  /** Gives the instruction, whose parameters are drawn from the page's state. */
-  private async setUp(task: Task, seconds: number): Promise<string> {
-    const { phone } = this;
-    const { seed } = task.data as { seed: number };
+  private async observe(): Promise<Observation> {
+    const { instruction, phone, task } = this;
+    if (!this.setting.options.marks) return { instruction, screenshot: await phone.screenshot() };
+    const { screenshot, controls } = await phone.markedScreenshot(task.id);
+    this.controls = controls;
+    return { instruction, screenshot, elements: controls.map(({ mark, kind, text }) => ({ id: mark, kind, text })) };
+  }
+
+  /** An action on a mark is one on its point. A mark that is not shown wastes the turn. */
+  private located(action: Action): Action {
+    if ((action.type !== 'click' && action.type !== 'type') || action.element === undefined) return action;
+    const point = this.controls.find(({ mark }) => mark === action.element)?.point;
+    if (!point) return { type: 'noop' };
+    return action.type === 'click' ? { type: 'tap', point } : { ...action, point };
+  }
+
+  /** The task's parameters are drawn from the page's state, so the instruction is known only after this. */
+  private async setUp(seconds: number): Promise<void> {
+    const { phone, task, script } = this;
+    const { seed } = task.data as Instance;
+    const english = this.setting.options.language === 'en';
     let unsettled = true;
     const settle = async (): Promise<void> => {
       if (unsettled) await phone.settle(OPEN_MS);
@@ -92,7 +127,11 @@ export class Session implements EnvSession {
     let state: Promise<string> | undefined;
     const change = <T>(work: Promise<T>): Promise<T> => (([unsettled, state] = [true, undefined]), work);
     const callbacks = {
-      load_data: ({ apps }: { apps: string[] }) => change(phone.page.evaluate(simulator.begin, seed, apps)),
+      load_data: async ({ apps }: { apps: string[] }) => {
+        await change(phone.page.evaluate(simulator.begin, seed, apps));
+        if (english) await phone.page.evaluate(simulator.write, IN_ENGLISH, true);
+        if (script) await phone.page.evaluate(simulator.write, script.patch(this.clock ?? Date.now()), true);
+      },
       async open_apps({ apps }: { apps: string[] }) {
         const home: Action[] = apps.length > 1 ? [{ type: 'home' }] : [];
         for (const action of [...apps.map((app): Action => ({ type: 'open_app', app })), ...home]) {
@@ -108,10 +147,11 @@ export class Session implements EnvSession {
     };
     await this.moveClock(0);
     // Twice the limit: a stuck page is closed at the limit, which ends this call without costing the other episodes their Python.
-    const params = { episode: this.episode, name: task.template, seed };
-    const instruction = await this.setting.python.call<string>('set_up', params, 2 * seconds, callbacks);
+    const params = { episode: this.episode, name: task.template, seed, english };
+    const drawn = await this.setting.python.call<{ instruction: string; parameters: Parameters }>('set_up', params, 2 * seconds, callbacks);
+    this.parameters = drawn.parameters;
+    this.instruction = script?.instruction(drawn.parameters) ?? drawn.instruction;
     await settle();
-    return instruction;
   }
 
   private async act(action: Action): Promise<void> {
