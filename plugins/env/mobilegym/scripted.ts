@@ -24,7 +24,8 @@ interface Template {
 }
 
 const named = (name: string): Finder => (controls) => controls.findIndex((control) => control.name === name);
-const saying = (controls: readonly Control[], words: string): number => controls.findIndex(({ text }) => ` ${text} `.includes(` ${words} `));
+const saying = (controls: readonly Control[], words: string): number =>
+  controls.findIndex(({ text }) => ` ${text} `.includes(` ${words} `));
 const after = (place: number): number => (place < 0 ? place : place + 1);
 const sender = ({ conversation_id }: Parameters, senders: readonly string[]): string => senderOf(senders, String(conversation_id))!;
 const view = ({ mode }: Parameters): string => (mode === 'list' ? 'Single Column' : 'Two Columns');

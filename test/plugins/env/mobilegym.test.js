@@ -46,7 +46,7 @@ t.test('a checkout without its media gets a warning', async (t) => {
   const warnings = (name, url = null) => {
     const found = [];
     const config = { objective: { plugin: 'grpo' } };
-    plugin.check({ root: join(dir, name), url }, { key: 'env', config, warn: (keys) => found.push(...keys) });
+    plugin.check({ root: join(dir, name), url }, { key: 'env', config, warn: (keys) => found.push(...keys), noEffect() {} });
     return found;
   };
   t.strictSame([warnings('bare'), warnings('whole'), warnings('bare', 'http://localhost')], [['env.root'], [], []]);
