@@ -10,7 +10,7 @@ export interface Rectangle {
 
 export interface Layout {
   readonly screen: { readonly width: number; readonly height: number };
-  /** For each element, what a reader knows it by: a control's own box, or else its first line of text or its icon. */
+  /** What a reader knows each element by: its `<label>`, its own box if that is small, or else its first line of text or icon. */
   readonly labels: readonly Rectangle[];
   /** The lines of text that are in sight. */
   readonly texts: readonly Rectangle[];
@@ -49,7 +49,8 @@ export function measure(elements: readonly Element[]): Layout {
     .map((owner) => ({ owner, box: plain(owner.getBoundingClientRect()) }));
 
   function labelOf(element: Element): Rectangle {
-    const box = plain(element.getClientRects()[0] ?? element.getBoundingClientRect());
+    const caption = (element as Partial<HTMLInputElement>).labels?.[0];
+    const box = plain((caption ?? element).getClientRects()[0] ?? element.getBoundingClientRect());
     const inner = elements.filter((other) => other !== element && element.contains(other));
     const isOwn = ({ owner }: { owner: Element }): boolean => element.contains(owner) && !inner.some((other) => other.contains(owner));
     return box.height <= CONTROL_HEIGHT ? box : ((lines.find(isOwn) ?? pictures.find(isOwn))?.box ?? box);
@@ -61,15 +62,18 @@ export function measure(elements: readonly Element[]): Layout {
 /** Replaces the marks that were drawn before. They lie over the page, outside its body, and take no taps. */
 export function draw(badges: readonly Badge[]): void {
   const ID = 'recipe-marks';
+  /** The room for a digit, as a share of the font's size. */
+  const DIGIT = 0.75;
   document.getElementById(ID)?.remove();
   if (badges.length === 0) return;
   const layer = Object.assign(document.createElement('div'), { id: ID });
   layer.style.cssText = 'position: fixed; left: 0; top: 0; z-index: 2147483647; pointer-events: none';
   for (const { x, y, width, height, text } of badges) {
     const badge = layer.appendChild(Object.assign(document.createElement('div'), { textContent: text }));
+    const natural = text.length * height * DIGIT;
     badge.style.cssText =
-      `position: absolute; left: ${x}px; top: ${y}px; width: ${width}px; height: ${height}px; text-align: center; white-space: nowrap; ` +
-      `font: bold ${height}px/${height}px "DejaVu Sans", Arial, sans-serif; color: #d00; background: #ffc`;
+      `position: absolute; left: ${x}px; top: ${y}px; width: ${natural}px; transform: scaleX(${width / natural}); transform-origin: 0 0; ` +
+      `font: bold ${height}px/1 "DejaVu Sans", Arial, sans-serif; text-align: center; color: #d00; background: #fff`;
   }
   document.documentElement.append(layer);
 }

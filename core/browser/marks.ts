@@ -7,7 +7,7 @@ import type { JSHandle, Page } from 'puppeteer-core';
 import { Random } from '../random.js';
 import { draw, measure, type Badge, type Layout, type Rectangle } from './marks-page.js';
 
-/** The size of a mark of one digit, in CSS pixels. */
+/** The size of a mark of one digit, in CSS pixels. The digit is stretched to it. */
 export interface MarkSize {
   readonly width: number;
   readonly height: number;
@@ -15,6 +15,8 @@ export interface MarkSize {
 
 /** Up to this many marks have one digit each. */
 const DIGITS = 9;
+/** Between a label and its mark, in CSS pixels. */
+const GAP = 2;
 /** A place is given up for the next one when text, labels and marks take this share of it more. */
 const PREFERENCE = 0.1;
 
@@ -32,18 +34,21 @@ function overlap(a: Rectangle, b: Rectangle): number {
   return Math.max(0, width) * Math.max(0, height);
 }
 
-/** Left of it, right of it, above, below and on it. */
+/** Right of it, left of it, above, below and on it. */
 function placesAround({ x, y, width, height }: Rectangle, mark: MarkSize): [x: number, y: number][] {
   const [centre, middle] = [x + (width - mark.width) / 2, y + (height - mark.height) / 2];
-  return [[x - mark.width - 1, middle], [x + width + 1, middle], [centre, y - mark.height], [centre, y + height], [centre, middle]];
+  return [[x + width + GAP, middle], [x - mark.width - GAP, middle], [centre, y - mark.height], [centre, y + height], [centre, middle]];
 }
 
-/** Each mark goes just before its element's label if there is room, and else to the place around it where it covers least. */
+/**
+ * Each mark goes just after its element's label if there is room, and else to the place around it where it covers least.
+ * Untrained, SmolVLM-256M pairs a name with the number after it about twice as often as with the number before it.
+ */
 export function placeMarks({ screen, labels, texts }: Layout, numbers: readonly number[], size: MarkSize): Badge[] {
   const badges: Badge[] = [];
   for (const [index, label] of labels.entries()) {
     const text = String(numbers[index]);
-    const mark = { width: Math.round(size.width * (0.2 + 0.8 * text.length)), height: size.height };
+    const mark = { width: size.width * text.length, height: size.height };
     const within = (at: number, most: number): number => Math.round(Math.max(0, Math.min(at, most)));
     const places = placesAround(label, mark).map(([x, y], rank) => {
       const box = { ...mark, x: within(x, screen.width - mark.width), y: within(y, screen.height - mark.height) };

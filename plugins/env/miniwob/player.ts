@@ -13,7 +13,7 @@ import { makeRoom, replay, type Outcome, type Play } from './replay.js';
 const MAX_BATCH = 200;
 /** A task's area. Its text has 10 pixels, which is too small for a model to read. */
 export const SCREEN = { width: 160, height: 210, deviceScaleFactor: 3 };
-const MARK = { width: 9, height: 11 };
+const MARK = { width: 7, height: 11 };
 
 interface Batch {
   readonly plays: Play[];
@@ -48,7 +48,7 @@ export class Player {
     const key = JSON.stringify([play, numbers]);
     const capture = async (page: Page): Promise<Uint8Array> => {
       await page.evaluate(replay, [play]);
-      const elements = await page.evaluateHandle(makeRoom, MARK.width + 2);
+      const elements = await page.evaluateHandle(makeRoom, MARK.width + 5);
       return withMarks(page, elements, { numbers, size: MARK }, () => page.screenshot({ captureBeyondViewport: false }));
     };
     if (!this.taking.has(key)) {

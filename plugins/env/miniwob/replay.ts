@@ -98,15 +98,15 @@ export function replay(plays: readonly Play[]): Outcome[] {
   });
 }
 
-/** Runs in the page, after `replay`: the elements of the last listing, with room made for a mark to the left of each. */
+/** Runs in the page, after `replay`: the elements of the last listing, with room made for a mark after each. */
 export function makeRoom(pixels: number): HTMLElement[] {
   const ID = 'recipe-style';
   const style = document.getElementById(ID) ?? document.head.appendChild(Object.assign(document.createElement('style'), { id: ID }));
   // Without a caret or a focus ring, equal listings of one seed give equal screenshots.
   style.textContent =
     '* { caret-color: transparent !important; outline: none !important } html { overflow: hidden } ' +
-    `[data-marked] { margin-left: ${pixels}px !important }`;
+    `[data-marked] { margin-right: ${pixels}px !important }`;
   const listed = (window as unknown as PageGlobals).recipeListed;
-  for (const element of listed) element.dataset.marked = '';
+  for (const element of listed) ((element as Partial<HTMLInputElement>).labels?.[0] ?? element).dataset.marked = '';
   return listed;
 }

@@ -55,7 +55,7 @@ export const messages: Contents = {
   patch(senders, random) {
     const conversations = random.shuffled(CONVERSATIONS).map((id, index) => {
       const sender = senderOf(senders, id)!;
-      const details = { timestamp: `${9 - index}:${twoDigits(random.int(60))}`, isUnread: random.next() < 0.5, simSlot: 1 };
+      const details = { timestamp: `${9 - index}:${twoDigits(random.int(60))}`, isUnread: random.next() < 0.5 };
       return { id, sender, phoneNumber: `555010${index}`, avatarColor: random.pick(COLOURS), avatarText: sender[0]!, ...details };
     });
     const messagesByConversationId = Object.fromEntries(

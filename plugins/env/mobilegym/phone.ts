@@ -18,8 +18,8 @@ const AFTER_DOWNLOAD_MS = 400;
 /** The page's time until its splash screen has gone. */
 const BOOT_MS = 300;
 const MAX_DOWNLOAD_ROUNDS = 5;
-/** Tall, since a model that squeezes the screen into a square loses most of its height. */
-const MARK = { width: 16, height: 23 };
+/** Tall and narrow, since a model that squeezes the screen into a square loses most of its height. */
+const MARK = { width: 11, height: 24 };
 
 export interface Marked extends Control {
   readonly mark: number;

@@ -19,13 +19,13 @@ t.test('a number says nothing of its element', async (t) => {
   t.strictSame(markNumbers(5, 'key'), markNumbers(5, 'key'));
 });
 
-t.test('a mark goes before its label, unless text, another mark or the edge is there', async (t) => {
+t.test('a mark goes after its label, unless text, another mark or the edge is there', async (t) => {
   const places = (labels, texts = []) =>
     placeMarks({ screen: { width: 200, height: 100 }, labels, texts }, range(1, labels.length + 1), size).map(({ x, y }) => [x, y]);
-  t.strictSame(places([box(50, 40, 30)]), [[39, 40]]);
-  t.strictSame(places([box(50, 40, 30)], [box(0, 40, 48)]), [[81, 40]]);
+  t.strictSame(places([box(50, 40, 30)]), [[82, 40]]);
+  t.strictSame(places([box(50, 40, 30)], [box(84, 40, 48)]), [[38, 40]]);
   t.strictSame(places([box(50, 40, 30)], [box(0, 40, 200)]), [[60, 30]]);
-  t.strictSame(places([box(0, 40, 30), box(44, 40, 30)]), [[31, 40], [75, 40]]);
+  t.strictSame(places([box(126, 40, 30), box(170, 40, 30)]), [[158, 40], [180, 30]]);
 });
 
 t.test('marks are in the screenshot, take no clicks, and leave the page as it was', async (t) => {
@@ -42,12 +42,12 @@ t.test('marks are in the screenshot, take no clicks, and leave the page as it wa
     t.ok(Buffer.from(seven).equals(await marked([7])));
 
     const inspect = () => {
-      const { right, y } = document.documentElement.lastChild.firstChild.getBoundingClientRect();
-      const gap = document.querySelector('i').getBoundingClientRect().left - right;
-      return { gap, hit: document.body.contains(document.elementFromPoint(right - 2, y + 2)) };
+      const { x, y } = document.documentElement.lastChild.firstChild.getBoundingClientRect();
+      const gap = x - document.querySelector('i').getBoundingClientRect().right;
+      return { gap, hit: document.body.contains(document.elementFromPoint(x + 2, y + 2)) };
     };
     const { gap, hit } = await marked([7], () => page.evaluate(inspect));
-    t.ok(gap >= 0 && gap <= 2, "a row's mark is before its first word, not its avatar");
+    t.ok(gap >= 1 && gap <= 3, "a row's mark is after its first word, not its avatar");
     t.ok(hit);
     t.equal(await page.content(), html);
   });
