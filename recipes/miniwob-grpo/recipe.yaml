@@ -9,7 +9,7 @@ paper:
   url: https://github.com/Farama-Foundation/miniwob-plusplus
   departures:
     - This follows no paper's protocol, so its figures do not compare with published MiniWoB++ scores.
-    - It plays four click tasks, read as a list of elements, with no time limit and no discount for time.
+    - It plays a few tasks, read as a list of elements or as a screenshot with numbered marks, with no time limit and no discount for time.
     - A few demonstrations teach the reply format first. "Before" is measured after them.
 
 seed: 42
@@ -32,6 +32,6 @@ stages:
     loss: {entropy_coef: 0}
     optimizer: {lr: 3.0e-4}
     scheduler: constant
-    grpo: {max_num_steps: '${vars.warm_start_steps}', num_prompts_per_step: 8, val_at_start: false, val_at_end: false}
+    grpo: {max_num_steps: '${vars.warm_start_steps}', num_prompts_per_step: '${vars.warm_start_tasks}', val_at_start: false, val_at_end: false}
   grpo:
     from: warm_start
