@@ -119,6 +119,8 @@ export class ImageEncoder {
       for (const image of images) encoded.push(await this.encoded(image));
       await this.backend.put(Object.fromEntries(names.map((name, at) => [name, this.joined(at, encoded.map((tensors) => tensors[at]!))])));
     } else {
+      // An earlier policy's frozen tower may have left features of another size under these names.
+      await this.backend.free(names);
       await this.program.run({ feeds: await pixelFeeds(this.vision, images), keep: Object.fromEntries(names.map((name) => [name, name])) });
     }
     return (this.held = images);
@@ -157,7 +159,7 @@ export class ImageEncoder {
   /** A graph has no optional inputs, so a pass without images gets a row that no token reads. */
   private joined(output: number, parts: readonly TensorData[]): TensorData {
     if (parts.length === 1) return parts[0]!;
-    const { dtype } = this.features[output]!;
+    const { dtype } = parts[0] ?? this.features[output]!;
     const [rows, width] = [Math.max(1, sumBy(parts, ({ shape }) => shape[0]!)), this.features[output]!.size(1)];
     const bytes = new Uint8Array(rows * width * BYTES[dtype]);
     parts.reduce((start, part) => (bytes.set(bytesOf(part), start), start + byteCount(part)), 0);

@@ -2,7 +2,7 @@
 # The paper's reward and protocol on its own simulator, with a model that two CPU cores can train. It needs env.root.
 env:
   tasks: [clock.ToggleAlarm, sms.OpenConversationBySender, notes.ChangeViewMode, wechat.OpenNewFriends]
-  instances: {train: 15, test: 25}
+  instances: {train: 40, test: 25}
   spare_steps: 0
   language: en
   marks: true
@@ -25,6 +25,6 @@ stages:
     kl: none
     loss: {entropy_coef: 0}
     optimizer: {lr: 3.0e-4}
-    grpo: {max_num_steps: 10, num_prompts_per_step: 3, val_at_start: false, val_at_end: false}
+    grpo: {max_num_steps: 50, num_prompts_per_step: 2, val_at_start: false, val_at_end: false}
   grpo:
     from: warm_start
