@@ -159,7 +159,7 @@ export class ImageEncoder {
   /** A graph has no optional inputs, so a pass without images gets a row that no token reads. */
   private joined(output: number, parts: readonly TensorData[]): TensorData {
     if (parts.length === 1) return parts[0]!;
-    const { dtype } = parts[0] ?? this.features[output]!;
+    const { dtype } = this.features[output]!;
     const [rows, width] = [Math.max(1, sumBy(parts, ({ shape }) => shape[0]!)), this.features[output]!.size(1)];
     const bytes = new Uint8Array(rows * width * BYTES[dtype]);
     parts.reduce((start, part) => (bytes.set(bytesOf(part), start), start + byteCount(part)), 0);

@@ -20,7 +20,7 @@ const options = { skip, timeout: 900_000 };
 const COMMAND = join(packageRoot, 'dist/bin/recipe.js');
 const install = () => spawnSync(process.execPath, [COMMAND, 'install', 'cuda'], { encoding: 'utf8' });
 
-t.test('one command installs the provider, and says what else is missing', options, async (t) => {
+t.test('one command installs the provider, and says what else is missing', { ...options }, async (t) => {
   const { status, stdout } = install();
   t.equal(status, 0);
   t.ok(existsSync(join(/is in (.*)/.exec(stdout)[1], 'libonnxruntime_providers_cuda.so')));
@@ -29,7 +29,7 @@ t.test('one command installs the provider, and says what else is missing', optio
   t.match(install().stdout, /\nCUDA works\.\n$/);
 });
 
-t.test('no node on floats is left to the CPU', options, async (t) => {
+t.test('no node on floats is left to the CPU', { ...options }, async (t) => {
   const models = [];
   for (const [, name, parts] of [...POLICIES, ...BFLOAT16_POLICIES]) models.push(...(await emittedModels(name, parts)));
   t.strictSame(leftToCpu('cuda', models, temporaryFolder(t)), []);
@@ -37,7 +37,7 @@ t.test('no node on floats is left to the CPU', options, async (t) => {
   t.strictSame(leftToCpu('cuda', [odd], temporaryFolder(t)), ['Det'], 'one that is, is noticed');
 });
 
-t.test('a run takes bfloat16 unasked, on two GPUs, and saves float32', options, async (t) => {
+t.test('a run takes bfloat16 unasked, on two GPUs, and saves float32', { ...options }, async (t) => {
   const [dir, progress] = [temporaryFolder(t), transcript()];
   const file = writeCounterRecipe(dir, { backend: { device: 'cuda', workers: 2 }, grpo: { val_at_start: false, val_at_end: false } });
   await run(file, [`run.dir='${join(dir, 'run')}'`], { plugins: counterPlugins(), progress });
@@ -48,4 +48,4 @@ t.test('a run takes bfloat16 unasked, on two GPUs, and saves float32', options, 
   t.ok(Math.abs(step.bytes_from_device / (1.5 * bytes) - 1) < 0.1, 'a gradient in float32 and a weight in bfloat16 leave a GPU once');
 });
 
-t.test('npm run test:gpu', options, (t) => gpuSuite(t, 'stand-in'));
+t.test('npm run test:gpu', { ...options }, (t) => gpuSuite(t, 'stand-in'));

@@ -42,7 +42,8 @@ export const ADAMW = adamw.create({ lr: 1e-3, betas: [0.9, 0.999], eps: 1e-3, we
 /** Every model that a policy compiles to sample, score and update. Its backend computes nothing. */
 export async function emittedModels(name, parts) {
   const models = [];
-  const zeros = floats(new Float32Array(4096), [64, 64]);
+  // One column, so that as an image's features it fits whatever their width and type.
+  const zeros = floats(new Float32Array(4096), [4096, 1]);
   const backend = {
     ...Object.fromEntries(['read', 'put', 'zero', 'copy', 'grow', 'free'].map((method) => [method, async () => undefined])),
     compile: async (model) => models.push(fromBinary(ModelProtoSchema, model)),
