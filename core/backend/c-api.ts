@@ -2,6 +2,7 @@
 // Node's own binding cannot keep a tensor on a GPU between runs, and has no bfloat16.
 import koffi from 'koffi';
 import type { DataType, TensorType } from '../tensor/data.js';
+import { TYPES } from '../tensor/onnx.js';
 import { shippedLibrary } from './libraries.js';
 
 export type Pointer = bigint;
@@ -12,17 +13,6 @@ export const LOG_LEVEL = Number(process.env['RECIPE_RUNTIME_LOG'] ?? 4);
 
 // Loading a model recurses deeply, on a stack of koffi's. Its size can be set only before any library is loaded.
 koffi.config({ ...koffi.config(), sync_stack_size: 2 ** 23 });
-
-/** ONNX's numbers for the types. */
-export const TYPE_CODES: Readonly<Record<DataType, number>> = {
-  float32: 1,
-  uint8: 2,
-  int32: 6,
-  int64: 7,
-  bool: 9,
-  float16: 10,
-  bfloat16: 16,
-};
 
 /** A last argument `out` or `count` becomes the function's result. */
 const ARGUMENTS = {
@@ -163,7 +153,7 @@ export class Ort {
       bytes,
       BigInt64Array.from(shape, BigInt),
       shape.length,
-      TYPE_CODES[dtype],
+      TYPES[dtype],
     );
   }
 
@@ -173,7 +163,7 @@ export class Ort {
     this.api.GetDimensions(info, sizes, sizes.length);
     const code = Number(this.api.GetTensorElementType(info));
     this.release.TensorTypeAndShapeInfo(info);
-    return { shape: Array.from(sizes, Number), dtype: (Object.keys(TYPE_CODES) as DataType[]).find((key) => TYPE_CODES[key] === code)! };
+    return { shape: Array.from(sizes, Number), dtype: (Object.keys(TYPES) as DataType[]).find((key) => TYPES[key] === code)! };
   }
 
   /**

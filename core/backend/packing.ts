@@ -3,7 +3,7 @@
 import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema, TensorProto_DataLocation as Location, TensorProtoSchema } from 'onnx-buf';
 import { byteCount, type TensorType } from '../tensor/data.js';
-import { TYPE_CODES } from './c-api.js';
+import { TYPES } from '../tensor/onnx.js';
 import { MAX_PACKED_BYTES } from './types.js';
 
 /** A model cannot exceed 2 GB, so `constants` names the tensors whose values are its external files `0`, `1` and so on. */
@@ -24,7 +24,7 @@ export function withConstants(bytes: Uint8Array, frozen: ReadonlyMap<string, Ten
     const { shape, dtype } = frozen.get(name)!;
     const elsewhere = { dataLocation: Location.EXTERNAL, externalData: [{ key: 'location', value: String(file) }] };
     graph.initializer.push(
-      create(TensorProtoSchema, { name: packed(name), dataType: TYPE_CODES[dtype], dims: shape.map(BigInt), ...elsewhere }),
+      create(TensorProtoSchema, { name: packed(name), dataType: TYPES[dtype], dims: shape.map(BigInt), ...elsewhere }),
     );
   }
   return { model: toBinary(ModelProtoSchema, model), constants: [...names] };

@@ -1,7 +1,7 @@
 // Where a policy's tensors lie. Every worker holds the weights in the form that it computes with, and a gradient sum for those that
 // train. Each trained weight also has one owner, which alone holds its float32 master copy and its optimizer state.
 import { randomUUID } from 'node:crypto';
-import { closeSync, openSync, statfsSync, unlinkSync } from 'node:fs';
+import { closeSync, existsSync, openSync, statfsSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
 import memoize from 'lodash/memoize.js';
@@ -57,7 +57,7 @@ export function shardsOf(trainable: readonly Parameter[], workers: number): Para
 
 /** Lends a file in shared memory, or where that is too small, as in a container, one in the temporary folder. */
 async function withSharedFile(bytes: number, work: (file: string) => Promise<void>): Promise<void> {
-  const room = process.platform === 'linux' ? statfsSync(SHARED_MEMORY) : undefined;
+  const room = process.platform === 'linux' && existsSync(SHARED_MEMORY) ? statfsSync(SHARED_MEMORY) : undefined;
   if (!room || room.bavail * room.bsize < 2 * bytes) return withScratch((dir) => work(join(dir, 'tensors')));
   // It has no name while it is used, so a run that is killed leaves nothing behind.
   const name = join(SHARED_MEMORY, `recipe-${randomUUID()}`);

@@ -23,6 +23,8 @@ export interface StageFacts {
   readonly tasks: { readonly train: SplitFacts; readonly test: SplitFacts };
   /** A hash of each plugin's code, by `<slot>/<name>`, and of each source file that an option names, by its key. */
   readonly plugins?: Readonly<Record<string, string>>;
+  /** What `policy.precision` came to on the stage's device. */
+  readonly precision?: string;
 }
 
 function splitFacts(tasks: readonly Task[]): SplitFacts {
@@ -76,6 +78,7 @@ export function changesIn(now: StageFacts, then: StageFacts): string[] {
   const [model, old] = [now.model, then.model];
   if (differ(model.revision, old.revision)) changes.push(`the model ${model.name} is at commit ${model.revision}, not ${old.revision}`);
   if (differ(model.sha256, old.sha256)) changes.push(`the files of the model ${model.name} have changed`);
+  if (differ(now.precision, then.precision)) changes.push(`the model computes in ${now.precision}, not ${then.precision}`);
   for (const [split, noun] of [['train', 'training'], ['test', 'test']] as const) {
     const [here, there] = [now.tasks[split], then.tasks[split]];
     if (here.sha256 !== there.sha256) changes.push(`the ${noun} tasks have changed (${here.count} now, ${there.count} then)`);

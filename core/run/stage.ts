@@ -59,7 +59,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   }
   signal.throwIfAborted();
 
-  const facts = await hashing;
+  const facts = { ...(await hashing), ...(plan && { precision: plan.precision.half ?? 'float32' }) };
   signal.throwIfAborted();
   for (const change of run.folder.lock.addStage(name, facts)) run.warnOfChange(name, change);
   const { total, trainable } = policy.parameters;

@@ -70,7 +70,7 @@ function torchRows(section: string): Row[] {
       (theirs) => ({ 'lora.init': theirs.value(`${lora}.lora_A_init`) === 'xavier' ? 'xavier' : 'uniform' }),
       (ours) => ({ [`${lora}.lora_A_init`]: ours.lora.init }),
     ),
-    unsupported(`${lora}.exclude_modules`, null, 'excluding layers from LoRA'),
+    unsupported(`${lora}.exclude_modules`, null, 'their form of excluded layers, which differs from that of lora.exclude_modules'),
   ];
   const adapter = [
     ...feature((theirs) => theirs.isUnset(`${lora}.restore_from`), 'the saved adapter has its own', fresh),

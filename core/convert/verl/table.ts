@@ -324,7 +324,7 @@ const WEIGHTS: Row[] = [
       },
       ({ lora }) => ({ [`${MODEL}.target_modules`]: lora.target_modules }),
     ),
-    unsupported(`${MODEL}.exclude_modules`, null, 'excluding layers from LoRA'),
+    unsupported(`${MODEL}.exclude_modules`, null, 'their form of excluded layers, which differs from that of lora.exclude_modules'),
   ),
   savedAdapter(`${MODEL}.lora_adapter_path`),
   unsupported(`${MODEL}.lora.rank`, 0, "Megatron's LoRA"),

@@ -50,6 +50,9 @@ function check(options: MobilegymEnvOptions, context: CheckContext): void {
   if (options.instances) {
     noEffect(keys('test_step_limits'), keys('instances'), 'a scripted template has its own step limit');
     if (options.language !== 'en') error(keys('instances', 'language'), 'the scripted templates are in English', `set ${key}.language=en`);
+    if (options.test_seed === options.train_seed) {
+      error(keys('test_seed', 'train_seed'), 'the test tasks would be those that other runs train on', `set ${key}.test_seed to another`);
+    }
   } else {
     noEffect(keys('spare_steps'), keys('instances'), "MobileGym's own splits have their own step limits");
     const finding = "the checkout has no mobilegym-data folder, so screens lack the wallpapers and pictures that the paper's model saw";
@@ -68,6 +71,7 @@ export default definePlugin({
   create(options: MobilegymEnvOptions) {
     const root = requireCheckout(options);
     const clock = clockOf(options.clock);
+    const limits = outerLimits(options);
     const script = join(PYTHON_DIR, 'recipe_mobilegym.py');
     const program = { name: 'env mobilegym', python: pythonOf(options), script, cwd: root };
     const bridge = new Bridge<Constants>(program, {}, options.reset_timeout);
@@ -92,7 +96,8 @@ export default definePlugin({
       observes: options.marks ? (['screenshot', 'elements'] as const) : (['screenshot'] as const),
       actions: options.marks ? [...ACTIONS, 'click' as const] : ACTIONS,
       maxParallel: options.max_parallel,
-      timeLimits: outerLimits(options),
+      // A memoized step may first have to set a phone up, and bring it to where the episode is.
+      timeLimits: options.memoize ? { reset: limits.reset + limits.step, step: limits.reset + 2 * limits.step } : limits,
 
       async start() {
         splits = await listTasks().catch(asInputError);

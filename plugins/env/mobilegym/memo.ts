@@ -51,21 +51,21 @@ export function memoized(open: (task: Task) => Promise<LiveSession>, capacity: n
     const actions: Action[] = [];
     /** What the episode saw before each action, and sees now. */
     const seen: Observation[] = [];
-    let live: Progress | undefined;
+    let live: Promise<Progress> | undefined;
     const key = (): string => JSON.stringify([task.template, task.id, task.data, actions]);
-    const close = async (): Promise<void> => live?.session.close();
+    // A step that ran out of time may have left its phone still being set up. One that failed to be has closed itself.
+    const close = async (): Promise<void> => live?.then(({ session }) => session.close(), () => undefined);
 
     /** Brings the episode's own phone to where the episode is. */
     async function catchUp(): Promise<Progress> {
-      const session = live?.session ?? (await open(task));
-      const own = (live ??= { session, steps: 0, observation: session.first });
+      const own = await (live ??= open(task).then((session) => ({ session, steps: 0, observation: session.first })));
       for (;;) {
         const [was, is] = [seen[own.steps], own.observation];
         if (was && !isDeepStrictEqual([was.instruction, was.elements], [is.instruction, is.elements])) {
           throw new RecipeError(`task ${task.id} gave two different screens after the same actions, so it needs env.memoize=false`);
         }
         if (own.steps === actions.length) return own;
-        own.observation = (await session.step(actions[own.steps++]!)).observation;
+        own.observation = (await own.session.step(actions[own.steps++]!)).observation;
       }
     }
 

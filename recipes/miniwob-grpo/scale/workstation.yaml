@@ -16,4 +16,5 @@ policy:
   max_total_sequence_length: 256
   generation: {max_new_tokens: 10}
 lora: {plugin: standard, rank: 16, alpha: 32, exclude_modules: ['*vision_model*', '*connector*']}
-grpo: {max_num_steps: 100, num_prompts_per_step: 4, num_generations_per_prompt: 8}
+grpo: {max_num_steps: 80, num_prompts_per_step: 4, num_generations_per_prompt: 8}
+optimizer: {lr: 1.0e-4}

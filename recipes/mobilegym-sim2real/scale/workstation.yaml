@@ -17,7 +17,7 @@ policy:
   max_total_sequence_length: 256
   generation: {max_new_tokens: 4, val_max_new_tokens: null}
 lora: {plugin: standard, rank: 16, alpha: 32, exclude_modules: ['*vision_model*', '*connector*']}
-optimizer: {lr: 2.0e-4}
+optimizer: {lr: 4.0e-5} # at 2e-4, one step makes the model forget to say done
 
 stages:
   warm_start:

@@ -44,6 +44,12 @@ t.test("a lock file pins a hub model's commit", async (t) => {
   t.strictSame([lockedRevision(file, 'org/model'), lockedRevision(file, 'org/other')], ['1234567', undefined]);
 });
 
+t.test('a stage that goes on in another precision is told so', async (t) => {
+  const lock = new LockFile(t.testdir(), { name: 'mine', lockable: { recipe: 1 } });
+  const inType = (precision) => lock.addStage('train', { model: { name: 'org/model' }, tasks: { train: {}, test: {} }, precision });
+  t.strictSame([undefined, 'bfloat16', 'bfloat16', 'float32'].map(inType), [[], [], [], ['the model computes in float32, not bfloat16']]);
+});
+
 t.test('a screenshot is stored once, and stands in the prompt as a note', async (t) => {
   const dir = t.testdir();
   const screenshot = imageFromRgb(2, 1, Uint8Array.of(255, 0, 0, 0, 0, 255));

@@ -52,6 +52,7 @@ t.test('options that do not go together', async (t) => {
   t.equal(errors({ ...scripted, marks: true, memoize: true }, 'sft'), '');
   t.match(errors(scripted, 'sft'), 'env mobilegym gives none');
   t.match(errors({ ...scripted, language: 'zh' }), 'the scripted templates are in English');
+  t.match(errors({ ...scripted, test_seed: 42, train_seed: 42 }), 'those that other runs train on');
   t.match(errors({ memoize: true, clock: null }), 'on the real clock');
 });
 
@@ -129,6 +130,14 @@ t.test('memoizing', async (t) => {
     const { reset } = adder({ fails: () => crashes-- > 0 });
     await t.rejects(playAll(reset, [[1], [1]]), /crash/);
     t.strictSame(await playAll(reset, [[1, 2]]), ['3 true']);
+  });
+
+  await t.test('a phone that is still being set up when its episode ends is closed', async (t) => {
+    const { reset, counts } = adder();
+    await playAll(reset, [[]]);
+    const session = await reset(task);
+    await Promise.all([session.step(click(1)), session.close()]);
+    t.strictSame(counts, { opened: 2, closed: 2 });
   });
 
   await t.test('a phone that does not repeat itself is found out', async (t) => {
