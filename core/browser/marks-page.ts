@@ -1,29 +1,23 @@
 // The part of marks.ts that runs in the page, so each function may use nothing outside its own body.
+import type { Box } from '../screen/canvas.js';
 
 /** In CSS pixels, from the top left corner of the screen. */
-export interface Rectangle {
-  readonly x: number;
-  readonly y: number;
-  readonly width: number;
-  readonly height: number;
-}
-
 export interface Layout {
   readonly screen: { readonly width: number; readonly height: number };
   /** What a reader knows each element by: its `<label>`, its own box if that is small, or else its first line of text or icon. */
-  readonly labels: readonly Rectangle[];
+  readonly labels: readonly Box[];
   /** The lines of text that are in sight. */
-  readonly texts: readonly Rectangle[];
+  readonly texts: readonly Box[];
 }
 
-export interface Badge extends Rectangle {
+export interface Badge extends Box {
   readonly text: string;
 }
 
 export function measure(elements: readonly Element[]): Layout {
   /** An element that is no larger is read as one thing, as a button is. A larger one is a row or a card. */
   const CONTROL_HEIGHT = 30;
-  const plain = ({ x, y, width, height }: DOMRect): Rectangle => ({ x, y, width, height });
+  const plain = ({ x, y, width, height }: DOMRect): Box => ({ x, y, width, height });
 
   /** Whatever takes no taps is drawn where its nearest ancestor that does is hit. */
   function isInSight(owner: Element, { x, y, width, height }: DOMRect): boolean {
@@ -32,7 +26,7 @@ export function measure(elements: readonly Element[]): Layout {
     return owner.contains(top) || top.contains(owner);
   }
 
-  const lines: { readonly owner: Element; readonly box: Rectangle }[] = [];
+  const lines: { readonly owner: Element; readonly box: Box }[] = [];
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   const range = document.createRange();
   while (walker.nextNode()) {
@@ -48,7 +42,7 @@ export function measure(elements: readonly Element[]): Layout {
     .filter((owner) => isInSight(owner, owner.getBoundingClientRect()))
     .map((owner) => ({ owner, box: plain(owner.getBoundingClientRect()) }));
 
-  function labelOf(element: Element): Rectangle {
+  function labelOf(element: Element): Box {
     const caption = (element as Partial<HTMLInputElement>).labels?.[0];
     const box = plain((caption ?? element).getClientRects()[0] ?? element.getBoundingClientRect());
     const inner = elements.filter((other) => other !== element && element.contains(other));

@@ -5,7 +5,8 @@ import range from 'lodash/range.js';
 import sumBy from 'lodash/sumBy.js';
 import type { JSHandle, Page } from 'puppeteer-core';
 import { Random } from '../random.js';
-import { draw, measure, type Badge, type Layout, type Rectangle } from './marks-page.js';
+import type { Box } from '../screen/canvas.js';
+import { draw, measure, type Badge, type Layout } from './marks-page.js';
 
 /** The size of a mark of one digit, in CSS pixels. The digit is stretched to it. */
 export interface MarkSize {
@@ -28,14 +29,14 @@ export function markNumbers(count: number, ...key: readonly (string | number)[])
   return new Random('marks', ...key).shuffled(range(1, Math.max(count, DIGITS) + 1)).slice(0, count);
 }
 
-function overlap(a: Rectangle, b: Rectangle): number {
+function overlap(a: Box, b: Box): number {
   const width = Math.min(a.x + a.width, b.x + b.width) - Math.max(a.x, b.x);
   const height = Math.min(a.y + a.height, b.y + b.height) - Math.max(a.y, b.y);
   return Math.max(0, width) * Math.max(0, height);
 }
 
 /** Right of it, left of it, above, below and on it. */
-function placesAround({ x, y, width, height }: Rectangle, mark: MarkSize): [x: number, y: number][] {
+function placesAround({ x, y, width, height }: Box, mark: MarkSize): [x: number, y: number][] {
   const [centre, middle] = [x + (width - mark.width) / 2, y + (height - mark.height) / 2];
   return [[x + width + GAP, middle], [x - mark.width - GAP, middle], [centre, y - mark.height], [centre, y + height], [centre, middle]];
 }
