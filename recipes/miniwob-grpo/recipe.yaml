@@ -32,6 +32,6 @@ stages:
     loss: {entropy_coef: 0}
     optimizer: {lr: 3.0e-4}
     scheduler: constant
-    grpo: {max_num_steps: '${vars.warm_start_steps}', num_prompts_per_step: '${vars.warm_start_tasks}', val_at_start: false, val_at_end: false}
+    grpo: {max_num_steps: '${vars.warm_start_steps}', num_prompts_per_step: 8, val_at_start: false, val_at_end: false}
   grpo:
     from: warm_start

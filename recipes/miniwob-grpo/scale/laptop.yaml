@@ -1,6 +1,6 @@
 # @package _global_
 # yaml-language-server: $schema=../../../schemas/recipe.schema.json
-vars: {warm_start_steps: 6, warm_start_tasks: 8}
+vars: {warm_start_steps: 6}
 env: {train_listings: 200}
 policy:
   model_name: HuggingFaceTB/SmolLM2-135M-Instruct

@@ -1,6 +1,6 @@
 # @package _global_
 # yaml-language-server: $schema=../../../schemas/recipe.schema.json
-vars: {warm_start_steps: 24, warm_start_tasks: 4}
+vars: {warm_start_steps: 24}
 env:
   tasks: [click-button, click-link, click-widget, click-option, enter-text-dynamic]
   max_clicks: {click-option: 2, enter-text-dynamic: 2}
@@ -18,3 +18,4 @@ policy:
 lora: {plugin: standard, rank: 16, alpha: 32, exclude_modules: ['*vision_model*', '*connector*']}
 grpo: {max_num_steps: 80, num_prompts_per_step: 4, num_generations_per_prompt: 8}
 optimizer: {lr: 1.0e-4}
+stages: {warm_start: {grpo: {num_prompts_per_step: 4}}}
