@@ -417,6 +417,18 @@ export interface RecipeConfig {
      */
     shuffle: boolean;
     /**
+     * With `grpo.val_period`, and unless the env gives validation tasks, this many training tasks are set aside for validation, and no stage trains on them. null: a tenth, and at most 256.
+     */
+    val_size: number | null;
+    /**
+     * `grpo.val_period` plays the test tasks, as many papers do, and no training task is set aside. Such evaluations choose no checkpoint.
+     */
+    val_on_test: boolean;
+    /**
+     * For a paper that tests on its training tasks: they count in the result, which is then marked as not held out. false: they are left out.
+     */
+    test_on_train: boolean;
+    /**
      * Which members of the `corruption` slot an episode is played under.
      */
     corruption: {
@@ -481,7 +493,7 @@ export interface RecipeConfig {
      */
     val_at_end: boolean;
     /**
-     * Also evaluates after every this many steps. 0: never.
+     * Evaluates the validation tasks after every this many steps. 0: never.
      */
     val_period: number;
     /**
@@ -671,7 +683,7 @@ export interface RecipeConfig {
      */
     keep_top_k: number | null;
     /**
-     * What ranks checkpoints: `val:success_rate`, `val:mean_reward`, or `train:<field of metrics.jsonl>`. An evaluation of `grpo.val_period` that is the best so far is saved. null: later is better.
+     * What ranks checkpoints: `val:success_rate`, `val:mean_reward`, or `train:<field of metrics.jsonl>`. `val:` figures are those of the validation tasks, and the best so far is saved. null: later is better.
      */
     metric_name: string | null;
     /**
@@ -993,6 +1005,10 @@ export interface DatasetOptions {
    */
   train_file: string | null;
   /**
+   * Rows for `grpo.val_period`. null: some training rows are set aside.
+   */
+  val_file: string | null;
+  /**
    * The rows to test on. null: a share of `train_file` is held out.
    */
   test_file: string | null;
@@ -1066,6 +1082,10 @@ export interface GridsimOptions {
    * Which test days are drawn. Every value gives prices that no train seed draws, so tune on one and report another.
    */
   test_seed: number;
+  /**
+   * Days for `grpo.val_period`. null: some training days are set aside.
+   */
+  val_file: string | null;
   /**
    * A JSONL file of days to test on. null: synthetic days.
    */
@@ -1223,6 +1243,10 @@ export interface NemoGymOptions {
    * A JSONL file of Gym rows to train on. null: none, for evaluation alone.
    */
   train_file: string | null;
+  /**
+   * Rows for `grpo.val_period`. null: some training rows are set aside.
+   */
+  val_file: string | null;
   /**
    * A JSONL file of Gym rows to test on. null: none, for a run without evaluation.
    */

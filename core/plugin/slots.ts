@@ -46,7 +46,11 @@ export interface Env {
   readonly maxParallel: number;
   /** The seconds after which a reset, or a step or a verdict, is an `env_error`. Default: `grpo.env_timeout`. */
   readonly timeLimits?: { readonly reset: number; readonly step: number };
+  /** A reset and the expert's steps only read the task, so every task is checked before the first step. */
+  readonly offline?: boolean;
   tasks(): Promise<TaskSplits>;
+  /** What makes a task the same problem under another id or in another env, such as its question. The fullest comes first. */
+  aliases?(task: Task): readonly string[] | Promise<readonly string[]>;
   reset(task: Task): Promise<EnvSession>;
 }
 

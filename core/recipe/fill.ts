@@ -24,6 +24,10 @@ export const DEFAULT: Origin = { kind: 'other', label: 'the default' };
 /** A layer beneath the files, not a schema's default, so that an override can change or remove one guard and leave the others. */
 export const STANDING_GUARDS: Node = fromPlain({ guard: { truncation: {}, no_signal: {}, logprob_gap: {}, collapse: {} } }, DEFAULT);
 
+/** Beneath a lock file, for those of the first release, which lack these keys and keep the splits that they had. */
+export const RELEASED: Origin = { kind: 'other', label: "the first release's lock files" };
+export const RELEASED_SPLITS: Node = fromPlain({ data: { val_on_test: true, test_on_train: true } }, RELEASED);
+
 export function dereference(schema: Schema, top: Schema): Schema {
   if (!schema.$ref?.startsWith('#/')) return schema;
   const target = schema.$ref

@@ -12,7 +12,7 @@ import { closest } from '../config/suggest.js';
 import { expandSweep } from '../config/sweep.js';
 import type { Plugin } from '../plugin/define.js';
 import { Catalog } from './catalog.js';
-import { STANDING_GUARDS, fillDefaults } from './fill.js';
+import { RELEASED_SPLITS, STANDING_GUARDS, fillDefaults } from './fill.js';
 import { findRecipe, isRecipe, nameOf } from './find.js';
 import { RecipeRules } from './rules.js';
 import { withoutSecrets } from './secrets.js';
@@ -130,7 +130,7 @@ export class RecipeFiles {
     this.composer = new Composer(file, {
       source: this.source,
       policy: new RecipeRules(this.catalog),
-      beneath: this.lock ? [] : [STANDING_GUARDS, ...(project.defaults ? [project.defaults] : [])],
+      beneath: this.lock ? [RELEASED_SPLITS] : [STANDING_GUARDS, ...(project.defaults ? [project.defaults] : [])],
       resolvers: {
         'recipe.dir': ([name], { origin }) => this.source.folderOf(name === undefined ? undefined : String(name), origin),
         'recipe.text': textOfFile,

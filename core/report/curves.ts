@@ -1,5 +1,5 @@
 import sum from 'lodash/sum.js';
-import type { Evaluation } from '../train/evaluation.js';
+import type { Evaluation } from '../train/figures.js';
 import type { Ending } from '../train/types.js';
 import { lineChart, stackedChart, type Point, type Series, type Span } from './charts.js';
 import { html, legend, section, type Content, type Html } from './html.js';

@@ -6,7 +6,7 @@ import { namesIn } from '../run/disk.js';
 import { evaluationName, type EpisodeRecord } from '../run/episodes.js';
 import { EPISODES } from '../run/folder.js';
 import { readLines } from '../run/metrics-file.js';
-import { conditionOf } from '../train/evaluation.js';
+import { conditionOf } from '../train/figures.js';
 import type { RunView } from './read.js';
 
 /** A turn's `screenshot` is a key of `pictures`. */

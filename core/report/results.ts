@@ -7,7 +7,7 @@ import { EPISODES } from '../run/folder.js';
 import { readLines } from '../run/metrics-file.js';
 import type { StageEvaluations } from '../run/summary.js';
 import { counted, gainText, rateText } from '../run/text.js';
-import type { Breakdown, Gain, Outcome, Rate } from '../train/evaluation.js';
+import type { Breakdown, Gain, Outcome, Rate } from '../train/figures.js';
 import { intervalPlot, type Estimate } from './charts.js';
 import { folded, html, legend, section, tableOf, type Content, type Html } from './html.js';
 import type { RunView } from './read.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { encodePng, fileOf } from '../chat/image.js';
 import type { ChatFormat, Image, Message, Prompt } from '../chat/types.js';
-import type { Outcome } from '../train/evaluation.js';
+import type { Outcome } from '../train/figures.js';
 import type { Moment } from '../train/loop.js';
 import { isScored } from '../train/scoring.js';
 import type { Action, Episode, Observation, Score, Turn } from '../train/types.js';
@@ -88,6 +88,11 @@ export class EpisodeStore {
       turns: episode.turns.map((turn, index) => this.turnRecord(turn, episode.turns[index - 1], chat)),
     }));
     this.writeLines(name, records, [...byPath.keys()]);
+  }
+
+  /** Keeps `most` of them. `before` names the evaluation that this one is compared with. */
+  writeEvaluation(name: string, episodes: readonly Episode[], most: number | null, chat: ChatFormat, _before?: string): Promise<void> {
+    return this.write(name, spread(episodes, most), chat);
   }
 
   writeLines(name: string, records: readonly object[], screenshots: readonly string[] = []): void {

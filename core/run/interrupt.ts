@@ -15,6 +15,9 @@ export class Interrupted extends RecipeError {
   }
 }
 
+/** A plugin's code failed outside any call that the run was waiting for. As the reason of an abort, it makes the run `failed`. */
+export class Crashed extends RecipeError {}
+
 /**
  * For a command: turns the process's signals into an abort of `work`, and exits once `work` has saved and cleaned up.
  * A second Ctrl-C exits at once, and the plugins' exit handlers kill what is left.

@@ -27,7 +27,7 @@ export interface StageFacts {
   readonly precision?: string;
 }
 
-function splitFacts(tasks: readonly Task[]): SplitFacts {
+export function splitFacts(tasks: readonly Task[]): SplitFacts {
   const hash = createHash('sha256');
   for (const task of tasks) hash.update(`${JSON.stringify(task)}\n`);
   return { count: tasks.length, sha256: hash.digest('hex') };

@@ -14,6 +14,7 @@ import { flush, isDiskFull } from './disk.js';
 import type { Display } from './display.js';
 import { EpisodeStore } from './episodes.js';
 import { diskFull, METRICS, SUMMARY, type Claim, type Destination } from './folder.js';
+import { headlineOf } from './headline.js';
 import { LockFile, softwareChanges, type Lock } from './lock.js';
 import { Reporter } from './reporter.js';
 import { retain } from './retention.js';
@@ -164,10 +165,12 @@ export class RunRecord {
     const earlier = this.past.summary;
     const result = this.summaryOf(this.resultStage);
     const summary: Summary = {
-      format: 1,
+      format: 2,
       recipe: this.recipe.name,
       status,
       error: error && withoutPasswords(error),
+      written_at: new Date().toISOString(),
+      headline: headlineOf(this.resultStage.config.checkpointing.metric_name, result?.eval ?? noEvaluations()),
       steps: sumBy(this.stages, (stage) => stage.steps),
       optimizer_updates: sumBy(this.stages, (stage) => stage.optimizer_updates),
       wall_seconds: Math.round(((earlier?.wall_seconds ?? 0) + secondsSince(this.start)) * 1000) / 1000,

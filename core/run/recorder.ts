@@ -1,13 +1,14 @@
 import type { Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
 import type { BatchPlan } from '../train/batch.js';
-import { compare, outcomeOf, summarize, type Evaluation, type Outcome } from '../train/evaluation.js';
+import { outcomeOf } from '../train/evaluation.js';
+import { compare, summarize, type Evaluation, type Outcome } from '../train/figures.js';
 import type { Moment, Recorder } from '../train/loop.js';
 import type { StepMetrics } from '../train/metrics.js';
 import { secondsSince, type Trainer } from '../train/trainer.js';
 import type { Episode } from '../train/types.js';
 import { measuredAlike } from './earlier.js';
-import { evaluationName, spread } from './episodes.js';
+import { evaluationName } from './episodes.js';
 import { Loggers } from './loggers.js';
 import { readMetrics } from './metrics-file.js';
 import type { RunRecord } from './record.js';
@@ -88,8 +89,8 @@ export class StageRecorder implements Recorder {
     this.droppable = false;
     const name = evaluationName(stage, typeof moment === 'number' ? this.earlierSteps + moment : moment);
     const outcomes = episodes.map(outcomeOf);
-    const evaluation = summarize(outcomes);
-    await this.run.folder.episodes.write(name, spread(episodes, config.run.keep_eval_episodes), policy.chat);
+    const evaluation = { ...summarize(outcomes), split: 'test', left_out: 0, trained_on: 0 } as const;
+    await this.run.folder.episodes.writeEvaluation(name, episodes, config.run.keep_eval_episodes, policy.chat);
     this.run.folder.episodes.writeLines(`${name}.outcomes`, outcomes);
     this.limitEpisodes();
 

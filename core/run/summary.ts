@@ -1,8 +1,9 @@
 import { join } from 'node:path';
-import type { Breakdown, Evaluation, Gain } from '../train/evaluation.js';
+import type { Breakdown, Evaluation, Gain } from '../train/figures.js';
 import type { Difference } from './differences.js';
 import { SUMMARY } from './folder.js';
 import { readRecord } from './format.js';
+import { fromFormat1 } from './summary-format-1.js';
 
 /** `stopped`: by a check. `running` is what a process that was killed leaves behind. */
 export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'interrupted';
@@ -33,14 +34,32 @@ export interface StageSummary {
   readonly eval: StageEvaluations;
 }
 
+export type Headline = 'success_rate' | 'mean_reward';
+
+/** What a run is doing. */
+export interface Progress {
+  readonly stage: string;
+  readonly activity: string;
+  readonly finished: number;
+  readonly total: number;
+}
+
 /** `summary.json` */
 export interface Summary {
-  readonly format: 1;
+  readonly format: 2;
   readonly recipe: string;
   readonly status: Status;
   readonly error?: string;
+  /** ISO 8601. A run that is going rewrites its summary about once a minute, or more often. */
+  readonly written_at: string;
+  /** Only while it is `running`. */
+  readonly progress?: Progress;
+  /** The figure that is the run's result. */
+  readonly headline: Headline;
   /** Over all stages. */
   readonly steps: number;
+  /** Absent from a summary of the first release. */
+  readonly planned_steps?: number;
   readonly optimizer_updates: number;
   /** Summed over resumptions. */
   readonly wall_seconds: number;
@@ -54,10 +73,11 @@ export interface Summary {
   readonly warnings: readonly string[];
 }
 
-/** Undefined if the folder has none that can be read. */
+/** In today's format. Undefined if the folder has none that can be read. */
 export function readSummary(dir: string): Summary | undefined {
-  const summary = readRecord<Summary>(join(dir, SUMMARY));
-  return Array.isArray(summary?.stages) ? summary : undefined;
+  const summary = readRecord<Summary>(join(dir, SUMMARY), 2);
+  if (!Array.isArray(summary?.stages)) return undefined;
+  return summary.format === 2 ? summary : fromFormat1(summary, dir);
 }
 
 export function noEvaluations(): StageEvaluations {

@@ -1,6 +1,6 @@
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { BatchPlan, Range } from '../train/batch.js';
-import type { Breakdown, Gain, Rate } from '../train/evaluation.js';
+import type { Breakdown, Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
 import type { StepMetrics } from '../train/metrics.js';
 import type { Difference } from './differences.js';

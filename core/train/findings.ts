@@ -67,7 +67,7 @@ export function reportDemonstrations(trainer: Trainer, episodes: readonly Episod
   trainer.warn('demonstration', `the demonstration of task ${failed.task.id} did not succeed (${failed.ending}), yet is trained on`);
 }
 
-type Needed = Readonly<Record<keyof TaskSplits, boolean>>;
+type Needed = Readonly<Record<'train' | 'test', boolean>>;
 
 function neededToTrain({ grpo }: RecipeConfig): Needed {
   return { train: grpo.max_num_steps > 0, test: grpo.val_at_start || grpo.val_at_end || grpo.val_period > 0 };

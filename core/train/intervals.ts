@@ -83,7 +83,34 @@ export function clusteredMean(clusters: Clusters): { mean: number | null; interv
   return { mean, interval: [mean - half, mean + half] };
 }
 
-/** The same for independent runs. */
+/** The narrowest of the scales that rewards usually have which holds all of `seen`. Intervals are cut to it. */
+export function scaleOf([lowest, highest]: Interval): Interval {
+  if (lowest >= -1 && highest <= 1) return [lowest < 0 ? -1 : 0, 1];
+  return [lowest < 0 ? -Infinity : 0, Infinity];
+}
+
+export function within([low, high]: Interval, [least, most]: Interval): Interval {
+  return [Math.max(low, least), Math.min(high, most)];
+}
+
+/** Wilson's interval for the share of ones, each cluster being worth what `designEffect` says. */
+export function clusteredShare(clusters: Clusters): Interval {
+  const effect = designEffect(clusters);
+  return wilson(sumBy(clusters, sum) / effect, sumBy(clusters, 'length') / effect);
+}
+
+/** A value before and after. */
+export type Pair = readonly [before: number, after: number];
+
+/** Newcombe's interval for clusters of pairs of zeros and ones. */
+export function clusteredChange(clusters: readonly (readonly Pair[])[]): Interval {
+  const effect = designEffect(clusters.map((pairs) => pairs.map(([before, after]) => after - before)));
+  const all = clusters.flat();
+  const count = (was: number, is: number): number => all.filter(([before, after]) => before === was && after === is).length / effect;
+  return pairedInterval({ both: count(1, 1), gained: count(0, 1), lost: count(1, 0), neither: count(0, 0) });
+}
+
+/** The mean of independent runs, and its interval. */
 export function meanInterval(values: readonly number[]): { mean: number; interval: Interval | null } {
   return { mean: sum(values) / values.length, interval: clusteredMean(values.map((value) => [value])).interval };
 }

@@ -3,7 +3,7 @@ import sumBy from 'lodash/sumBy.js';
 import type { Traffic } from '../backend/types.js';
 import type { Policy } from '../policy/types.js';
 import type { Collected } from './collect.js';
-import { countEndings } from './evaluation.js';
+import { countEndings, meanTerms } from './figures.js';
 import type { Learned } from './learn.js';
 import { isScored } from './scoring.js';
 import type { Ending } from './types.js';
@@ -33,6 +33,8 @@ export interface StepFacts extends Collected {
 export interface StepMetrics {
   readonly reward_mean: number | null;
   readonly success_rate: number | null;
+  /** The mean of each term of the reward. The first release wrote none. */
+  readonly reward_terms?: Readonly<Record<string, number>>;
   readonly loss: number | null;
   readonly grad_norm: number | null;
   readonly zero_advantage_fraction: number;
@@ -64,6 +66,7 @@ export function stepMetrics({ played, batch, advantages, learned, lr, work, trai
   return {
     reward_mean: mean(scored, (episode) => episode.score.value),
     success_rate: mean(scored, (episode) => Number(episode.score.success)),
+    reward_terms: meanTerms(scored.map(({ score }) => score)),
     loss: mean(applied, (update) => update.loss),
     grad_norm: mean(applied, (update) => update.gradNorm),
     lr,

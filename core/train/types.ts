@@ -5,7 +5,7 @@ export type Json = null | boolean | number | string | readonly Json[] | { readon
 
 /** One problem. It is plain data, and it alone decides an episode's start state. */
 export interface Task {
-  /** Equal ids mean the same problem, in either split. */
+  /** Equal ids mean the same problem, in any split and in any stage with the same env plugin. */
   readonly id: string;
   /** Where a user's file has it. Errors name it by this, and not by its id. */
   readonly place?: string;
@@ -21,6 +21,8 @@ export interface Task {
 export interface TaskSplits {
   readonly train: readonly Task[];
   readonly test: readonly Task[];
+  /** What `grpo.val_period` plays. Default: some of `train` are set aside. */
+  readonly validation?: readonly Task[];
 }
 
 export type Modality = 'text' | 'elements' | 'screenshot' | 'messages' | 'tools';

@@ -76,7 +76,7 @@ function chooseTemplates({ tasks, without_apps }: Options): string[] {
  * No two tasks list the same entries in one app, within a split or across them, and whatever their templates and instructions.
  * The test tasks are drawn first, so they do not depend on how many are trained on.
  */
-export function drawInstances(counts: Readonly<Record<keyof TaskSplits, number>>, options: Options): TaskSplits {
+export function drawInstances(counts: Readonly<Record<'train' | 'test', number>>, options: Options): TaskSplits {
   const templates = chooseTemplates(options);
   const taken = new Set<string>();
 
@@ -94,7 +94,7 @@ export function drawInstances(counts: Readonly<Record<keyof TaskSplits, number>>
     throw new InputError(`env.instances asks for more start states than ${template} has\n  lower env.instances.train`);
   }
 
-  const split = (name: keyof TaskSplits, seed: number): Task[] =>
+  const split = (name: 'train' | 'test', seed: number): Task[] =>
     templates.flatMap((template) => {
       const random = new Random('mobilegym', template, seed);
       return Array.from({ length: counts[name] }, () => draw(template, random));

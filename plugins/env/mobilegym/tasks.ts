@@ -52,7 +52,7 @@ function refuseWithoutData(tasks: readonly Listed[], missing: ReadonlyMap<string
 
 /** `missing` holds the absent data files by app, and `levelSteps` the step limit by level. */
 export function chooseTasks(
-  listed: Readonly<Record<keyof TaskSplits, readonly Listed[]>>,
+  listed: Readonly<Record<'train' | 'test', readonly Listed[]>>,
   levelSteps: Readonly<Record<string, number>>,
   missing: ReadonlyMap<string, readonly string[]>,
   options: Options,

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { compare, summarize } from '#core/train/evaluation.js';
+import { compare, summarize } from '#core/train/figures.js';
 import { pairedInterval, wilson } from '#core/train/intervals.js';
 
 const rounded = (interval) => interval.map((bound) => Number(bound.toFixed(4)));

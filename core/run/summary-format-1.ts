@@ -1,0 +1,87 @@
+// Reads a summary of the first release, which left masked episodes out of its figures and chose `best` on the test tasks.
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import get from 'lodash/get.js';
+import mapValues from 'lodash/mapValues.js';
+import { compare, summarize, type Breakdown, type Evaluation, type Gain, type Outcome, type Rate } from '../train/figures.js';
+import type { Moment } from '../train/loop.js';
+import { evaluationName } from './episodes.js';
+import { EPISODES, LOCK, SUMMARY } from './folder.js';
+import { headlineOf } from './headline.js';
+import { readLockFile, type Lock } from './lock.js';
+import { readLines } from './metrics-file.js';
+import { bearsOnProtocol } from './protocol.js';
+import type { Best, StageEvaluations, StageSummary, Summary } from './summary.js';
+
+/** The release's warning of test tasks that it trained on and counted. */
+const OVERLAP = /^(\d+) of \d+ test tasks are also training tasks/;
+
+function eachOf<T>({ by_template, by_tag, by_corruption, ...all }: Breakdown<T>, convert: (figure: T) => T): Breakdown<T> {
+  return {
+    ...convert(all as T),
+    by_template: mapValues(by_template, convert),
+    by_tag: mapValues(by_tag, (values) => mapValues(values, convert)),
+    ...(by_corruption && { by_corruption: mapValues(by_corruption, convert) }),
+  };
+}
+
+/** Where the outcomes are lost, the counts still give the rate. A masked episode's reward is taken to be 0. */
+function withMasked(rate: Rate): Rate {
+  const { success_rate: successRate, mean_reward: reward, interval, episodes: scored, masked } = rate;
+  if (masked === 0) return { ...rate, template_interval: null };
+  const share = scored / (scored + masked);
+  return {
+    ...rate,
+    success_rate: (successRate ?? 0) * share,
+    interval: [interval[0] * share, interval[1] * share + 1 - share],
+    template_interval: null,
+    mean_reward: reward === null ? null : reward * share,
+    reward_interval: null,
+    episodes: scored + masked,
+  };
+}
+
+function evaluationsOf({ name, eval: old }: StageSummary, summary: Summary, dir: string, lock: Lock): StageEvaluations {
+  const fileOf = (moment: Moment, ending: string): string => join(dir, EPISODES, encodeURIComponent(evaluationName(name, moment)) + ending);
+  const outcomesOf = (moment: Moment, evaluation: Evaluation | null): Outcome[] | undefined => {
+    const outcomes = readLines<Outcome>(fileOf(moment, '.outcomes.jsonl'));
+    return evaluation && outcomes.length === evaluation.episodes + evaluation.masked ? outcomes : undefined;
+  };
+  const trainedOn = Number(summary.warnings.map((text) => OVERLAP.exec(text)?.[1]).findLast(Boolean) ?? 0);
+  const convert = (evaluation: Evaluation, outcomes: Outcome[] | undefined): Evaluation => ({
+    ...(outcomes ? summarize(outcomes) : { ...evaluation, ...eachOf<Rate>(evaluation, withMasked), reward_range: null, terms: {} }),
+    split: 'test',
+    left_out: 0,
+    trained_on: trainedOn,
+  });
+
+  const [before, after] = [outcomesOf('before', old.before), outcomesOf('after', old.after)];
+  const origin = summary.stages.find((stage) => isDeepStrictEqual(stage.eval.before, old.before))!.name;
+  const wasCopied = origin !== name && !existsSync(fileOf('before', '.jsonl'));
+  const wasAlike = !lock.changes?.some(({ stage, key, step }) => stage === name && step > 0 && bearsOnProtocol(key));
+  let gain = wasAlike ? old.gain : null;
+  if (gain && before && after) gain = compare(before, after);
+  else if (old.before?.masked || old.after?.masked) gain = null;
+  else gain &&= eachOf<Gain>(gain, (each) => ({ ...each, template_interval: null, masked: 0 }));
+  return {
+    before: old.before && { ...convert(old.before, before), ...(wasCopied && { measured_in: origin }) },
+    after: old.after && convert(old.after, after),
+    gain,
+    periodic: old.periodic.map((each) => ({ step: each.step, ...convert(each, outcomesOf(each.step, each)) })),
+  };
+}
+
+export function fromFormat1(summary: Summary, dir: string): Summary {
+  const locked = existsSync(join(dir, LOCK)) ? readLockFile(join(dir, LOCK)) : {};
+  const bestOf = (best: Best | null | undefined): Best | null => (best?.metric.startsWith('train:') ? best : null);
+  const stages = summary.stages.map((stage) => ({
+    ...stage,
+    best: bestOf(stage.best),
+    eval: evaluationsOf(stage, summary, dir, locked.lock ?? {}),
+  }));
+  const result = stages[summary.stages.findLastIndex((stage) => isDeepStrictEqual(stage.eval, summary.eval))]?.eval ?? summary.eval;
+  const headline = headlineOf(get(locked, 'checkpointing.metric_name'), result);
+  const writtenAt = statSync(join(dir, SUMMARY)).mtime.toISOString();
+  return { ...summary, format: 2, written_at: writtenAt, headline, best: bestOf(summary.best), eval: result, stages };
+}
