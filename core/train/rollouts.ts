@@ -52,7 +52,7 @@ async function sample(
 }
 
 /** The expert's action as a reply. It is then parsed like any other, so the env gets what the text says. */
-async function demonstrate(
+export async function demonstrate(
   trainer: Trainer,
   episode: LiveEpisode,
   prompt: Prompt,
@@ -61,17 +61,18 @@ async function demonstrate(
   const action = await episode.expertAction();
   if (action === undefined) return undefined;
   const { agent } = trainer.slots;
+  const { task } = episode.assignment;
   const text = typeof action === 'string' ? action : agent.format(action, episode.observation);
   if (!agent.parse(text, episode.observation)) {
     if (text === action) {
       const finding = `has a reply that agent ${trainer.config.agent.plugin} cannot parse: ${JSON.stringify(text)}`;
-      throw new InputError(`${episode.assignment.task.id}  ${finding}\n  write it as that agent asks, or give the turn an action instead`);
+      throw new InputError(`${task.place ?? task.id}  ${finding}\n  write it as that agent asks, or give the turn an action instead`);
     }
     throw new RecipeError(`agent ${trainer.config.agent.plugin} cannot parse its own demonstration: ${JSON.stringify(text)}`);
   }
   const tokens = trainer.policy.chat.reply(text);
   const length = prompt.tokens.length + tokens.length;
-  if (length > builder.limit) builder.refuse(episode.assignment.task, `a demonstration of ${length} tokens`);
+  if (length > builder.limit) builder.refuse(task, `a demonstration of ${length} tokens`);
   return { tokens, logprobs: [], text, finish: 'end' };
 }
 
