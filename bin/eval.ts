@@ -3,7 +3,7 @@ import { loadRecipe, type Recipe } from '../core/recipe/load.js';
 import { printable } from '../core/run/display.js';
 import { evaluateRecipe } from '../core/run/evaluate.js';
 import { interruptible } from '../core/run/interrupt.js';
-import { summaryText } from '../core/run/text.js';
+import { summaryText } from '../core/run/result-text.js';
 import { builtins } from '../plugins/index.js';
 
 function load(ref: string, overrides: readonly string[]): Promise<Recipe> {

@@ -4,7 +4,7 @@ import { printable } from '../core/run/display.js';
 import { interruptible } from '../core/run/interrupt.js';
 import { branchRun, resumeRun } from '../core/run/resume.js';
 import { runRecipe, type Load } from '../core/run/run.js';
-import { summaryText } from '../core/run/text.js';
+import { summaryText } from '../core/run/result-text.js';
 import { builtins } from '../plugins/index.js';
 
 interface Flags {

@@ -417,7 +417,7 @@ export interface RecipeConfig {
      */
     shuffle: boolean;
     /**
-     * With `grpo.val_period`, and unless the env gives validation tasks, this many training tasks are set aside for validation, and no stage trains on them. null: a tenth, and at most 256.
+     * With `grpo.val_period`, and unless the env gives validation tasks, this many training tasks are set aside for validation, and neither this stage nor one that it continues trains on them. null: a tenth, and at most 256.
      */
     val_size: number | null;
     /**

@@ -8,7 +8,7 @@ import { imageFromRgb } from '#core/chat/image.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { evaluateRecipe } from '#core/run/evaluate.js';
 import { resumeRun } from '#core/run/resume.js';
-import { summaryText } from '#core/run/text.js';
+import { summaryText } from '#core/run/result-text.js';
 import { PromptBuilder } from '#core/train/prompts.js';
 import { play } from '#core/train/rollouts.js';
 import { generationSettings } from '#core/train/trainer.js';

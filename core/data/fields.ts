@@ -8,7 +8,7 @@ export function refuseRow({ place }: Pick<Row, 'place'>, finding: string, remedy
 }
 
 /** A field, or one within it by a dotted path; a table's column in any letter case. Null counts as absent, as in Parquet. */
-export function valueAt({ value, isText }: Row, name: string): Json | undefined {
+export function valueAt({ value, isText }: Pick<Row, 'value' | 'isText'>, name: string): Json | undefined {
   const alike = isText ? Object.keys(value).filter((each) => each.toLowerCase() === name.toLowerCase()) : [];
   const found = get(value, alike.length === 1 ? alike : name) as Json | undefined;
   return typeof found === 'function' ? undefined : (found ?? undefined);

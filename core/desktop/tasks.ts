@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { questionAlias } from '../data/aliases.js';
 import { InputError, messageOf } from '../errors.js';
 import type { Json, Task } from '../train/types.js';
 
@@ -54,4 +55,10 @@ export function readTasks(list: string, maxSteps: number): Task[] {
       return { id: `${domain}/${id}`, template: domain, maxSteps, tags: { domain }, data };
     });
   });
+}
+
+/** With the same instruction and another set-up it is another task, though a demonstration of the instruction teaches both. */
+export function desktopAliases({ data }: Task): string[] {
+  const { instruction, config } = data as TaskConfig;
+  return [JSON.stringify([instruction, config]), questionAlias(instruction)];
 }

@@ -9,11 +9,11 @@ import type { TaskSplits } from '../train/types.js';
 import type { Finding } from './finding.js';
 import type { Rehearsal } from './rehearsal.js';
 
-export function secondsOf(config: RecipeConfig, plan: BatchPlan, { test }: TaskSplits, { perEpisode }: Rehearsal): number {
+export function secondsOf(config: RecipeConfig, plan: BatchPlan, { test, validation }: TaskSplits, { perEpisode }: Rehearsal): number {
   const { max_num_steps: steps, val_at_start, val_at_end, val_period, val_num_generations_per_prompt: samples } = config.grpo;
   const periodic = val_period > 0 ? Math.floor((steps - Number(val_at_end)) / val_period) : 0;
-  const tested =
-    (Number(val_at_start) + Number(val_at_end) + Math.max(periodic, 0)) * test.length * samples * testConditions(config).length;
+  const between = validation ? (periodic + Number(val_at_end)) * validation.length : Math.max(periodic, 0) * test.length;
+  const tested = ((Number(val_at_start) + Number(val_at_end)) * test.length + between) * samples * testConditions(config).length;
   return steps * plan.episodes * (perEpisode.playing + perEpisode.training) + tested * perEpisode.playing;
 }
 

@@ -15,10 +15,10 @@ import { parentOf } from '../run/lineage.js';
 import { checkThenFetch } from '../run/preflight.js';
 import { RunRecord } from '../run/record.js';
 import { sourceFor, type RunOptions } from '../run/run.js';
-import { runStage } from '../run/stage.js';
+import { runStage, type StageWork } from '../run/stage.js';
+import { Survey } from '../run/survey.js';
 import { planText } from '../run/text.js';
 import { planBatch } from '../train/batch.js';
-import { refuseEmptySplits } from '../train/findings.js';
 import { examineEpisodes } from './episodes.js';
 import type { Exam, Finding, StageExam } from './finding.js';
 import { examineDisk, secondsOf } from './forecast.js';
@@ -26,7 +26,7 @@ import { rehearsalConfig, rehearse } from './rehearsal.js';
 import { sampleText } from './sample.js';
 
 /** The trainer's warnings that the examination of episodes puts better. */
-const SUPERSEDED = /^(truncated|unparseable|masked|skipped)/;
+const SUPERSEDED = /^(truncated|unparseable|masked|skipped|no signal)/;
 
 function browserFindings(events: readonly BrowserEvent[]): Finding[] {
   const launched = events.find((event) => event.type === 'launched');
@@ -63,13 +63,12 @@ async function examineConfig(recipe: Recipe, { findings }: Exam, display: Displa
 }
 
 /** Gives the bytes of disk that the stages so far need. */
-async function examineStage(run: RunRecord, stage: Stage, real: Stage, exam: StageExam, taken: number): Promise<number> {
+async function examineStage(run: RunRecord, survey: Survey, stage: Stage, exam: StageExam, taken: number): Promise<number> {
   const parent = parentOf(run.recipe, stage);
   const premature = parent && parent.config.grpo.max_num_steps > 0 ? parent.name : undefined;
-  const { config } = real;
+  const config = survey.configOf(stage);
   let needed = taken;
-  await runStage(run, stage, sourceFor(run, stage), async (trainer, splits, recorder) => {
-    refuseEmptySplits(config, splits);
+  const work: StageWork = async (trainer, splits, recorder) => {
     const { slots, policy } = trainer;
     const sampled = slots.objective.learnsFrom === 'rollouts';
     if (!slots.sampler.served) {
@@ -84,7 +83,8 @@ async function examineStage(run: RunRecord, stage: Stage, real: Stage, exam: Sta
     exam.findings.push(...examineEpisodes(config, rehearsal, sampled, premature));
     exam.sample = sampleText(rehearsal.episodes, policy.chat);
     exam.seconds = secondsOf(config, plan, splits, rehearsal);
-  });
+  };
+  await runStage(run, stage, sourceFor(run, stage), work, { survey });
   return needed;
 }
 
@@ -99,17 +99,18 @@ export async function examine(recipe: Recipe, { signal = new AbortController().s
   const dir = mkdtempSync(join(tmpdir(), 'recipe-doctor-'));
   const remove = (): void => rmSync(dir, { recursive: true, force: true });
   const run = new RunRecord({ ...recipe, stages }, { claim: () => ({ dir, release() {} }) }, new Display(), signal, stages.at(-1)!);
+  const survey = new Survey(run, { recipe, stages: recipe.stages, checkpointOf: () => undefined });
   const events: BrowserEvent[] = [];
   const stopListening = listen((event) => events.push(event));
   process.on('exit', remove);
   try {
     let taken = 0;
-    for (const [index, stage] of stages.entries()) {
+    for (const stage of stages) {
       const stageExam: StageExam = { name: stage.name, findings: [] };
       exam.stages.push(stageExam);
       display.note(`rehearsing stage ${stage.name}`);
       try {
-        taken = await examineStage(run, stage, recipe.stages[index]!, stageExam, taken);
+        taken = await examineStage(run, survey, stage, stageExam, taken);
       } catch (error) {
         signal.throwIfAborted();
         const text = error instanceof Error && !(error instanceof RecipeError) ? error.stack! : messageOf(error);

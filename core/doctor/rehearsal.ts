@@ -3,7 +3,6 @@ import type { RecipeConfig } from '../../schemas/options.js';
 import type { Advantage } from '../plugin/slots.js';
 import type { StageRecorder } from '../run/recorder.js';
 import { evaluate } from '../train/evaluation.js';
-import { checkSplits } from '../train/findings.js';
 import { train, type Recorder } from '../train/loop.js';
 import type { StepMetrics } from '../train/metrics.js';
 import { secondsSince, type Trainer } from '../train/trainer.js';
@@ -39,7 +38,6 @@ export function rehearsalConfig(config: RecipeConfig): RecipeConfig {
 class Enough extends Error {}
 
 async function rehearseEvaluation(trainer: Trainer, splits: TaskSplits): Promise<Rehearsal> {
-  checkSplits(trainer, splits, { train: false, test: true });
   const start = performance.now();
   const episodes = await evaluate(trainer, splits.test.slice(0, TEST_TASKS));
   return { episodes, perEpisode: { playing: secondsSince(start) / episodes.length, training: 0 }, groups: [0, 0] };
@@ -60,7 +58,7 @@ export async function rehearse(trainer: Trainer, splits: TaskSplits, saver?: Sta
   };
   const steps: { metrics: StepMetrics; episodes: readonly Episode[] }[] = [];
   const recorder: Recorder = {
-    plan() {},
+    begin: () => saver?.begin(),
     evaluating() {},
     evaluated: () => Promise.resolve(),
     checkpoint: () => Promise.resolve(),

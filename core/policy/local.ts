@@ -15,11 +15,11 @@ export async function localPolicy(
   config: RecipeConfig,
   { model, backend, lora, optimizer, objective }: Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective'>,
   files: ModelFiles,
-  { fromScratch, adapterDir, resumeDir, optimizerDir, encodedImages }: Partial<PolicyParts>,
+  { fromScratch, adapterDir, resumeDir, optimizerDir, encodedImages, chat: given }: Partial<PolicyParts>,
   plan: Pick<PolicyParts, 'use' | 'precision' | 'savings' | 'limits'>,
   signal?: AbortSignal,
 ): Promise<Policy> {
-  const chat = await chatOf(config, files);
+  const chat = given ?? (await chatOf(config, files));
   signal?.throwIfAborted();
   const parts = { files, chat, architecture: model.architecture, backend, lora, optimizer, objective };
   const { use, precision, savings, limits } = plan;

@@ -3,8 +3,10 @@ import { suggestion } from '../config/suggest.js';
 import { InputError } from '../errors.js';
 import type { RunContext } from '../plugin/run-context.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { generationSettings } from '../train/trainer.js';
-import { parentOf } from './lineage.js';
+import { lineOf } from './lineage.js';
+import { protocolSettings } from './protocol.js';
+
+export class NoRunYet extends Error {}
 
 /** `key` is the option of `stage` that holds the name. */
 export function earlierStage({ stages }: Recipe, stage: Stage, name: string, key: string): Stage {
@@ -18,7 +20,7 @@ export function earlierStage({ stages }: Recipe, stage: Stage, name: string, key
 
 /** For a graph that is only checked: it knows the stages' names and settings, and can load nothing. */
 export function checkedContext(recipe: Recipe, stage: Stage): RunContext {
-  const refuse = (): Promise<never> => Promise.reject(new Error('no run has started: a plugin must not play or generate in `create`'));
+  const refuse = (): Promise<never> => Promise.reject(new NoRunYet('no run has started: a plugin must not play or generate in `create`'));
   return {
     stage: stage.name,
     frozen: (name, key) => {
@@ -31,11 +33,6 @@ export function checkedContext(recipe: Recipe, stage: Stage): RunContext {
 
 /** The stages that `stage` goes back to and that evaluate with its settings, nearest first. */
 export function measuredAlike(recipe: Recipe, stage: Stage): Stage[] {
-  const settings = ({ config }: Stage): unknown[] => {
-    const { seed, env, agent, reward, corruption } = config;
-    return [seed, env, agent, reward, corruption, generationSettings(config, 'evaluation')];
-  };
-  const line: Stage[] = [];
-  for (let parent = parentOf(recipe, stage); parent; parent = parentOf(recipe, parent)) line.push(parent);
-  return line.filter((each) => isDeepStrictEqual(settings(each), settings(stage)));
+  const settings = ({ config }: Stage): unknown[] => [config.env, protocolSettings(config)];
+  return lineOf(recipe, stage.name).slice(1).filter((each) => isDeepStrictEqual(settings(each), settings(stage)));
 }

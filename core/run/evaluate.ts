@@ -1,11 +1,12 @@
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { checkEvaluation } from '../check/index.js';
 import { InputError } from '../errors.js';
+import { RELEASED } from '../recipe/fill.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
-import { checkSplits } from '../train/findings.js';
 import { evaluateAndRecord, type Moment } from '../train/loop.js';
-import type { ModelSource } from './checkpoints.js';
+import type { Checkpoint, ModelSource } from './checkpoints.js';
 import { differencesBetween } from './differences.js';
 import { Display } from './display.js';
 import { checkFields, withFields } from './fields.js';
@@ -16,7 +17,8 @@ import { readLockFile, type Lock } from './lock.js';
 import { preflight } from './preflight.js';
 import { RunRecord, type RunResult } from './record.js';
 import type { Load, RunOptions } from './run.js';
-import { runStage } from './stage.js';
+import { runStage, type StageWork } from './stage.js';
+import { Survey } from './survey.js';
 import { differencesText } from './text.js';
 
 /** What to evaluate, and under which folder to write the result. */
@@ -28,6 +30,8 @@ interface Subject {
   readonly parent: string;
   /** The run folder that the weights are from. */
   readonly runDir?: string;
+  readonly checkpoint?: Checkpoint;
+  readonly trainedWith?: Recipe;
   /** What the result's lock says was evaluated, and the facts that are compared. */
   readonly lock: Lock;
 }
@@ -48,9 +52,15 @@ async function trainedSubject(path: string, overrides: readonly string[], load: 
     if (!stage) throw new InputError(`${checkpoint.dir} is of stage ${checkpoint.record.stage}, which ${file} does not have`);
     return stage;
   };
-  const recipe = await load(file, overrides);
-  const stage = stageOf(recipe);
   const own = await load(file, []);
+  let recipe = await load(file, overrides);
+  // A run of the first release keeps its own split, but never said that it may be tested on its training tasks in another.
+  const tasksOf = ({ config }: Stage): unknown[] => [config.env, config.tasks, config.seed];
+  const isUnsaid = recipe.origin('data.test_on_train', checkpoint.record.stage)?.history.at(-1)?.origin === RELEASED;
+  if (isUnsaid && !isDeepStrictEqual(tasksOf(stageOf(recipe)), tasksOf(stageOf(own)))) {
+    recipe = await load(file, [...overrides, 'data.test_on_train=false']);
+  }
+  const stage = stageOf(recipe);
   const differences = differencesBetween(shownConfig(recipe, stage), shownConfig(own, stageOf(own))).filter(({ key }) => key !== 'run.dir');
   for (const difference of differences) {
     if (!WEIGHT_KEYS.test(difference.key) || (await namesMovedModel(difference))) continue;
@@ -67,7 +77,7 @@ async function trainedSubject(path: string, overrides: readonly string[], load: 
   const known = facts && { [stage.name]: source.adapterDir === undefined ? { ...facts, model: { name: source.name } } : facts };
   const changed = differences.map((difference) => ({ step: checkpoint.record.step, stage: stage.name, ...difference }));
   const lock = { versions, platform, stages: known, evaluated: checkpoint.dir, changes: changed };
-  return { recipe, stage, source, moment: 'after', parent: join(runDir, 'evals'), runDir, lock };
+  return { recipe, stage, source, moment: 'after', parent: join(runDir, 'evals'), runDir, checkpoint, trainedWith: own, lock };
 }
 
 function untrainedSubject(recipe: Recipe): Subject {
@@ -84,7 +94,7 @@ export async function evaluateRecipe(
   { signal, progress, by = [] }: EvaluationOptions = {},
 ): Promise<RunResult> {
   const display = new Display(progress);
-  const { recipe, stage, source, moment, parent, runDir, lock } = isTrained(ref)
+  const { recipe, stage, source, moment, parent, runDir, checkpoint, trainedWith, lock } = isTrained(ref)
     ? await trainedSubject(ref, overrides, load, display)
     : untrainedSubject(await load(ref, overrides));
   const run = new RunRecord(recipe, newDestination(recipe.config.run.dir, parent, `${recipe.name}-eval`), display, signal, stage);
@@ -92,11 +102,13 @@ export async function evaluateRecipe(
   return run.conclude(async () => {
     await preflight(run, (open) => checkEvaluation(recipe, stage, source, open));
     run.compareWith(lock);
-    const work: Parameters<typeof runStage>[3] = (trainer, splits, recorder) => {
-      checkSplits(trainer, splits, { train: false, test: true });
+    const work: StageWork = (trainer, splits, recorder) => {
       checkFields(splits, by, trainer.slots.corruption.length > 0);
+      recorder.begin();
       return evaluateAndRecord(trainer, { ...splits, test: splits.test.map((task) => withFields(task, by)) }, recorder, moment);
     };
-    await runStage(run, stage, source, work, { of: runDir });
+    const stages = [{ ...stage, config: { ...stage.config, grpo: { ...stage.config.grpo, max_num_steps: 0, val_at_start: true } } }];
+    const survey = new Survey(run, { recipe, stages, checkpointOf: () => checkpoint, trainedWith });
+    await runStage(run, stage, source, work, { survey, evaluation: { of: runDir } });
   });
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import chunk from 'lodash/chunk.js';
 import { openModel } from '../hub/index.js';
 import { SEVERAL } from '../plugin/define.js';
@@ -117,7 +118,9 @@ export function runContext(host: Host, stage: Stage = host.stage): RunContext {
     async generatedTasks(generate): Promise<Task[]> {
       if (evaluation) return [];
       const progress = (done: number, total: number): void => run.display.status(`${stage.name}: tasks`, done, total, `${done}/${total}`);
-      return keptTasks(generatedFile(run.folder.dir, stage.name), () => generate(progress));
+      // Reading them back writes nothing, so a resumption that is then refused leaves the folder as it was.
+      const isKept = run.dir !== undefined && run.summaryOf(stage) && existsSync(generatedFile(run.dir, stage.name));
+      return keptTasks(generatedFile(isKept ? run.dir! : run.folder.dir, stage.name), () => generate(progress));
     },
   };
 }

@@ -10,6 +10,13 @@ export function parentOf({ stages }: Recipe, stage: Stage): Stage | undefined {
   return previous?.config.policy.model_name === stage.config.policy.model_name ? previous : undefined;
 }
 
+/** The stage of that name, then each that it continues, nearest first. */
+export function lineOf(recipe: Recipe, name: string): Stage[] {
+  const line: Stage[] = [];
+  for (let stage = recipe.stages.find((each) => each.name === name); stage; stage = parentOf(recipe, stage)) line.push(stage);
+  return line;
+}
+
 /** The stage that opens the model which `stage` goes back to. */
 export function firstOfLine(recipe: Recipe, stage: Stage): Stage {
   const parent = parentOf(recipe, stage);

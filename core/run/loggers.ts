@@ -64,7 +64,7 @@ export class Loggers {
     });
   }
 
-  log(step: number, prefix: 'train' | 'eval', figures: object): void {
+  log(step: number, prefix: 'train' | 'val' | 'eval', figures: object): void {
     for (const line of this.lines) line.log(step, Object.fromEntries(namedFigures(figures, prefix)));
   }
 

@@ -26,7 +26,9 @@ const ASIDE = /^(train_|val_|max_parallel$|concurrency$)/;
 
 export function bearsOnProtocol(key: string): boolean {
   const sections = [...SLOTS, ...KEYS, 'policy.generation', 'data.corruption'];
-  return sections.some((section) => `${key}.`.startsWith(`${section}.`)) && !(key.startsWith('env.') && ASIDE.test(key.slice('env.'.length)));
+  return (
+    sections.some((section) => `${key}.`.startsWith(`${section}.`)) && !(key.startsWith('env.') && ASIDE.test(key.slice('env.'.length)))
+  );
 }
 
 /** The part that a config decides. An option whose key is in `files` counts by its file's contents instead. */
@@ -40,7 +42,11 @@ export function protocolSettings(config: RecipeConfig, files: Readonly<Record<st
 
 export function protocolOf(config: RecipeConfig, files: Readonly<Record<string, string>>, tasks: readonly Task[]): string {
   const sorted = (_: string, value: unknown): unknown =>
-    value?.constructor === Object ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : typeof value === 'bigint' ? `${value}` : value;
+    value?.constructor === Object
+      ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
+      : typeof value === 'bigint'
+        ? `${value}`
+        : value;
   // Where a row stands in its file is no part of the problem.
   const problems = splitFacts(tasks.map((task) => ({ ...task, place: undefined })));
   return createHash('sha256').update(JSON.stringify([protocolSettings(config, files), problems], sorted)).digest('hex').slice(0, 12);

@@ -1,6 +1,7 @@
 // What a stage's numbers depend on besides its config.
 import { createHash } from 'node:crypto';
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { ModelFiles } from '../hub/types.js';
 import type { Plugin } from '../plugin/define.js';
@@ -12,6 +13,8 @@ import { pathInRun } from './checkpoints.js';
 import { namesIn, sha256Of } from './disk.js';
 import { CHECKPOINTS } from './folder.js';
 
+type Hashes = Readonly<Record<string, string>>;
+
 interface SplitFacts {
   readonly count: number;
   readonly sha256: string;
@@ -20,9 +23,11 @@ interface SplitFacts {
 export interface StageFacts {
   /** A hub model has its commit, and a folder the hash of its files. */
   readonly model: { readonly name: string; readonly revision?: string; readonly sha256?: string };
-  readonly tasks: { readonly train: SplitFacts; readonly test: SplitFacts };
+  readonly tasks: { readonly train: SplitFacts; readonly test: SplitFacts; readonly validation?: SplitFacts };
   /** A hash of each plugin's code, by `<slot>/<name>`, and of each source file that an option names, by its key. */
-  readonly plugins?: Readonly<Record<string, string>>;
+  readonly plugins?: Hashes;
+  /** A hash of each other file that an option of the env, the agent or the reward names, such as a corpus, by the option's key. */
+  readonly files?: Hashes;
   /** What `policy.precision` came to on the stage's device. */
   readonly precision?: string;
 }
@@ -33,7 +38,7 @@ export function splitFacts(tasks: readonly Task[]): SplitFacts {
   return { count: tasks.length, sha256: hash.digest('hex') };
 }
 
-async function modelFacts({ name, dir, revision }: ModelFiles, runDir?: string): Promise<StageFacts['model']> {
+export async function modelFacts({ name, dir, revision }: ModelFiles, runDir?: string): Promise<StageFacts['model']> {
   if (revision !== undefined) return { name, revision };
   // The run's own checkpoints have their hashes, and move with it.
   if (runDir !== undefined && dirname(dir) === join(runDir, CHECKPOINTS)) return { name: pathInRun({ dir }) };
@@ -50,24 +55,45 @@ export function codeHash(plugin: Plugin): string {
   return `sha256:${(file === undefined ? hash : hash.update(readFileSync(file))).digest('hex').slice(0, 12)}`;
 }
 
-/** The source files that a plugin's options name, such as that of a reward function, by the option's key. */
-function namedCode({ key, options }: Member): [string, string][] {
-  return Object.entries(options).flatMap(([name, value]): [string, string][] => {
-    const file = typeof value === 'string' ? /^(.{1,200}\.(?:py|[cm]?[jt]s))(?::\w+)?$/.exec(value)?.[1] : undefined;
-    if (file === undefined || !statSync(file, { throwIfNoEntry: false })?.isFile()) return [];
-    return [[`${key}.${name}`, `sha256:${createHash('sha256').update(readFileSync(file)).digest('hex').slice(0, 12)}`]];
-  });
+const CODE = /^(.{1,200}\.(?:py|[cm]?[jt]s))(?::\w+)?$/;
+/** Above this many bytes a file counts by its size, since a corpus may take minutes to read. */
+const MOST_HASHED = 2 ** 28;
+
+/** The files that a plugin's options name, by the option's key. `fileOf` gives the path in an option's value, if it is one to hash. */
+async function namedFiles(members: readonly Member[], fileOf: (value: string, name: string) => string | undefined): Promise<Hashes> {
+  const hashes: Record<string, string> = {};
+  for (const { key, options } of members) {
+    for (const [name, value] of Object.entries(options)) {
+      const file = typeof value === 'string' ? fileOf(value, name) : undefined;
+      const stats = file === undefined ? undefined : await stat(file).catch(() => undefined);
+      if (!stats?.isFile()) continue;
+      hashes[`${key}.${name}`] = stats.size > MOST_HASHED ? `bytes:${stats.size}` : `sha256:${(await sha256Of(file!)).slice(0, 12)}`;
+    }
+  }
+  return hashes;
 }
 
-export async function stageFacts(graph: Graph, { train, test }: TaskSplits, runDir?: string): Promise<StageFacts> {
+/** All but the model. `own` leaves out the built-in plugins' code, which changes with each version. */
+export async function inputFacts(
+  graph: Graph,
+  splits: TaskSplits,
+): Promise<Pick<StageFacts, 'tasks' | 'plugins' | 'files'> & { own: Hashes }> {
   const { wiring } = graph;
-  const served = graph.slots.sampler?.served;
-  const members = SLOTS.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));
-  const own = members.map(({ plugin }) => [`${plugin.slot}/${plugin.name}`, codeHash(plugin)]);
+  const membersOf = (slots: typeof SLOTS): Member[] =>
+    slots.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));
+  const hashesOf = (some: readonly Member[]): Hashes =>
+    Object.fromEntries(some.map(({ plugin }) => [`${plugin.slot}/${plugin.name}`, codeHash(plugin)]));
+  const members = membersOf(SLOTS);
+  const code = await namedFiles(members, (value) => CODE.exec(value)?.[1]);
+  // The tasks' own hashes stand for the files that they are read from, and an interpreter is no input.
+  const isInput = (value: string, name: string): boolean => !CODE.test(value) && !/^((train|val|test)_|from$|python$)/.test(name);
+  const files = await namedFiles(membersOf(['env', 'agent', 'reward']), (value, name) => (isInput(value, name) ? value : undefined));
+  const { train, test, validation } = splits;
   return {
-    model: served ? { name: served.name } : await modelFacts(graph.modelFiles, runDir),
-    tasks: { train: splitFacts(train), test: splitFacts(test) },
-    plugins: Object.fromEntries([...own, ...members.flatMap(namedCode)]),
+    tasks: { train: splitFacts(train), test: splitFacts(test), ...(validation?.length && { validation: splitFacts(validation) }) },
+    plugins: { ...hashesOf(members), ...code },
+    files: Object.keys(files).length > 0 ? files : undefined,
+    own: { ...hashesOf(members.filter(({ plugin }) => pluginFiles.has(plugin))), ...code, ...files },
   };
 }
 
@@ -79,12 +105,15 @@ export function changesIn(now: StageFacts, then: StageFacts): string[] {
   if (differ(model.revision, old.revision)) changes.push(`the model ${model.name} is at commit ${model.revision}, not ${old.revision}`);
   if (differ(model.sha256, old.sha256)) changes.push(`the files of the model ${model.name} have changed`);
   if (differ(now.precision, then.precision)) changes.push(`the model computes in ${now.precision}, not ${then.precision}`);
-  for (const [split, noun] of [['train', 'training'], ['test', 'test']] as const) {
+  for (const [split, noun] of [['train', 'training'], ['validation', 'validation'], ['test', 'test']] as const) {
     const [here, there] = [now.tasks[split], then.tasks[split]];
-    if (here.sha256 !== there.sha256) changes.push(`the ${noun} tasks have changed (${here.count} now, ${there.count} then)`);
+    if (differ(here?.sha256, there?.sha256)) changes.push(`the ${noun} tasks have changed (${here!.count} now, ${there!.count} then)`);
   }
   for (const [name, hash] of Object.entries(now.plugins ?? {})) {
     if (differ(hash, then.plugins?.[name])) changes.push(`the code of the plugin ${name} has changed`);
+  }
+  for (const [key, hash] of Object.entries(now.files ?? {})) {
+    if (differ(hash, then.files?.[key])) changes.push(`the file that ${key} names has changed`);
   }
   return changes;
 }

@@ -1,5 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pick from 'lodash/pick.js';
 import sumBy from 'lodash/sumBy.js';
 import { CheckError, messageOf } from '../errors.js';
 import { jsonLines, writeJson } from '../files.js';
@@ -15,12 +16,18 @@ import type { Display } from './display.js';
 import { EpisodeStore } from './episodes.js';
 import { diskFull, METRICS, SUMMARY, type Claim, type Destination } from './folder.js';
 import { headlineOf } from './headline.js';
+import { Crashed } from './interrupt.js';
 import { LockFile, softwareChanges, type Lock } from './lock.js';
 import { Reporter } from './reporter.js';
 import { retain } from './retention.js';
-import { rewind } from './rewind.js';
-import { noEvaluations, type StageSummary, type Status, type Summary } from './summary.js';
+import { rewind, type Rewind } from './rewind.js';
+import { noEvaluations, type Progress, type StageSummary, type Status, type Summary } from './summary.js';
 import { TimeLimit } from './time-limit.js';
+
+const RATE = ['success_rate', 'interval', 'template_interval', 'mean_reward', 'reward_interval', 'episodes', 'masked'] as const;
+
+/** Milliseconds between looks at whether the report is due. */
+const HEARTBEAT = 5_000;
 
 export interface RunResult {
   /** The run folder. */
@@ -46,12 +53,15 @@ interface Past {
   /** Absent for a branch, whose time and warnings are its own. */
   readonly summary?: Summary;
   readonly checkpoint?: Checkpoint;
+  /** The checkpoints after that one. */
+  readonly damaged?: readonly DamagedCheckpoint[];
   readonly changes?: readonly (Difference & { readonly stage: string })[];
 }
 
 /** All that is kept of one run. A new run's folder is made when its first stage is ready. */
 export class RunRecord {
   stages: StageSummary[] = [];
+  progress: Progress | undefined;
   /** Shared by its stages. */
   readonly encodedImages = encodedImages();
   readonly timeLimit: TimeLimit;
@@ -65,6 +75,8 @@ export class RunRecord {
   private past: Past = {};
   private claim: Claim | undefined;
   private opened: Folder | undefined;
+  private rewinding: Rewind | undefined;
+  private hasEnded = false;
 
   constructor(
     readonly recipe: Recipe,
@@ -78,9 +90,13 @@ export class RunRecord {
     this.signal = AbortSignal.any([this.timeLimit.signal, ...(signal ? [signal] : [])]);
   }
 
+  /** Its first use makes the folder, or takes a resumed run's back to its checkpoint. */
   get folder(): Folder {
+    if (this.opened) return this.opened;
     const dir = this.claimFolder();
-    this.opened ??= { dir, lock: new LockFile(dir, this.recipe, this.past.lock), episodes: new EpisodeStore(dir) };
+    this.rewinding?.apply();
+    this.opened = { dir, lock: new LockFile(dir, this.recipe, this.past.lock), episodes: new EpisodeStore(dir) };
+    if (this.rewinding) this.settleCheckpoints(this.past.damaged ?? []);
     return this.opened;
   }
 
@@ -95,27 +111,20 @@ export class RunRecord {
     for (const change of softwareChanges(lock)) this.warnOfChange('', change);
   }
 
-  /** Makes the folder, and this record, what they were at a checkpoint. */
+  /** Makes this record what it was at a checkpoint. The folder follows once the run writes to it. */
   continueFrom(past: Past): void {
     const { lock = {}, checkpoint, changes = [] } = (this.past = past);
-    const dir = this.claimFolder();
     const step = checkpoint?.record.step ?? 0;
     this.compareWith({ ...lock, changes: [...(lock.changes ?? []), ...changes.map((change) => ({ step, ...change }))] });
-    this.rewindTo(dir, checkpoint, new Set(changes.map(({ stage }) => stage)));
+    this.rewinding = this.recall(checkpoint, new Set(changes.map(({ stage }) => stage)));
   }
 
-  rewindTo(dir: string, checkpoint: Checkpoint | undefined, changed: ReadonlySet<string> = new Set()): void {
-    this.stages = rewind(dir, this.recipe, checkpoint, changed);
-    const found = checkpointsOf(dir);
-    for (const stage of this.recipe.stages) {
-      this.checkpoints.set(
-        stage.name,
-        found.filter(({ record }) => record.stage === stage.name),
-      );
-      if (this.summaryOf(stage)) this.keepCheckpoints(stage);
-    }
-    if (this.opened) this.opened = { ...this.opened, episodes: new EpisodeStore(dir) };
-    this.writeSummary();
+  /** Takes a run that is under way back to a checkpoint. */
+  rewindTo(checkpoint: Checkpoint | undefined, damaged: readonly DamagedCheckpoint[]): void {
+    const { folder } = this;
+    this.recall(checkpoint, new Set()).apply();
+    this.opened = { ...folder, episodes: new EpisodeStore(folder.dir) };
+    this.settleCheckpoints(damaged);
   }
 
   summaryOf({ name }: Pick<Stage, 'name'>): StageSummary | undefined {
@@ -147,58 +156,59 @@ export class RunRecord {
     this.warn(stage, change, `since the run's lock file was written, ${change}`);
   }
 
-  warnOfDamage(damaged: readonly DamagedCheckpoint[]): void {
-    for (const each of damaged) {
-      this.warn(
-        '',
-        each.dir,
-        `${pathInRun(each)} is damaged: ${each.finding}\n  it now has damaged- before its name, and its steps are taken again`,
-      );
-    }
-  }
-
   appendMetrics(line: object): void {
     appendFileSync(join(this.folder.dir, METRICS), jsonLines([{ format: 1, ...line }]));
   }
 
   writeSummary(status: Status = 'running', error?: string): Summary {
+    const { dir } = this.folder;
     const earlier = this.past.summary;
     const result = this.summaryOf(this.resultStage);
+    const made = result?.eval ?? noEvaluations();
+    const isEvaluation = this.past.lock?.evaluated !== undefined;
     const summary: Summary = {
       format: 2,
       recipe: this.recipe.name,
       status,
       error: error && withoutPasswords(error),
       written_at: new Date().toISOString(),
-      headline: headlineOf(this.resultStage.config.checkpointing.metric_name, result?.eval ?? noEvaluations()),
+      progress: status === 'running' ? this.progress : undefined,
+      headline: headlineOf(this.resultStage.config.checkpointing.metric_name, made),
       steps: sumBy(this.stages, (stage) => stage.steps),
+      planned_steps: isEvaluation ? 0 : sumBy(this.recipe.stages, ({ config }) => config.grpo.max_num_steps),
       optimizer_updates: sumBy(this.stages, (stage) => stage.optimizer_updates),
       wall_seconds: Math.round(((earlier?.wall_seconds ?? 0) + secondsSince(this.start)) * 1000) / 1000,
       best: result?.best ?? null,
-      eval: result?.eval ?? noEvaluations(),
+      eval: { ...(isEvaluation && pick(made.after ?? made.before, RATE)), ...made },
       stages: this.stages,
       paper_differences: differencesFromPaper(comparedConfig(this.recipe, this.resultStage)),
       warnings: [...new Set([...(earlier?.warnings ?? []), ...[...this.warnings.values()].map(({ message }) => message)])],
     };
-    writeJson(join(this.folder.dir, SUMMARY), summary);
-    flush(join(this.folder.dir, SUMMARY));
+    writeJson(join(dir, SUMMARY), summary);
+    flush(join(dir, SUMMARY));
     return summary;
   }
 
   /** Rewrites the summary and the report, unless that was done a moment ago. */
   async refresh(): Promise<void> {
-    if (!this.reporter.isDue()) return;
-    this.writeSummary();
-    await this.reporter.write(this.folder.dir);
+    if (!this.opened || this.hasEnded || !this.reporter.isDue()) return;
+    await this.reporter.write(this.opened.dir, () => void (this.hasEnded || this.writeSummary()));
   }
 
   /** Does the run's work, and writes how it ended, whichever way that is. `advice` is printed if it has a folder and did not complete. */
   async conclude(work: () => Promise<void>, advice?: (dir: string) => string): Promise<RunResult> {
-    const exiting = (): void => void (this.signal.aborted && this.writeEnding(this.signal.reason));
+    const exiting = (code: number): void => {
+      if (!this.hasEnded)
+        this.writeEnding(this.signal.aborted ? this.signal.reason : `the process exited with code ${code} during the run`);
+    };
     process.on('exit', exiting);
+    // A step may take hours, and a report that is old says that its run has died.
+    const heartbeat = setInterval(() => void this.refresh(), HEARTBEAT).unref();
     try {
       await work();
-      return { dir: this.folder.dir, summary: this.writeSummary('completed') };
+      const summary = this.writeSummary('completed');
+      this.hasEnded = true;
+      return { dir: this.folder.dir, summary };
     } catch (error) {
       // Ctrl-C reaches the child processes too, and their deaths are then not the cause.
       const cause: unknown = this.signal.aborted ? this.signal.reason : isDiskFull(error) ? diskFull(this.opened?.dir) : error;
@@ -206,6 +216,7 @@ export class RunRecord {
       if (this.opened && advice) this.display.note(advice(this.opened.dir));
       throw cause;
     } finally {
+      clearInterval(heartbeat);
       if (this.opened) await this.reporter.write(this.opened.dir);
       process.off('exit', exiting);
       this.timeLimit.cancel();
@@ -215,11 +226,12 @@ export class RunRecord {
   }
 
   statusAfter(error: unknown): 'interrupted' | 'stopped' | 'failed' {
-    if (this.signal.aborted) return 'interrupted';
+    if (this.signal.aborted) return this.signal.reason instanceof Crashed ? 'failed' : 'interrupted';
     return error instanceof CheckError ? 'stopped' : 'failed';
   }
 
-  private claimFolder(): string {
+  /** Makes the folder, but no file of the run's. */
+  claimFolder(): string {
     if (!this.claim) {
       this.claim = this.destination.claim();
       this.display.note(`run folder: ${this.claim.dir}`);
@@ -227,7 +239,26 @@ export class RunRecord {
     return this.claim.dir;
   }
 
+  private recall(checkpoint: Checkpoint | undefined, changed: ReadonlySet<string>): Rewind {
+    const dir = this.claimFolder();
+    const rewinding = rewind(dir, this.recipe, checkpoint, changed);
+    this.stages = rewinding.stages;
+    const found = checkpointsOf(dir).filter(({ record }) => record.step <= (checkpoint?.record.step ?? 0));
+    for (const { name } of this.recipe.stages) this.checkpoints.set(name, found.filter(({ record }) => record.stage === name));
+    return rewinding;
+  }
+
+  private settleCheckpoints(damaged: readonly DamagedCheckpoint[]): void {
+    for (const each of damaged) {
+      const outcome = 'it now has damaged- before its name, and its steps are taken again';
+      this.warn('', each.dir, `${pathInRun(each)} is damaged: ${each.finding}\n  ${outcome}`);
+    }
+    for (const stage of this.recipe.stages) if (this.summaryOf(stage)) this.keepCheckpoints(stage);
+    this.writeSummary();
+  }
+
   private writeEnding(cause: unknown): void {
+    this.hasEnded = true;
     try {
       if (this.opened) this.writeSummary(this.statusAfter(cause), messageOf(cause));
     } catch (error) {

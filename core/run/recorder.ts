@@ -2,23 +2,30 @@ import type { Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
 import type { BatchPlan } from '../train/batch.js';
 import { outcomeOf } from '../train/evaluation.js';
-import { compare, summarize, type Evaluation, type Outcome } from '../train/figures.js';
+import { summarize, type Evaluation } from '../train/figures.js';
 import type { Moment, Recorder } from '../train/loop.js';
 import type { StepMetrics } from '../train/metrics.js';
 import { secondsSince, type Trainer } from '../train/trainer.js';
 import type { Episode } from '../train/types.js';
-import { measuredAlike } from './earlier.js';
 import { evaluationName } from './episodes.js';
+import { dropUnlike, originOf, pairUp, type Settings } from './evaluations.js';
+import { headlineOf } from './headline.js';
 import { Loggers } from './loggers.js';
 import { readMetrics } from './metrics-file.js';
+import type { StageFacts } from './provenance.js';
 import type { RunRecord } from './record.js';
+import { evaluationText } from './result-text.js';
+import { validationValue } from './retention.js';
 import type { Saver } from './saver.js';
 import { noEvaluations, type StageSummary } from './summary.js';
-import { counted, duration, planText, rateText, stepText } from './text.js';
+import { duration, planText, stepText } from './text.js';
 
-function arePaired(before: readonly Outcome[], after: readonly Outcome[]): boolean {
-  const keys = (outcomes: readonly Outcome[]): string => JSON.stringify(outcomes.map(({ task, corruptions }) => [task, corruptions]));
-  return keys(before) === keys(after);
+export interface StageStart {
+  /** For the lock file. Absent where the stage's are on record. */
+  readonly facts?: StageFacts;
+  readonly settings: Settings;
+  /** A plugin's state changes while episodes are played. */
+  readonly changesInRollouts: boolean;
 }
 
 /** Sends one stage's results to the run folder and the display. Steps are numbered over the whole run. */
@@ -27,7 +34,7 @@ export class StageRecorder implements Recorder {
   readonly done: number;
   /** Whether the work under way can be dropped at once, and the last step still be saved. Otherwise a stop waits until it can. */
   droppable = true;
-  readonly loggers: Loggers;
+  loggers: Loggers | undefined;
   private readonly summary: StageSummary;
   private readonly earlierSteps: number;
   private readonly sampled: boolean;
@@ -40,8 +47,7 @@ export class StageRecorder implements Recorder {
     private readonly stage: Stage,
     private readonly trainer: Trainer,
     private readonly saver: Saver,
-    /** A plugin's state changes while episodes are played. */
-    private readonly changesInRollouts: boolean,
+    private readonly start: StageStart,
   ) {
     const fresh = { name: stage.name, steps: 0, optimizer_updates: 0, checkpoint: null, best: null, eval: noEvaluations() };
     if (!run.summaryOf(stage)) run.stages.push(fresh);
@@ -49,17 +55,27 @@ export class StageRecorder implements Recorder {
     this.done = this.summary.steps;
     this.earlierSteps = run.stages.slice(0, run.stages.indexOf(this.summary)).reduce((sum, { steps }) => sum + steps, 0);
     this.sampled = trainer.slots.objective.learnsFrom === 'rollouts';
+  }
+
+  /** The first to write in the run folder. An evaluation has no `plan`. */
+  begin(plan?: BatchPlan): void {
+    const { run, stage, trainer } = this;
+    const { facts, settings } = this.start;
+    const { dir, lock } = run.folder;
+    for (const change of facts ? lock.addStage(stage.name, facts) : []) run.warnOfChange(stage.name, change);
+    if (dropUnlike(this.summary.eval, settings.test)) {
+      run.display.note(`${stage.name}: an evaluation on record was not made with these tasks and settings, so it will be made again`);
+    }
+    this.report('training', this.done, plan ? trainer.config.grpo.max_num_steps : 0);
     run.writeSummary();
-    const logged = { dir: run.folder.dir, recipe: run.recipe.name, stage: stage.name, config: shownConfig(run.recipe, stage) };
-    this.loggers = new Loggers(trainer, { ...logged, step: this.earlierSteps + this.done });
+    const logged = { dir, recipe: run.recipe.name, stage: stage.name, config: shownConfig(run.recipe, stage) };
+    // A `before` that is made late has no place in a logger's order of steps.
+    if (facts) this.loggers = new Loggers(trainer, { ...logged, step: this.earlierSteps + this.done });
+    if (plan) run.display.note(planText(plan, trainer.config, this.sampled));
   }
 
   history(): StepMetrics[] {
     return this.done > 0 ? readMetrics(this.run.folder.dir).filter(({ stage }) => stage === this.stage.name) : [];
-  }
-
-  plan(plan: BatchPlan): void {
-    this.run.display.note(planText(plan, this.trainer.config, this.sampled));
   }
 
   has(moment: Moment): boolean {
@@ -69,43 +85,51 @@ export class StageRecorder implements Recorder {
 
   entering(phase: 'rollouts' | 'learning'): void {
     this.trainingStart ??= performance.now();
+    this.report('training', this.summary.steps, this.trainer.config.grpo.max_num_steps);
     if (phase === 'rollouts') this.run.timeLimit.expect(this.lastStepSeconds);
     if (phase === 'rollouts' || this.droppable) this.stopIfAsked();
-    this.droppable = phase === 'rollouts' && !this.changesInRollouts;
+    this.droppable = phase === 'rollouts' && !this.start.changesInRollouts;
     if (!this.droppable) this.saver.leaveBoundary();
   }
 
   evaluating(moment: Moment, finished: number, total: number): void {
+    this.report(this.activityOf(moment), finished, total);
     if (finished === 0) {
       this.stopIfAsked();
       this.droppable = true;
+      void this.run.refresh();
     }
     if (finished < total) this.run.display.status(this.evaluationLabel(moment), finished, total, `${finished}/${total}`);
   }
 
   async evaluated(moment: Moment, episodes: readonly Episode[]): Promise<void> {
-    const { stage, config, policy, signal } = this.trainer;
+    const { run, stage, summary } = this;
+    const { config, policy, signal } = this.trainer;
     signal.throwIfAborted();
     this.droppable = false;
-    const name = evaluationName(stage, typeof moment === 'number' ? this.earlierSteps + moment : moment);
+    const isPeriodic = typeof moment === 'number';
+    const name = evaluationName(stage.name, isPeriodic ? this.earlierSteps + moment : moment);
+    const origin = originOf(run, stage);
     const outcomes = episodes.map(outcomeOf);
-    const evaluation = { ...summarize(outcomes), split: 'test', left_out: 0, trained_on: 0 } as const;
-    await this.run.folder.episodes.writeEvaluation(name, episodes, config.run.keep_eval_episodes, policy.chat);
-    this.run.folder.episodes.writeLines(`${name}.outcomes`, outcomes);
+    const evaluation: Evaluation = { ...summarize(outcomes), ...this.start.settings[isPeriodic ? 'periodic' : 'test'] };
+    const compared = moment === 'after' && origin ? evaluationName(summary.eval.before ? stage.name : origin.name, 'before') : undefined;
+    await run.folder.episodes.writeEvaluation(name, episodes, config.run.keep_eval_episodes, policy.chat, compared);
+    run.folder.episodes.writeLines(`${name}.outcomes`, outcomes);
     this.limitEpisodes();
 
-    if (typeof moment === 'number') this.summary.eval.periodic.push({ step: this.earlierSteps + moment, ...evaluation });
-    else this.summary.eval[moment] = evaluation;
-    if (moment === 'after' && !this.has('before')) this.inheritBefore(outcomes);
-    if (moment === 'after' && this.has('before')) this.compareWithBefore(outcomes);
-    this.loggers.log(this.earlierSteps + this.summary.steps, 'eval', evaluation);
-    if (typeof moment === 'number' && this.isBest(evaluation)) await this.saver.save();
-    this.run.keepCheckpoints(this.stage);
-    this.run.writeSummary();
-    this.run.display.finish(
-      `${this.evaluationLabel(moment)}  success ${rateText(evaluation)} in ${counted(evaluation.episodes, 'episode')}`,
+    const isBest = isPeriodic && this.isBest(evaluation);
+    const isOfEarlier = moment === 'before' && !this.start.facts && origin !== stage;
+    if (isPeriodic) summary.eval.periodic.push({ step: this.earlierSteps + moment, ...evaluation });
+    else summary.eval[moment] = isOfEarlier ? { ...evaluation, measured_in: origin!.name } : evaluation;
+    if (!isPeriodic) pairUp(run, stage);
+    this.loggers?.log(this.earlierSteps + summary.steps, evaluation.split === 'test' ? 'eval' : 'val', evaluation);
+    if (isBest) await this.saver.save();
+    run.keepCheckpoints(stage);
+    run.writeSummary();
+    run.display.finish(
+      `${this.evaluationLabel(moment)}  ${evaluationText(evaluation, headlineOf(config.checkpointing.metric_name, summary.eval))}`,
     );
-    await this.run.refresh();
+    await run.refresh();
   }
 
   async stepped(
@@ -120,13 +144,14 @@ export class StageRecorder implements Recorder {
     await this.run.folder.episodes.write(`step-${step}`, kept, policy.chat, this.sampled ? advantages : undefined);
     this.limitEpisodes();
     this.run.appendMetrics({ step, stage, stage_step: stageStep, ...metrics });
-    this.loggers.log(step, 'train', metrics);
+    this.loggers?.log(step, 'train', metrics);
     this.summary.steps = stageStep;
     this.summary.optimizer_updates += metrics.optimizer_updates;
     this.lastStepSeconds = Number(metrics.step_seconds);
     this.checkMetricName(metrics);
 
     const steps = config.grpo.max_num_steps;
+    this.report('training', stageStep, steps);
     const elapsed = secondsSince(this.trainingStart!);
     const left = (elapsed * (steps - stageStep)) / (stageStep - this.done);
     const time = stageStep < steps ? `${duration(left)} left` : `in ${duration(elapsed)}`;
@@ -141,30 +166,19 @@ export class StageRecorder implements Recorder {
 
   private isBest(evaluation: Evaluation): boolean {
     const { metric_name: metric, higher_is_better: higher } = this.trainer.config.checkpointing;
-    const value = metric?.startsWith('val:') ? evaluation[metric.slice('val:'.length) as 'success_rate' | 'mean_reward'] : null;
-    const best = this.summary.best?.value;
-    return value !== null && (best === undefined || (higher ? value >= best : value <= best));
+    const value = validationValue(evaluation, metric);
+    const rivals = this.summary.eval.periodic.filter(({ protocol }) => protocol === evaluation.protocol);
+    const earlier = rivals.flatMap((each) => validationValue(each, metric) ?? []);
+    return value !== undefined && earlier.every((other) => (higher ? value >= other : value <= other));
+  }
+
+  private report(activity: string, finished: number, total: number): void {
+    this.run.progress = { stage: this.stage.name, activity, finished, total };
   }
 
   private stopIfAsked(): void {
     this.run.signal.throwIfAborted();
     this.trainer.signal.throwIfAborted();
-  }
-
-  /** A stage with no evaluation before training is measured from where its line began, if that was measured in the same way. */
-  private inheritBefore(after: readonly Outcome[]): void {
-    const { run, stage } = this;
-    const origin = measuredAlike(run.recipe, stage).find((each) => run.summaryOf(each)?.eval.before);
-    const before = origin && run.folder.episodes.outcomes(evaluationName(origin.name, 'before'));
-    if (!before || !arePaired(before, after)) return;
-    run.folder.episodes.writeLines(`${evaluationName(stage.name, 'before')}.outcomes`, before);
-    this.summary.eval.before = run.summaryOf(origin)!.eval.before;
-  }
-
-  private compareWithBefore(after: readonly Outcome[]): void {
-    const before = this.run.folder.episodes.outcomes(evaluationName(this.stage.name, 'before'));
-    if (before && arePaired(before, after)) this.summary.eval.gain = compare(before, after);
-    else this.trainer.warn('unpaired', `no gain is given: the evaluation before training ${before ? 'was of other episodes' : 'is lost'}`);
   }
 
   private limitEpisodes(): void {
@@ -187,7 +201,12 @@ export class StageRecorder implements Recorder {
     );
   }
 
+  private activityOf(moment: Moment): string {
+    if (typeof moment !== 'number') return `evaluation ${moment} training`;
+    return `${this.start.settings.periodic.split === 'test' ? 'evaluation' : 'validation'} at step ${moment}`;
+  }
+
   private evaluationLabel(moment: Moment): string {
-    return `${this.trainer.stage}: evaluation ${typeof moment === 'number' ? `at step ${moment}` : `${moment} training`}`;
+    return `${this.trainer.stage}: ${this.activityOf(moment)}`;
   }
 }

@@ -1,12 +1,14 @@
 import { join } from 'node:path';
+import clamp from 'lodash/clamp.js';
 import { messageOf } from '../errors.js';
 import { writeAtomically } from '../files.js';
 import type { PictureCache } from '../report/episodes.js';
 import { inTurn } from '../turns.js';
 import { REPORT } from './folder.js';
 
-/** Milliseconds between two reports of a run that is going, and the most of its time that they may take. */
+/** Milliseconds between two reports of a run that is going, and the share of its time that they should take at most. */
 const INTERVAL = 15_000;
+const LONGEST_INTERVAL = 60_000;
 const SHARE = 0.02;
 
 /** Keeps a run's `report.html` up to date. A failure to do so is a warning. */
@@ -21,16 +23,19 @@ export class Reporter {
     return performance.now() >= this.due;
   }
 
-  write(dir: string): Promise<void> {
+  /** `prepare` brings the folder up to date first. */
+  write(dir: string, prepare?: () => void): Promise<void> {
+    this.due = Infinity;
     return this.turn(async () => {
       const start = performance.now();
       try {
+        prepare?.();
         const [{ reportOf }, { readRuns }] = await Promise.all([import('../report/index.js'), import('../report/read.js')]);
         writeAtomically(join(dir, REPORT), await reportOf(readRuns([dir]), this.pictures));
       } catch (error) {
         this.warn(`${REPORT} could not be written: ${messageOf(error)}`);
       }
-      this.due = performance.now() + Math.max(INTERVAL, (performance.now() - start) / SHARE);
+      this.due = performance.now() + clamp((performance.now() - start) / SHARE, INTERVAL, LONGEST_INTERVAL);
     });
   }
 }

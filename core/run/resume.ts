@@ -84,13 +84,13 @@ async function reopen(
   overrides: readonly string[],
   load: Load,
   checkpoint: Checkpoint | undefined,
-): Promise<{ recipe: Recipe; changes: StageDifference[]; isSame: boolean }> {
+): Promise<{ recipe: Recipe; own: Recipe; changes: StageDifference[]; isSame: boolean }> {
   const own = await load(join(dir, LOCK), []);
   const recipe = overrides.length > 0 ? await load(join(dir, LOCK), overrides) : own;
   const changes = changesOf(recipe, own);
   if (checkpoint) await checkChanges(recipe, own, changes, checkpoint);
   const names = ({ stages }: Recipe): string => stages.map(({ name, from }) => `${name}<${from}`).join();
-  return { recipe, changes, isSame: changes.length === 0 && names(recipe) === names(own) };
+  return { recipe, own, changes, isSame: changes.length === 0 && names(recipe) === names(own) };
 }
 
 function announce(display: Display, { stages }: Recipe, changes: readonly StageDifference[]): void {
@@ -116,7 +116,7 @@ async function resumeHeld(dir: string, overrides: readonly string[], load: Load,
   const display = new Display(options.progress);
   const summary = readSummary(dir);
   const { checkpoint, damaged } = await lastWhole(dir);
-  const { recipe, changes, isSame } = await reopen(dir, overrides, load, checkpoint);
+  const { recipe, own, changes, isSame } = await reopen(dir, overrides, load, checkpoint);
   const given = recipe.config.run.dir;
   if (given !== null && resolve(given) !== dir) {
     throw new InputError('a run is resumed in its own folder, so run.dir cannot be set\n  branch into another with --from <checkpoint>');
@@ -136,11 +136,11 @@ async function resumeHeld(dir: string, overrides: readonly string[], load: Load,
 
   announce(display, recipe, changes);
   const run = new RunRecord(recipe, { claim: () => ({ dir, release() {} }) }, display, options.signal, recipe.stages.at(-1)!);
-  return trainStages(run, () => {
-    run.continueFrom({ lock: readLockFile(join(dir, LOCK)).lock, summary, checkpoint, changes });
-    run.warnOfDamage(damaged);
+  const prepare = (): void => {
+    run.continueFrom({ lock: readLockFile(join(dir, LOCK)).lock, summary, checkpoint, damaged, changes });
     display.note(`resuming from ${checkpoint ? pathInRun(checkpoint) : 'the start, since no checkpoint was saved'}`);
-  });
+  };
+  return trainStages(run, prepare, own);
 }
 
 /** Goes on with the run in a folder, from its last whole checkpoint. A run that has finished is left as it is. */
@@ -161,7 +161,7 @@ export async function resumeRun(path: string, overrides: readonly string[], load
 export async function branchRun(path: string, overrides: readonly string[], load: Load, options: RunOptions = {}): Promise<RunResult> {
   const display = new Display(options.progress);
   const { runDir, checkpoint } = await locateCheckpoint(path, display);
-  const { recipe, changes } = await reopen(runDir, overrides, load, checkpoint);
+  const { recipe, own, changes } = await reopen(runDir, overrides, load, checkpoint);
   const last = recipe.stages.at(-1)!;
   if (checkpoint.record.step === stepsBefore(recipe, last) + last.config.grpo.max_num_steps) {
     const key = `${recipe.stages.length > 1 ? `stages.${last.name}.` : ''}grpo.max_num_steps`;
@@ -172,8 +172,9 @@ export async function branchRun(path: string, overrides: readonly string[], load
   announce(display, recipe, changes);
   const destination = branchDestination(newDestination(recipe.config.run.dir, 'runs', recipe.name), runDir, recipe, checkpoint);
   const run = new RunRecord(recipe, destination, display, options.signal, last);
-  return trainStages(run, () => {
+  const prepare = (): void => {
     run.continueFrom({ lock: { ...readLockFile(join(runDir, LOCK)).lock, branched_from: checkpoint.dir }, checkpoint, changes });
     display.note(`branching from ${checkpoint.dir}`);
-  });
+  };
+  return trainStages(run, prepare, own);
 }

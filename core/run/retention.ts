@@ -1,16 +1,22 @@
 import orderBy from 'lodash/orderBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
+import type { Evaluation } from '../train/figures.js';
 import { pathInRun, removeCheckpoint, type Checkpoint } from './checkpoints.js';
-import type { StageSummary } from './summary.js';
+import type { Headline, StageSummary } from './summary.js';
 
-/** Undefined where `metric` was not measured at the checkpoint's step. */
-function valueOf({ record }: Checkpoint, metric: string | null, { eval: evaluations, steps }: StageSummary): number | undefined {
-  if (metric === null) return undefined;
-  const name = metric.slice(metric.indexOf(':') + 1);
-  if (metric.startsWith('train:')) return record.metrics && Object.hasOwn(record.metrics, name) ? record.metrics[name] : undefined;
-  const periodic = evaluations.periodic.find(({ step }) => step === record.step);
-  const evaluation = periodic ?? (record.stage_step === steps ? evaluations.after : null);
-  return evaluation?.[name as 'success_rate' | 'mean_reward'] ?? undefined;
+/** Undefined unless `metric` is a `val:` figure and the evaluation is of validation tasks: test tasks choose nothing. */
+export function validationValue(evaluation: Evaluation, metric: string | null): number | undefined {
+  if (evaluation.split !== 'validation' || !metric?.startsWith('val:')) return undefined;
+  return evaluation[metric.slice('val:'.length) as Headline] ?? undefined;
+}
+
+/** Undefined where `metric` was not measured at the checkpoint's step, or not in the way that it is now. */
+function valueOf({ record }: Checkpoint, metric: string | null, { eval: { periodic } }: StageSummary): number | undefined {
+  const name = metric?.startsWith('train:') ? metric.slice('train:'.length) : undefined;
+  if (name !== undefined) return record.metrics && Object.hasOwn(record.metrics, name) ? record.metrics[name] : undefined;
+  const latest = periodic.findLast(({ split }) => split === 'validation');
+  const evaluation = periodic.find(({ step, protocol }) => step === record.step && protocol === latest?.protocol);
+  return evaluation && validationValue(evaluation, metric);
 }
 
 /**
@@ -25,7 +31,11 @@ export function retain(checkpoints: readonly Checkpoint[], settings: RecipeConfi
   const ranked = orderBy(rated, [merit, ({ each }) => each.record.step], ['desc', 'desc']);
   const [best] = ranked;
   const regular = ranked.filter((entry) => !entry.each.record.recovery || (entry === best && best.value !== undefined));
-  const kept = new Set([last, ...regular.slice(0, most ?? Infinity).map(({ each }) => each)]);
+  // The first release kept checkpoints for their figures on the test tasks. Those rank nothing now, which is no reason to delete them.
+  const released = checkpoints.filter(({ record }) =>
+    summary.eval.periodic.some(({ step, protocol }) => step === record.step && !protocol),
+  );
+  const kept = new Set([last, ...released, ...regular.slice(0, most ?? Infinity).map(({ each }) => each)]);
   for (const checkpoint of checkpoints) if (!kept.has(checkpoint)) removeCheckpoint(checkpoint.dir);
 
   summary.checkpoint = last ? pathInRun(last) : null;

@@ -22,10 +22,10 @@ export function stepsBefore({ stages }: Recipe, stage: Stage): number {
   return sumBy(stages.slice(0, stages.indexOf(stage)), ({ config }) => config.grpo.max_num_steps);
 }
 
-/** Cuts `metrics.jsonl` after `step`, and gives the lines that are left. A line without its end was cut by a kill. */
-function cutMetrics(dir: string, step: number): Line[] {
+/** The lines of `metrics.jsonl` up to `step`, and their bytes. A line without its end was cut by a kill. */
+function metricsUpTo(dir: string, step: number): { lines: Line[]; length?: number } {
   const file = join(dir, METRICS);
-  if (!existsSync(file)) return [];
+  if (!existsSync(file)) return { lines: [] };
   // It refuses a later format, before anything is cut.
   readMetrics(dir);
   const bytes = readFileSync(file);
@@ -41,8 +41,7 @@ function cutMetrics(dir: string, step: number): Line[] {
       // A spoilt line must not take the sound ones after it along.
     }
   }
-  truncateSync(file, length);
-  return lines;
+  return { lines, length };
 }
 
 /** A checkpoint after the one to go on from is damaged. It is kept, under a name that nothing reads. */
@@ -77,15 +76,21 @@ function removeLaterEpisodes(dir: string, step: number, stages: readonly StageSu
   }
 }
 
+export interface Rewind {
+  readonly stages: StageSummary[];
+  /** Until this is called, the folder is as it was. */
+  apply(): void;
+}
+
 /**
  * Gives the summaries of the stages that had begun at `checkpoint`, or at the start without one. Evaluations of those very weights stay,
  * though they were made later, unless their stage has taken no step yet and is among those whose settings have `changed`.
  */
-export function rewind(dir: string, recipe: Recipe, checkpoint: Checkpoint | undefined, changed: ReadonlySet<string>): StageSummary[] {
+export function rewind(dir: string, recipe: Recipe, checkpoint: Checkpoint | undefined, changed: ReadonlySet<string>): Rewind {
   const step = checkpoint?.record.step ?? 0;
   const recorded = readSummary(dir)?.stages ?? [];
-  const lines = cutMetrics(dir, step);
-  setAside(dir, step);
+  const { lines, length } = metricsUpTo(dir, step);
+  const extended: string[] = [];
   const reached = recipe.stages.findIndex(({ name }) => name === checkpoint?.record.stage);
 
   const stages: StageSummary[] = [];
@@ -104,13 +109,20 @@ export function rewind(dir: string, recipe: Recipe, checkpoint: Checkpoint | und
       } else if (!periodic.some((each) => each.step === step)) {
         // The stage has been extended, so what was its end is now one step among others.
         evaluations.periodic.push({ step, ...after });
-        renameEvaluation(dir, evaluationName(name, 'after'), evaluationName(name, step));
+        extended.push(name);
       }
     }
     const updates = sumBy(lines, (line) => (line.stage === name ? line.optimizer_updates : 0));
     stages.push({ ...old, name, steps, optimizer_updates: updates, checkpoint: null, best: null, eval: evaluations });
   }
-  removeLaterEpisodes(dir, step, stages);
-  for (const { name } of recipe.stages.slice(stages.length)) rmSync(generatedFile(dir, name), { force: true });
-  return stages;
+  // The run adds to `stages` and drops evaluations from it.
+  const kept = structuredClone(stages);
+  const apply = (): void => {
+    if (length !== undefined) truncateSync(join(dir, METRICS), length);
+    setAside(dir, step);
+    for (const name of extended) renameEvaluation(dir, evaluationName(name, 'after'), evaluationName(name, step));
+    removeLaterEpisodes(dir, step, kept);
+    for (const { name } of recipe.stages.slice(kept.length)) rmSync(generatedFile(dir, name), { force: true });
+  };
+  return { stages, apply };
 }

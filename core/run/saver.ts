@@ -11,6 +11,7 @@ import { flush } from './disk.js';
 import { METRICS } from './folder.js';
 import { savePlugins, type Instances } from './plugin-state.js';
 import type { RunRecord } from './record.js';
+import { writeTrainedOn } from './trained-on.js';
 
 interface Step {
   readonly step: number;
@@ -31,6 +32,7 @@ export class Saver {
     private readonly policy: Policy,
     private readonly instances: Instances,
     private readonly prompt: Fingerprint | undefined,
+    private readonly trainedOn: ReadonlySet<string>,
   ) {}
 
   async stepped(step: Step): Promise<void> {
@@ -61,6 +63,7 @@ export class Saver {
     const checkpoint = await saveCheckpoint(run.folder.dir, facts, this.start, async (dir) => {
       await this.policy.save(dir, { dtype: stage.config.checkpointing.dtype });
       await savePlugins(this.instances, dir);
+      writeTrainedOn(dir, this.trainedOn);
     });
     this.lastSave = performance.now();
     run.keepCheckpoints(stage, checkpoint);

@@ -5,24 +5,27 @@ import { messageOf } from '../errors.js';
 import { openModel } from '../hub/index.js';
 import { fitting, planMemory, useIn } from '../memory/plan.js';
 import { Graph } from '../plugin/graph.js';
-import { localPolicy } from '../policy/local.js';
+import { chatOf, localPolicy } from '../policy/local.js';
 import type { Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
-import { refuseEmptySplits } from '../train/findings.js';
 import type { Trainer } from '../train/trainer.js';
 import type { TaskSplits } from '../train/types.js';
 import { untilAborted } from './abort.js';
 import { carriedOver } from './carry.js';
 import { pathInRun, type ModelSource } from './checkpoints.js';
 import { noticesOf } from './display.js';
+import { settingsOf } from './evaluations.js';
 import { promptFingerprint, promptMismatch } from './fingerprint.js';
 import { runContext, type Host } from './frozen.js';
 import { changesInRollouts, restorePlugins } from './plugin-state.js';
-import { stageFacts } from './provenance.js';
+import { protocolOf } from './protocol.js';
+import { inputFacts, modelFacts } from './provenance.js';
 import type { RunRecord } from './record.js';
 import { StageRecorder } from './recorder.js';
 import { Saver } from './saver.js';
-import { counted } from './text.js';
+import { tasksOf } from './stage-tasks.js';
+import type { Survey } from './survey.js';
+import { counted, splitsText } from './text.js';
 
 /** How long plugins get to stop, in milliseconds. What is left then is killed by their exit handlers. */
 const GRACE = 15_000;
@@ -34,24 +37,40 @@ interface Started {
   readonly saver: Saver;
 }
 
-/** Starts a stage's plugins and loads its policy from `source`, and then from the stage's last checkpoint if it has one. */
-async function start({ run, stage, signal, evaluation }: Host, source: ModelSource, graph: Graph): Promise<Started> {
+export type StageWork = (trainer: Trainer, splits: TaskSplits, recorder: StageRecorder) => Promise<void>;
+
+export interface StageOptions {
+  readonly survey: Survey;
+  readonly evaluation?: Host['evaluation'];
+  /** Leaves the stage's own checkpoints aside, to measure the weights that it started from. */
+  readonly fromStart?: boolean;
+}
+
+/**
+ * Starts a stage's plugins and loads its policy from `source`, and then from the stage's last checkpoint if it has one.
+ * It writes nothing in the run folder but generated tasks: the recorder's `begin` does that, so a refusal leaves the folder as it was.
+ */
+async function start({ run, stage, signal, evaluation }: Host, source: ModelSource, graph: Graph, options: StageOptions): Promise<Started> {
   const { name, config } = stage;
+  const { survey, fromStart } = options;
   const slots = await graph.build();
   const { served } = slots.sampler;
   const files = served ? undefined : graph.modelFiles;
-  const plan = files && fitting(await planMemory(config, slots, files, evaluation ? 'sampling' : useIn(config)));
+  const plan = files && fitting(await planMemory(config, slots, files, evaluation || fromStart ? 'sampling' : useIn(config)));
+  await survey.prepare(stage, graph);
   await graph.start();
-  const splits = await slots.tasks.splits();
+  const tasks = await tasksOf(graph, stage);
+  const chat = files && (await chatOf(config, files));
   // Loading the weights may mean downloading them.
-  refuseEmptySplits(config, splits, evaluation && { train: false, test: true });
+  const division = await survey.divide(stage, tasks, graph, chat);
+  const { splits } = division;
 
-  const resumeDir = run.lastCheckpoint(stage)?.dir;
-  const carried = carriedOver(run, stage);
-  const sources = { ...source, resumeDir, optimizerDir: carried?.optimizerDir, encodedImages: run.encodedImages };
+  const resumeDir = fromStart ? undefined : run.lastCheckpoint(stage)?.dir;
+  const carried = fromStart ? undefined : carriedOver(run, stage);
+  const sources = { ...source, resumeDir, optimizerDir: carried?.optimizerDir, encodedImages: run.encodedImages, chat };
   if (plan) run.display.note(`${name}: ${plan.text}`);
   // Hashing a model's files goes on while the backend reads them. Its failure is met below.
-  const hashing = stageFacts(graph, splits, run.dir);
+  const hashing = Promise.all([files ? modelFacts(files, run.dir) : { name: served!.name }, inputFacts(graph, tasks.splits)]);
   hashing.catch(() => undefined);
   const policy = served ?? (await localPolicy(config, slots, files!, sources, plan!, signal));
   for (const key of resumeDir === undefined ? [] : await restorePlugins(graph.instances, resumeDir)) {
@@ -59,22 +78,21 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   }
   signal.throwIfAborted();
 
-  const facts = { ...(await hashing), ...(plan && { precision: plan.precision.half ?? 'float32' }) };
+  const [model, { own, ...inputs }] = await hashing;
+  const facts = { model, ...inputs, ...(plan && { precision: plan.precision.half ?? 'float32' }) };
   signal.throwIfAborted();
-  for (const change of run.folder.lock.addStage(name, facts)) run.warnOfChange(name, change);
   const { total, trainable } = policy.parameters;
   const size = served
     ? 'as served'
     : `${counted(total, 'parameter')} (${trainable.toLocaleString('en-US')} trainable) on ${slots.backend.description}`;
-  run.display.note(
-    `${name}: ${served?.name ?? resumeDir ?? source.adapterDir ?? files!.name}, ${size}; ` +
-      `${counted(splits.train.length, 'training task')}, ${counted(splits.test.length, 'test task')}`,
-  );
+  run.display.note(`${name}: ${served?.name ?? resumeDir ?? source.adapterDir ?? files!.name}, ${size}; ${splitsText(splits)}`);
   const warn = (topic: string, message: string): void => run.warn(name, topic, message);
   const here: Trainer = { stage: name, config, slots, policy, order: carried?.order, signal, warn };
-  const engagement = { recipe: run.recipe, dir: run.folder.dir, notices: noticesOf(run.display, warn) };
+  const shown = shownConfig(run.recipe, stage);
+  const settings = settingsOf({ config: survey.configOf(stage), warn }, division, (some) => protocolOf(shown, own, some), tasks.splits);
+  const engagement = { recipe: run.recipe, dir: run.claimFolder(), notices: noticesOf(run.display, warn) };
   const { fromScratch, adapterDir } = source;
-  const loaded = { ...engagement, trainer: here, shown: shownConfig(run.recipe, stage), files, fromScratch, adapterDir };
+  const loaded = { ...engagement, trainer: here, shown, files, fromScratch, adapterDir };
   const trainer = { ...here, ...(await slots.executor.takeStage?.(loaded)) };
   // A checkpoint must find its base again from any directory, and at the same commit.
   const base = { name: existsSync(source.name) ? resolve(source.name) : source.name, revision: files?.revision };
@@ -82,8 +100,9 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const trainedIn = resumeDir ?? source.adapterDir ?? files?.dir;
   const mismatch = trainedIn === undefined ? undefined : promptMismatch(trainedIn, prompt);
   if (mismatch) warn('prompt', mismatch);
-  const saver = new Saver(run, stage, base, policy, graph.instances, prompt);
-  return { trainer, splits, saver, recorder: new StageRecorder(run, stage, trainer, saver, changesInRollouts(graph.instances)) };
+  const saver = new Saver(run, stage, base, policy, graph.instances, prompt, division.trained);
+  const started = { facts: fromStart ? undefined : facts, settings, changesInRollouts: changesInRollouts(graph.instances) };
+  return { trainer, splits, saver, recorder: new StageRecorder(run, stage, trainer, saver, started) };
 }
 
 async function dispose(run: RunRecord, graph: Graph): Promise<void> {
@@ -102,13 +121,13 @@ export async function runStage(
   run: RunRecord,
   stage: Stage,
   source: ModelSource,
-  work: (trainer: Trainer, splits: TaskSplits, recorder: StageRecorder) => Promise<void>,
-  evaluation?: Host['evaluation'],
+  work: StageWork,
+  options: StageOptions,
 ): Promise<void> {
   run.signal.throwIfAborted();
   const open = { revision: source.revision, onProgress: run.display.download.bind(run.display) };
   const over = new AbortController();
-  const host = { run, stage, signal: over.signal, evaluation };
+  const host = { run, stage, signal: over.signal, evaluation: options.evaluation };
   const graph = new Graph(stage.config, run.recipe.plugins, () => openModel(source.name, open), runContext(host));
   let started: Started | undefined;
   const stop = (): void => {
@@ -118,14 +137,14 @@ export async function runStage(
   run.signal.addEventListener('abort', stop);
   try {
     await untilAborted(over.signal, async () => {
-      started = await start(host, source, graph);
+      started = await start(host, source, graph, options);
       await work(started.trainer, started.splits, started.recorder);
     });
-    await started?.recorder.loggers.close('completed');
+    await started?.recorder.loggers?.close('completed');
   } catch (error) {
     over.abort(error);
     await started?.saver.rescue(error);
-    await started?.recorder.loggers.close(run.statusAfter(error));
+    await started?.recorder.loggers?.close(run.statusAfter(error));
     throw error;
   } finally {
     run.signal.removeEventListener('abort', stop);

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Breakdown, Evaluation, Gain } from '../train/figures.js';
+import type { Breakdown, Evaluation, Gain, Rate } from '../train/figures.js';
 import type { Difference } from './differences.js';
 import { SUMMARY } from './folder.js';
 import { readRecord } from './format.js';
@@ -65,8 +65,8 @@ export interface Summary {
   readonly wall_seconds: number;
   /** That of the recipe's last stage. */
   readonly best: Best | null;
-  /** That of the recipe's last stage, so `before` follows any warm start. */
-  readonly eval: StageEvaluations;
+  /** That of the recipe's last stage, so `before` follows any warm start. `recipe eval` also has its one result here. */
+  readonly eval: StageEvaluations & Partial<Rate>;
   /** Those that have started. */
   readonly stages: readonly StageSummary[];
   readonly paper_differences: readonly Difference[];

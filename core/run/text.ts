@@ -1,10 +1,10 @@
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { BatchPlan, Range } from '../train/batch.js';
-import type { Breakdown, Gain, Rate } from '../train/figures.js';
+import type { Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
 import type { StepMetrics } from '../train/metrics.js';
+import type { TaskSplits } from '../train/types.js';
 import type { Difference } from './differences.js';
-import type { StageEvaluations, Summary } from './summary.js';
 
 export function table(rows: readonly (readonly string[])[]): string {
   const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
@@ -25,6 +25,11 @@ export function duration(seconds: number): string {
 export function differencesText(differences: readonly Difference[], here: string, there: string): string {
   const shown = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
   return table([['', here, there], ...differences.map(({ key, value, expected }) => [key, shown(value), shown(expected)])]);
+}
+
+export function splitsText({ train, validation, test }: TaskSplits): string {
+  const counts = [[train, 'training'], [validation, 'validation'], [test, 'test']] as const;
+  return counts.flatMap(([tasks, noun]) => (tasks ? counted(tasks.length, `${noun} task`) : [])).join(', ');
 }
 
 export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean): string {
@@ -51,7 +56,10 @@ export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean
 export function stepText(metrics: StepMetrics, sampled: boolean): string {
   const { reward_mean: reward, success_rate: success, loss, grad_norm: gradient, kl } = metrics;
   const figures = Object.entries(sampled ? { reward, success, gradient, kl } : { loss, gradient });
-  return figures.flatMap(([name, value]) => (typeof value === 'number' ? `${name} ${value.toPrecision(3)}` : [])).join('  ');
+  const masked = metrics['masked_episodes'] ? [`(${String(metrics['masked_episodes'])} of ${metrics.episodes} episodes masked)`] : [];
+  return [...figures.flatMap(([name, value]) => (typeof value === 'number' ? `${name} ${value.toPrecision(3)}` : [])), ...masked].join(
+    '  ',
+  );
 }
 
 function withInterval(value: number | null, [low, high]: Interval, unit: string, sign: string): string {
@@ -66,66 +74,4 @@ export function rateText(rate: Rate): string {
 
 export function gainText(gain: Gain): string {
   return withInterval(gain.success_rate, gain.interval, '', '+');
-}
-
-/** By label. `by` names the breakdowns to show; without it, all are. */
-function rowsOf<T>(figures: Breakdown<T>, by?: readonly string[]): Map<string, T> {
-  const labelled = (field: string, values: Readonly<Record<string, T>> = {}): [string, T][] =>
-    Object.entries(values).map(([value, figure]) => [`${field}: ${value}`, figure]);
-  const fields = new Map([
-    ...Object.entries(figures.by_tag).map(([tag, values]) => [tag, labelled(tag, values)] as const),
-    ...(figures.by_corruption ? [['corruption', labelled('corruption', figures.by_corruption)] as const] : []),
-  ]);
-  const templates = Object.entries(figures.by_template);
-  const rows =
-    by?.flatMap((field) => fields.get(field) ?? (field === 'template' ? templates : [])) ?? [templates, ...fields.values()].flat();
-  return new Map([...rows, ['all tasks', figures]]);
-}
-
-/** Nothing where the reward is only success again. */
-function rewardText({ before, after, gain }: Omit<StageEvaluations, 'periodic'>): string[] {
-  const rates = Object.entries({ before, after }).flatMap(([name, rate]) => (rate?.mean_reward == null ? [] : [{ name, ...rate }]));
-  if (rates.every(({ mean_reward, success_rate }) => Math.abs(mean_reward! - success_rate!) < 1e-9)) return [];
-  const signed = (value: number): string => `${value > 0 ? '+' : ''}${value.toFixed(3)}`;
-  const change = gain?.reward_interval ? [`gain ${signed(gain.mean_reward!)} [${gain.reward_interval.map(signed).join(', ')}]`] : [];
-  return [`  mean reward: ${[...rates.map(({ name, mean_reward }) => `${name} ${mean_reward!.toFixed(3)}`), ...change].join(', ')}`];
-}
-
-function evaluationText({ before, after, gain }: StageEvaluations, by?: readonly string[]): string[] {
-  const latest = after ?? before;
-  if (!latest) return [];
-  const labels = [...rowsOf<Rate>(latest, by).keys()];
-  const column = <T>(heading: string, figures: Breakdown<T> | null, text: (figure: T) => string): string[][] => {
-    const rows = figures && rowsOf(figures, by);
-    return rows ? [[heading, ...labels.map((label) => (rows.has(label) ? text(rows.get(label)!) : '-'))]] : [];
-  };
-  const columns = [
-    ['success', ...labels],
-    ...column<Rate>('episodes', latest, (rate) => String(rate.episodes)),
-    ...column<Rate>('before', before, rateText),
-    ...column<Rate>('after', after, rateText),
-    ...column<Gain>('gain, in points', gain, gainText),
-  ];
-  const masked = (before?.masked ?? 0) + (after?.masked ?? 0);
-  return [
-    table(columns[0]!.map((_, row) => columns.map((cells) => cells[row]!))),
-    ...rewardText({ before, after, gain }),
-    `  95% intervals${gain ? '; the gain is paired by task' : ''}${masked > 0 ? `; left out: ${counted(masked, 'masked episode')}` : ''}`,
-  ];
-}
-
-/** The closing table. */
-export function summaryText(summary: Summary, dir: string, by?: readonly string[]): string {
-  const { recipe, best, steps, optimizer_updates: updates, wall_seconds: seconds, paper_differences: differences } = summary;
-  const work = steps > 0 ? `${counted(steps, 'step')} and ${counted(updates, 'optimizer update')}` : 'evaluated';
-  const caveat = `  not a reproduction: this run differs from the paper in ${counted(differences.length, 'setting')}`;
-  return [
-    `${recipe}: ${work} in ${duration(seconds)}`,
-    ...evaluationText(summary.eval, by),
-    ...(best && best.checkpoint !== summary.stages.at(-1)?.checkpoint
-      ? [`  best by ${best.metric}: ${best.checkpoint}, with ${best.value.toPrecision(3)}`]
-      : []),
-    ...(differences.length > 0 ? [caveat] : []),
-    `run folder: ${dir}`,
-  ].join('\n');
 }

@@ -1,8 +1,7 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import { InputError } from '../errors.js';
 import { isScored } from './scoring.js';
 import type { Purpose, Trainer } from './trainer.js';
-import type { Episode, TaskSplits } from './types.js';
+import type { Episode } from './types.js';
 
 /** The share of episodes with a bad ending from which the user is told. */
 export const MANY = 0.25;
@@ -65,29 +64,4 @@ export function reportDemonstrations(trainer: Trainer, episodes: readonly Episod
   const failed = episodes.filter(isScored).find((episode) => !episode.score.success);
   if (!failed) return;
   trainer.warn('demonstration', `the demonstration of task ${failed.task.id} did not succeed (${failed.ending}), yet is trained on`);
-}
-
-type Needed = Readonly<Record<'train' | 'test', boolean>>;
-
-function neededToTrain({ grpo }: RecipeConfig): Needed {
-  return { train: grpo.max_num_steps > 0, test: grpo.val_at_start || grpo.val_at_end || grpo.val_period > 0 };
-}
-
-export function refuseEmptySplits(config: RecipeConfig, { train, test }: TaskSplits, needed = neededToTrain(config)): void {
-  const source = `tasks ${config.tasks.plugin} on env ${config.env.plugin}`;
-  if (needed.train && train.length === 0) throw new InputError(`${source} gives no training task\n  check their options`);
-  if (needed.test && test.length === 0) {
-    throw new InputError(`${source} gives no test task\n  check their options, or turn off grpo.val_at_start, val_at_end and val_period`);
-  }
-}
-
-/** Refuses an empty split that is `needed`, and warns of test tasks that are also trained on. */
-export function checkSplits(trainer: Trainer, splits: TaskSplits, needed?: Needed): void {
-  refuseEmptySplits(trainer.config, splits, needed);
-  const { train, test } = splits;
-  const held = new Set(test.map((task) => task.id));
-  const shared = new Set(train.filter((task) => held.has(task.id)).map((task) => task.id));
-  if (shared.size === 0) return;
-  const finding = `${shared.size} of ${held.size} test tasks are also training tasks, such as ${[...shared][0]}`;
-  trainer.warn('overlap', `${finding}\n  their results are not held out`);
 }

@@ -4,7 +4,6 @@ import { planBatch, type BatchPlan } from './batch.js';
 import { allEpisodes, collect } from './collect.js';
 import { testConditions } from './corruptions.js';
 import { evaluate } from './evaluation.js';
-import { checkSplits } from './findings.js';
 import { learn } from './learn.js';
 import { stepMetrics, workOf, type StepMetrics } from './metrics.js';
 import { EpisodeSource } from './source.js';
@@ -17,7 +16,8 @@ export type Moment = 'before' | 'after' | number;
 
 /** Where the loop's results go. Steps count from 1 within the stage. */
 export interface Recorder {
-  plan(plan: BatchPlan): void;
+  /** Called first, once nothing can refuse the stage any more. */
+  begin(plan: BatchPlan): void;
   /** True for an evaluation that is on record already, as after resuming. */
   has?(moment: Moment): boolean;
   /** The metrics of the steps that a resumed stage has behind it. */
@@ -36,9 +36,9 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
   const { max_num_steps: steps, val_at_start, val_at_end, val_period } = config.grpo;
   const { objective, optimizer, sampler, scheduler } = slots;
   const sampled = objective.learnsFrom === 'rollouts';
-  checkSplits(trainer, splits);
-  recorder.plan(planBatch(config, splits.train, sampled ? config.grpo.num_generations_per_prompt : 1));
+  const plan = planBatch(config, splits.train, sampled ? config.grpo.num_generations_per_prompt : 1);
   if (sampled && done < steps) await sampler.prepareToTrain?.(policy);
+  recorder.begin(plan);
 
   const source = new EpisodeSource(trainer, splits.train);
   const test = async (moment: Moment): Promise<void> => {
@@ -46,7 +46,8 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
     await source.idle();
     await evaluateAndRecord(trainer, splits, recorder, moment);
   };
-  const testsAfter = (step: number): boolean => isDue(step, val_period) && !(step === steps && val_at_end);
+  // Beside the test at the end, the last step is validated, so that it can be the best; it is not tested twice.
+  const testsAfter = (step: number): boolean => (step === steps && val_at_end ? !!splits.validation : isDue(step, val_period));
   const watch = new Watch(trainer, recorder.history?.());
 
   if (done === 0 && val_at_start) await test('before');
@@ -81,13 +82,15 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
     if (step === steps || isDue(step, config.checkpointing.save_period)) await recorder.checkpoint(step);
     if (testsAfter(step)) await test(step);
   }
+  watch.end();
   if (val_at_end) await test('after');
 }
 
-export async function evaluateAndRecord(trainer: Trainer, { test }: TaskSplits, recorder: Recorder, moment: Moment): Promise<void> {
-  const total = test.length * testConditions(trainer.config).length * trainer.config.grpo.val_num_generations_per_prompt;
+export async function evaluateAndRecord(trainer: Trainer, splits: TaskSplits, recorder: Recorder, moment: Moment): Promise<void> {
+  const tasks = (typeof moment === 'number' && splits.validation) || splits.test;
+  const total = tasks.length * testConditions(trainer.config).length * trainer.config.grpo.val_num_generations_per_prompt;
   recorder.evaluating(moment, 0, total);
-  await recorder.evaluated(moment, await evaluate(trainer, test, (finished) => recorder.evaluating(moment, finished, total)));
+  await recorder.evaluated(moment, await evaluate(trainer, tasks, (finished) => recorder.evaluating(moment, finished, total)));
 }
 
 function isDue(step: number, period: number): boolean {

@@ -1,22 +1,29 @@
 import { CheckError } from '../errors.js';
 import type { Update } from './learn.js';
 import type { StepMetrics } from './metrics.js';
+import { whyNoSignal } from './signal.js';
 import type { Trainer } from './trainer.js';
 import type { Episode } from './types.js';
 
 /** The steps that guards can look back on. */
 export const HISTORY = 1000;
 
+const hasSignal = (step: StepMetrics): boolean => step.zero_advantage_fraction < 1;
+
 /** Ends a stage that cannot learn. */
 export class Watch {
   private history: readonly StepMetrics[];
   private skippedInARow = 0;
+  /** The episodes of the last step, while no step of the stage has had an advantage. */
+  private withoutSignal: readonly Episode[] | undefined;
+  private hadSignal: boolean;
 
   constructor(
     private readonly trainer: Trainer,
     earlier: readonly StepMetrics[] = [],
   ) {
     this.history = earlier;
+    this.hadSignal = earlier.some(hasSignal);
   }
 
   /** Throws a `CheckError` if the run is to stop after this step. */
@@ -24,12 +31,22 @@ export class Watch {
     const { config, slots, warn } = this.trainer;
     for (const update of updates) this.count(update);
     if (slots.objective.learnsFrom !== 'rollouts') return;
+    this.hadSignal ||= hasSignal(metrics);
+    this.withoutSignal = this.hadSignal ? undefined : episodes;
     this.history = [...this.history, metrics].slice(-HISTORY);
     for (const [index, name] of Object.keys(config.guard).entries()) {
       const alarm = slots.guard[index]!.watch({ history: this.history, episodes });
       if (alarm?.stops) throw new CheckError(`${alarm.message}\n  guard ${name} stopped the run; to switch it off, add '~guard.${name}'`);
       if (alarm) warn(`guard ${name}`, alarm.message);
     }
+  }
+
+  /** A stage may be too short for a guard to stop it. */
+  end(): void {
+    if (!this.withoutSignal) return;
+    const { config, stage, warn } = this.trainer;
+    const finding = `no group had an advantage in any step of stage ${stage}, so it learned nothing from the reward`;
+    warn('no signal', `${finding}\n  ${whyNoSignal(config, this.withoutSignal).text}`);
   }
 
   private count({ skipped }: Update): void {

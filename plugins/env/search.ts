@@ -1,4 +1,5 @@
 import { checkExpertless } from '../../core/check/expertless.js';
+import { questionAlias } from '../../core/data/aliases.js';
 import { checkExists } from '../../core/data/checks.js';
 import { InputError } from '../../core/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
@@ -9,8 +10,8 @@ import { embeddedIndex } from '../../core/search/embedded.js';
 import { readQuestions } from '../../core/search/questions.js';
 import { retrievalServer } from '../../core/search/server.js';
 import { SearchSession } from '../../core/search/session.js';
-import { checkRatio, drawHops, proposerTask } from '../../core/search/tasks.js';
-import type { Passage, Retriever } from '../../core/search/types.js';
+import { checkRatio, drawHops, isCommission, proposerTask } from '../../core/search/tasks.js';
+import type { Passage, Question, Retriever } from '../../core/search/types.js';
 import { Service } from '../../core/service.js';
 import type { Task } from '../../core/train/types.js';
 import schema from '../../schemas/env/search.schema.json' with { type: 'json' };
@@ -83,6 +84,7 @@ export default definePlugin({
         return { train: [], test: await readQuestions(questions) };
       },
 
+      aliases: ({ data }: Task) => (isCommission(data) ? [] : [questionAlias((data as Question).question)]),
       reset: async (task: Task) => new SearchSession(task, retriever, prompts),
       dispose: async () => service?.close(),
     };

@@ -70,6 +70,7 @@ paper:
     - A valid submission ends the episode. NeMo Gym calls the model once more, and trains on that closing message too.
     - In a schedule, 2.0 counts as the integer 2. GridSim refuses it.
     - GRPO continues the warm start's adapter. The source merges that adapter and starts a new one.
+    - The source keeps the checkpoints that do best on the days that it reports. Test days choose none here.
     - Arithmetic is float32, not bfloat16.
 
 seed: 42

@@ -27,10 +27,12 @@ function hashIn({ dir, files }: SweepPlan, wanted: ReadonlySet<string>, name: st
   const [named, lock] = [POINT_FOLDER.exec(name)?.[1] ?? '', join(dir, name, LOCK)];
   if (named === '' || wanted.has(named) || !existsSync(lock)) return named;
   try {
-    // The first release wrote no gradient_precision, and its default precision was float32 where it is now auto.
-    const { policy = {} } = readLockFile(lock) as { policy?: Record<string, unknown> };
+    // The first release wrote neither gradient_precision nor test_on_train, and its default precision was float32 where it is now auto.
+    const { policy = {}, data = {} } = readLockFile(lock) as Partial<Record<'policy' | 'data', Record<string, unknown>>>;
     const hadDefault = policy['precision'] === 'float32' && !('gradient_precision' in policy);
-    const hashes = [[], ...(hadDefault ? [['policy.precision=auto']] : [])].map((overrides) => hashOf(files.sibling(lock).load(overrides)));
+    const precisions = [[], ...(hadDefault ? [['policy.precision=auto']] : [])];
+    const readings = precisions.flatMap((each) => [each, ...('test_on_train' in data ? [] : [[...each, 'data.test_on_train=false']])]);
+    const hashes = readings.map((overrides) => hashOf(files.sibling(lock).load(overrides)));
     return hashes.find((hash) => wanted.has(hash)) ?? named;
   } catch (error) {
     // It names a plugin that the project no longer has, for example.
@@ -57,12 +59,25 @@ export function prepareFolder(dir: string): void {
 /** A sweep's folder: `sweep.json`, and a run folder for each point. */
 export class SweepFolder {
   private readonly dir: string;
-  private readonly attempts: Readonly<Record<string, readonly string[]>>;
+  private readonly attempts: Record<string, readonly string[]>;
 
   constructor(plan: SweepPlan) {
     const wanted = new Set(plan.points.map(({ hash }) => hash));
     this.dir = plan.dir;
     this.attempts = groupBy(readdirSync(plan.dir).sort(), (name) => hashIn(plan, wanted, name));
+  }
+
+  /** Forgets the point's runs that `changesSince` finds changes for, and gives those. Their folders stay. */
+  async dropOutdated({ hash }: Point, changesSince: (dir: string) => Promise<readonly string[]>): Promise<string[]> {
+    const current: string[] = [];
+    const changes: string[] = [];
+    for (const name of this.attempts[hash] ?? []) {
+      const found = existsSync(join(this.dir, name, LOCK)) ? await changesSince(join(this.dir, name)) : [];
+      if (found.length === 0) current.push(name);
+      changes.push(...found);
+    }
+    this.attempts[hash] = current;
+    return changes;
   }
 
   /** The run that completed this point's config, whichever command started it. */

@@ -7,6 +7,7 @@ import { checkRecipe } from '../../check/index.js';
 import { ConfigError, type Problem, collecting, fail, problemText } from '../../config/problem.js';
 import type { Recipe, RecipeFiles } from '../../recipe/load.js';
 import { shownConfig } from '../../recipe/secrets.js';
+import { isPeriodic } from '../../train/splits.js';
 import { counted } from '../text.js';
 
 export interface Point {
@@ -40,7 +41,10 @@ const ORDERED: readonly string[] = ['corruption', 'batch'];
 
 /** Of what each stage trains, so that a recipe and its lock file have the same. Where it is run and written does not count. */
 export function hashOf(recipe: Recipe): string {
-  const stages = recipe.stages.map((stage) => [stage.name, stage.from, omit(shownConfig(recipe, stage), 'run.dir', 'executor')]);
+  const stages = recipe.stages.map((stage) => {
+    const idle = isPeriodic(stage.config) ? [] : ['data.val_on_test', 'data.val_size'];
+    return [stage.name, stage.from, omit(shownConfig(recipe, stage), 'run', 'executor', ...idle)];
+  });
   const canonical = (key: string, value: unknown): unknown => {
     if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
     if (!isPlainObject(value) || ORDERED.includes(key)) return value;

@@ -1,13 +1,30 @@
 import groupBy from 'lodash/groupBy.js';
-import { type Interval, meanInterval } from '../../train/intervals.js';
-import type { Status, Summary } from '../summary.js';
+import { type Interval, meanInterval, scaleOf, within } from '../../train/intervals.js';
+import type { Headline, Status, Summary } from '../summary.js';
 
 /** What is kept of a completed point's summary. Null where it did not evaluate. */
 export interface Figures<T> {
   readonly before: T | null;
   readonly after: T | null;
   readonly gain: T | null;
+  readonly reward_before: T | null;
+  /** After training. */
   readonly mean_reward: T | null;
+  readonly reward_gain: T | null;
+}
+
+export interface PointFigures extends Figures<number> {
+  readonly headline: Headline;
+  /** The lowest and the highest reward, before and after. */
+  readonly reward_range: Interval | null;
+  /** Episodes, before and after. They count as failures. */
+  readonly masked: number;
+  /** How far the masked episodes could have moved `gain` and `reward_gain`: down, and up. */
+  readonly masked_spread: Readonly<Record<'gain' | 'reward_gain', Interval>>;
+  /** Test tasks that the weights trained on: left out, or counted. */
+  readonly left_out: number;
+  readonly trained_on: number;
+  readonly protocol?: string;
 }
 
 export interface PointRecord {
@@ -18,7 +35,7 @@ export interface PointRecord {
   /** Its run folder, within the sweep's. Null until there is one. */
   readonly dir: string | null;
   readonly error?: string;
-  readonly figures?: Figures<number>;
+  readonly figures?: PointFigures;
 }
 
 export interface Mean {
@@ -41,37 +58,80 @@ export interface SweepRecord {
   /** As they were typed. */
   readonly overrides: readonly string[];
   readonly status: Exclude<Status, 'stopped'>;
+  /** The figure that leads. Absent from a sweep of the first release. */
+  readonly headline?: Headline;
   readonly points: readonly PointRecord[];
   readonly groups: readonly Group[];
 }
 
 const SEED = /^\+*(?:stages\.[^.=]+\.)?seed=/;
 
-export function figuresOf({ eval: { before, after, gain } }: Summary): Figures<number> {
+export function figuresOf({ eval: { before, after, gain }, headline }: Summary): PointFigures {
+  const seen = [before, after].flatMap((each) => each?.reward_range ?? []);
+  const range = seen.length > 0 ? ([Math.min(...seen), Math.max(...seen)] as const) : null;
+  const [down, up] = [before, after].map((each) => (each?.masked ? each.masked / each.episodes : 0)) as [number, number];
+  const span = Math.max(range?.[1] ?? 0, 1) - Math.min(range?.[0] ?? 0, 0);
+  const { left_out = 0, trained_on = 0, protocol } = after ?? before ?? {};
   return {
     before: before?.success_rate ?? null,
     after: after?.success_rate ?? null,
     gain: gain?.success_rate ?? null,
+    reward_before: before?.mean_reward ?? null,
     mean_reward: after?.mean_reward ?? null,
+    reward_gain: gain?.mean_reward ?? null,
+    headline,
+    reward_range: range,
+    masked: (before?.masked ?? 0) + (after?.masked ?? 0),
+    masked_spread: { gain: [down, up], reward_gain: [down * span, up * span] },
+    left_out,
+    trained_on,
+    protocol,
   };
 }
 
-function meanOf(points: readonly PointRecord[], figure: keyof Figures<number>, [least, most]: Interval): Mean | null {
-  const values = points.flatMap(({ figures }) => figures?.[figure] ?? []);
-  if (values.length === 0) return null;
-  const { mean, interval } = meanInterval(values);
-  return { mean, interval: interval && [Math.max(least, interval[0]), Math.min(most, interval[1])] };
+/** A gain's interval runs from the seeds' lowest, had every masked episode gone against it, to their highest. */
+function meanOf(points: readonly PointRecord[], figure: keyof Figures<number>, bounds: Interval): Mean | null {
+  const measured = points.flatMap(({ figures }) => (typeof figures?.[figure] === 'number' ? [figures] : []));
+  if (measured.length === 0) return null;
+  const spreadOf = ({ masked_spread: spread }: PointFigures): Interval =>
+    figure === 'gain' || figure === 'reward_gain' ? spread[figure] : [0, 0];
+  const shifted = (by: (spread: Interval) => number): ReturnType<typeof meanInterval> =>
+    meanInterval(measured.map((figures) => figures[figure]! + by(spreadOf(figures))));
+  const [low, high] = [shifted(([down]) => -down).interval, shifted(([, up]) => up).interval];
+  return { mean: shifted(() => 0).mean, interval: low && high && within([low[0], high[1]], bounds) };
 }
 
-export function groupsOf(points: readonly PointRecord[]): Group[] {
-  const settingOf = ({ overrides }: PointRecord): string[] => overrides.filter((override) => !SEED.test(override));
-  return Object.values(groupBy(points, (point) => JSON.stringify(settingOf(point)))).map((seeds) => ({
-    overrides: settingOf(seeds[0]!),
-    seeds: seeds.length,
-    completed: seeds.filter(({ status }) => status === 'completed').length,
+function meansOf(seeds: readonly PointRecord[]): Figures<Mean> {
+  const seen = seeds.flatMap(({ figures }) => figures?.reward_range ?? []);
+  const [least, most] = seen.length > 0 ? scaleOf([Math.min(...seen), Math.max(...seen)]) : [-Infinity, Infinity];
+  return {
     before: meanOf(seeds, 'before', [0, 1]),
     after: meanOf(seeds, 'after', [0, 1]),
     gain: meanOf(seeds, 'gain', [-1, 1]),
-    mean_reward: meanOf(seeds, 'mean_reward', [-Infinity, Infinity]),
+    reward_before: meanOf(seeds, 'reward_before', [least, most]),
+    mean_reward: meanOf(seeds, 'mean_reward', [least, most]),
+    reward_gain: meanOf(seeds, 'reward_gain', [least - most, most - least]),
+  };
+}
+
+function settingOf({ overrides }: PointRecord): string[] {
+  return overrides.filter((override) => !SEED.test(override));
+}
+
+function bySetting(points: readonly PointRecord[]): PointRecord[][] {
+  return Object.values(groupBy(points, (point) => JSON.stringify(settingOf(point))));
+}
+
+/** True if the seeds of some setting were not all measured with one protocol. */
+export function poolsUnlike(points: readonly PointRecord[]): boolean {
+  return bySetting(points).some((seeds) => new Set(seeds.flatMap(({ figures }) => figures?.protocol ?? [])).size > 1);
+}
+
+export function groupsOf(points: readonly PointRecord[]): Group[] {
+  return bySetting(points).map((seeds) => ({
+    overrides: settingOf(seeds[0]!),
+    seeds: seeds.length,
+    completed: seeds.filter(({ status }) => status === 'completed').length,
+    ...meansOf(seeds),
   }));
 }

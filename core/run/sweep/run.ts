@@ -15,8 +15,9 @@ import { type Load, type RunOptions, runRecipe } from '../run.js';
 import { readSummary, type Summary } from '../summary.js';
 import { counted } from '../text.js';
 import { prepareFolder, SweepFolder } from './folder.js';
+import { InputWatch } from './outdated.js';
 import type { Point, SweepPlan } from './plan.js';
-import { type PointRecord, type SweepRecord, figuresOf, groupsOf } from './record.js';
+import { type PointRecord, type SweepRecord, figuresOf, groupsOf, poolsUnlike } from './record.js';
 
 function recordOf(point: Point, folder: SweepFolder): PointRecord {
   const finished = folder.finished(point);
@@ -71,11 +72,31 @@ async function outcomeOf(dir: string, train: () => Promise<Summary>, options: Ru
   }
 }
 
-async function runHeld(plan: SweepPlan, display: Display, options: RunOptions): Promise<SweepRecord> {
+/** The folder, without the runs whose inputs have changed since. */
+async function currentFolder(
+  plan: SweepPlan,
+  display: Display,
+  { signal = new AbortController().signal }: RunOptions,
+): Promise<SweepFolder> {
   const folder = new SweepFolder(plan);
+  const watch = new InputWatch(signal);
+  const changes = new Set<string>();
+  let outdated = 0;
+  for (const point of plan.points) {
+    const found = await folder.dropOutdated(point, (dir) => watch.changesSince(dir, plan.files.load(point.overrides)));
+    if (found.length === 0 || folder.begun(point)) continue;
+    outdated++;
+    for (const change of found) changes.add(change);
+  }
+  if (outdated > 0) display.note(`${counted(outdated, 'point')} will run again, in new folders:\n  ${[...changes].join('\n  ')}`);
+  return folder;
+}
+
+async function runPoints(plan: SweepPlan, folder: SweepFolder, display: Display, options: RunOptions): Promise<SweepRecord> {
   const points = plan.points.map((point) => recordOf(point, folder));
   const save = (status: SweepRecord['status']): SweepRecord => {
-    const record = { format: 1, recipe: plan.name, overrides: plan.overrides, status, points, groups: groupsOf(points) } as const;
+    const headline = points.some(({ figures }) => figures?.headline === 'mean_reward') ? 'mean_reward' : 'success_rate';
+    const record = { format: 1, recipe: plan.name, overrides: plan.overrides, status, headline, points, groups: groupsOf(points) } as const;
     folder.write(record);
     return record;
   };
@@ -126,6 +147,15 @@ async function runHeld(plan: SweepPlan, display: Display, options: RunOptions): 
     throw options.signal.reason;
   }
   return save(points.every(({ status }) => status === 'completed') ? 'completed' : 'failed');
+}
+
+async function runHeld(plan: SweepPlan, display: Display, options: RunOptions): Promise<SweepRecord> {
+  const record = await runPoints(plan, await currentFolder(plan, display, options), display, options);
+  if (!poolsUnlike(record.points)) return record;
+  // Either the seed draws the test tasks, or a file was changed while the sweep ran.
+  const folder = await currentFolder(plan, display, options);
+  const isOutdated = plan.points.some((point, index) => record.points[index]!.status === 'completed' && !folder.finished(point));
+  return isOutdated ? runPoints(plan, folder, display, options) : record;
 }
 
 /** Runs or resumes the points that have not completed. An abort rejects with the signal's reason. */

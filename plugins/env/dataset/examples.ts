@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import omit from 'lodash/omit.js';
+import { chatAliases } from '../../../core/data/aliases.js';
 import { storedMessages, type StoredMessage } from '../../../core/data/chat.js';
 import { fieldOf, listField, listIn, refuseRow, textOfValue, valueAt } from '../../../core/data/fields.js';
 import { imageDigest, imageSources } from '../../../core/data/images.js';
@@ -61,6 +62,13 @@ async function idOf(messages: readonly StoredMessage[]): Promise<string> {
   const digests = await Promise.all(parts.flatMap((part) => (part.type === 'image' ? [imageDigest(part.image)] : [])));
   const text = JSON.stringify(messages, (key, value: unknown) => (key === 'image' ? digests.shift() : value));
   return createHash('sha256').update(text).digest('hex').slice(0, 16);
+}
+
+/** With a template, the fields that fill it are the question, whatever words stand around them. */
+export function aliasesOf({ data }: Task, { template }: DatasetOptions): Promise<string[]> {
+  const names = [...(template ?? '').matchAll(PLACEHOLDER)].flatMap(([, name]) => name ?? []);
+  const fields = names.map((name) => shown(valueAt({ value: data as Row['value'], isText: true }, name) ?? ''));
+  return chatAliases((data as ExampleData).$example.messages, ...(names.length > 0 ? [fields.join('\n')] : []));
 }
 
 export async function readExamples(file: string, options: DatasetOptions): Promise<Task[]> {

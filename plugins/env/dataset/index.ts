@@ -9,15 +9,16 @@ import { Random } from '../../../core/random.js';
 import type { TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/dataset.schema.json' with { type: 'json' };
 import type { DatasetOptions } from '../../../schemas/options.js';
-import { readExamples, type Example, type ExampleData } from './examples.js';
+import { aliasesOf, readExamples, type Example, type ExampleData } from './examples.js';
 
 /** A row's split depends on its prompt alone, so neither a new seed nor new rows move a test row into training. */
 async function splitsOf(options: DatasetOptions): Promise<TaskSplits> {
-  const { train_file, test_file, test_fraction } = options;
+  const { train_file, val_file, test_file, test_fraction } = options;
   const rows = train_file === null ? [] : await readExamples(train_file, options);
-  if (test_file !== null) return { train: rows, test: await readExamples(test_file, options) };
+  const validation = val_file === null ? undefined : await readExamples(val_file, options);
+  if (test_file !== null) return { train: rows, validation, test: await readExamples(test_file, options) };
   const [test, train] = partition(rows, ({ id }) => new Random('dataset split', id).next() < test_fraction);
-  return { train, test };
+  return { train, validation, test };
 }
 
 async function openSession({ messages, answers, demonstration }: Example, place: string): Promise<EnvSession> {
@@ -56,12 +57,15 @@ export default definePlugin({
   },
   create(options: DatasetOptions): Env {
     checkExists('env.train_file', options.train_file);
+    checkExists('env.val_file', options.val_file);
     checkExists('env.test_file', options.test_file);
     return {
       observes: ['messages'],
       actions: [],
       maxParallel: Infinity,
+      offline: true,
       tasks: () => splitsOf(options),
+      aliases: (task) => aliasesOf(task, options),
       reset: ({ data, place }) => openSession((data as ExampleData).$example, place!),
     };
   },

@@ -1,9 +1,11 @@
+import { chatAliases, questionAlias } from '../../../core/data/aliases.js';
 import { loadMessages } from '../../../core/data/chat.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { refuseRow } from '../../../core/data/fields.js';
 import { loadImage } from '../../../core/data/images.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Env, EnvSession } from '../../../core/plugin/slots.js';
+import { recordedAlias } from '../../../core/train/splits.js';
 import type { Json, Modality, Observation, Task } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/demonstrations.schema.json' with { type: 'json' };
 import type { DemonstrationsOptions } from '../../../schemas/options.js';
@@ -24,10 +26,18 @@ async function modalitiesOf(path: string): Promise<Modality[]> {
   return ['messages', 'text', 'tools'];
 }
 
-async function tasksOf(paths: readonly string[], observes: readonly Modality[]): Promise<Task[]> {
+/** The problem that the first turn poses. */
+async function aliasesOf({ messages, instruction, text }: Shown): Promise<string[]> {
+  if (messages) return chatAliases(messages);
+  return [...(text ? [`${instruction}\n${text}`, text] : []), instruction].map((each) => questionAlias(each));
+}
+
+/** `origins` gets, by a recorded episode's place, the alias of its task. */
+async function tasksOf(paths: readonly string[], observes: readonly Modality[], origins: Map<string, string>): Promise<Task[]> {
   const tasks: Task[] = [];
   for (const path of paths) {
-    for await (const { place, turns } of demonstrationsIn(path)) {
+    for await (const { place, turns, recorded } of demonstrationsIn(path)) {
+      if (recorded) origins.set(place, recordedAlias(recorded));
       for (const view of VIEWS) {
         const odd = turns.findIndex((turn) => view in turn !== observes.includes(view));
         const finding = observes.includes(view) ? `has no ${view}` : `has ${view}`;
@@ -78,11 +88,17 @@ export default definePlugin({
     const paths = [from].flat();
     for (const path of paths) checkExists('env.from', path);
     const observes = await modalitiesOf(paths[0]!);
+    const origins = new Map<string, string>();
     return {
       observes,
       actions: ACTION_TYPES,
       maxParallel: Infinity,
-      tasks: async () => ({ train: await tasksOf(paths, observes), test: [] }),
+      offline: true,
+      tasks: async () => ({ train: await tasksOf(paths, observes, origins), test: [] }),
+      aliases: async ({ id, data }) => [
+        ...(await aliasesOf((data as unknown as Shown[])[0]!)),
+        ...(origins.has(id) ? [origins.get(id)!] : []),
+      ],
       reset: ({ data }) => replay(data as unknown as Shown[]),
     };
   },

@@ -5,7 +5,7 @@ import { fieldOf, refuseRow } from '../../../core/data/fields.js';
 import { imageSource, imageSources, type Origin } from '../../../core/data/images.js';
 import type { Row } from '../../../core/data/rows.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
-import type { Action, Json, Observation } from '../../../core/train/types.js';
+import type { Action, Json, Observation, Task } from '../../../core/train/types.js';
 import { actionOf } from './actions.js';
 
 /** An observation with its images named, and what was done about it: a reply as it is, or an action for the agent to put into words. */
@@ -18,6 +18,8 @@ export type Shown = Omit<Observation, 'screenshot' | 'messages'> & {
 export interface Demonstration {
   readonly place: string;
   readonly turns: readonly Shown[];
+  /** The task of an episode that a run recorded. */
+  readonly recorded?: Pick<Task, 'template' | 'id'>;
 }
 
 type Fields = Readonly<Record<string, Json | undefined>>;
@@ -77,7 +79,8 @@ function ofEpisode(row: Row, origin: Origin): Demonstration {
     const fields = index === 0 ? { instruction, tools, ...pickBy(turn, (value) => value !== null) } : turn;
     turns.push(ofTurn(fields as Fields, turns.at(-1) ?? {}, origin, `turns[${index}]`));
   }
-  return { place: row.place, turns };
+  const { template, id } = isJsonObject(row.value.task) ? row.value.task : ({} as Fields);
+  return { place: row.place, turns, ...(typeof template === 'string' && typeof id === 'string' && { recorded: { template, id } }) };
 }
 
 export function demonstrationsOf(row: Row, file: string): Demonstration[] {

@@ -31,12 +31,16 @@ export default definePlugin({
     }
   },
   create(options: GridsimOptions) {
-    for (const split of SPLITS) checkExists(`env.${split}_file`, options[`${split}_file`]);
+    for (const split of [...SPLITS, 'val'] as const) checkExists(`env.${split}_file`, options[`${split}_file`]);
     return {
       observes: ['messages', 'tools'] as const,
       actions: ['tools'] as const,
       maxParallel: Infinity,
-      tasks: async () => ({ train: await tasksOf(options, 'train'), test: await tasksOf(options, 'test') }),
+      tasks: async () => ({
+        train: await tasksOf(options, 'train'),
+        validation: options.val_file === null ? undefined : (await readDays(options.val_file, options.size)).map(taskOf),
+        test: await tasksOf(options, 'test'),
+      }),
       reset: async (task: Task) => openSession(task.data as Day, options.size === 'full'),
     };
   },

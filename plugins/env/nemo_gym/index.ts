@@ -1,4 +1,6 @@
 import { checkExpertless } from '../../../core/check/expertless.js';
+import { chatAliases } from '../../../core/data/aliases.js';
+import type { StoredMessage } from '../../../core/data/chat.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { InputError } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
@@ -6,7 +8,7 @@ import { Service, ServiceError } from '../../../core/service.js';
 import type { Task } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/nemo_gym.schema.json' with { type: 'json' };
 import type { NemoGymOptions } from '../../../schemas/options.js';
-import { type GymRow, readTasks } from './rows.js';
+import { type GymRow, observationOf, readTasks } from './rows.js';
 import { openSession } from './session.js';
 
 /** Gym itself sets no limit, so a model that never stops calling tools would never be graded. */
@@ -17,8 +19,9 @@ export default definePlugin({
   name: 'nemo_gym',
   schema,
   check: checkExpertless,
-  create({ url, train_file, test_file, max_parallel }: NemoGymOptions, { config: { grpo } }) {
+  create({ url, train_file, val_file, test_file, max_parallel }: NemoGymOptions, { config: { grpo } }) {
     checkExists('env.train_file', train_file);
+    checkExists('env.val_file', val_file);
     checkExists('env.test_file', test_file);
     // One attempt: a tool call that is sent twice may act twice. The trainer plays the whole episode again instead.
     const server = new Service({ key: 'env.url', url, timeout: grpo.env_timeout });
@@ -36,7 +39,9 @@ export default definePlugin({
         });
       },
       dispose: async () => server.close(),
-      tasks: async () => ({ train: await read(train_file), test: await read(test_file) }),
+      tasks: async () => ({ train: await read(train_file), validation: await read(val_file), test: await read(test_file) }),
+      // The id comes first, since rows with one prompt may differ in what only the server sees.
+      aliases: async ({ id, data }: Task) => [id, ...(await chatAliases(observationOf(data as GymRow).messages as StoredMessage[]))],
       reset: (task: Task) => openSession(server, task.data as GymRow),
     };
   },

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { checkExpertless } from '../../../core/check/expertless.js';
 import { ACTIONS } from '../../../core/desktop/commands.js';
-import { readTasks, type TaskConfig } from '../../../core/desktop/tasks.js';
+import { desktopAliases, readTasks, type TaskConfig } from '../../../core/desktop/tasks.js';
 import { InputError } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import { asInputError, Bridge, BridgePool, outerLimits } from '../../../core/python/bridge.js';
@@ -47,6 +47,7 @@ export default definePlugin({
       timeLimits: outerLimits(options),
       start: () => pool.lend(async (_, release) => release()).catch(asInputError),
       tasks: async () => splits,
+      aliases: desktopAliases,
       reset: (task: Task) => pool.lend(({ python }, release) => new Desktop(python, task.data as TaskConfig, options, release).open()),
       dispose: () => pool.dispose(),
     };

@@ -59,9 +59,9 @@ export default definePlugin({
     const tasks = (): Promise<TaskSplits> =>
       (splits ??= pool
         .lend(async ({ python }, release) => {
-          const { train, test = [] } = await ask<{ train: SentTask[]; test?: SentTask[] }>(python, 'tasks');
+          const { train, validation = [], test = [] } = await ask<Partial<Record<keyof TaskSplits, SentTask[]>>>(python, 'tasks');
           release();
-          return { train: tasksOf(train, 'train'), test: tasksOf(test, 'test') };
+          return { train: tasksOf(train!, 'train'), validation: tasksOf(validation, 'validation'), test: tasksOf(test, 'test') };
         })
         .catch(asInputError));
 

@@ -34,7 +34,7 @@ function schemasOf(observes: readonly Modality[]): Record<Method, object> {
     results: list(string),
   });
   return {
-    tasks: record(['train'], { train: list(task), test: list(task) }),
+    tasks: record(['train'], { train: list(task), validation: list(task), test: list(task) }),
     reset: observation,
     step: record(['observation', 'over'], { observation, over: { type: 'boolean' } }),
     verdict: record(['goal'], {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { checkExpertless } from '../../../core/check/expertless.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { ACTIONS, commandOf } from '../../../core/desktop/commands.js';
-import type { TaskConfig } from '../../../core/desktop/tasks.js';
+import { desktopAliases, type TaskConfig } from '../../../core/desktop/tasks.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
 import { asInputError } from '../../../core/python/bridge.js';
@@ -68,6 +68,7 @@ export default definePlugin({
       timeLimits: timeLimits(options),
       start: () => machine.probe().catch(asInputError),
       tasks: async () => ({ train: await load('train_tasks'), test: await load('test_tasks') }),
+      aliases: desktopAliases,
       reset: (task: Task) => open(machine, task.data as TaskConfig, options),
       dispose: async () => machine.close(),
     };

@@ -3,6 +3,7 @@
 env:
   train_tasks: evaluation_examples/test_success_uitars1.5_wo_impossible.json
   test_tasks: ${env.train_tasks} # as in the paper's code, so the figures are not held out
+data: {val_on_test: true, test_on_train: true}
 grpo: {val_at_start: false, val_period: 128}
 checkpointing: {save_period: 128, keep_top_k: 3}
 policy:

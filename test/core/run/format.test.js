@@ -16,7 +16,7 @@ import { evaluateRecipe } from '#core/run/evaluate.js';
 import { keptTasks } from '#core/run/generated.js';
 import { lockedRevision } from '#core/run/lock.js';
 import { resumeRun } from '#core/run/resume.js';
-import { summaryText } from '#core/run/text.js';
+import { summaryText } from '#core/run/result-text.js';
 import { builtins } from '#plugins/index.js';
 import { counterPlugins, readJson, readJsonLines } from '../../support/counter-recipe.js';
 

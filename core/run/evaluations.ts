@@ -1,0 +1,84 @@
+// Keeps a stage's evaluations comparable: a gain is given only between two with the same protocol and the same episodes, and one that
+// was made otherwise is dropped, so that it is measured again.
+import type { Stage } from '../recipe/load.js';
+import { compare, summarize, type Outcome, type Setting } from '../train/figures.js';
+import { isPeriodic, overlapText, playsTestTasks, type Division } from '../train/splits.js';
+import type { Trainer } from '../train/trainer.js';
+import type { Task, TaskSplits } from '../train/types.js';
+import { measuredAlike } from './earlier.js';
+import { evaluationName } from './episodes.js';
+import type { RunRecord } from './record.js';
+import type { StageEvaluations } from './summary.js';
+import { counted } from './text.js';
+
+/** Of a stage's evaluations before and after training, and of those between. */
+export interface Settings {
+  readonly test: Setting;
+  readonly periodic: Setting;
+}
+
+/** It warns of tasks that are not used as they were `given`. */
+export function settingsOf(
+  { config, warn }: Pick<Trainer, 'config' | 'warn'>,
+  division: Division,
+  protocol: (tasks: readonly Task[]) => string,
+  given: TaskSplits,
+): Settings {
+  const { splits, overlap, unfitToValidate: unfit } = division;
+  const { validation } = splits;
+  const { test_on_train: counts, val_on_test: isAsked } = config.data;
+  if (overlap.length > 0 && playsTestTasks(config, splits)) {
+    const outcome = counts ? 'with data.test_on_train they count, so the result is not held out' : 'they are left out of the result';
+    warn('overlap', `${overlapText(division, config)}\n  ${outcome}`);
+  }
+  if (unfit > 0) warn('validation', `left out of validation: ${counted(unfit, 'task')} that the weights train on, or are tested on`);
+  if (isPeriodic(config) && !validation && !isAsked) {
+    const finding = 'no task can be kept out of training for validation, so grpo.val_period plays the test tasks, and names no best';
+    warn('no validation', `${finding}\n  give the env validation tasks, as env.val_file does`);
+  }
+  const [leftOut, trainedOn] = counts ? [0, overlap.length] : [overlap.length, 0];
+  const test = { split: 'test', left_out: leftOut, trained_on: trainedOn, protocol: protocol(given.test) } as const;
+  return { test, periodic: validation ? { split: 'validation', left_out: unfit, trained_on: 0, protocol: protocol(validation) } : test };
+}
+
+/** Gives true if it dropped any. A `before` may stay with fewer tasks left out, since the others' outcomes are on file. */
+export function dropUnlike(made: StageEvaluations, now: Setting): boolean {
+  const { before, after } = made;
+  if (before && before.protocol !== now.protocol) made.before = null;
+  if (after && (['protocol', 'left_out', 'trained_on'] as const).some((key) => after[key] !== now[key])) made.after = null;
+  if (!made.before || !made.after) made.gain = null;
+  return before !== made.before || after !== made.after;
+}
+
+/** The stage whose starting weights the `before` of `stage` is of: itself, or the nearest behind it that was measured alike. */
+export function originOf(run: RunRecord, stage: Stage): Stage | undefined {
+  if (stage.config.grpo.val_at_start) return stage;
+  const nearest = measuredAlike(run.recipe, stage).find((each) => run.summaryOf(each)?.eval.before);
+  const first = nearest && run.summaryOf(nearest)!.eval.before!.measured_in;
+  return run.recipe.stages.find(({ name }) => name === first) ?? nearest;
+}
+
+function keyOf({ task, rollout = 0, corruptions }: Outcome): string {
+  return JSON.stringify([task, rollout, corruptions]);
+}
+
+/** Sets the gain, and gives `before` the tasks of `after`. Where it lacks some, it is dropped. */
+export function pairUp(run: RunRecord, stage: Stage): void {
+  const made = run.summaryOf(stage)!.eval;
+  const { episodes } = run.folder;
+  const origin = made.before ? stage : originOf(run, stage);
+  const before = origin && run.summaryOf(origin)!.eval.before;
+  if (!made.after || !before) return;
+  const { split, left_out, trained_on, protocol } = made.after;
+  const second = episodes.outcomes(evaluationName(stage.name, 'after'));
+  const tasks = new Set(second?.map(({ task }) => task));
+  const first = episodes.outcomes(evaluationName(origin.name, 'before'))?.filter(({ task }) => tasks.has(task));
+  if (!first || !second || before.protocol !== protocol || first.map(keyOf).join() !== second.map(keyOf).join()) {
+    [made.before, made.gain] = [null, null];
+    return;
+  }
+  if (origin !== stage) episodes.writeLines(`${evaluationName(stage.name, 'before')}.outcomes`, first);
+  const measuredIn = origin === stage ? before.measured_in : origin.name;
+  made.before = { ...summarize(first), split, left_out, trained_on, protocol, ...(measuredIn && { measured_in: measuredIn }) };
+  made.gain = compare(first, second);
+}

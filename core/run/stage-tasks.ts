@@ -1,0 +1,87 @@
+// A stage's tasks, looked at without its weights.
+import type { ChatFormat } from '../chat/types.js';
+import { openModel } from '../hub/index.js';
+import { Graph } from '../plugin/graph.js';
+import { SLOTS } from '../plugin/wiring.js';
+import { chatOf } from '../policy/local.js';
+import type { Recipe, Stage } from '../recipe/load.js';
+import { isPeriodic, listingOf, type Listing } from '../train/splits.js';
+import { taskFaults } from '../train/task-check.js';
+import type { TaskSplits } from '../train/types.js';
+import { untilAborted } from './abort.js';
+import type { Display } from './display.js';
+import { checkedContext, NoRunYet } from './earlier.js';
+import { untrainedSource } from './lineage.js';
+
+export interface StageTasks {
+  readonly splits: TaskSplits;
+  readonly listing: Listing;
+  /** Its training tasks are written by an earlier stage's policy, so they are not among these. */
+  readonly generates: boolean;
+  readonly isOffline: boolean;
+}
+
+export async function tasksOf(graph: Graph, { config }: Stage, generates = (): boolean => false): Promise<StageTasks> {
+  const { env, tasks } = graph.slots;
+  const splits = await tasks!.splits();
+  return { splits, listing: await listingOf(splits, env!, String(config.env.plugin)), generates: generates(), isOffline: !!env!.offline };
+}
+
+/** Starts the stage's env for `work` alone. Undefined where the tasks cannot be known until an earlier stage has trained. */
+export async function withTasks<T>(
+  recipe: Recipe,
+  stage: Stage,
+  signal: AbortSignal,
+  work: (tasks: StageTasks, graph: Graph) => Promise<T>,
+): Promise<T | undefined> {
+  let generates = false;
+  const generatedTasks = (): Promise<never[]> => ((generates = true), Promise.resolve([]));
+  const { name, revision } = untrainedSource(recipe, stage);
+  const graph = new Graph(stage.config, recipe.plugins, () => openModel(name, { revision }), {
+    ...checkedContext(recipe, stage),
+    generatedTasks,
+  });
+  try {
+    return await untilAborted(signal, async () => {
+      await graph.build();
+      const used = ['env', 'tasks', 'agent', ...graph.wiring.needs('tasks'), ...graph.wiring.needs('env')];
+      await graph.start(SLOTS.filter((slot) => !used.includes(slot)));
+      return work(await tasksOf(graph, stage, () => generates), graph);
+    });
+  } catch (error) {
+    if (error instanceof NoRunYet) return undefined;
+    throw error;
+  } finally {
+    await graph.dispose();
+  }
+}
+
+export interface FaultSearch {
+  readonly display: Display;
+  readonly signal: AbortSignal;
+  /** The model's, if it is loaded already. */
+  readonly chat?: ChatFormat;
+}
+
+/** A line for each task that the stage would play and cannot. Only an `offline` env can tell beforehand. */
+export async function faultsIn(graph: Graph, { name, config }: Stage, splits: TaskSplits, search: FaultSearch): Promise<string[]> {
+  const { env, agent, sampler, model, objective } = graph.slots;
+  // A served model's prompts are its server's business.
+  if (!env!.offline || sampler!.served) return [];
+  const { max_num_steps: steps, val_at_start, val_at_end } = config.grpo;
+  const chat = search.chat ?? (await chatOf(config, graph.modelFiles));
+  const check = { config, env: env!, agent: agent!, chat, contextLength: model!.architecture.contextLength, signal: search.signal };
+  const faultsOf = (split: keyof TaskSplits, isPlayed: boolean): Promise<string[]> => {
+    const tasks = isPlayed ? (splits[split] ?? []) : [];
+    const onProgress = (checked: number): void => {
+      if (checked < tasks.length)
+        search.display.status(`${name}: checking ${split} tasks`, checked, tasks.length, `${checked}/${tasks.length}`);
+    };
+    return taskFaults({ ...check, demonstrates: split === 'train' && objective!.learnsFrom === 'demonstrations', onProgress }, tasks);
+  };
+  return [
+    ...(await faultsOf('train', steps > 0)),
+    ...(await faultsOf('validation', isPeriodic(config))),
+    ...(await faultsOf('test', val_at_start || val_at_end || isPeriodic(config))),
+  ];
+}

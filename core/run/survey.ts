@@ -1,0 +1,154 @@
+// Looks at the tasks of all stages before the first one trains: it refuses bad rows and a test with nothing held out, keeps a later
+// stage's validation tasks out of the earlier ones, and tracks what each stage's weights have trained on.
+import { isDeepStrictEqual } from 'node:util';
+import type { ChatFormat } from '../chat/types.js';
+import { InputError, messageOf } from '../errors.js';
+import { findModel } from '../hub/index.js';
+import type { Graph } from '../plugin/graph.js';
+import type { Recipe, Stage } from '../recipe/load.js';
+import { divide, keysOf, refuseEmptySplits, setAside, type Division, type KeyedTask } from '../train/splits.js';
+import { taskFaultsError } from '../train/task-check.js';
+import type { Checkpoint } from './checkpoints.js';
+import { lineOf, untrainedSource } from './lineage.js';
+import type { RunRecord } from './record.js';
+import { faultsIn, withTasks, type StageTasks } from './stage-tasks.js';
+import { readTrainedOn } from './trained-on.js';
+
+export interface SurveyPlan {
+  readonly recipe: Recipe;
+  /** Those that are still to run, in order, with the settings that decide what they play. */
+  readonly stages: readonly Stage[];
+  /** The last checkpoint of a stage, as the command finds it. */
+  readonly checkpointOf: (stage: Stage) => Checkpoint | undefined;
+  /** The recipe that those checkpoints were trained with. */
+  readonly trainedWith?: Recipe;
+}
+
+function haveSameTasks({ config: a }: Stage, { config: b }: Stage): boolean {
+  return isDeepStrictEqual([a.env, a.tasks, a.seed], [b.env, b.tasks, b.seed]);
+}
+
+export class Survey {
+  private readonly tasks = new Map<Stage, StageTasks | undefined>();
+  /** By stage: the keys that its weights had behind them when the command began, and those that it has once it has run. */
+  private readonly inherited = new Map<string, readonly string[]>();
+  private readonly trained = new Map<string, ReadonlySet<string>>();
+  private readonly validation = new Map<string, readonly KeyedTask[]>();
+  private readonly faults: string[] = [];
+  private isMade = false;
+
+  constructor(
+    private readonly run: RunRecord,
+    private readonly plan: SurveyPlan,
+  ) {}
+
+  /**
+   * Called before a stage's `graph` starts, so that no two envs run at once. An env that takes a browser or a server to start is not
+   * started for a stage with the same tasks as this one.
+   */
+  async prepare({ name }: Stage, graph: Graph): Promise<void> {
+    if (this.isMade) return;
+    const first = this.planned(name);
+    for (const stage of this.plan.stages) {
+      if (stage !== first && (graph.slots.env!.offline || !haveSameTasks(stage, first))) await this.list(this.plan.recipe, stage, true);
+    }
+    for (const stage of this.plan.stages.flatMap((each) => this.unrecorded(each))) {
+      if (haveSameTasks(stage, first)) continue;
+      await this.list(this.plan.trainedWith!, stage, false).catch((error: unknown) => {
+        if (!(error instanceof InputError)) throw error;
+        const finding = `the checkpoint does not record its training tasks, and those of stage ${stage.name} cannot be read again`;
+        this.run.warn('', 'unrecorded', `${finding}, so some test tasks may be among them\n  ${messageOf(error)}`);
+      });
+    }
+  }
+
+  /** What a stage that has started is to play. The first call refuses what any stage would. */
+  async divide({ name }: Stage, tasks: StageTasks, graph: Graph, chat: ChatFormat | undefined): Promise<Division> {
+    const stage = this.planned(name);
+    if (!this.isMade) {
+      this.tasks.set(stage, tasks);
+      const faults = await faultsIn(graph, stage, tasks.splits, { display: this.run.display, signal: this.run.signal, chat });
+      if (faults.length + this.faults.length > 0) throw taskFaultsError([...faults, ...this.faults]);
+      await this.make();
+    }
+    return this.divideStage(stage, tasks);
+  }
+
+  /** The settings that decide what a stage plays. */
+  configOf({ name }: Stage): Stage['config'] {
+    return this.planned(name).config;
+  }
+
+  private async make(): Promise<void> {
+    const { stages } = this.plan;
+    for (const stage of stages) {
+      const inherited = await this.behind(stage);
+      const listing = this.tasksOf(stage)?.listing;
+      this.inherited.set(stage.name, inherited);
+      this.validation.set(stage.name, listing ? setAside(stage.config, listing, new Set(inherited)) : []);
+    }
+    for (const stage of stages) {
+      const tasks = this.tasksOf(stage);
+      if (tasks) this.divideStage(stage, tasks);
+    }
+    this.tasks.clear();
+    // What a stage really trains on is noted as it starts.
+    this.trained.clear();
+    this.isMade = true;
+  }
+
+  private divideStage(stage: Stage, { listing, generates }: StageTasks): Division {
+    const { recipe, stages } = this.plan;
+    const names = (of: Stage): string[] => lineOf(recipe, of.name).slice(1).map(({ name }) => name);
+    const earlier = names(stage).flatMap((name) => [...(this.trained.get(name) ?? [])]);
+    const withheld = stages.filter((later) => names(later).includes(stage.name)).flatMap(({ name }) => this.validation.get(name)!);
+    const division = divide(stage.config, listing, new Set([...this.inherited.get(stage.name)!, ...earlier]), withheld);
+    this.trained.set(stage.name, division.trained);
+    try {
+      refuseEmptySplits(stage.config, division, generates);
+    } catch (error) {
+      throw recipe.stages.length > 1 ? new InputError(`stage ${stage.name}: ${messageOf(error)}`) : error;
+    }
+    return division;
+  }
+
+  private planned(name: string): Stage {
+    return this.plan.stages.find((stage) => stage.name === name)!;
+  }
+
+  private tasksOf(stage: Stage): StageTasks | undefined {
+    return this.tasks.get(stage) ?? [...this.tasks].find(([other]) => haveSameTasks(stage, other))?.[1];
+  }
+
+  private async list(recipe: Recipe, stage: Stage, isPlayed: boolean): Promise<void> {
+    if (this.tasks.has(stage) || (this.tasksOf(stage) && !(isPlayed && this.tasksOf(stage)!.isOffline))) return;
+    const { display, signal } = this.run;
+    const tasks = await withTasks(recipe, stage, signal, async (found, graph) => {
+      if (isPlayed) for (const fault of await faultsIn(graph, stage, found.splits, { display, signal })) this.faults.push(fault);
+      return found;
+    });
+    this.tasks.set(stage, tasks);
+  }
+
+  private lastCheckpoint({ name }: Stage): Checkpoint | undefined {
+    return lineOf(this.plan.recipe, name).map(this.plan.checkpointOf).find(Boolean);
+  }
+
+  /** The stages behind a checkpoint of the first release, which has no record of their tasks. */
+  private unrecorded(stage: Stage): Stage[] {
+    const checkpoint = this.lastCheckpoint(stage);
+    if (!checkpoint || !this.plan.trainedWith || readTrainedOn(checkpoint.dir)) return [];
+    return lineOf(this.plan.trainedWith, checkpoint.record.stage).filter(({ config }) => config.grpo.max_num_steps > 0);
+  }
+
+  /** The model that a line starts from may itself be a checkpoint, or merged from one. */
+  private async behind(stage: Stage): Promise<readonly string[]> {
+    const checkpoint = this.lastCheckpoint(stage);
+    const recorded = checkpoint && readTrainedOn(checkpoint.dir);
+    if (recorded) return recorded;
+    const { name, revision } = untrainedSource(this.plan.recipe, lineOf(this.plan.recipe, stage.name)[0]!);
+    const model = await findModel(name, { revision }).catch(() => undefined);
+    const listed = this.unrecorded(stage).flatMap((each) => keysOf(this.tasksOf(each)?.listing.train ?? []));
+    return [...((model && readTrainedOn(model.dir)) ?? []), ...listed];
+  }
+}

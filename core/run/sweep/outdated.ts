@@ -1,0 +1,72 @@
+// A point is skipped or resumed only while its tasks, its model and the user's code are what its run had. Its config says none of that.
+import { join } from 'node:path';
+import pick from 'lodash/pick.js';
+import { InputError } from '../../errors.js';
+import { findModel } from '../../hub/index.js';
+import type { Recipe, Stage } from '../../recipe/load.js';
+import { divide } from '../../train/splits.js';
+import { LOCK } from '../folder.js';
+import { lineOf, untrainedSource } from '../lineage.js';
+import { readLockFile } from '../lock.js';
+import { changesIn, inputFacts, modelFacts, type StageFacts } from '../provenance.js';
+import { withTasks, type StageTasks } from '../stage-tasks.js';
+import { readSummary } from '../summary.js';
+
+interface Inputs {
+  readonly facts: Awaited<ReturnType<typeof inputFacts>>;
+  readonly tasks: StageTasks;
+}
+
+/** Reads each stage's inputs once for all the points that share them. */
+export class InputWatch {
+  private readonly inputs = new Map<string, Promise<Inputs | InputError | undefined>>();
+  private readonly models = new Map<string, Promise<StageFacts['model']>>();
+
+  constructor(private readonly signal: AbortSignal) {}
+
+  /** A sentence for each way in which `recipe` would not run on what the run in `dir` had. */
+  async changesSince(dir: string, recipe: Recipe): Promise<string[]> {
+    const recorded = readLockFile(join(dir, LOCK)).lock?.stages ?? {};
+    const summaries = readSummary(dir)?.stages ?? [];
+    const trained = new Map<string | undefined, ReadonlySet<string>>();
+    const changes: string[] = [];
+    for (const stage of recipe.stages) {
+      const then = recorded[stage.name];
+      const now = then && (await this.inputsOf(recipe, stage));
+      // Where workers run the points, this machine need not have the env.
+      if (now instanceof InputError && stage.config.executor.plugin === 'local') return [now.message.split('\n')[0]!];
+      if (!now || now instanceof InputError) continue;
+      const parent = lineOf(recipe, stage.name)[1];
+      const { own, tasks, files } = now.facts;
+      const model = parent ? then.model : await this.modelOf(recipe, stage);
+      const compared = now.tasks.generates ? { ...tasks, train: then.tasks.train } : tasks;
+      changes.push(...changesIn({ model, tasks: compared, plugins: own, files }, then));
+
+      const division = divide(stage.config, now.tasks.listing, trained.get(parent?.name) ?? new Set(), []);
+      trained.set(stage.name, division.trained);
+      const { before, after } = summaries.find(({ name }) => name === stage.name)?.eval ?? {};
+      const isReleased = [before, after].some((each) => each && !each.protocol);
+      if (isReleased && division.overlap.length > 0 && !stage.config.data.test_on_train) changes.push('test tasks were trained on');
+    }
+    return changes;
+  }
+
+  private inputsOf(recipe: Recipe, stage: Stage): Promise<Inputs | InputError | undefined> {
+    const key = JSON.stringify(pick(stage.config, 'seed', 'env', 'tasks', 'agent', 'reward', 'corruption', 'grpo.max_rollout_turns'));
+    if (!this.inputs.has(key)) {
+      const read = withTasks(recipe, stage, this.signal, async (tasks, graph) => ({ tasks, facts: await inputFacts(graph, tasks.splits) }));
+      this.inputs.set(key, read.catch((error: unknown) => (error instanceof InputError ? error : Promise.reject(error))));
+    }
+    return this.inputs.get(key)!;
+  }
+
+  private modelOf(recipe: Recipe, stage: Stage): Promise<StageFacts['model']> {
+    const { name, revision } = untrainedSource(recipe, stage);
+    const key = JSON.stringify([name, revision]);
+    if (!this.models.has(key)) {
+      const found = findModel(name, { revision }).catch(() => undefined);
+      this.models.set(key, found.then((files) => (files ? modelFacts(files) : { name })));
+    }
+    return this.models.get(key)!;
+  }
+}
