@@ -13,7 +13,7 @@ async function run(options, splits = SPLITS) {
   const trainer = fakeTrainer(options);
   const log = { trainer, events: [], steps: [], evaluations: {} };
   await train(trainer, splits, {
-    plan: () => log.events.push('plan'),
+    begin: () => log.events.push('plan'),
     evaluating() {},
     evaluated(moment, episodes) {
       log.events.push(`eval ${moment}`);
