@@ -16,6 +16,7 @@ export type { Plugin, RunOptions, RunResult };
 
 /**
  * Does what `recipe run <recipe> [overrides]` does. `plugins` join the built-in ones and the project's.
+ * A lock file is run in its own run's directory, which is the process's working directory until the run ends.
  * The trainer is imported here, so that a file which only defines a plugin stays quick to load.
  */
 export async function run(
@@ -26,5 +27,7 @@ export async function run(
   const { builtins } = await import('./plugins/index.js');
   const { loadToRun } = await import('./core/check/index.js');
   const { runRecipe } = await import('./core/run/run.js');
-  return runRecipe(await loadToRun(recipe, overrides, { plugins: [...builtins, ...plugins], progress: options.progress }), options);
+  const { inRunDirectory } = await import('./core/recipe/directory.js');
+  const loading = { plugins: [...builtins, ...plugins], progress: options.progress };
+  return inRunDirectory(recipe, loading, async (ref) => runRecipe(await loadToRun(ref, overrides, loading), options));
 }

@@ -5,7 +5,7 @@ import { InputError } from '../core/errors.js';
 import { type Row, differences, differencesText } from '../core/inspect/diff.js';
 import { paperText } from '../core/inspect/paper.js';
 import { type Subject, type SubjectOptions, openSubject } from '../core/inspect/subject.js';
-import { loadRecipe } from '../core/recipe/load.js';
+import { inRunDirectory } from '../core/recipe/directory.js';
 import { printable } from '../core/run/display.js';
 import { builtins } from '../plugins/index.js';
 
@@ -24,8 +24,10 @@ function sidesOf(args: readonly string[]): string[][] {
   return sides;
 }
 
-async function open([ref, ...overrides]: readonly string[], { dialect }: Flags): Promise<Subject> {
-  const subject = await openSubject(ref!, overrides, { plugins: builtins, dialect });
+/** Only overrides need a run's own project, so without any, none of its code is run. */
+async function open([ref, ...overrides]: readonly string[], { dialect }: Flags, isOverridden: boolean): Promise<Subject> {
+  const read = (path: string): Promise<Subject> => openSubject(path, overrides, { plugins: builtins, dialect });
+  const subject = await (isOverridden ? inRunDirectory(ref!, { plugins: builtins }, read) : read(ref!));
   // Another person's run can be compared without their plugins and secrets.
   const problems = subject.problems.filter(({ origin }) => !subject.lock || origin?.kind !== 'file');
   if (problems.length > 0) throw new ConfigError(problems);
@@ -45,12 +47,17 @@ export default async function diff(args: string[], flags: Flags): Promise<void> 
     const takes = flags.paper ? 'diff --paper takes one recipe' : 'diff compares two configs';
     throw new InputError(`${takes}, so ${surplus[0]} is one too many\n  an override is written key=value`);
   }
-  if (flags.paper) return console.log(printable(paperText(await loadRecipe(ref!, overrides, { plugins: builtins }))));
+  const isOverridden = overrides.length > 0 || (second ?? []).length > 1;
+  if (flags.paper) {
+    const { recipe } = await open(first, flags, isOverridden);
+    if (!recipe) throw new InputError(`${ref} is not a recipe, so it names no paper\n  a recipe has the top-level key "recipe: 1"`);
+    return console.log(printable(paperText(recipe)));
+  }
   if (!second && overrides.length === 0) {
     throw new InputError(`there is nothing to compare ${ref} with\n  add a second recipe or run, some overrides, or --paper`);
   }
   const [a, b] = second ? [first, second] : [[ref!], first];
-  const [before, after] = [await open(a, flags), await open(b, flags)];
+  const [before, after] = [await open(a, flags, isOverridden), await open(b, flags, isOverridden)];
   if (flags.json) console.log(`[${differences(before, after).map(rowJson).join(',')}]`);
   else console.log(printable(differencesText(before, after, [a.join(' '), b.join(' ')])));
 }

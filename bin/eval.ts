@@ -1,8 +1,10 @@
 import { InputError } from '../core/errors.js';
+import { inRunDirectory } from '../core/recipe/directory.js';
 import { loadRecipe, type Recipe } from '../core/recipe/load.js';
 import { printable } from '../core/run/display.js';
 import { evaluateRecipe } from '../core/run/evaluate.js';
 import { interruptible } from '../core/run/interrupt.js';
+import { isTrained } from '../core/run/locate.js';
 import { summaryText } from '../core/run/result-text.js';
 import { builtins } from '../plugins/index.js';
 
@@ -18,6 +20,9 @@ interface Flags {
 export default async function evaluate([ref, ...given]: string[], { samples, by }: Flags = {}): Promise<void> {
   if (samples !== undefined && !/^[1-9]\d*$/.test(samples)) throw new InputError(`--samples must be a whole number from 1, not ${samples}`);
   const overrides = samples === undefined ? given : [...given, `grpo.val_num_generations_per_prompt=${samples}`];
-  const { dir, summary } = await interruptible((signal) => evaluateRecipe(ref!, overrides, load, { signal, progress: process.stderr, by }));
+  const progress = process.stderr;
+  const { dir, summary } = await inRunDirectory(ref!, { plugins: builtins, isPath: isTrained(ref!), progress }, (path) => {
+    return interruptible((signal) => evaluateRecipe(path, overrides, load, { signal, progress, by }));
+  });
   console.log(printable(summaryText(summary, dir, by)));
 }

@@ -1,5 +1,6 @@
 import { loadToRun } from '../core/check/index.js';
 import { InputError } from '../core/errors.js';
+import { inRunDirectory } from '../core/recipe/directory.js';
 import { printable } from '../core/run/display.js';
 import { interruptible } from '../core/run/interrupt.js';
 import { branchRun, resumeRun } from '../core/run/resume.js';
@@ -24,12 +25,13 @@ export default async function run(args: string[], { multirun, resume, from }: Fl
       `${ref} is not an override\n  --${resume ? 'resume' : 'from'} takes the recipe from the run's lock file, so name none`,
     );
   }
-  if (multirun) return (await import('./multirun.js')).multirun(ref!, overrides);
-
-  const { dir, summary } = await interruptible(async (signal) => {
-    const options = { signal, progress: process.stderr };
-    if (earlier !== undefined) return (resume === undefined ? branchRun : resumeRun)(earlier, args, load, options);
-    return runRecipe(await load(ref!, overrides), options);
+  await inRunDirectory(earlier ?? ref!, { plugins: builtins, isPath: earlier !== undefined, progress: process.stderr }, async (path) => {
+    if (multirun) return (await import('./multirun.js')).multirun(path, overrides);
+    const { dir, summary } = await interruptible(async (signal) => {
+      const options = { signal, progress: process.stderr };
+      if (earlier !== undefined) return (resume === undefined ? branchRun : resumeRun)(path, args, load, options);
+      return runRecipe(await load(path, overrides), options);
+    });
+    console.log(printable(summaryText(summary, dir)));
   });
-  console.log(printable(summaryText(summary, dir)));
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import groupBy from 'lodash/groupBy.js';
-import { MISSING, type Node, type Path, childOf, fromPlain, isMap, pathText, toPlain } from '../config/node.js';
+import { MISSING, type Node, type Path, childOf, fromPlain, isMap, pathText, toPlain, withChild } from '../config/node.js';
 import { SEVERAL } from '../plugin/define.js';
 import { DEFAULT } from '../recipe/fill.js';
 import { isWithin } from '../recipe/keys.js';
@@ -51,6 +51,11 @@ function pairsOf(first: Subject, second: Subject): [string, string][] {
   return b.includes(lastA) || a.includes(lastB) ? pairs : [...pairs, [lastA, lastB]];
 }
 
+/** Where a run lies, and what it is measured against, say nothing of what it did. */
+function factsOf(lock: Node): Node {
+  return isMap(lock) ? withChild(withChild(lock, 'directory', undefined), 'paper_scale', undefined) : lock;
+}
+
 /** What differs between two configs, and between the facts of two lock files. */
 export function differences(a: Subject, b: Subject): Row[] {
   const [namesA, namesB] = [[...a.stages.keys()], [...b.stages.keys()]];
@@ -69,7 +74,7 @@ export function differences(a: Subject, b: Subject): Row[] {
   return [
     ...namesRow('stages', namesA, namesB),
     ...Object.values(sections).flat(),
-    ...(a.lock && b.lock ? compare(a.lock, b.lock, ['lock']) : []),
+    ...(a.lock && b.lock ? compare(factsOf(a.lock), factsOf(b.lock), ['lock']) : []),
   ];
 }
 

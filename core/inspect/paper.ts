@@ -1,18 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
 import { settingAt } from '../check/settings.js';
-import { type Node, childOf, isMap, nodeAt, toPlain } from '../config/node.js';
+import { MISSING, type Node, type Origin, childOf, fromPlain, isList, isMap, nodeAt, toPlain } from '../config/node.js';
 import { originText } from '../config/problem.js';
 import type { Recipe } from '../recipe/load.js';
-import { comparedConfig } from '../recipe/secrets.js';
-import { differencesFromPaper } from '../run/differences.js';
+import { shownConfig } from '../recipe/secrets.js';
+import { departuresOf, paperStageOf, splitStageKey } from '../run/departures.js';
+import type { Difference } from '../run/differences.js';
+import type { Lock } from '../run/lock.js';
 import { counted } from '../run/text.js';
 import { columns, valueText } from './values.js';
 
-/** An entry of `paper.sources`, and the recipe's value for its key. */
+const EARLIER: Origin = { kind: 'other', label: 'until the run was resumed' };
+const NOWHERE: Origin = { kind: 'other', label: '' };
+
+/** A key, its entry in `paper.sources`, and its value in the recipe. */
 interface Entry {
   readonly key: string;
-  readonly source: Node;
+  readonly source: Node | undefined;
   readonly here: Node | undefined;
+  /** At `scale=paper`, where the source does not explain the departure. */
+  readonly scaled?: Node;
 }
 
 /** An entry of `paper.sources` in words. */
@@ -22,14 +29,15 @@ export function publishedText(source: Node): string {
   return values.filter(Boolean).join('; ');
 }
 
-function entryLines({ key, source, here }: Entry): string[] {
+function entryLines({ key, source, here, scaled }: Entry): string[] {
   const published = (name: string, label: string): string[][] => {
     const node = childOf(source, name);
     return node ? [[label, valueText(node), originText(node.origin)]] : [];
   };
   const ours = here ? ['here', valueText(here), originText(here.origin)] : ['here', 'not set'];
   const note = childOf(source, 'note');
-  const rows = [ours, ...published('paper', 'the paper'), ...published('code', 'its code')];
+  const atScale = scaled ? [['scale=paper', scaled.value === MISSING ? 'yours to give' : valueText(scaled), originText(scaled.origin)]] : [];
+  const rows = [ours, ...atScale, ...published('paper', 'the paper'), ...published('code', 'its code')];
   return [`  ${key}`, ...columns(rows, '    '), ...(note ? [`    ${note.value}`] : [])];
 }
 
@@ -38,29 +46,57 @@ function isContested({ source }: Entry): boolean {
   return paper !== undefined && code !== undefined && !isDeepStrictEqual(toPlain(paper), toPlain(code));
 }
 
-/** Each departure from the paper, in the last stage, whose result is the run's, or in the stage that a key names. */
+/** Each departure from the paper. A key is that of the last stage, whose result is the run's, unless it names another. */
 export function paperText(recipe: Recipe): string {
   const { name, stages, workings } = recipe;
   const stage = stages.at(-1)!.name;
-  const config = comparedConfig(recipe, { name: stage });
-  const { tree } = workings.stages.get(stage)!;
-  const sources = nodeAt(tree, ['paper', 'sources']);
-  const entries = (isMap(sources) ? [...sources.value] : []).map(([key, source]): Entry => {
-    const isWhole = ['paper', 'code'].some((side) => isMap(childOf(source, side)));
-    const [, named = stage, own = String(key)] = /^stages\.([^.]+)\.(.+)$/.exec(String(key)) ?? [];
-    const scope = workings.stages.get(named)?.tree;
-    return { key: String(key), source, here: scope && (isWhole ? nodeAt(scope, own.split('.')) : settingAt(scope, own)) };
-  });
-  const departing = new Set(differencesFromPaper(config).map(({ key }) => key));
-  const differing = entries.filter(({ key }) => departing.has(key));
-  const contested = entries.filter((entry) => !departing.has(entry.key) && isContested(entry));
-  const { title, url, departures } = config.paper;
+  const names = stages.map((each) => each.name);
+  const paperScale = workings.paperScale();
+  const listed = nodeAt(workings.stages.get(stage)!.tree, ['paper', 'sources']);
+  const sources = new Map((isMap(listed) ? [...listed.value] : []).map(([key, source]) => [String(key), source]));
+  const nodeIn = (tree: Node | undefined, key: string, isWhole: boolean): Node | undefined => {
+    return tree && (isWhole ? nodeAt(tree, key.split('.')) : settingAt(tree, key));
+  };
+  const entryOf = (key: string, departure?: Difference): Entry => {
+    const [named = stage, own] = splitStageKey(key);
+    const source = sources.get(key) ?? sources.get(key.replace(/\.plugin$/, ''));
+    const published = ['paper', 'code'].flatMap((side) => childOf(source, side) ?? []);
+    const here = nodeIn(workings.stages.get(named)?.tree, own, published.some(isMap));
+    if (!departure) return { key, source, here };
+    const { value, expected } = departure;
+    const there = nodeIn(paperScale?.get(paperStageOf(paperScale, names, named)!), own, false);
+    // A value that a resume has replaced is no longer in the config, and a list of stages or members never was.
+    const isAsSet = here !== undefined && (isMap(here) || isDeepStrictEqual(toPlain(here), value));
+    const origin = isAsSet ? here.origin : here ? EARLIER : undefined;
+    const isPublished = (each: unknown): boolean => published.some((node) => isDeepStrictEqual(toPlain(node), each));
+    return {
+      key,
+      source,
+      here: origin || value !== null ? fromPlain(value, origin ?? NOWHERE) : undefined,
+      scaled: !isPublished(expected) || isPublished(value) ? fromPlain(expected, there?.origin ?? NOWHERE) : undefined,
+    };
+  };
+  const changes = childOf(workings.lock, 'changes');
+  const found = departuresOf(recipe, { name: stage }, isList(changes) ? (toPlain(changes) as Lock['changes']) : []);
+  const differing = found.map((departure) => entryOf(departure.key, departure));
+  const isFollowed = ({ source, here }: Entry): boolean => {
+    return ['paper', 'code'].some((side) => here && isDeepStrictEqual(toPlain(childOf(source, side)!), toPlain(here)));
+  };
+  const contested = [...sources.keys()]
+    .map((key) => entryOf(key))
+    .filter((entry) => isContested(entry) && isFollowed(entry) && !differing.some(({ source }) => source === entry.source));
+  const { title, url, departures } = shownConfig(recipe, { name: stage }).paper;
 
   const subject = stages.length > 1 ? `${name} (stage ${stage})` : name;
-  const verdict =
-    entries.length === 0
-      ? `${subject} lists no published values: paper.sources is empty`
-      : `${subject} differs from the paper in ${differing.length || 'none'} of ${counted(entries.length, 'published setting')}`;
+  const cited = differing.filter(({ source }) => source).length;
+  const ofPublished = `${cited || 'none'} of ${counted(sources.size, 'published setting')}`;
+  let verdict = `${subject} differs from the paper in ${ofPublished}${paperScale && cited === 0 ? ', nor otherwise from scale=paper' : ''}`;
+  if (cited < differing.length) {
+    verdict = `${subject} differs from the paper in ${counted(differing.length, 'setting')}: ${cited} with a published value`;
+    verdict += `, and ${differing.length - cited} that scale=paper sets otherwise`;
+  } else if (sources.size === 0) {
+    verdict = `${subject} ${paperScale ? 'does not differ from scale=paper, and ' : ''}lists no published values: paper.sources is empty`;
+  }
   const paragraphs = [
     [[title, url].filter(Boolean).join(', '), verdict].filter(Boolean),
     differing.flatMap(entryLines),

@@ -1,10 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { childOf } from '../config/node.js';
-import { displayPath, fail } from '../config/problem.js';
+import { collecting, displayPath, fail } from '../config/problem.js';
 import { compareText } from '../config/python.js';
 import { type ConfigFile, Source, isFile, isFolder } from '../config/source.js';
 import { suggestion } from '../config/suggest.js';
+import { readText } from '../config/text.js';
 
 const IN_FOLDER = ['recipe.yaml', 'recipe.yml', 'recipe.lock.yaml'];
 
@@ -30,6 +31,13 @@ export function recipeAt(path: string): string | undefined {
     `${path}.yaml`,
     `${path}.yml`,
   ].find(isFile);
+}
+
+/** The lock file that `path` is, holds, or is a checkpoint of. It is not parsed, since `path` may be any large config. */
+export function lockFileAt(path: string): string | undefined {
+  const ofRun = basename(dirname(path)) === 'checkpoints' ? recipeAt(dirname(dirname(path))) : undefined;
+  const file = recipeAt(path) ?? ofRun;
+  return file !== undefined && /^lock:/m.test(collecting([], () => readText(file)) ?? '') ? file : undefined;
 }
 
 /** The recipes of one name, the one that wins first. */

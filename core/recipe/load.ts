@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import once from 'lodash/once.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { Composer } from '../config/composer.js';
 import { Config, type Provenance } from '../config/config.js';
@@ -12,11 +13,14 @@ import { closest } from '../config/suggest.js';
 import { expandSweep } from '../config/sweep.js';
 import type { Plugin } from '../plugin/define.js';
 import { Catalog } from './catalog.js';
+import { directoryEnteredFor, recordedDirectory, typedDirectory } from './directory.js';
 import { RELEASED_SPLITS, STANDING_GUARDS, fillDefaults } from './fill.js';
-import { findRecipe, isRecipe, nameOf } from './find.js';
+import { findRecipe, isRecipe, nameOf, recipeAt } from './find.js';
+import { type PaperScale, paperFile, paperFileOfLock, paperScaleInLock, paperScaleOf } from './paper-scale.js';
+import { withMovedPaths, withTypedPaths } from './paths.js';
 import { RecipeRules } from './rules.js';
 import { withoutSecrets } from './secrets.js';
-import { type Project, openProject } from './settings.js';
+import { type Project, openProject, openRunProject } from './settings.js';
 import { textOfFile } from './text-file.js';
 import { RecipeSource } from './source.js';
 import { ONLY_STAGE, layOut } from './stages.js';
@@ -107,11 +111,14 @@ export class RecipeFiles {
   private readonly lock: Node | undefined;
   /** Hydra would go on with a warning, but in a recipe each of these is a value that its author did not mean. */
   private readonly slips: Problem[] = [];
+  private readonly paperScale = once(() => this.findPaperScale());
 
+  /** Overrides were typed in `cwd`. `directory` is where a lock file's own paths start, if that has been looked for. */
   constructor(
     readonly file: string,
     private readonly project: Project,
     private readonly cwd: string,
+    private readonly directory?: string,
   ) {
     this.catalog = new Catalog(project.plugins);
     this.source = new RecipeSource(file, project.recipeFolders);
@@ -133,15 +140,19 @@ export class RecipeFiles {
       beneath: this.lock ? [RELEASED_SPLITS] : [STANDING_GUARDS, ...(project.defaults ? [project.defaults] : [])],
       resolvers: {
         'recipe.dir': ([name], { origin }) => this.source.folderOf(name === undefined ? undefined : String(name), origin),
-        'recipe.text': textOfFile,
+        'recipe.text': (args) => textOfFile(args.map((path) => (this.isElsewhere && typeof path === 'string' ? resolve(cwd, path) : path))),
       },
       onOddity: (problem) => this.slips.push(problem),
     });
   }
 
-  /** Another file, with the same project. */
+  private get isElsewhere(): boolean {
+    return this.directory !== undefined && this.directory !== this.cwd;
+  }
+
+  /** Another file, with the same project and directory. */
   sibling(file: string): RecipeFiles {
-    return new RecipeFiles(file, this.project, this.cwd);
+    return new RecipeFiles(file, this.project, this.cwd, this.directory ?? this.cwd);
   }
 
   /** The overrides of each point of a sweep. */
@@ -166,7 +177,7 @@ export class RecipeFiles {
     this.refuseScale(values);
     const problems = [...this.slips];
     const context = { rules: this.composer.rules, catalog: this.catalog, isLock: this.lock !== undefined, problems };
-    const layout = layOut(withLast(withChild(tree, 'lock', undefined), 'guard'), values, context);
+    const layout = layOut(withLast(this.moved(withChild(tree, 'lock', undefined)), 'guard'), values, context);
     const settle = (own: MapNode, isStage: boolean): Settled => this.settle({ ...own, origin: tree.origin }, layout.stages, isStage);
     const base = settle(layout.base, false);
     const staged = new Map([...layout.stages].map(([name, own]) => [name, settle(own, true)]));
@@ -174,7 +185,7 @@ export class RecipeFiles {
 
     const inStages = new Set([...stages.values()].flatMap(({ findings }) => findings.map(problemText)));
     problems.push(...acrossStages(new Map([...stages].map(([name, { findings }]) => [name, findings]))));
-    problems.push(...startProblems(staged, this.cwd));
+    problems.push(...startProblems(staged, this.directory ?? this.cwd));
     problems.push(...base.findings.filter((finding) => !finding.isAbsence && !inStages.has(problemText(finding))));
 
     const { variables } = this.composer.rules.environment;
@@ -206,6 +217,7 @@ export class RecipeFiles {
         overrides: values,
         lock: this.lock,
         site: this.lock ? undefined : this.project.defaults?.origin,
+        paperScale: this.paperScale,
         problems: problems.toSorted(byPlace),
       },
       origin(key, stage) {
@@ -213,6 +225,31 @@ export class RecipeFiles {
         return settled && new Config(settled.tree).origin(key);
       },
     };
+  }
+
+  private moved(tree: MapNode): MapNode {
+    const then = recordedDirectory(this.source.primary.root as MapNode)?.path;
+    return then === undefined || (this.directory ?? then) === then ? tree : withMovedPaths(tree, then, this.directory!);
+  }
+
+  private rebased(tree: MapNode, isResolved: boolean): MapNode {
+    return this.isElsewhere ? withTypedPaths(tree, this.cwd, this.directory!, isResolved) : tree;
+  }
+
+  private findPaperScale(): PaperScale | undefined {
+    const locked = this.lock && paperScaleInLock(this.lock, this.catalog);
+    if (locked) return new Map([...locked].map(([name, tree]) => [name, this.moved(tree)]));
+    const file = this.lock ? paperFileOfLock(this.source, this.project.recipeFolders) : paperFile(this.source);
+    if (file === undefined || (!this.lock && !this.options('scale').includes('paper'))) return undefined;
+    try {
+      // Site defaults are this machine's, not the paper's.
+      const files = new RecipeFiles(file, { ...this.project, defaults: undefined }, this.directory ?? this.cwd);
+      if (!files.options('scale').includes('paper')) return undefined;
+      return files.source.choosesScale ? paperScaleOf(files.draft(['scale=paper']).workings) : undefined;
+    } catch (error) {
+      if (error instanceof ConfigError) return new Map();
+      throw error;
+    }
   }
 
   private refuseScale(values: readonly Assignment[]): void {
@@ -225,7 +262,7 @@ export class RecipeFiles {
   private settle(own: MapNode, stages: ReadonlyMap<string, MapNode>, isStage: boolean): Settled {
     const { rules } = this.composer;
     // `stages` is there for interpolations to read, and is no part of the result.
-    const filled = fillDefaults(withChild(own, 'stages', { value: stages, origin: own.origin }), this.catalog, rules);
+    const filled = fillDefaults(this.rebased(withChild(own, 'stages', { value: stages, origin: own.origin }), false), this.catalog, rules);
     const resolution = new Resolution(filled, rules.environment);
     const entries = new Map<Key, Node>();
     const findings: Finding[] = [];
@@ -237,7 +274,7 @@ export class RecipeFiles {
     }
     const from = isStage ? entries.get('from') : undefined;
     if (from) entries.delete('from');
-    const tree = { value: entries, origin: own.origin };
+    const tree = this.rebased({ value: entries, origin: own.origin }, true);
     const checked = validate(tree, this.catalog);
     return {
       tree,
@@ -249,9 +286,11 @@ export class RecipeFiles {
 }
 
 /** `ref` is a recipe's name, a YAML or lock file, or the folder of a recipe or a run. */
-export async function openRecipe(ref: string, { plugins, cwd = process.cwd() }: LoadOptions): Promise<RecipeFiles> {
-  const project = await openProject(resolve(cwd), plugins);
-  return new RecipeFiles(findRecipe(ref, project.recipeFolders, cwd), project, cwd);
+export async function openRecipe(ref: string, { plugins, cwd = typedDirectory() }: LoadOptions): Promise<RecipeFiles> {
+  const [typed, directory] = [resolve(cwd), directoryEnteredFor(recipeAt(resolve(cwd, ref)))];
+  const project = await ((directory ?? typed) === typed ? openProject(typed, plugins) : openRunProject(directory!, typed, plugins));
+  const file = findRecipe(ref, project.recipeFolders, cwd);
+  return new RecipeFiles(file, project, typed, directoryEnteredFor(file));
 }
 
 /** Composes and checks a recipe. A `ConfigError` lists all that is wrong with it. */

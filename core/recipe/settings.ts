@@ -117,6 +117,13 @@ async function importPlugins({ file, root, inline }: Settings): Promise<Plugin[]
   return plugins;
 }
 
+/** The project of a run's directory. That of `typed` adds the plugins that it lacks, for overrides to name, and replaces none. */
+export async function openRunProject(directory: string, typed: string, builtins: readonly Plugin[]): Promise<Project> {
+  const own = await openProject(directory, builtins);
+  const other = await openProject(typed, []).catch((error: unknown) => (error instanceof ConfigError ? undefined : Promise.reject(error)));
+  return { ...own, plugins: [...(other?.plugins ?? []), ...own.plugins] };
+}
+
 /** Reads `recipe.config.*` or `package.json#recipe`, from `cwd` up to the nearest package.json. */
 export async function openProject(cwd: string, builtins: readonly Plugin[]): Promise<Project> {
   const bundled = join(packageRoot, 'recipes');

@@ -9,6 +9,8 @@ import { isRecipe, recipeAt, recipeNames, recipesNamed } from './find.js';
 /** A recipe's folder, backed by the folders of the recipes that it extends, so that their groups are its own. */
 export class RecipeSource extends Source {
   readonly primary: ConfigFile;
+  /** The primary file, then the recipes that it extends, nearest first. */
+  readonly family: readonly ConfigFile[];
   private readonly scales = new Map<string, ConfigFile>();
 
   constructor(
@@ -26,6 +28,7 @@ export class RecipeSource extends Source {
         if (base) family.add(base);
       }
     }
+    this.family = [...family];
   }
 
   override base(name: string, from: ConfigFile): ConfigFile | undefined {
@@ -35,6 +38,11 @@ export class RecipeSource extends Source {
     );
     const file = path === undefined ? undefined : this.read(path);
     return file && isRecipe(file) ? file : undefined;
+  }
+
+  /** False for a recipe that only lies beside another's `scale` folder. */
+  get choosesScale(): boolean {
+    return this.family.some((member) => entriesOf(member).some(({ kind, group }) => kind !== 'config' && /^\/?scale$/.test(group)));
   }
 
   override baseNames(): readonly string[] {

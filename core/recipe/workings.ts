@@ -2,6 +2,7 @@ import type { Layer } from '../config/composer.js';
 import type { MapNode, Node, Origin, Path } from '../config/node.js';
 import type { Assignment } from '../config/override.js';
 import { type Problem, problemText } from '../config/problem.js';
+import type { PaperScale } from './paper-scale.js';
 
 /** How the config of the recipe, or of one stage, came about. */
 export interface Derivation {
@@ -25,6 +26,8 @@ export interface Workings {
   readonly lock?: Node;
   /** Where the site defaults are written. */
   readonly site?: Origin;
+  /** Composed when it is first asked for. Undefined for a recipe that has no `scale=paper`. */
+  readonly paperScale: () => PaperScale | undefined;
   /** What the loader found wrong. Empty in a recipe that has loaded. */
   readonly problems: readonly Problem[];
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { childOf } from '../config/node.js';
 import { InputError } from '../errors.js';
 import { findModel } from '../hub/index.js';
 import type { Recipe } from '../recipe/load.js';
@@ -44,13 +45,16 @@ export async function locateCheckpoint(path: string, display: Display): Promise<
   return { runDir: dir, checkpoint };
 }
 
-/** The checkpoint's weights. If its adapter's base is no longer where it was, it is looked for under the recipe's name for it. */
+/** The checkpoint's weights. Its adapter's base is looked for under the recipe's name for it if that, or the whole project, has moved. */
 export function trainedSource(recipe: Recipe, checkpoint: Checkpoint): ModelSource {
   const source = sourceOf(checkpoint);
   const { base, stage: name } = checkpoint.record;
   const stage = recipe.stages.find((each) => each.name === name);
-  if (!stage || !base || 'checkpoint' in base || !isAbsolute(base.name) || existsSync(base.name)) return source;
-  return { ...source, name: untrainedSource(recipe, stage).name };
+  if (!stage || !base || 'checkpoint' in base || !isAbsolute(base.name)) return source;
+  const named = untrainedSource(recipe, stage).name;
+  // A copy of a project has a copy of the model. Without a recorded directory, a folder of that name may be any other.
+  const isProjects = childOf(recipe.workings.lock, 'directory') !== undefined && existsSync(named);
+  return existsSync(base.name) && !isProjects ? source : { ...source, name: named };
 }
 
 /** A model's folder that has moved must be named anew. The lock's hash then tells whether it is the same model. */

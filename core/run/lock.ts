@@ -7,7 +7,9 @@ import { fromPlain, toPlain } from '../config/node.js';
 import { formatYaml } from '../config/print.js';
 import { Source } from '../config/source.js';
 import { packageRoot } from '../package.js';
+import { runDirectory } from '../recipe/directory.js';
 import type { Recipe } from '../recipe/load.js';
+import { lockedPaperScale } from '../recipe/paper-scale.js';
 import { writeAtomically } from '../files.js';
 import type { Difference } from './differences.js';
 import { flush } from './disk.js';
@@ -102,6 +104,7 @@ export class LockFile {
       scale: this.recipe.scale,
       versions: versions(),
       platform: PLATFORM,
+      directory: runDirectory(this.dir, this.recipe.lockable),
       stages: Object.fromEntries(this.stages),
       evaluated,
       branched_from,
@@ -109,8 +112,10 @@ export class LockFile {
     };
     // The folder is wherever the lock file lies, and running the lock file must make a new one.
     const config = set(cloneDeep(this.recipe.lockable), 'run.dir', null);
+    const paper = this.recipe.workings.paperScale();
     // JSON drops the facts that are undefined.
-    const contents = { recipe: 1, lock: JSON.parse(JSON.stringify(lock)), ...config };
+    const facts = { ...JSON.parse(JSON.stringify(lock)), paper_scale: paper && lockedPaperScale(paper) };
+    const contents = { recipe: 1, lock: facts, ...config };
     writeAtomically(join(this.dir, LOCK), formatYaml(fromPlain(contents, { kind: 'other', label: LOCK })));
     flush(join(this.dir, LOCK));
   }

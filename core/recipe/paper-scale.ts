@@ -1,0 +1,88 @@
+// A recipe's stages at `scale=paper`: what a run's departures are measured from. A lock file carries them as `lock.paper_scale`.
+import { isDeepStrictEqual } from 'node:util';
+import pickBy from 'lodash/pickBy.js';
+import { type Key, MISSING, type MapNode, type Node, type Path, childOf, isMap, nodeAt, pathText, toPlain } from '../config/node.js';
+import { environmentOf } from '../config/resolvers.js';
+import { RecipeError } from '../errors.js';
+import { type Catalog, isSlot } from './catalog.js';
+import { DEFAULT, fillDefaults } from './fill.js';
+import { isRecipe, recipeNames, recipesNamed } from './find.js';
+import type { RecipeSource } from './source.js';
+import type { Workings } from './workings.js';
+
+/** Each stage's config, with its `from`; `???` is a value that the user gives. Empty when the paper scale does not compose. */
+export type PaperScale = ReadonlyMap<string, MapNode>;
+
+/** Sections that alter no result by themselves. */
+export const INERT_SECTIONS: readonly Key[] = ['recipe', 'paper', 'vars', 'run', 'executor', 'guard', 'logger'];
+
+/** A plugin's option that says where a checkout, a server, a program or a secret is on this machine. */
+export function isLocation(key: string): boolean {
+  return isSlot(key.split('.')[0]) && /\.(root|(\w+_)?url|python|\w+_(key|token)_env|adapter_dir)$/.test(key);
+}
+
+const titleOf = (root: Node): unknown => nodeAt(root, ['paper', 'title'])?.value;
+
+/** The file that names the paper. One that extends it and names none of its own is a variant, whose own keys depart. */
+export function paperFile(source: RecipeSource): string {
+  return (source.family.find(({ root }) => titleOf(root) !== undefined) ?? source.primary).path;
+}
+
+/** For a lock file that carries no paper scale: the recipe with its paper's title, the one of its own name first. */
+export function paperFileOfLock(source: RecipeSource, folders: readonly string[]): string | undefined {
+  const { root } = source.primary;
+  const [name, title] = [String(nodeAt(root, ['lock', 'name'])?.value), titleOf(root)];
+  const hasTitle = (file: string): boolean => {
+    try {
+      return isRecipe(source.read(file)) && titleOf(source.read(file).root) === title;
+    } catch (error) {
+      if (error instanceof RecipeError) return false;
+      throw error;
+    }
+  };
+  return (title === undefined ? [name] : [name, ...recipeNames(folders)]).flatMap((each) => recipesNamed(each, folders)).find(hasTitle);
+}
+
+/** A value that follows a location, as a prompt that is read from the checkout does, is as much the user's. */
+function withUsersValues(node: Node): Node {
+  if (node.interpolation?.reads.some((read) => read.kind === 'key' && isLocation(pathText(read.path)))) return { ...node, value: MISSING };
+  return isMap(node) ? { ...node, value: new Map([...node.value].map(([key, child]) => [key, withUsersValues(child)])) } : node;
+}
+
+export function paperScaleOf({ stages }: Workings): PaperScale {
+  const sections = (tree: MapNode): MapNode => ({ ...tree, value: new Map([...tree.value].filter(([key]) => !INERT_SECTIONS.includes(key))) });
+  return new Map([...stages].map(([name, { tree }]) => [name, withUsersValues(sections(tree)) as MapNode]));
+}
+
+/** A plugin's defaults stay, since the lock file may be read without the plugin. */
+function withoutDefaults(node: Node, path: Path = []): Node {
+  if (!isMap(node) || isSlot(path[0])) return node;
+  const kept = [...node.value].filter(([key, { origin }]) => origin !== DEFAULT || (path.length === 0 && isSlot(key)));
+  return { ...node, value: new Map(kept.map(([key, child]) => [key, withoutDefaults(child, [...path, key])])) };
+}
+
+/** Each stage lists the sections in which it differs from the stage before it; null drops one. */
+export function lockedPaperScale(scale: PaperScale): Record<string, unknown> {
+  let before: Record<string, unknown> = {};
+  const entries = [...scale].map(([name, tree]) => {
+    const [own, earlier] = [toPlain(withoutDefaults(tree)) as Record<string, unknown>, before];
+    const dropped = Object.keys(earlier).filter((key) => !(key in own));
+    before = own;
+    // As text, since the order of a slot's members counts.
+    const isNew = (section: unknown, key: string): boolean =>
+      !isDeepStrictEqual(section, earlier[key]) || String(Object.keys(section ?? {})) !== String(Object.keys(earlier[key] ?? {}));
+    return [name, { ...Object.fromEntries(dropped.map((key) => [key, null])), ...pickBy(own, isNew) }];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function paperScaleInLock(lock: Node, catalog: Catalog): PaperScale | undefined {
+  const stages = childOf(lock, 'paper_scale');
+  if (!isMap(stages)) return undefined;
+  let sections: [Key, Node][] = [];
+  const entries = [...stages.value].map(([name, own]): [string, MapNode] => {
+    sections = [...new Map([...sections, ...(isMap(own) ? own.value : [])])].filter(([, { value }]) => value !== null);
+    return [String(name), fillDefaults({ value: new Map(sections), origin: own.origin }, catalog, { environment: environmentOf({}) })];
+  });
+  return new Map(entries);
+}
