@@ -36,8 +36,8 @@ function entryLines({ key, source, here, scaled }: Entry): string[] {
   };
   const ours = here ? ['here', valueText(here), originText(here.origin)] : ['here', 'not set'];
   const note = childOf(source, 'note');
-  const atScale = scaled ? [['scale=paper', scaled.value === MISSING ? 'yours to give' : valueText(scaled), originText(scaled.origin)]] : [];
-  const rows = [ours, ...atScale, ...published('paper', 'the paper'), ...published('code', 'its code')];
+  const atScale = scaled && ['scale=paper', scaled.value === MISSING ? 'yours to give' : valueText(scaled), originText(scaled.origin)];
+  const rows = [ours, ...(atScale ? [atScale] : []), ...published('paper', 'the paper'), ...published('code', 'its code')];
   return [`  ${key}`, ...columns(rows, '    '), ...(note ? [`    ${note.value}`] : [])];
 }
 
@@ -90,10 +90,9 @@ export function paperText(recipe: Recipe): string {
   const subject = stages.length > 1 ? `${name} (stage ${stage})` : name;
   const cited = differing.filter(({ source }) => source).length;
   const ofPublished = `${cited || 'none'} of ${counted(sources.size, 'published setting')}`;
-  let verdict = `${subject} differs from the paper in ${ofPublished}${paperScale && cited === 0 ? ', nor otherwise from scale=paper' : ''}`;
+  let verdict = `${subject} differs from the paper in ${ofPublished}${paperScale ? ', and in no other from scale=paper' : ''}`;
   if (cited < differing.length) {
-    verdict = `${subject} differs from the paper in ${counted(differing.length, 'setting')}: ${cited} with a published value`;
-    verdict += `, and ${differing.length - cited} that scale=paper sets otherwise`;
+    verdict = `${subject} differs from the paper in ${counted(differing.length, 'setting')}, of which paper.sources lists ${cited || 'none'}`;
   } else if (sources.size === 0) {
     verdict = `${subject} ${paperScale ? 'does not differ from scale=paper, and ' : ''}lists no published values: paper.sources is empty`;
   }

@@ -2,11 +2,13 @@
 // directory, and a command on it works there, so that any plugin finds its files without knowing of this.
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import maxBy from 'lodash/maxBy.js';
 import { type MapNode, childOf, fromPlain, isMap, nodeAt, toPlain } from '../config/node.js';
 import { collecting } from '../config/problem.js';
 import { Source, isFile, isFolder } from '../config/source.js';
 import { InputError, messageOf } from '../errors.js';
 import type { Plugin } from '../plugin/define.js';
+import { namesIn } from '../run/disk.js';
 import { Display, type Output } from '../run/display.js';
 import { DEFAULT } from './fill.js';
 import { isRecipe, lockFileAt, recipesNamed } from './find.js';
@@ -75,7 +77,12 @@ function settingsFile(dir: string): string | undefined {
 export function runDirectory(runDir: string, config: object): RunDirectory | undefined {
   const path = process.cwd();
   const settings = settingsFile(path);
-  const files = [...pathsIn(fromPlain(config, DEFAULT) as MapNode, path), ...(settings ? [pathFrom(path, settings)] : [])];
+  // `.` and `..` exist everywhere, so something in them is named.
+  const telling = (file: string): string => {
+    const inside = /^[./]+$/.test(file) ? namesIn(resolve(path, file)).find((name) => !name.startsWith('.')) : undefined;
+    return inside === undefined ? file : `${file}/${inside}`;
+  };
+  const files = [...pathsIn(fromPlain(config, DEFAULT) as MapNode, path).map(telling), ...(settings ? [pathFrom(path, settings)] : [])];
   // `runs` may be a link out of the project, or the project may have been reached through one.
   const real = realpathSync(runDir);
   return files.length === 0 ? undefined : { path, relative: pathFrom(liesIn(path, real) ? real : runDir, path), files };
@@ -103,12 +110,9 @@ function findUnrecorded(root: MapNode, folder: string, plugins: readonly Plugin[
     return isMap(hashes) ? [...hashes.value.keys()].map(String).filter((key) => key.includes('/')) : [];
   });
   const needsProject = used.some((key) => !plugins.some(({ slot, name }) => key === `${slot}/${name}`));
-  const score = (dir: string): number => pathsIn(root, dir, true).length + Number(needsProject && settingsFile(dir) !== undefined);
-  const candidates = [process.cwd(), ...ancestorsOf(folder)];
-  const scores = candidates.map(score);
-  // Where only the settings were found, it is their own folder, not the nearest one below it.
-  const best = candidates[scores.indexOf(Math.max(...scores))]!;
-  return best !== process.cwd() && pathsIn(root, best, true).length === 0 ? dirname(settingsFile(best)!) : best;
+  const settings = needsProject ? settingsFile(folder) : undefined;
+  const score = (dir: string): number => pathsIn(root, dir, true).length + Number(settings !== undefined && settingsFile(dir) === settings);
+  return maxBy([process.cwd(), ...(settings ? [dirname(settings)] : []), ...ancestorsOf(folder)], score)!;
 }
 
 /** A file that cannot be read is left for the loader to report. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import isString from 'lodash/isString.js';
 import once from 'lodash/once.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { Composer } from '../config/composer.js';
@@ -140,7 +141,7 @@ export class RecipeFiles {
       beneath: this.lock ? [RELEASED_SPLITS] : [STANDING_GUARDS, ...(project.defaults ? [project.defaults] : [])],
       resolvers: {
         'recipe.dir': ([name], { origin }) => this.source.folderOf(name === undefined ? undefined : String(name), origin),
-        'recipe.text': (args) => textOfFile(args.map((path) => (this.isElsewhere && typeof path === 'string' ? resolve(cwd, path) : path))),
+        'recipe.text': (args) => textOfFile(args.map((path) => (this.isElsewhere && isString(path) ? resolve(cwd, path) : path))),
       },
       onOddity: (problem) => this.slips.push(problem),
     });
@@ -244,8 +245,8 @@ export class RecipeFiles {
     try {
       // Site defaults are this machine's, not the paper's.
       const files = new RecipeFiles(file, { ...this.project, defaults: undefined }, this.directory ?? this.cwd);
-      if (!files.options('scale').includes('paper')) return undefined;
-      return files.source.choosesScale ? paperScaleOf(files.draft(['scale=paper']).workings) : undefined;
+      const hasOne = files.source.choosesScale && files.options('scale').includes('paper');
+      return hasOne ? paperScaleOf(files.draft(['scale=paper']).workings) : undefined;
     } catch (error) {
       if (error instanceof ConfigError) return new Map();
       throw error;
@@ -262,7 +263,8 @@ export class RecipeFiles {
   private settle(own: MapNode, stages: ReadonlyMap<string, MapNode>, isStage: boolean): Settled {
     const { rules } = this.composer;
     // `stages` is there for interpolations to read, and is no part of the result.
-    const filled = fillDefaults(this.rebased(withChild(own, 'stages', { value: stages, origin: own.origin }), false), this.catalog, rules);
+    const given = this.rebased(withChild(own, 'stages', { value: stages, origin: own.origin }), false);
+    const filled = fillDefaults(given, this.catalog, rules);
     const resolution = new Resolution(filled, rules.environment);
     const entries = new Map<Key, Node>();
     const findings: Finding[] = [];

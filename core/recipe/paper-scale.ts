@@ -1,7 +1,9 @@
 // A recipe's stages at `scale=paper`: what a run's departures are measured from. A lock file carries them as `lock.paper_scale`.
 import { isDeepStrictEqual } from 'node:util';
 import pickBy from 'lodash/pickBy.js';
-import { type Key, MISSING, type MapNode, type Node, type Path, childOf, isMap, nodeAt, pathText, toPlain } from '../config/node.js';
+import {
+  type Key, MISSING, type MapNode, type Node, type Path, childOf, isMap, nodeAt, pathText, toPlain, withChild,
+} from '../config/node.js';
 import { environmentOf } from '../config/resolvers.js';
 import { RecipeError } from '../errors.js';
 import { type Catalog, isSlot } from './catalog.js';
@@ -49,9 +51,12 @@ function withUsersValues(node: Node): Node {
   return isMap(node) ? { ...node, value: new Map([...node.value].map(([key, child]) => [key, withUsersValues(child)])) } : node;
 }
 
+function withoutInert(tree: MapNode): MapNode {
+  return INERT_SECTIONS.reduce((rest: MapNode, key) => withChild(rest, key, undefined), tree);
+}
+
 export function paperScaleOf({ stages }: Workings): PaperScale {
-  const sections = (tree: MapNode): MapNode => ({ ...tree, value: new Map([...tree.value].filter(([key]) => !INERT_SECTIONS.includes(key))) });
-  return new Map([...stages].map(([name, { tree }]) => [name, withUsersValues(sections(tree)) as MapNode]));
+  return new Map([...stages].map(([name, { tree }]) => [name, withUsersValues(withoutInert(tree)) as MapNode]));
 }
 
 /** A plugin's defaults stay, since the lock file may be read without the plugin. */
@@ -68,7 +73,7 @@ export function lockedPaperScale(scale: PaperScale): Record<string, unknown> {
     const [own, earlier] = [toPlain(withoutDefaults(tree)) as Record<string, unknown>, before];
     const dropped = Object.keys(earlier).filter((key) => !(key in own));
     before = own;
-    // As text, since the order of a slot's members counts.
+    // The order of a slot's members counts.
     const isNew = (section: unknown, key: string): boolean =>
       !isDeepStrictEqual(section, earlier[key]) || String(Object.keys(section ?? {})) !== String(Object.keys(earlier[key] ?? {}));
     return [name, { ...Object.fromEntries(dropped.map((key) => [key, null])), ...pickBy(own, isNew) }];
@@ -82,7 +87,8 @@ export function paperScaleInLock(lock: Node, catalog: Catalog): PaperScale | und
   let sections: [Key, Node][] = [];
   const entries = [...stages.value].map(([name, own]): [string, MapNode] => {
     sections = [...new Map([...sections, ...(isMap(own) ? own.value : [])])].filter(([, { value }]) => value !== null);
-    return [String(name), fillDefaults({ value: new Map(sections), origin: own.origin }, catalog, { environment: environmentOf({}) })];
+    const filled = fillDefaults({ value: new Map(sections), origin: own.origin }, catalog, { environment: environmentOf({}) });
+    return [String(name), withoutInert(filled)];
   });
   return new Map(entries);
 }

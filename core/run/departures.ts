@@ -11,6 +11,7 @@ import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { MISSING, nodeAt, toPlain } from '../config/node.js';
+import { abridge } from '../config/problem.js';
 import { holdsSeveral } from '../plugin/define.js';
 import { isSlot } from '../recipe/catalog.js';
 import { RELEASED } from '../recipe/fill.js';
@@ -48,13 +49,10 @@ export function splitStageKey(key: string): [stage: string | undefined, key: str
   return [stage, own];
 }
 
-/** What else falls under a departure: a replaced plugin takes its options along. */
-function extentOf(key: string): string {
-  return key.replace(/\.plugin$/, '');
-}
-
 function canAlterResult({ key, value, expected }: Difference, config: RecipeConfig | undefined): boolean {
   if (INERT_KEY.test(key) || (INERT_SECTIONS.includes(key.split('.')[0]!) && !isWithin(key, 'vars'))) return false;
+  // Without a server, `search` has an index of its own; and bundled pages are other pages.
+  if ((key === 'env.url' && expected === null && config?.env.plugin === 'search') || String(value).startsWith('bundled:')) return true;
   // Doing without a server is another method; having it elsewhere is not.
   if (isLocation(key) || expected === MISSING) return value === null;
   if (USERS_DATA.test(key) && isEmpty(expected)) return false;
@@ -85,47 +83,46 @@ export function paperStageOf(paper: PaperScale, names: readonly string[], name: 
   return paper.has(name) ? name : name === names.at(-1) && !names.includes(last) ? last : undefined;
 }
 
+function fromPaperScale(recipe: Recipe, paper: PaperScale, configs: Configs, name: string): Difference[] {
+  const published = paper.get(paperStageOf(paper, Object.keys(configs), name)!);
+  return (published ? compare(configs[name], toPlain(published), '') : []).filter((difference) => {
+    const node = nodeAt(recipe.workings.stages.get(name)!.tree, difference.key.split('.'));
+    // The seed counts where `paper.sources` states one. A value that still follows an unset location is as the paper scale has it.
+    const isKept = difference.key === 'seed' || node?.origin === RELEASED || (difference.expected === MISSING && node?.interpolation);
+    return !isKept && canAlterResult(difference, configs[name]);
+  });
+}
+
+/** True if `outer` says all that `inner` does: a replaced plugin takes its options along, and a slot's list its absent members'. */
+function covers(outer: Difference, inner: Difference): boolean {
+  const [section, key] = [outer, inner].map((each) => each.key.replace(/\.plugin$/, '')) as [string, string];
+  return key === section || (isWithin(key, section) && (!holdsSeveral(section) || inner.value === null));
+}
+
 /** A key is that of `result`. Another stage's is listed, under `stages.<name>`, unless `result` departs in the same way. */
-function fromPaperScale(recipe: Recipe, configs: Configs, result: string): Difference[] {
+function departuresIn(recipe: Recipe, configs: Configs, result: string): Difference[] {
   const paper = recipe.workings.paperScale();
-  if (!paper) return [];
-  if (paper.size === 0) return [{ key: 'scale', value: recipe.scale ?? null, expected: 'paper' }];
   const names = Object.keys(configs);
+  const published = differencesFromPaper(Object.assign({}, configs[result]!, { stages: configs })).map((difference) => {
+    const [stage = result, key] = splitStageKey(difference.key);
+    return { stage, difference: { ...difference, key } };
+  });
   const inStage = (name: string): Difference[] => {
-    const published = paper.get(paperStageOf(paper, names, name)!);
-    return (published ? compare(configs[name], toPlain(published), '') : []).filter((difference) => {
-      const node = nodeAt(recipe.workings.stages.get(name)!.tree, difference.key.split('.'));
-      // The seed counts where `paper.sources` states one. A value that still follows an unset location is as the paper scale has it.
-      const isKept = difference.key === 'seed' || node?.origin === RELEASED || (difference.expected === MISSING && node?.interpolation);
-      return !isKept && canAlterResult(difference, configs[name]);
-    });
+    const scaled = paper ? fromPaperScale(recipe, paper, configs, name) : [];
+    const stated = published.flatMap(({ stage, difference }) => (stage === name ? difference : []));
+    const cited = stated.filter((difference) => canAlterResult(difference, configs[name]));
+    const isSaid = (inner: Difference): boolean =>
+      scaled.some((outer) => covers(outer, inner)) || cited.some((outer) => covers(outer, inner) && !covers(inner, outer));
+    return [...scaled, ...cited.filter((each) => !isSaid(each))];
   };
   const own = inStage(result);
-  const others = names.flatMap((name) => {
+  // Without a paper scale, only its published values tell that a stage is gone.
+  const others = [...new Set([...names, ...(paper ? [] : published.map(({ stage }) => stage))])].flatMap((name) => {
     const unlike = name === result ? [] : inStage(name).filter((each) => !own.some((known) => isDeepStrictEqual(known, each)));
     return unlike.map((each) => ({ ...each, key: `stages.${name}.${each.key}` }));
   });
-  return [...compare(names, [...paper.keys()], 'stages'), ...own, ...others];
-}
-
-function departuresIn(recipe: Recipe, configs: Configs, result: string): Difference[] {
-  const scaled = fromPaperScale(recipe, configs, result);
-  const published = differencesFromPaper(Object.assign({}, configs[result]!, { stages: configs })).filter((difference) => {
-    const [stage = result, key] = splitStageKey(difference.key);
-    const isListed = stage in configs ? false : scaled.some((each) => each.key === 'stages');
-    return !isListed && canAlterResult({ ...difference, key }, configs[stage]);
-  });
-  /** True if `outer` says all that `inner` does. */
-  const covers = (outer: Difference, inner: Difference): boolean => {
-    const [[outerStage, outerKey], [innerStage = result, innerKey]] = [splitStageKey(outer.key), splitStageKey(inner.key)];
-    if (outerStage !== undefined && outerStage !== innerStage) return false;
-    if (outerStage === undefined && innerStage !== result) return outerKey === innerKey && isDeepStrictEqual(outer.value, inner.value);
-    // A slot's list of members does not cover the options of a member that is there.
-    const isMemberThere = holdsSeveral(outerKey) && innerKey !== outerKey && inner.value !== null;
-    return !isMemberThere && isWithin(extentOf(innerKey), extentOf(outerKey));
-  };
-  const isBeneath = (inner: Difference): boolean => published.some((outer) => covers(outer, inner) && !covers(inner, outer));
-  return [...scaled, ...published.filter((each) => !isBeneath(each) && !scaled.some((outer) => covers(outer, each)))];
+  if (paper?.size === 0) return [{ key: 'scale', value: recipe.scale ?? null, expected: 'paper' }, ...own, ...others];
+  return [...(paper ? compare(names, [...paper.keys()], 'stages') : []), ...own, ...others];
 }
 
 /** The stages' configs as they are, and then as they were before each resume that changed a stage which had taken steps. */
@@ -158,10 +155,11 @@ export function departuresNote(recipe: Recipe, departures: readonly Difference[]
   if (departures.length === 0) return undefined;
   const isMajor = ({ key }: Difference): number => Number(/^(stages|policy\.(model_name|from_scratch)|\w+\.plugin|\w+)$/.test(key));
   const shown = departures.toSorted((a, b) => isMajor(b) - isMajor(a)).slice(0, SHOWN_AT_START);
+  const brief = (value: unknown): string => abridge((typeof value === 'string' ? value : JSON.stringify(value)).replace(/\s+/g, ' '), 40);
   const rest = departures.length - shown.length;
   return [
     `${recipe.name}: this run differs from the paper in ${counted(departures.length, 'setting')}`,
-    differencesText(shown, 'here', 'paper'),
+    differencesText(shown.map(({ key, value, expected }) => ({ key, value: brief(value), expected: brief(expected) })), 'here', 'paper'),
     ...(rest > 0 ? [`  and ${rest} more; \`recipe diff <run folder> --paper\` lists all`] : []),
   ].join('\n');
 }

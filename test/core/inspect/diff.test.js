@@ -71,15 +71,12 @@ t.test('departures from the paper, each with its source', async (t) => {
   t.equal(
     await paper('cited.yaml kl=none'),
     `A paper
-cited differs from the paper in 2 of 4 published settings
+cited differs from the paper in 1 of 4 published settings
 
   kl
     here  none  override kl=none
     the paper  k3  cited.yaml:9:10
     section 2
-  kl.coef
-    here  not set
-    its code  0.001  cited.yaml:10:15
 
 The paper and its code disagree, and this follows one of them:
   optimizer.lr
