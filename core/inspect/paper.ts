@@ -92,7 +92,8 @@ export function paperText(recipe: Recipe): string {
   const ofPublished = `${cited || 'none'} of ${counted(sources.size, 'published setting')}`;
   let verdict = `${subject} differs from the paper in ${ofPublished}${paperScale ? ', and in no other from scale=paper' : ''}`;
   if (cited < differing.length) {
-    verdict = `${subject} differs from the paper in ${counted(differing.length, 'setting')}, of which paper.sources lists ${cited || 'none'}`;
+    const count = counted(differing.length, 'setting');
+    verdict = `${subject} differs from the paper in ${count}, of which paper.sources lists ${cited || 'none'}`;
   } else if (sources.size === 0) {
     verdict = `${subject} ${paperScale ? 'does not differ from scale=paper, and ' : ''}lists no published values: paper.sources is empty`;
   }

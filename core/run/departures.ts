@@ -2,7 +2,6 @@
 // in `paper.sources`.
 import { isDeepStrictEqual } from 'node:util';
 import cloneDeep from 'lodash/cloneDeep.js';
-import get from 'lodash/get.js';
 import groupBy from 'lodash/groupBy.js';
 import isEmpty from 'lodash/isEmpty.js';
 import isPlainObject from 'lodash/isPlainObject.js';
