@@ -8,6 +8,8 @@ type Verb = (args: string[], flags: never, command: Command) => Promise<void>;
 
 const RECIPE = "a recipe's name, a YAML file, a lock file or a run folder";
 const OVERRIDES = 'key=value, +key=value, ~key, or group=option such as scale=smoke';
+/** Their first argument may be a run. `run`, `eval` and `diff` see to that themselves. */
+const ON_A_RUN = ['doctor', 'merge', 'compose', 'validate', 'explain', 'graph', 'export'];
 const FRAMEWORKS = ['nemo-rl', 'verl'];
 
 const { version } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')) as { version: string };
@@ -21,7 +23,11 @@ export const program = new Command('recipe')
 /** Each verb's file is loaded only when it runs. */
 function verb(name: string, description: string, load: () => Promise<{ default: Verb }>): Command {
   const command = program.command(name).description(description);
-  return command.action(async () => (await load()).default(command.args, command.opts() as never, command));
+  const act = async (args: string[], flags: never): Promise<void> => (await load()).default(args, flags, command);
+  return command.action(async () => {
+    if (!ON_A_RUN.includes(name)) return act(command.args, command.opts() as never);
+    return (await import('./locked.js')).whereItRan(name, command.args, command.opts(), act);
+  });
 }
 
 function gather(value: string, earlier: string[] = []): string[] {

@@ -70,13 +70,13 @@ async function trainedSubject(path: string, overrides: readonly string[], load: 
 
   const changes = `these settings differ from the run's\n${differencesText(differences, 'here', 'in the run')}`;
   display.note(differences.length > 0 ? changes : "every setting is the run's own");
-  const { versions, platform, stages = {} } = readLockFile(file).lock ?? {};
+  const { versions, platform, stages = {}, changes: resumes = [] } = readLockFile(file).lock ?? {};
   const source = trainedSource(recipe, checkpoint);
   const facts = stages[stage.name];
   // A whole model's checkpoint stands in for the model that the stage opened.
   const known = facts && { [stage.name]: source.adapterDir === undefined ? { ...facts, model: { name: source.name } } : facts };
   const changed = differences.map((difference) => ({ step: checkpoint.record.step, stage: stage.name, ...difference }));
-  const lock = { versions, platform, stages: known, evaluated: checkpoint.dir, changes: changed };
+  const lock = { versions, platform, stages: known, evaluated: checkpoint.dir, changes: [...resumes, ...changed] };
   return { recipe, stage, source, moment: 'after', parent: join(runDir, 'evals'), runDir, checkpoint, trainedWith: own, lock };
 }
 

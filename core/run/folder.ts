@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, mkdirSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { InputError, messageOf, RecipeError } from '../errors.js';
+import { typedDirectory } from '../recipe/directory.js';
 import { FolderInUse, hold } from './hold.js';
 
 export const LOCK = 'recipe.lock.yaml';
@@ -73,7 +74,7 @@ export function givenDestination(path: string): Destination {
 /** `<parent>/<name>-<UTC date>-<UTC time>`, with a number added if that is taken. */
 export function timestampedDestination(parent: string, name: string): Destination {
   const stamp = new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
-  const stem = resolve(parent, `${name}-${stamp}`);
+  const stem = resolve(typedDirectory(), parent, `${name}-${stamp}`);
   checkWritable(stem);
   return {
     claim() {

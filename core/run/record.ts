@@ -7,10 +7,10 @@ import { jsonLines, writeJson } from '../files.js';
 import { withoutPasswords } from '../passwords.js';
 import { encodedImages } from '../policy/images.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { comparedConfig } from '../recipe/secrets.js';
 import { secondsSince } from '../train/trainer.js';
 import { checkpointsOf, pathInRun, type Checkpoint, type DamagedCheckpoint } from './checkpoints.js';
-import { differencesFromPaper, type Difference } from './differences.js';
+import { departuresOf } from './departures.js';
+import type { Difference } from './differences.js';
 import { flush, isDiskFull } from './disk.js';
 import type { Display } from './display.js';
 import { EpisodeStore } from './episodes.js';
@@ -181,7 +181,7 @@ export class RunRecord {
       best: result?.best ?? null,
       eval: { ...(isEvaluation && pick(made.after ?? made.before, RATE)), ...made },
       stages: this.stages,
-      paper_differences: differencesFromPaper(comparedConfig(this.recipe, this.resultStage)),
+      paper_differences: departuresOf(this.recipe, this.resultStage, this.past.lock?.changes),
       warnings: [...new Set([...(earlier?.warnings ?? []), ...[...this.warnings.values()].map(({ message }) => message)])],
     };
     writeJson(join(dir, SUMMARY), summary);

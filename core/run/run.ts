@@ -1,9 +1,8 @@
 import { BackendLostError } from '../backend/types.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { comparedConfig } from '../recipe/secrets.js';
 import { evaluateAndRecord, train } from '../train/loop.js';
 import { lastWhole, pathInRun, type ModelSource } from './checkpoints.js';
-import { differencesFromPaper } from './differences.js';
+import { departuresNote, departuresOf } from './departures.js';
 import { Display, type Output } from './display.js';
 import { originOf } from './evaluations.js';
 import { newDestination } from './folder.js';
@@ -15,7 +14,6 @@ import { stepsBefore } from './rewind.js';
 import { checkSpace } from './space.js';
 import { runStage, type StageWork } from './stage.js';
 import { Survey } from './survey.js';
-import { differencesText } from './text.js';
 
 export interface RunOptions {
   /** Aborting it saves the last step, disposes the plugins, marks the run `interrupted`, and rejects with the signal's reason. */
@@ -99,9 +97,8 @@ export function trainStages(run: RunRecord, prepare?: () => void, trainedWith?: 
   const { recipe, display } = run;
   const work = async (): Promise<void> => {
     await preflight(run);
-    const differences = differencesFromPaper(comparedConfig(recipe, recipe.stages.at(-1)!));
-    if (differences.length > 0)
-      display.note(`${recipe.name}: this run differs from the paper\n${differencesText(differences, 'here', 'paper')}`);
+    const note = departuresNote(recipe, departuresOf(recipe, recipe.stages.at(-1)!));
+    if (note !== undefined) display.note(note);
     prepare?.();
     await trainThroughLosses(run, trainedWith);
   };

@@ -5,6 +5,7 @@ import omit from 'lodash/omit.js';
 import sortBy from 'lodash/sortBy.js';
 import { checkRecipe } from '../../check/index.js';
 import { ConfigError, type Problem, collecting, fail, problemText } from '../../config/problem.js';
+import { typedDirectory } from '../../recipe/directory.js';
 import type { Recipe, RecipeFiles } from '../../recipe/load.js';
 import { shownConfig } from '../../recipe/secrets.js';
 import { isPeriodic } from '../../train/splits.js';
@@ -64,7 +65,7 @@ function refusal(faults: ReadonlyMap<string, { problem: Problem; points: Point['
 }
 
 /** Expands a sweep and checks all of its points. It writes nothing. */
-export async function planSweep(files: RecipeFiles, overrides: readonly string[], cwd: string = process.cwd()): Promise<SweepPlan> {
+export async function planSweep(files: RecipeFiles, overrides: readonly string[], cwd: string = typedDirectory()): Promise<SweepPlan> {
   const jobs = files.jobs(overrides);
   if (jobs.length === 0) fail(undefined, 'the sweep has no points', 'one of its ranges or globs is empty');
   const varies = jobs[0]!.map((first, column) => jobs.some((job) => job[column] !== first));

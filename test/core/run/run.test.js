@@ -37,7 +37,7 @@ t.test('stages continue each other, and number their steps and checkpoints as on
 });
 
 t.test('it opens with its differences from the paper, and gives the plan before any result', async (t) => {
-  t.match(progress.text, /^counter: this run differs from the paper\n +here +paper\n +optimizer.lr +0.003 +0.000001\n.*memory: /);
+  t.match(progress.text, /^counter: this run differs from the paper in 1 setting\n +here +paper\n +optimizer.lr +0.003 +0.000001\n.*memory: /);
   t.match(progress.text, /batch plan: 2 steps of\n {2}16 episodes.*\n {2}16 to 64 samples.*\n {2}1 to 4 optimizer[^]*rl: evaluation/);
 });
 
