@@ -1,10 +1,13 @@
 import { resolve } from 'node:path';
 import { Composer } from '../core/config/composer.js';
-import { type Node, childOf } from '../core/config/node.js';
+import { type Node, childOf, isMap } from '../core/config/node.js';
 import { formatJson, formatYaml } from '../core/config/print.js';
 import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
 import { isFile } from '../core/config/source.js';
+import { withoutPasswords } from '../core/passwords.js';
 import { isPlainConfig, plainSource } from '../core/recipe/find.js';
+import { secretFinder, withoutSecrets } from '../core/recipe/secrets.js';
+import { printConfig } from './streams.js';
 
 interface Flags {
   readonly json?: boolean;
@@ -14,7 +17,10 @@ interface Flags {
 
 const MOST_CHARACTERS_HELD = 64 * 2 ** 20;
 
-type Subject = Pick<Composer, 'compose' | 'jobs'>;
+interface Subject extends Pick<Composer, 'jobs'> {
+  /** The config, without its secrets. */
+  compose(overrides: readonly string[]): Node;
+}
 
 async function open(ref: string, { dialect }: Flags): Promise<Subject> {
   const path = resolve(ref);
@@ -30,7 +36,10 @@ async function open(ref: string, { dialect }: Flags): Promise<Subject> {
     if (marker?.value === '1' || marker?.value === 1) {
       onWarning({ origin: marker.origin, message: 'this file is composed as plain Hydra', hint: 'for a recipe, write exactly recipe: 1' });
     }
-    return new Composer(path, { source, dialect, onWarning });
+    const composer = new Composer(path, { source, dialect, onWarning });
+    const holdsSecret = secretFinder(process.env);
+    const hidden = (tree: Node): Node => (isMap(tree) && holdsSecret(tree) ? withoutSecrets(tree, process.env, false) : tree);
+    return { compose: (overrides) => hidden(composer.compose(overrides)), jobs: (overrides) => composer.jobs(overrides) };
   }
   const [{ openRecipe }, { builtins }] = await Promise.all([import('../core/recipe/load.js'), import('../plugins/index.js')]);
   const files = await openRecipe(ref, { plugins: builtins });
@@ -50,13 +59,16 @@ export default async function compose([ref, ...overrides]: string[], flags: Flag
   const subject = await open(ref!, flags);
   if (!flags.multirun) {
     const tree = subject.compose(overrides);
-    process.stdout.write(flags.json ? `${formatJson(tree)}\n` : formatYaml(tree));
+    await printConfig(flags.json ? `${formatJson(tree)}\n` : formatYaml(tree));
     return;
   }
   const jobs = subject.jobs(overrides);
+  const labels = new Map<string, string>();
+  const shownOverride = (text: string): string => labels.get(text) ?? labels.set(text, withoutPasswords(text)).get(text)!;
   const textOf = (job: readonly string[], index: number): string => {
     const tree = composeJob(subject, job);
-    return flags.json ? `${index > 0 ? ',\n' : ''}${formatJson(tree)}` : `--- # ${JSON.stringify(job)}\n${formatYaml(tree)}`;
+    if (flags.json) return `${index > 0 ? ',\n' : ''}${formatJson(tree)}`;
+    return `--- # ${JSON.stringify(job.map(shownOverride))}\n${formatYaml(tree)}`;
   };
   // One bad point is an error, so all are composed before any is printed. Those that memory cannot hold are composed twice.
   let characters = 0;
@@ -66,9 +78,7 @@ export default async function compose([ref, ...overrides]: string[], flags: Flag
   });
   if (flags.json) process.stdout.write('[');
   for (const [index, job] of jobs.entries()) {
-    const text = held[index] ?? textOf(job, index);
-    const failure = await new Promise((done) => process.stdout.write(text, done));
-    if (failure) return;
+    if (!(await printConfig(held[index] ?? textOf(job, index)))) return;
   }
   if (flags.json) process.stdout.write(']\n');
 }

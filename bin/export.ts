@@ -5,6 +5,7 @@ import { exportText, withoutBigInts } from '../core/convert/text.js';
 import { loadRecipe } from '../core/recipe/load.js';
 import { printable } from '../core/run/display.js';
 import { builtins } from '../plugins/index.js';
+import { printConfig } from './streams.js';
 
 interface Flags {
   readonly to: FrameworkName;
@@ -21,6 +22,6 @@ export default async function exportVerb([ref, ...overrides]: string[], { to, st
     console.log(JSON.stringify({ ...rest, without_counterpart: withoutCounterpart }, withoutBigInts, 2));
     return;
   }
-  if (output === undefined) process.stdout.write(exported.text);
+  if (output === undefined) await printConfig(exported.text);
   console.error(printable(exportText(exported)));
 }

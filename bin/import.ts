@@ -5,6 +5,7 @@ import { writeNew } from '../core/convert/output.js';
 import { accountText, withoutBigInts } from '../core/convert/text.js';
 import { printable } from '../core/run/display.js';
 import { builtins } from '../plugins/index.js';
+import { printConfig } from './streams.js';
 
 interface Flags {
   readonly from?: FrameworkName;
@@ -20,5 +21,5 @@ export default async function importVerb([file, ...overrides]: string[], { from,
   else console.error(printable(accountText(imported)));
   if (recipe === undefined) throw new ConfigError(problems);
   if (output !== undefined) console.error(printable(`wrote ${output}`));
-  else if (!json) process.stdout.write(recipe);
+  else if (!json) await printConfig(recipe);
 }

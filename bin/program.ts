@@ -125,4 +125,4 @@ verb('init', 'make a project with a recipe, a plugin and editor support; changes
   .argument('[dir]', 'its folder (default: this one)');
 
 verb('schema', "print the JSON Schema for editors, with the project's own plugins", () => import('./schema.js'))
-  .option('-o, --output <file>', 'write it to this file');
+  .option('-o, --output <file>', 'write it to this file, which must be new or an earlier schema');

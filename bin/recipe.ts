@@ -1,25 +1,30 @@
 #!/usr/bin/env node
+import { inspect } from 'node:util';
 import { CommanderError } from 'commander';
 import { RecipeError } from '../core/errors.js';
-import { withoutPasswords } from '../core/passwords.js';
+import { errorWithoutPasswords } from '../core/passwords.js';
 import { program } from './program.js';
+import { guardStreams } from './streams.js';
 
 const USAGE_ERROR = 2;
 
-// A reader such as `head` may close the pipe early. A run then goes on, and still cleans up after itself.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
-  });
+function report(error: unknown): void {
+  const text = error instanceof RecipeError ? error.message : inspect(error);
+  console.error(errorWithoutPasswords(text).replace(/(?![\n\t])\p{Cc}/gu, '\ufffd'));
+  process.exitCode = error instanceof RecipeError ? error.exitCode : 1;
 }
+
+guardStreams();
+// Node's own report of a stray error would not pass through the streams. While other code listens, the error is its to handle.
+process.on('uncaughtException', (error) => {
+  if (process.listenerCount('uncaughtException') > 1) return;
+  report(error);
+  process.exit();
+});
 
 try {
   await program.parseAsync();
 } catch (error) {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
-  } else {
-    console.error(error instanceof RecipeError ? withoutPasswords(error.message).replace(/(?![\n\t])\p{Cc}/gu, '\ufffd') : error);
-    process.exitCode = error instanceof RecipeError ? error.exitCode : 1;
-  }
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
+  else report(error);
 }

@@ -1,9 +1,21 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { editorSchemaText } from '../core/editor/schema.js';
+import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { readText } from '../core/config/text.js';
+import { editorSchemaText, isEditorSchema } from '../core/editor/schema.js';
 import { InputError, messageOf } from '../core/errors.js';
+import { createFile } from '../core/files.js';
 import { openProject } from '../core/recipe/settings.js';
 import { builtins } from '../plugins/index.js';
+
+/** True of an empty file, of a stream such as /dev/stdout, and of an earlier schema. */
+function holdsNothingToLose(file: string): boolean {
+  const facts = statSync(file);
+  if (!facts.isFile()) return !facts.isBlockDevice();
+  try {
+    return facts.size === 0 || isEditorSchema(readText(file));
+  } catch {
+    return false;
+  }
+}
 
 export default async function schema(_args: string[], { output }: { readonly output?: string }): Promise<void> {
   const { plugins } = await openProject(process.cwd(), builtins);
@@ -12,9 +24,12 @@ export default async function schema(_args: string[], { output }: { readonly out
     process.stdout.write(text);
     return;
   }
+  const exists = existsSync(output);
+  if (exists && !holdsNothingToLose(output)) {
+    throw new InputError(`${output} exists, and is not a schema that recipe wrote\n  name a new file, or remove that one`);
+  }
   try {
-    mkdirSync(dirname(output), { recursive: true });
-    writeFileSync(output, text);
+    (exists ? writeFileSync : createFile)(output, text);
   } catch (error) {
     throw new InputError(`cannot write ${output}: ${messageOf(error)}`);
   }

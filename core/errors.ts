@@ -1,7 +1,13 @@
+import { errorWithoutPasswords } from './passwords.js';
+
 /** An error whose message is written for the user: the command prints it alone and exits with `exitCode`. */
 export class RecipeError extends Error {
   /** 1: the run failed. */
   readonly exitCode: number = 1;
+
+  constructor(message: string = '', options?: ErrorOptions) {
+    super(errorWithoutPasswords(String(message)), options);
+  }
 }
 
 /** Bad config or input. */
@@ -14,6 +20,7 @@ export class CheckError extends RecipeError {
   override readonly exitCode: number = 3;
 }
 
+/** What was thrown, as text without secrets. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  return errorWithoutPasswords(String(error instanceof Error ? error.message : error));
 }

@@ -1,20 +1,56 @@
-import { renameSync, rmSync, writeFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { secretReplacer } from './passwords.js';
 
 /** A reader, or a crash, finds the old contents or the new, never a part. */
 export function writeAtomically(file: string, contents: string | Uint8Array): void {
+  // A name that no file of the user's has.
+  const partial = `${file}.${randomUUID().slice(0, 8)}.partial`;
   try {
-    writeFileSync(`${file}.partial`, contents);
+    writeFileSync(partial, contents);
+    renameSync(partial, file);
   } catch (error) {
-    rmSync(`${file}.partial`, { force: true });
+    rmSync(partial, { force: true });
     throw error;
   }
-  renameSync(`${file}.partial`, file);
 }
 
+/** Makes a folder and those above it. Gives the function that removes the ones it made, as far as they are still empty. */
+export function makeFolder(path: string): () => void {
+  const dir = resolve(path);
+  const first = mkdirSync(dir, { recursive: true });
+  return () => {
+    try {
+      for (let made = dir; first !== undefined && made.length >= first.length; made = dirname(made)) rmdirSync(made);
+    } catch {
+      // Something is in it.
+    }
+  };
+}
+
+/** Writes a file that is not there yet, be it only as a broken link, or else changes nothing. Gives the function that undoes that. */
+export function createFile(file: string, text: string): () => void {
+  const removeFolder = makeFolder(dirname(file));
+  const undo = (): void => {
+    rmSync(file, { force: true });
+    removeFolder();
+  };
+  try {
+    writeFileSync(file, text, { flag: 'wx' });
+  } catch (error) {
+    ((error as NodeJS.ErrnoException).syscall === 'open' ? removeFolder : undo)();
+    throw error;
+  }
+  return undo;
+}
+
+/** Like `jsonLines`, it writes no secret. */
 export function writeJson(file: string, value: unknown): void {
-  writeAtomically(file, `${JSON.stringify(value, null, 2)}\n`);
+  writeAtomically(file, `${JSON.stringify(value, secretReplacer(), 2)}\n`);
 }
 
 export function jsonLines(values: readonly unknown[]): string {
-  return values.map((value) => `${JSON.stringify(value)}\n`).join('');
+  const replacer = secretReplacer();
+  return values.map((value) => `${JSON.stringify(value, replacer)}\n`).join('');
 }

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { type Node, type Origin, type Path, childOf, isContainer, isMap, nodeAt, pathText, withChild } from '../config/node.js';
 import type { Assignment } from '../config/override.js';
 import { type Problem, originText } from '../config/problem.js';
@@ -8,6 +10,7 @@ import { DEFAULT } from '../recipe/fill.js';
 import { isWithin, leavesOf } from '../recipe/keys.js';
 import type { Recipe } from '../recipe/load.js';
 import { isSameSource } from '../recipe/workings.js';
+import { SWEEP } from '../run/folder.js';
 import { isUsers, settingAt } from './settings.js';
 import type { StageCheck } from './stage.js';
 
@@ -124,12 +127,17 @@ function setsValue({ action, path, value }: Assignment): boolean {
   return !(value === null && path[0] === 'stages');
 }
 
+/** A sweep gives each point a `run.dir` of its own, inside the folder that the user's `run.dir` names. */
+function isPointFolder(dir: string | null): boolean {
+  return dir !== null && existsSync(join(dirname(dir), SWEEP));
+}
+
 /** The overrides that a later one undid. */
-export function undoneOverrides({ workings }: Recipe): Problem[] {
+export function undoneOverrides({ workings, config }: Recipe): Problem[] {
   const trees = [workings.base, ...workings.stages.values()].map(({ tree }) => tree);
   const standing = new Set(trees.flatMap(nodesOf).map(({ origin }) => origin.kind === 'override' && origin.text));
   return workings.overrides.filter(setsValue).flatMap(({ key, path, origin }): Problem[] => {
-    if (standing.has(origin.text)) return [];
+    if (standing.has(origin.text) || (key === 'run.dir' && isPointFolder(config.run.dir))) return [];
     const [tree, inner] = path[0] === 'stages' ? [workings.stages.get(path[1]!)?.tree, path.slice(2)] : [trees.at(-1), path];
     const node = nodeAt(tree, inner);
     const successor = [isMap(node) ? childOf(node, 'plugin') : node, nodeAt(tree, [inner[0]!, 'plugin'])]

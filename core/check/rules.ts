@@ -16,6 +16,8 @@ export interface StageFacts extends Omit<CheckContext, 'key'> {
   readonly model?: { readonly files: ModelFiles; readonly contextLength: number };
 }
 
+const MOST_EPISODES_IN_STEP = 100_000;
+
 const STEPS = 'grpo.max_num_steps';
 const VAL_SAMPLES = 'grpo.val_num_generations_per_prompt';
 const EVALUATIONS = ['grpo.val_at_start', 'grpo.val_at_end', 'grpo.val_period'];
@@ -34,6 +36,14 @@ function evaluates({ grpo }: RecipeConfig): boolean {
 
 function rollsOut({ config, samples }: StageFacts): boolean {
   return config.grpo.max_num_steps > 0 && samples();
+}
+
+function stepIsBounded({ config: { grpo }, samples, error }: StageFacts): void {
+  const { num_prompts_per_step: prompts, num_generations_per_prompt: generations } = grpo;
+  if (grpo.max_num_steps === 0 || prompts * generations <= MOST_EPISODES_IN_STEP || !samples()) return;
+  const keys = inSection('grpo', 'num_generations_per_prompt', 'num_prompts_per_step');
+  const message = `${keys.join(' × ')} is ${prompts * generations} episodes in a step, above the limit of ${MOST_EPISODES_IN_STEP}`;
+  error(keys, message, "a step's episodes are all held in memory: lower one of the two, and take more steps");
 }
 
 function sequenceFitsModel({ config, model, error }: StageFacts): void {
@@ -171,6 +181,7 @@ function revisionOfFolder({ model, noEffect }: StageFacts): void {
 
 /** The trainer's rules across keys. Of two reasons why a key has no effect, the earlier is given. */
 export const RULES: readonly ((stage: StageFacts) => void)[] = [
+  stepIsBounded,
   sequenceFitsModel,
   (stage) => replyLeavesRoom(stage, 'max_new_tokens'),
   (stage) => replyLeavesRoom(stage, 'val_max_new_tokens'),

@@ -13,6 +13,7 @@ import type { Derivation } from '../recipe/workings.js';
 import type { ModelSource } from '../run/checkpoints.js';
 import { checkedContext } from '../run/earlier.js';
 import { firstOfLine, parentOf, untrainedSource } from '../run/lineage.js';
+import { lostSecrets } from './hidden.js';
 import { Unknown, aroundFaults, ifKnown } from './holes.js';
 import { RULES, type StageFacts } from './rules.js';
 import { blame } from './settings.js';
@@ -83,6 +84,7 @@ export class StageCheck {
       for (const rule of RULES) ifKnown(() => rule(facts));
       ifKnown(() => this.checkStart(facts));
       for (const slot of SLOTS) if (!this.idlenessOf(slot)) this.checkPlugins(slot, facts);
+      ifKnown(() => this.checkSecrets());
     } finally {
       await this.graph.dispose();
     }
@@ -157,6 +159,13 @@ export class StageCheck {
     else if (model.length > 0) noEffect([...model, 'policy.revision'], ['from'], `stage ${name} starts from ${from}`);
     if (!parent && this.config.policy.from_scratch && this.lora?.adapter && !this.isFaulty('lora')) {
       error(['policy.from_scratch', 'lora'], 'policy.from_scratch trains random weights, so it needs lora=none');
+    }
+  }
+
+  private checkSecrets(): void {
+    for (const { key, ...problem } of lostSecrets(this.recipe, this.stage)) {
+      // No logger can stop a run.
+      if (!this.idlenessOf(key)) (isWithin(key, 'logger') ? this.warnings : this.obstacles).push(problem);
     }
   }
 

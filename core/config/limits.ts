@@ -2,6 +2,8 @@ import { type Node, isContainer, isInterpolation } from './node.js';
 
 export const LIMITS = {
   fileBytes: 4 * 2 ** 20,
+  /** Within which a pipe that is read as a file must end. */
+  pipeSeconds: 10,
   /** Levels of maps and lists, of brackets in one value, and of files that include each other. */
   depth: 100,
   /** Values in a config once its aliases and interpolations are expanded. */

@@ -1,6 +1,9 @@
 import { isAbsolute, relative } from 'node:path';
 import { InputError } from '../errors.js';
+import { withoutPasswords } from '../passwords.js';
 import type { Origin } from './node.js';
+
+const LONGEST_SECRET = 8192;
 
 export interface Problem {
   readonly origin?: Origin;
@@ -40,8 +43,10 @@ export function displayPath(file: string): string {
   return near.startsWith('..') || isAbsolute(near) ? file : near || '.';
 }
 
+/** Secrets are hidden before the cut, since a part of one could no longer be recognised. */
 export function abridge(text: string, length: number = 200): string {
-  return text.length > length ? `${text.slice(0, length)}…` : text;
+  if (text.length <= length) return text;
+  return `${withoutPasswords(text.slice(0, length + LONGEST_SECRET)).slice(0, length)}…`;
 }
 
 export function originText(origin: Origin): string {

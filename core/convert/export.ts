@@ -5,7 +5,6 @@ import mapValues from 'lodash/mapValues.js';
 import omit from 'lodash/omit.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { quote } from '../config/argument.js';
-import { escapeInterpolation } from '../config/interpolation.js';
 import { MISSING } from '../config/node.js';
 import { fail } from '../config/problem.js';
 import { Resolution } from '../config/resolve.js';
@@ -14,7 +13,7 @@ import { typedWord } from '../config/scanner.js';
 import { suggestion } from '../config/suggest.js';
 import { Catalog } from '../recipe/catalog.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { shownConfig } from '../recipe/secrets.js';
+import { referenceWriter, shownConfig } from '../recipe/secrets.js';
 import { differencesBetween } from '../run/differences.js';
 import { readThrough } from './account.js';
 import { FRAMEWORKS, type FrameworkName } from './frameworks.js';
@@ -60,12 +59,12 @@ function stageOf({ stages, name }: Recipe, wanted: string | undefined): Stage {
   return fail(undefined, `stage ${stage.name} has the objective ${plugin}, and only grpo can be exported`, hint);
 }
 
-/** A value as a config holds it: text stays text, and a reference is an interpolation. */
+/** A value as a config holds it: text stays text, and a reference or a secret is an interpolation. */
 function written(value: unknown): unknown {
   if (value instanceof Reference) return `\${${value.key}}`;
   if (Array.isArray(value)) return value.map(written);
   if (isPlainObject(value)) return mapValues(value as object, written);
-  return typeof value === 'string' ? escapeInterpolation(value) : value;
+  return typeof value === 'string' ? referenceWriter(true)(value) : value;
 }
 
 /** In Hydra's grammar, and without spaces of its own. */

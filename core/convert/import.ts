@@ -1,8 +1,10 @@
 import { basename } from 'node:path';
-import { MISSING, type MapNode, type Node, isContainer, nodeAt } from '../config/node.js';
+import { isDeepStrictEqual } from 'node:util';
+import { MISSING, type MapNode, type Node, isContainer, nodeAt, toPlain } from '../config/node.js';
 import { ConfigError, type Problem } from '../config/problem.js';
 import type { Plugin } from '../plugin/define.js';
 import { Catalog } from '../recipe/catalog.js';
+import { withoutSecrets } from '../recipe/secrets.js';
 import { type Entry, type Reading, readThrough } from './account.js';
 import { FRAMEWORKS, type FrameworkName } from './frameworks.js';
 import { openForeign } from './open.js';
@@ -30,12 +32,20 @@ function failed(node: Node | undefined): boolean {
   return node?.value === MISSING && node.interpolation !== undefined;
 }
 
+/** `shown` is `tree` without its secrets. */
+function withoutSecret(entry: Entry, tree: Node, shown: Node): Entry {
+  const [value, hidden] = [tree, shown].map((root) => nodeAt(root, entry.key.split('.'))).map((node) => node && toPlain(node));
+  return 'value' in entry && !isDeepStrictEqual(value, hidden) ? { ...entry, value: hidden } : entry;
+}
+
 /** Turns a NeMo RL or verl config into a recipe. A file that cannot be composed throws a `ConfigError`. */
 export function importConfig(file: string, overrides: readonly string[], { plugins, from }: ImportOptions): Imported {
   const { name, tree, unresolved } = openForeign(file, overrides, from);
   const framework = FRAMEWORKS[name];
+  const shown = withoutSecrets(tree as MapNode, process.env, false);
   const reading = readThrough(framework, tree);
-  const { account, defaulted, departures } = reading;
+  const { defaulted, departures } = reading;
+  const account = reading.account.map((entry) => withoutSecret(entry, tree, shown));
   const isRead = ({ fate }: Entry): boolean => fate === 'mapped' || fate === 'unsupported' || fate === 'unknown';
   const needsUnresolved = account.some((entry) => isRead(entry) && failed(nodeAt(tree, entry.key.split('.'))));
   if (needsUnresolved && unresolved.length > 0) throw new ConfigError(unresolved);

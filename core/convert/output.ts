@@ -1,12 +1,10 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { InputError, messageOf } from '../errors.js';
+import { createFile } from '../files.js';
 
 /** Writes a conversion's result to a new file: one that exists may hold the user's edits. */
 export function writeNew(file: string, text: string): void {
   try {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, text, { flag: 'wx' });
+    createFile(file, text);
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
     if (code === 'EEXIST' && syscall === 'open') throw new InputError(`${file} exists already\n  name a new file, or remove that one`);

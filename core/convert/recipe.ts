@@ -1,11 +1,11 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import { escapeInterpolation } from '../config/interpolation.js';
 import { type MapNode, MISSING, type Node, type Origin, childOf, emptyMap, fromPlain, isList, isMap, withChild } from '../config/node.js';
 import { formatYaml } from '../config/print.js';
 import type { Problem } from '../config/problem.js';
 import { environmentOf } from '../config/resolvers.js';
 import { CONFIG_SCHEMA, type Catalog } from '../recipe/catalog.js';
 import { fillDefaults } from '../recipe/fill.js';
+import { referenceWriter } from '../recipe/secrets.js';
 import { validate } from '../recipe/validate.js';
 import type { Reading } from './account.js';
 import { Unknown } from './table.js';
@@ -27,11 +27,11 @@ export function treeOf(settings: Iterable<readonly [string, { readonly value: un
   return tree;
 }
 
-/** The same tree, in which no text is taken for an interpolation. */
-export function escaped(node: Node): Node {
-  if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, escaped(child)])) };
-  if (isList(node)) return { ...node, value: node.value.map(escaped) };
-  return typeof node.value === 'string' ? { ...node, value: escapeInterpolation(node.value) } : node;
+/** The same tree, in which no text is taken for an interpolation, and none holds a secret. */
+export function escaped(node: Node, write = referenceWriter(true)): Node {
+  if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, escaped(child, write)])) };
+  if (isList(node)) return { ...node, value: node.value.map((item) => escaped(item, write)) };
+  return typeof node.value === 'string' ? { ...node, value: write(node.value) } : node;
 }
 
 /** YAML, with the advice beside each `???`. */

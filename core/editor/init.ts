@@ -1,9 +1,10 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { displayPath } from '../config/problem.js';
 import { isFile } from '../config/source.js';
 import { readText } from '../config/text.js';
 import { InputError, messageOf } from '../errors.js';
+import { createFile } from '../files.js';
 import type { Plugin } from '../plugin/define.js';
 import { SEARCH_PLACES } from '../recipe/settings.js';
 import { PLUGIN_FILE, SETTINGS_FILE, projectFiles } from './template.js';
@@ -27,31 +28,35 @@ function holdsSettings(file: string, name: string): boolean {
   }
 }
 
-/** False when something of that name is there, be it only a broken link. */
-function writeNew(file: string, text: string): boolean {
+/** Gives the function that undoes it, or nothing when something of that name is there. */
+function writeNew(file: string, text: string): (() => void) | undefined {
   try {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, text, { flag: 'wx' });
-    return true;
+    return createFile(file, text);
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
-    if (code === 'EEXIST' && syscall === 'open') return false;
+    if (code === 'EEXIST' && syscall === 'open') return undefined;
     const isBlocked = code === 'EEXIST' || code === 'ENOTDIR';
     throw new InputError(`cannot write ${displayPath(file)}: ${isBlocked ? 'a file stands where its folder should be' : messageOf(error)}`);
   }
 }
 
-/** Writes the files of a project that `dir` lacks, and changes none that it has. */
+/** Writes the files of a project that `dir` lacks, and changes none that it has. If one cannot be written, none stays. */
 export function initProject(dir: string, builtins: readonly Plugin[]): NewProject {
   const settings = SEARCH_PLACES.find((name) => holdsSettings(join(dir, name), name));
-  const written: string[] = [];
-  const kept = new Set<string>();
-  for (const [path, text] of Object.entries(projectFiles(builtins))) {
-    // A second settings file would hide the first, or be hidden by it.
-    if (path === SETTINGS_FILE && settings) kept.add(settings);
-    else if (writeNew(join(dir, path), text)) written.push(path);
-    else kept.add(path);
-  }
   const lacksPlugin = settings && !readFileSync(join(dir, settings), 'utf8').includes(PLUGIN_FILE);
-  return { written, kept: [...kept], ...(lacksPlugin && { settingsToEdit: settings }) };
+  const written = new Map<string, () => void>();
+  const kept = new Set<string>();
+  try {
+    for (const [path, text] of Object.entries(projectFiles(builtins))) {
+      // A second settings file would hide the first, or be hidden by it.
+      const rival = path === SETTINGS_FILE ? settings : undefined;
+      const undo = rival === undefined && writeNew(join(dir, path), text);
+      if (undo) written.set(path, undo);
+      else kept.add(rival ?? path);
+    }
+  } catch (error) {
+    for (const undo of [...written.values()].reverse()) undo();
+    throw error;
+  }
+  return { written: [...written.keys()], kept: [...kept], ...(lacksPlugin && { settingsToEdit: settings }) };
 }

@@ -1,10 +1,14 @@
 import mapValues from 'lodash/mapValues.js';
 import omit from 'lodash/omit.js';
+import { secretReplacer } from '../passwords.js';
 import { holdsSeveral, type Plugin } from '../plugin/define.js';
 import { CONFIG_SCHEMA, Catalog, type Schema, defaultPlugin, isSlot } from '../recipe/catalog.js';
 import { STAGE_NAME } from '../recipe/stages.js';
 import { type JsonSchema, TEXT_DEFINITIONS, lenient, orDeferred, ref } from './lenient.js';
 import { severalSlot, singleSlot } from './slots.js';
+
+/** By this, `recipe schema` knows a file that it may replace. */
+const GENERATED = "Generated from the plugins' schemas. Do not edit: `recipe schema` writes it.";
 
 const OPTION = { type: ['string', 'array', 'null'], items: { type: 'string' } };
 
@@ -68,7 +72,7 @@ export function editorSchema(plugins: readonly Omit<Plugin, 'create'>[]): JsonSc
   const sections = mapValues(definitions, (_, key) => ref(key));
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
-    $comment: "Generated from the plugins' schemas. Do not edit: `recipe schema` writes it.",
+    $comment: GENERATED,
     // A file that holds only comments is null.
     type: ['object', 'null'],
     properties: { recipe: keys.recipe, defaults: DEFAULTS, ...sections, stages: stages(keys.stages!, sections), lock: LOCK },
@@ -78,5 +82,13 @@ export function editorSchema(plugins: readonly Omit<Plugin, 'create'>[]): JsonSc
 }
 
 export function editorSchemaText(plugins: readonly Omit<Plugin, 'create'>[]): string {
-  return `${JSON.stringify(editorSchema(plugins), null, 2)}\n`;
+  return `${JSON.stringify(editorSchema(plugins), secretReplacer(), 2)}\n`;
+}
+
+export function isEditorSchema(text: string): boolean {
+  try {
+    return JSON.parse(text).$comment === GENERATED;
+  } catch {
+    return false;
+  }
 }

@@ -1,32 +1,82 @@
+// Which values of a config are secrets, and what stands in their place in a lock file and wherever a config is shown.
 import type { RecipeConfig } from '../../schemas/options.js';
 import { escapeInterpolation } from '../config/interpolation.js';
-import { type Key, type MapNode, type Node, type Path, type Read, childOf, isContainer, isList, isMap, toPlain } from '../config/node.js';
+import {
+  type Key, type MapNode, type Node, type Path, type Read, childOf, historyOf, isContainer, isList, isMap, toPlain,
+} from '../config/node.js';
 import type { Environment } from '../config/resolve.js';
-import { withoutPasswords } from '../passwords.js';
+import {
+  HIDDEN_PASSWORD, anyOf, isCredential, namesSecret, noteSecretValue, noteSecretVariable, passwordsIn, secretVariables, withoutUrlSecrets,
+} from '../passwords.js';
 import type { Workings } from './workings.js';
 
-/** A whole word of a name, so that `HF_TOKEN` and `apiKey` count, and `MAX_TOKENS` does not. */
-const SECRET_WORD =
-  /(?:^|_)(?:\w*(?:token|secret|password|passwd|apikey)|key|pass|passphrase|pat|auth|authorization|credentials?|cookie|dsn)(?:_|$)/i;
+type Variables = Environment['variables'];
 
-function isUrlWithSecret(text: string): boolean {
-  return /^[a-z][\w+.-]*:\/\//i.test(text) && (/^[^/]*\/\/[^/\s]*@/.test(text) || withoutPasswords(text) !== text);
+/** A text of several lines is prose, such as a prompt, and an address in it an example. */
+function withoutLogins(text: string): string {
+  return text.trimEnd().includes('\n') ? text : withoutUrlSecrets(text);
 }
 
-function namesSecret(name: Key | undefined): boolean {
-  return SECRET_WORD.test(String(name).replace(/(?<=[a-z])(?=[A-Z])|-/g, '_'));
+function hasLogin(value: Node['value'] | undefined): boolean {
+  return typeof value === 'string' && withoutLogins(value) !== value;
+}
+
+/** Whether the value of `key` reads a secret of the environment. */
+function isSecretRead(read: Read, key: Key | undefined, variables: Variables): boolean {
+  if (read.kind !== 'env') return false;
+  const value = variables[read.name] ?? '';
+  return namesSecret(read.name) || namesSecret(String(key)) || /^[a-z][\w+.-]*:\/\/[^/\s]*@/i.test(value) || hasLogin(value);
+}
+
+/** Has the secrets of a config hidden wherever they turn up from now on. Gives those that it spells out. */
+function noteSecrets(node: Node, variables: Variables, key?: Key): string[] {
+  for (const read of node.interpolation?.reads ?? []) {
+    // Of an address, only the login is a secret.
+    if (read.kind === 'env' && isSecretRead(read, key, variables) && !variables[read.name]?.includes('://')) noteSecretVariable(read.name);
+  }
+  if (isMap(node)) return [...node.value].flatMap(([inner, child]) => noteSecrets(child, variables, inner));
+  if (isList(node)) return node.value.flatMap((item) => noteSecrets(item, variables, key));
+  const secrets = historyOf(node).flatMap(({ value }) => {
+    if (typeof value !== 'string' || value.includes('${')) return [];
+    return isCredential(String(key), value) ? [value] : hasLogin(value) ? passwordsIn(value) : [];
+  });
+  secrets.forEach(noteSecretValue);
+  return secrets;
 }
 
 /**
- * A resolved config in which each value that a secret of the environment went into is its interpolation again, and a URL has no password.
+ * Turns text into a config's value in which a URL has no password, and a secret of the environment is a reference to its variable.
+ * With `escape`, the rest is written so that it resolves to itself.
+ */
+export function referenceWriter(escape: boolean): (text: string) => string {
+  const names = secretVariables();
+  const pattern = new RegExp(`(${anyOf(names.keys())})`);
+  return (text) => {
+    const parts = withoutLogins(text).split(pattern);
+    const written = parts.map((part, index) => {
+      if (index % 2 === 1) return `\${oc.env:${names.get(part)}}`;
+      // A backslash before the reference would escape it.
+      return escape ? escapeInterpolation(part).replace(/(?<!\\)\\+$/, index < parts.length - 1 ? '$&$&' : '$&') : part;
+    });
+    return written.join('');
+  };
+}
+
+/**
+ * A resolved config in which each value that a secret went into is its interpolation again, and one that is written out is `***`.
  * With `escape`, all other text is written so that it resolves to itself. `scope` is all that the interpolations could read.
  */
-export function withoutSecrets(tree: MapNode, variables: Environment['variables'], escape: boolean, scope: Node = tree): MapNode {
+export function withoutSecrets(tree: MapNode, variables: Variables, escape: boolean, scope: Node = tree): MapNode {
+  const spelt = new Set(noteSecrets(tree, variables));
+  const write = referenceWriter(escape);
   const verdicts = new Map<Node, boolean>();
 
-  const readsSecret = (read: Read, key: Key | undefined): boolean => {
-    if (read.kind === 'env') return namesSecret(read.name) || namesSecret(key) || isUrlWithSecret(variables[read.name] ?? '');
-    return read.kind === 'key' && isSecretAt(scope, read.path);
+  const isSpelt = ({ value }: Node): boolean => typeof value === 'string' && spelt.has(value);
+
+  const readsSecret = (read: Read, key: Key | undefined, node: Node): boolean => {
+    if (read.kind === 'key') return isSecretAt(scope, read.path);
+    // A variable of any name may be a URL's password.
+    return isSecretRead(read, key, variables) || (read.kind === 'env' && hasLogin(node.value) && !hasLogin(node.interpolation!.text));
   };
 
   const isSecretAt = (node: Node | undefined, [key, ...rest]: Path): boolean => {
@@ -40,21 +90,47 @@ export function withoutSecrets(tree: MapNode, variables: Environment['variables'
       // `oc.dict.keys` may read the map that it stands in.
       verdicts.set(node, false);
       const below = isContainer(node) ? [...node.value.entries()].some(([inner, child]) => holdsSecret(child, inner)) : false;
-      verdicts.set(node, below || (node.interpolation?.reads.some((read) => readsSecret(read, key)) ?? false));
+      const own = node.interpolation ? node.interpolation.reads.some((read) => readsSecret(read, key, node)) : isSpelt(node);
+      verdicts.set(node, below || own);
     }
     return verdicts.get(node)!;
   };
 
   const rewrite = (node: Node, key?: Key): Node => {
-    if (node.interpolation && holdsSecret(node, key)) return { ...node, value: node.interpolation.text };
+    if (node.interpolation && holdsSecret(node, key)) {
+      const text = withoutLogins(node.interpolation.text);
+      return { ...node, value: text, interpolation: { ...node.interpolation, text } };
+    }
     if (isMap(node)) return { ...node, value: new Map([...node.value].map(([inner, child]) => [inner, rewrite(child, inner)])) };
     if (isList(node)) return { ...node, value: node.value.map((item) => rewrite(item, key)) };
     if (typeof node.value !== 'string') return node;
-    const text = isUrlWithSecret(node.value) ? withoutPasswords(node.value) : node.value;
-    return escape || text !== node.value ? { ...node, value: escape ? escapeInterpolation(text) : text } : node;
+    const text = write(node.value);
+    const value = isSpelt(node) && !/^\$\{oc\.env:\w+\}$/.test(text) ? HIDDEN_PASSWORD : text;
+    return value === node.value ? node : { ...node, value };
   };
 
   return rewrite(tree) as MapNode;
+}
+
+/** Tells whether `withoutSecrets` would hide anything in a tree. It is quick where trees share their parts, as the points of a sweep do. */
+export function secretFinder(variables: Variables): (tree: Node) => boolean {
+  const write = referenceWriter(false);
+  const clean = new WeakSet<object>();
+  const find = (node: Node, key?: Key): boolean => {
+    const reads = node.interpolation?.reads ?? [];
+    if (reads.some((read) => read.kind === 'env' && variables[read.name] && isSecretRead(read, key, variables))) return true;
+    if (typeof node.value === 'string') return write(node.value) !== node.value || isCredential(String(key), node.value);
+    if (!isContainer(node) || clean.has(node.value)) return false;
+    for (const [inner, child] of node.value.entries()) if (find(child, isMap(node) ? inner : key)) return true;
+    clean.add(node.value);
+    return false;
+  };
+  return find;
+}
+
+/** True for a value in which `withoutSecrets` has put `***`, which nothing can resolve again. */
+export function lostSecret(value: unknown): boolean {
+  return typeof value === 'string' && (value === HIDDEN_PASSWORD || /:\/\/(?:\S*[:=])?\*{3}(?:[@&#]|$)/.test(value));
 }
 
 /** A stage's config for printing and recording: a value made from a secret is its interpolation, whatever type the key has. */

@@ -43,7 +43,8 @@ export class Display {
     if (complete || !this.output?.isTTY) return this.note(`${label}  ${details}`.trimEnd());
 
     const filled = Math.floor((BAR_WIDTH * finished) / total);
-    const line = printable(`[${'#'.repeat(filled).padEnd(BAR_WIDTH, '.')}] ${label}  ${details}`).replaceAll('\n', ' ');
+    const bar = `[${'#'.repeat(filled).padEnd(BAR_WIDTH, '.')}]`;
+    const line = printable(withoutPasswords(`${bar} ${label}  ${details}`)).replaceAll('\n', ' ');
     // A line that wraps cannot be erased.
     this.output.write(`\r${line.slice(0, (this.output.columns || 80) - 1)}\x1b[K`);
     this.drawn = true;

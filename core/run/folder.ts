@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync, mkdirSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, lstatSync, mkdirSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { InputError, messageOf, RecipeError } from '../errors.js';
 import { FolderInUse, hold } from './hold.js';
@@ -23,8 +23,23 @@ export interface Destination {
   claim(): Claim;
 }
 
+/** All that a run writes, reads back as its own, or removes. The rest of `logs/` may be the user's, as a job's output often is. */
+const RUN_FILES = [LOCK, METRICS, SUMMARY, EPISODES, CHECKPOINTS, TASKS, REPORT, 'logs/tensorboard', 'logs/mlflow', 'logs/wandb'];
+
+/** Those that are in `dir`, be it only as broken links. */
+function runFilesIn(dir: string): string[] {
+  return RUN_FILES.filter((name) => {
+    try {
+      return lstatSync(join(dir, name), { throwIfNoEntry: false }) !== undefined;
+    } catch {
+      // A file stands in the path, or the folder cannot be read: writing to it will say so.
+      return false;
+    }
+  });
+}
+
 function holdsRun(dir: string): boolean {
-  return [LOCK, METRICS, SUMMARY, EPISODES, CHECKPOINTS].some((name) => existsSync(join(dir, name)));
+  return runFilesIn(dir).length > 0;
 }
 
 function checkWritable(dir: string): void {
@@ -58,8 +73,13 @@ export function givenDestination(path: string): Destination {
   const taken = new InputError(
     `run.dir ${dir} holds another run\n  choose a new folder, or go on with that run: recipe run --resume ${dir}`,
   );
-  if (holdsRun(dir)) throw taken;
+  const present = runFilesIn(dir);
+  if (present.includes(LOCK)) throw taken;
   if (existsSync(join(dir, SWEEP))) throw new InputError(`run.dir ${dir} holds a sweep\n  add --multirun, or choose a new folder`);
+  if (present.length > 0) {
+    const names = present.join(', ');
+    throw new InputError(`run.dir ${dir} holds ${names}, which a run would take for its own\n  choose a new folder, or move that away`);
+  }
   checkWritable(dir);
   return {
     claim() {

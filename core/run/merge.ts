@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { InputError, messageOf } from '../errors.js';
+import { makeFolder } from '../files.js';
 import { openModel } from '../hub/index.js';
 import { writeMerged } from '../lora/merge.js';
 import { Graph } from '../plugin/graph.js';
@@ -15,13 +16,19 @@ export interface MergeOptions extends RunOptions {
   readonly dtype: StoredType;
 }
 
+/** `own` is what this command has made there. */
+function checkFree(out: string, own?: string): void {
+  if (!lstatSync(out, { throwIfNoEntry: false })) return;
+  if (existsSync(out) && statSync(out).isDirectory() && readdirSync(out).every((name) => join(out, name) === own)) return;
+  throw new InputError(`${out} exists already\n  name a new or empty folder`);
+}
+
 /** A place from which the finished files are moved to `out`: within it if it exists, since it may be a mount point or a link. */
-function workFolder(out: string): string {
+function workFolder(out: string): { work: string; removeParents: () => void } {
   try {
-    const isFree = !existsSync(out) || (statSync(out).isDirectory() && readdirSync(out).length === 0);
-    if (!isFree) throw new InputError(`${out} exists already\n  name a new or empty folder`);
-    mkdirSync(dirname(out), { recursive: true });
-    return mkdtempSync(join(existsSync(out) ? out : dirname(out), `.${basename(out)}.partial-`));
+    checkFree(out);
+    const removeParents = makeFolder(dirname(out));
+    return { work: mkdtempSync(join(existsSync(out) ? out : dirname(out), `.${basename(out)}.partial-`)), removeParents };
   } catch (error) {
     throw error instanceof InputError ? error : new InputError(`${out} cannot be written: ${messageOf(error)}`);
   }
@@ -38,19 +45,22 @@ export async function mergeRun(path: string, load: Load, { out, dtype, signal, p
   const { quantization } = stage.config.policy;
 
   const destination = resolve(out);
-  const work = workFolder(destination);
   const graph = new Graph(stage.config, recipe.plugins, () => openModel(name, { revision, onProgress: display.download.bind(display) }));
+  const { work, removeParents } = workFolder(destination);
   try {
     const { architecture } = await graph.buildAlone('model');
     const made = join(work, 'model');
     mkdirSync(made);
     const rounding = quantization === 'none' ? undefined : quantization;
     await writeMerged(made, { files: graph.modelFiles, architecture, adapterDir, quantization: rounding, dtype, signal });
+    // Merging takes minutes, in which something else may have been put there.
+    checkFree(destination, work);
     if (dirname(work) !== destination) renameSync(made, destination);
     else for (const file of readdirSync(made)) renameSync(join(made, file), join(destination, file));
     return destination;
   } finally {
     rmSync(work, { recursive: true, force: true });
+    removeParents();
     await graph.dispose();
   }
 }
