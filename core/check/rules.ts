@@ -1,3 +1,4 @@
+import get from 'lodash/get.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { CheckContext, SlotName } from '../plugin/define.js';
@@ -17,6 +18,8 @@ export interface StageFacts extends Omit<CheckContext, 'key'> {
 }
 
 const MOST_EPISODES_IN_STEP = 100_000;
+/** The settings that every image is enlarged to, in pixels. */
+const MOST_UPSCALING = { min_pixels: 8192 ** 2, 'size.longest_edge': 8192 };
 
 const STEPS = 'grpo.max_num_steps';
 const VAL_SAMPLES = 'grpo.val_num_generations_per_prompt';
@@ -44,6 +47,14 @@ function stepIsBounded({ config: { grpo }, samples, error }: StageFacts): void {
   const keys = inSection('grpo', 'num_generations_per_prompt', 'num_prompts_per_step');
   const message = `${keys.join(' × ')} is ${prompts * generations} episodes in a step, above the limit of ${MOST_EPISODES_IN_STEP}`;
   error(keys, message, "a step's episodes are all held in memory: lower one of the two, and take more steps");
+}
+
+function imagesAreBounded({ config, error }: StageFacts): void {
+  for (const [name, most] of Object.entries(MOST_UPSCALING)) {
+    const key = `policy.image_processor_kwargs.${name}`;
+    const value: unknown = get(config, key);
+    if (typeof value === 'number' && value > most) error([key], `${key} must be at most ${most}, not ${value}`);
+  }
 }
 
 function sequenceFitsModel({ config, model, error }: StageFacts): void {
@@ -182,6 +193,7 @@ function revisionOfFolder({ model, noEffect }: StageFacts): void {
 /** The trainer's rules across keys. Of two reasons why a key has no effect, the earlier is given. */
 export const RULES: readonly ((stage: StageFacts) => void)[] = [
   stepIsBounded,
+  imagesAreBounded,
   sequenceFitsModel,
   (stage) => replyLeavesRoom(stage, 'max_new_tokens'),
   (stage) => replyLeavesRoom(stage, 'val_max_new_tokens'),

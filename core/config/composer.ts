@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
 import { isSweep } from './argument.js';
 import { expandDefaults } from './defaults.js';
@@ -63,6 +64,7 @@ export class Composer {
     this.source = options.source ?? new Source([dirname(path)]);
     if (isFolder(path)) fail(undefined, `${displayPath(path)} is a folder`, 'name the YAML file in it');
     if (!isFile(path)) {
+      if (existsSync(path)) fail(undefined, `${displayPath(path)} is a pipe or a device`, 'a config must be a file: save it as one');
       const beside = this.source.options('').map((name) => `${name}.yaml`);
       fail(
         undefined,

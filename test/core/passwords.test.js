@@ -1,0 +1,98 @@
+import { tmpdir } from 'node:os';
+import t from 'tap';
+import { lostSecrets, secretOverrides } from '#core/check/hidden.js';
+import { checkRecipe } from '#core/check/index.js';
+import { fromPlain } from '#core/config/node.js';
+import { formatYaml } from '#core/config/print.js';
+import { abridge } from '#core/config/problem.js';
+import { InputError, messageOf } from '#core/errors.js';
+import { jsonLines } from '#core/files.js';
+import { outputWithoutPasswords, withoutPasswords } from '#core/passwords.js';
+import { loadRecipe } from '#core/recipe/load.js';
+import { builtins } from '#plugins/index.js';
+import { writeFolder } from '../support/config-files.js';
+import { counterPlugins, writeCounterRecipe } from '../support/counter-recipe.js';
+import { useEnvironment } from '../support/mock-hub.js';
+
+t.test('a secret is known by its place', async (t) => {
+  const hidden = [
+    ...['a/b', 'a?b', 'a#b', 'a@b/c', 'a b', 'a b@c', '123/4', "a'b"].flatMap((password) => [
+      [`at redis://:${password}@host:1/2 now`, 'at redis://:***@host:1/2 now'],
+      [`url='redis://me:${password}@host'`, "url='redis://me:***@host'"],
+    ]),
+    ['https://me@corp.example:a/b@host/v1', 'https://me@corp.example:***@host/v1'],
+    ['http://me:12345@host', 'http://me:***@host'],
+    ['redis://${oc.env:WHO}:pw@host', 'redis://${oc.env:WHO}:***@host'],
+    ['redis://:a@one,redis://:b@two', 'redis://:***@one,redis://:***@two'],
+    ['redis://host/0?password=pw&db=1', 'redis://host/0?password=***&db=1'],
+    ['wss://host/?accessToken=a&sig=b&auth=c#access_token=d', 'wss://host/?accessToken=***&sig=***&auth=***#access_token=***'],
+    ['s3://b/k?X-Amz-Credential=a%2Fb&X-Amz-Date=1&X-Amz-Signature=c', 's3://b/k?X-Amz-Credential=***&X-Amz-Date=1&X-Amz-Signature=***'],
+    ["reward.api_key=abc env.password='a b' seed=1", "reward.api_key=*** env.password='***' seed=1"],
+  ];
+  for (const [text, shown] of hidden) t.strictSame([withoutPasswords(text), withoutPasswords(shown)], [shown, shown], text);
+  const ordinary = [
+    'redis://host:6379/0 is down, so write to me@corp.example',
+    'http://host: refused, so write to me@corp.example',
+    'http://[::1]:80/@scope/name',
+    'http://${oc.env:HOST}/a@b',
+    'file://C:/node_modules/@scope/name.js',
+    'http://host/?max_tokens=9&monkey=1&design=2',
+    'set it: reward.api_key=… or reward.api_key=${oc.env:NAME}; policy.eos_token=end',
+  ];
+  for (const text of ordinary) t.equal(withoutPasswords(text), text);
+  t.equal(abridge(`redis://:${'x'.repeat(40)}@host/${'1'.repeat(40)}`, 20), 'redis://:***@host/11…', 'before a text is cut');
+});
+
+t.test("a variable's value is hidden wherever it turns up, unless ordinary text has it too", async (t) => {
+  const secrets = { JUDGE_API_KEY: 'sk/"12345\n', OTHER_KEY: 'a1b2c3d4e5f6', SHORT_TOKEN: 'SEKRET', SOME_INDEX: 'http://me:pa%2Fss1@host' };
+  const others = { A_TOKEN: '1', B_PASSWORD: 'recipe', MAX_TOKEN: '131072', SORT_KEY: 'by-template', EOS_TOKEN: '<|end|>', C_SECRET: tmpdir() };
+  useEnvironment(t, { ...secrets, ...others });
+  const spellings = ['sk/"12345', 'sk/\\"12345', 'sk%2F%2212345', 'a1b2c3d4e5f6', 'SEKRET', 'pa/ss1'];
+  t.equal(withoutPasswords(spellings.join(' ')), spellings.map(() => '***').join(' '));
+  const ordinary = Object.values(others).join(' ');
+  t.equal(withoutPasswords(ordinary), ordinary);
+
+  t.equal(messageOf(new Error('401 for SEKRET')), '401 for ***');
+  t.notMatch(new InputError('no file SEKRET').stack, 'SEKRET');
+  const row = { error: 'at http://h/?key=1', prompt: 'Use SEKRET at http://h/?key=1' };
+  t.strictSame(JSON.parse(jsonLines([row])), { error: 'at http://h/?key=***', prompt: 'Use *** at http://h/?key=1' }, "a task's URL stays");
+  const json = '{"a":"redis://:x","b":"y@z","c":"sk/\\"12345","d":1.0,"e":"http://h/?sig=1\\n"}';
+  t.equal(outputWithoutPasswords(json), '{"a":"redis://:x","b":"y@z","c":"***","d":1.0,"e":"http://h/?sig=***\\n"}');
+});
+
+const cwd = writeFolder(t, {});
+const open = { slot: 'reward', name: 'open', schema: { type: 'object' }, create: () => ({ score: () => ({ value: 0, success: false }) }) };
+const load = (ref, ...overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, ...counterPlugins(), open], cwd });
+const lockText = (recipe) => formatYaml(fromPlain({ lock: { format: 1 }, ...recipe.lockable }, { kind: 'other', label: '' }));
+const locked = (t, recipe) => writeFolder(t, { 'recipe.lock.yaml': lockText(recipe) });
+
+t.test('a word that the config reads as a secret is hidden in errors only', async (t) => {
+  useEnvironment(t, { WORD_TOKEN: 'plum' });
+  await load(writeCounterRecipe(cwd, { vars: { word: '${oc.env:WORD_TOKEN}' } }));
+  t.strictSame([messageOf('no file plum, or plumb'), withoutPasswords('a plum')], ['no file ***, or plumb', 'a plum']);
+});
+
+t.test('a lock file refers to the variable that a secret came from, even by way of the shell', async (t) => {
+  useEnvironment(t, { SHELL_API_KEY: 'sk-from-shell', PW: 'pw' });
+  const reward = { plugin: 'open', api_key: 'sk-from-shell', header: 'a\\sk-from-shell\\', url: 'http://me:${oc.env:PW}@host' };
+  const recipe = await load(writeCounterRecipe(cwd, { reward }));
+  t.notMatch(lockText(recipe), /sk-from-shell|:pw@|\*/);
+  const again = await load(locked(t, recipe));
+  t.strictSame([again.config.reward, lostSecrets(again, again.stages[0])], [recipe.config.reward, []]);
+});
+
+t.test('a secret that was spelt out is asked for again, by its key', async (t) => {
+  const vars = { pw: 'spelt-pw-1' };
+  const reward = { plugin: 'open', api_key: 'spelt-key-1', urls: ['http://h/?sig=spelt'], db: 'pg://me:${vars.pw}@h', note: 'a *** b' };
+  const executor = { plugin: 'bullmq', url: 'redis://:spelt@h' };
+  const recipe = await load(writeCounterRecipe(cwd, { vars, reward, executor }));
+  t.notMatch(lockText(recipe), 'spelt');
+  const dir = locked(t, recipe);
+  const { obstacles } = await checkRecipe(await load(dir));
+  t.strictSame(obstacles.map(({ message }) => message.split(' ')[0]).sort(), ['reward.api_key', 'reward.urls.0', 'vars.pw']);
+  t.match(obstacles[0], { message: 'which the lock file has only as ***', hint: 'give it again' });
+
+  const again = await load(dir, ...secretOverrides(recipe));
+  t.strictSame([again.config.reward, (await checkRecipe(again)).obstacles], [recipe.config.reward, []]);
+  t.equal(lockText(again), lockText(recipe));
+});
