@@ -9,8 +9,8 @@ import { guardStreams } from './streams.js';
 const USAGE_ERROR = 2;
 
 function report(error: unknown): void {
-  const text = error instanceof RecipeError ? error.message : inspect(error);
-  console.error(errorWithoutPasswords(text).replace(/(?![\n\t])\p{Cc}/gu, '\ufffd'));
+  const text = error instanceof RecipeError ? errorWithoutPasswords(error.message) : errorWithoutPasswords(inspect(error), true);
+  console.error(text.replace(/(?![\n\t])\p{Cc}/gu, '\ufffd'));
   process.exitCode = error instanceof RecipeError ? error.exitCode : 1;
 }
 

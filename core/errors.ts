@@ -22,5 +22,5 @@ export class CheckError extends RecipeError {
 
 /** What was thrown, as text without secrets. */
 export function messageOf(error: unknown): string {
-  return errorWithoutPasswords(String(error instanceof Error ? error.message : error));
+  return errorWithoutPasswords(String(error instanceof Error ? error.message : error), !(error instanceof RecipeError));
 }

@@ -31,7 +31,7 @@ const URL_PLACES = [
   // It may also hold spaces, where what follows the colon can be neither a port nor the rest of a sentence.
   String.raw`((?<!file)://(?::|${USER}:(?!\d{1,5}\b|port\b|\s)))(?!\$\{)(?:(?!://)[^\n@]){1,100}(?:@${SAME_URL}{0,100})?(?=@)`,
   // A web address with a user and no password has a token there.
-  String.raw`(\bhttps?://)(?!\$\{)[^\s/:@?#]+(?=@)`,
+  String.raw`(\bhttps?://)(?!\$\{)[^\s/:@?#]+(?=@(?![^\s/@]*:\*{3}@))`,
   String.raw`([?&#;]${PARAMETER}=(?<=://\S{1,2000}))(?!\$\{)[^\s&#'"\\]+`,
 ].map((source) => new RegExp(source, 'gi'));
 
@@ -102,8 +102,9 @@ export function anyOf(texts: Iterable<string>): string {
 function valueHider(): (text: string) => string {
   const passwords = Object.values(process.env).flatMap((value = '') => passwordsIn(value));
   const values = [...secretVariables().keys(), ...noted.values, ...passwords].map((value) => value.trim());
-  const spellings = values.flatMap((value) => [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(Buffer.from(value).toString())]);
-  const pattern = new RegExp(anyOf(spellings), 'g');
+  // By way of bytes, since `encodeURIComponent` throws on half a surrogate pair.
+  const escaped = values.flatMap((value) => [JSON.stringify(value).slice(1, -1), encodeURIComponent(Buffer.from(value).toString())]);
+  const pattern = new RegExp(anyOf([...values, ...escaped]), 'g');
   return (text) => text.replace(pattern, HIDDEN_PASSWORD);
 }
 
@@ -116,9 +117,14 @@ export function withoutPasswords(text: string): string {
   return withoutPlaces(valueHider()(text));
 }
 
-/** An error's text. A secret that the config read is hidden here even if it is a plain word, which other output needs too. */
-export function errorWithoutPasswords(text: string): string {
-  const words = [...noted.variables].map((name) => process.env[name]?.trim() ?? '').filter((value) => value.length >= 4);
+/**
+ * An error's text, in which a secret is hidden even if it is a plain word. This program's own messages can hold only those that the config
+ * read; an error of other code, `isForeign`, can hold any of the environment's.
+ */
+export function errorWithoutPasswords(text: string, isForeign: boolean = false): string {
+  const isWord = (name: string, value: string): boolean =>
+    noted.variables.has(name) ? value.length >= 4 : isForeign && CREDENTIAL_VARIABLE.test(name) && /^(?:[a-z]{6,}|\d{8})$/i.test(value);
+  const words = Object.entries(process.env).flatMap(([name, value = '']) => (isWord(name, value.trim()) ? [value.trim()] : []));
   return withoutPasswords(text).replace(new RegExp(`(?<![a-z\\d])(?:${anyOf(words)})(?![a-z\\d])`, 'g'), HIDDEN_PASSWORD);
 }
 

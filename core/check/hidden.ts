@@ -1,4 +1,4 @@
-// A lock file has `***` where the recipe spelt out a secret, so what goes on from it must be given the secret again.
+// A lock file does not have a secret that the recipe spelt out, so what goes on from it must be given the secret again.
 import get from 'lodash/get.js';
 import { quote } from '../config/argument.js';
 import { escapeInterpolation } from '../config/interpolation.js';
@@ -11,7 +11,7 @@ import { isRead, keysRead } from './effects.js';
 /** The queue takes its password from REDIS_PASSWORD instead, and nothing reads a paper's notes. */
 const UNNEEDED = /^(executor\.url$|paper\.|from$)/;
 
-/** The values that a stage's record has `***` in, with what they really are. */
+/** The values whose secrets a stage's record lacks, with what they really are. */
 function hiddenValues({ workings }: Recipe, stage: Stage): { key: string; node: Node; value: unknown }[] {
   const { tree } = workings.stages.get(stage.name)!;
   const read = keysRead([tree]);
@@ -26,7 +26,7 @@ function hiddenValues({ workings }: Recipe, stage: Stage): { key: string; node: 
   });
 }
 
-/** The keys of a stage that still have a lock file's `***`. */
+/** The keys of a stage that still lack the secret that their lock file hides. */
 export function lostSecrets(recipe: Recipe, stage: Stage): (Problem & { readonly key: string })[] {
   if (!recipe.workings.lock) return [];
   return hiddenValues(recipe, stage)
@@ -34,7 +34,7 @@ export function lostSecrets(recipe: Recipe, stage: Stage): (Problem & { readonly
     .map(({ key, node }) => ({
       key,
       origin: node.origin,
-      message: `${key} held a secret, which the lock file has only as ***`,
+      message: `${key} held a secret, which the lock file does not record`,
       hint: `give it again, as ${key}=…; a secret that comes from \${oc.env:NAME} need not be`,
     }));
 }

@@ -6,15 +6,22 @@ import {
 } from '../config/node.js';
 import type { Environment } from '../config/resolve.js';
 import {
-  HIDDEN_PASSWORD, anyOf, isCredential, namesSecret, noteSecretValue, noteSecretVariable, passwordsIn, secretVariables, withoutUrlSecrets,
+  anyOf, isCredential, namesSecret, noteSecretValue, noteSecretVariable, passwordsIn, secretVariables, withoutUrlSecrets,
 } from '../passwords.js';
 import type { Workings } from './workings.js';
+
+/** In place of a whole value. `***` could be a value of its own, such as a stop string. */
+const HIDDEN_VALUE = '<secret>';
 
 type Variables = Environment['variables'];
 
 /** A text of several lines is prose, such as a prompt, and an address in it an example. */
+function isProse(text: string): boolean {
+  return text.trimEnd().includes('\n');
+}
+
 function withoutLogins(text: string): string {
-  return text.trimEnd().includes('\n') ? text : withoutUrlSecrets(text);
+  return isProse(text) ? text : withoutUrlSecrets(text);
 }
 
 function hasLogin(value: Node['value'] | undefined): boolean {
@@ -63,11 +70,11 @@ export function referenceWriter(escape: boolean): (text: string) => string {
 }
 
 /**
- * A resolved config in which each value that a secret went into is its interpolation again, and one that is written out is `***`.
+ * A resolved config in which each value that a secret went into is its interpolation again, and one that is written out is hidden.
  * With `escape`, all other text is written so that it resolves to itself. `scope` is all that the interpolations could read.
  */
 export function withoutSecrets(tree: MapNode, variables: Variables, escape: boolean, scope: Node = tree): MapNode {
-  const spelt = new Set(noteSecrets(tree, variables));
+  const spelt = new Set([HIDDEN_VALUE, ...noteSecrets(tree, variables)]);
   const write = referenceWriter(escape);
   const verdicts = new Map<Node, boolean>();
 
@@ -105,7 +112,7 @@ export function withoutSecrets(tree: MapNode, variables: Variables, escape: bool
     if (isList(node)) return { ...node, value: node.value.map((item) => rewrite(item, key)) };
     if (typeof node.value !== 'string') return node;
     const text = write(node.value);
-    const value = isSpelt(node) && !/^\$\{oc\.env:\w+\}$/.test(text) ? HIDDEN_PASSWORD : text;
+    const value = isSpelt(node) && !/^\$\{oc\.env:\w+\}$/.test(text) ? HIDDEN_VALUE : text;
     return value === node.value ? node : { ...node, value };
   };
 
@@ -128,9 +135,10 @@ export function secretFinder(variables: Variables): (tree: Node) => boolean {
   return find;
 }
 
-/** True for a value in which `withoutSecrets` has put `***`, which nothing can resolve again. */
+/** True for a value from which `withoutSecrets` has taken a secret that nothing can resolve again. */
 export function lostSecret(value: unknown): boolean {
-  return typeof value === 'string' && (value === HIDDEN_PASSWORD || /:\/\/(?:\S*[:=])?\*{3}(?:[@&#]|$)/.test(value));
+  if (typeof value !== 'string') return false;
+  return value === HIDDEN_VALUE || (!isProse(value) && /:\/\/(?:\S*[:=])?\*{3}(?![^\s@&#'"])/.test(value));
 }
 
 /** A stage's config for printing and recording: a value made from a secret is its interpolation, whatever type the key has. */

@@ -44,8 +44,8 @@ t.test('a secret is known by its place', async (t) => {
 });
 
 t.test("a variable's value is hidden wherever it turns up, unless ordinary text has it too", async (t) => {
-  const secrets = { JUDGE_API_KEY: 'sk/"12345\n', OTHER_KEY: 'a1b2c3d4e5f6', SHORT_TOKEN: 'SEKRET', SOME_INDEX: 'http://me:pa%2Fss1@host' };
-  const others = { A_TOKEN: '1', B_PASSWORD: 'recipe', MAX_TOKEN: '131072', SORT_KEY: 'by-template', EOS_TOKEN: '<|end|>', C_SECRET: tmpdir() };
+  const secrets = { JUDGE_API_KEY: 'sk/"12345\n', OTHER_KEY: 'a1b2c3d4e5f6', SHORT_TOKEN: 'SEKRET', INDEX: 'http://me:pa%2Fss1@host' };
+  const others = { A_TOKEN: '1', B_PASSWORD: 'recipe', MAX_TOKEN: '131072', SORT_KEY: 'by-task', EOS_TOKEN: '<|end|>', SECRET: tmpdir() };
   useEnvironment(t, { ...secrets, ...others });
   const spellings = ['sk/"12345', 'sk/\\"12345', 'sk%2F%2212345', 'a1b2c3d4e5f6', 'SEKRET', 'pa/ss1'];
   t.equal(withoutPasswords(spellings.join(' ')), spellings.map(() => '***').join(' '));
@@ -53,6 +53,8 @@ t.test("a variable's value is hidden wherever it turns up, unless ordinary text 
   t.equal(withoutPasswords(ordinary), ordinary);
 
   t.equal(messageOf(new Error('401 for SEKRET')), '401 for ***');
+  const word = 'recipe refused';
+  t.strictSame([new Error(word), new InputError(word)].map(messageOf), ['*** refused', word], "a word, in other code's errors");
   t.notMatch(new InputError('no file SEKRET').stack, 'SEKRET');
   const row = { error: 'at http://h/?key=1', prompt: 'Use SEKRET at http://h/?key=1' };
   t.strictSame(JSON.parse(jsonLines([row])), { error: 'at http://h/?key=***', prompt: 'Use *** at http://h/?key=1' }, "a task's URL stays");
@@ -83,16 +85,17 @@ t.test('a lock file refers to the variable that a secret came from, even by way 
 
 t.test('a secret that was spelt out is asked for again, by its key', async (t) => {
   const vars = { pw: 'spelt-pw-1' };
-  const reward = { plugin: 'open', api_key: 'spelt-key-1', urls: ['http://h/?sig=spelt'], db: 'pg://me:${vars.pw}@h', note: 'a *** b' };
+  const reward = { plugin: 'open', api_key: 'spelt-key-1', urls: ['http://h/?sig=spelt'], db: 'pg://me:${vars.pw}@h', rule: '***' };
   const executor = { plugin: 'bullmq', url: 'redis://:spelt@h' };
   const recipe = await load(writeCounterRecipe(cwd, { vars, reward, executor }));
   t.notMatch(lockText(recipe), 'spelt');
   const dir = locked(t, recipe);
   const { obstacles } = await checkRecipe(await load(dir));
   t.strictSame(obstacles.map(({ message }) => message.split(' ')[0]).sort(), ['reward.api_key', 'reward.urls.0', 'vars.pw']);
-  t.match(obstacles[0], { message: 'which the lock file has only as ***', hint: 'give it again' });
+  t.match(obstacles[0], { message: 'which the lock file does not record', hint: 'give it again' });
 
   const again = await load(dir, ...secretOverrides(recipe));
   t.strictSame([again.config.reward, (await checkRecipe(again)).obstacles], [recipe.config.reward, []]);
-  t.equal(lockText(again), lockText(recipe));
+  t.strictSame(again.lockable.reward, recipe.lockable.reward);
+  t.notMatch(lockText(again), 'spelt');
 });

@@ -53,7 +53,7 @@ t.test('it overwrites nothing, and leaves nothing half made', async (t) => {
   await t.rejects(merge(dir, 'taken/notes.txt/inside'), /cannot be written/);
   await t.rejects(merge(join(root, 'taken'), 'other'), /neither a run folder nor a checkpoint/);
   const signal = AbortSignal.abort(new Error('stop'));
-  await t.rejects(mergeRun(dir, load, { out: join(root, 'other'), dtype: 'float32', signal }), /stop/);
+  await t.rejects(mergeRun(dir, load, { out: join(root, 'new/other'), dtype: 'float32', signal }), /stop/);
   writeFileSync(join(checkpoint, 'adapter_model.safetensors'), 'cut');
   await t.rejects(merge(dir, 'other'), /is damaged/);
   t.same(readdirSync(root), before);

@@ -56,6 +56,19 @@ t.test('a failed point stops no other, and the same command runs only that one a
   t.ok(existsSync(join(dir, first.points[1].dir)) && third.points[1].dir !== first.points[1].dir, 'and in a new folder');
 });
 
+t.test("a sweep's run.dir is not taken for an override without effect", async (t) => {
+  const { cwd, plan } = projectOf(t);
+  const dir = join(cwd, 'mine');
+  const warningsWith = async (...overrides) => {
+    const { points } = await runSweep(await plan([...overrides, `run.dir='${dir}'`]));
+    return readJson(dir, points[0].dir, 'summary.json').warnings.filter((warning) => warning.includes('undoes it'));
+  };
+  t.strictSame(await warningsWith(), []);
+  const undone = await warningsWith('kl=k3', '++kl=none', 'seed=2');
+  t.match(undone, ['kl has no effect']);
+  t.equal(undone.length, 1);
+});
+
 t.test('finished points are still found once a later release has added a key', async (t) => {
   const dir = writeFolder(t, {});
   const overrides = ['seed=1,2', `run.dir='${dir}'`, 'grpo.max_num_steps=0', 'grpo.val_at_end=false'];
