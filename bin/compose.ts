@@ -4,7 +4,7 @@ import { type Node, childOf, isMap } from '../core/config/node.js';
 import { formatJson, formatYaml } from '../core/config/print.js';
 import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
 import { isFile } from '../core/config/source.js';
-import { withoutPasswords } from '../core/passwords.js';
+import { passwordHider } from '../core/passwords.js';
 import { isPlainConfig, plainSource } from '../core/recipe/find.js';
 import { secretFinder, withoutSecrets } from '../core/recipe/secrets.js';
 import { printConfig } from './streams.js';
@@ -63,12 +63,11 @@ export default async function compose([ref, ...overrides]: string[], flags: Flag
     return;
   }
   const jobs = subject.jobs(overrides);
-  const labels = new Map<string, string>();
-  const shownOverride = (text: string): string => labels.get(text) ?? labels.set(text, withoutPasswords(text)).get(text)!;
+  const hide = passwordHider();
   const textOf = (job: readonly string[], index: number): string => {
     const tree = composeJob(subject, job);
     if (flags.json) return `${index > 0 ? ',\n' : ''}${formatJson(tree)}`;
-    return `--- # ${JSON.stringify(job.map(shownOverride))}\n${formatYaml(tree)}`;
+    return `--- # ${JSON.stringify(job.map(hide))}\n${formatYaml(tree)}`;
   };
   // One bad point is an error, so all are composed before any is printed. Those that memory cannot hold are composed twice.
   let characters = 0;

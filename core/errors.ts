@@ -1,5 +1,8 @@
 import { errorWithoutPasswords } from './passwords.js';
 
+// For the config engine, which imports nothing else of core/.
+export { withoutPasswords } from './passwords.js';
+
 /** An error whose message is written for the user: the command prints it alone and exits with `exitCode`. */
 export class RecipeError extends Error {
   /** 1: the run failed. */

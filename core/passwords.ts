@@ -112,9 +112,15 @@ function withoutPlaces(text: string): string {
   return withoutUrlSecrets(text).replace(ASSIGNMENT, `$1${HIDDEN_PASSWORD}`);
 }
 
+/** `withoutPasswords` for many texts: it looks through the environment once. */
+export function passwordHider(): (text: string) => string {
+  const hide = valueHider();
+  return (text) => withoutPlaces(hide(text));
+}
+
 /** Text for a reader, with every secret in it hidden. */
 export function withoutPasswords(text: string): string {
-  return withoutPlaces(valueHider()(text));
+  return passwordHider()(text);
 }
 
 /**
@@ -149,10 +155,21 @@ function isJson(text: string): boolean {
 /** Like `withoutPasswords`, but JSON stays JSON: only its strings change. */
 export function outputWithoutPasswords(text: string): string {
   if (!isJson(text)) return withoutPasswords(text);
-  const hide = valueHider();
+  const hide = passwordHider();
   return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, (literal) => {
     const value = JSON.parse(literal) as string;
-    const shown = withoutPlaces(hide(value));
+    const shown = hide(value);
     return shown === value ? literal : JSON.stringify(shown);
   });
+}
+
+/** Has all that is written to one of a process's standard streams pass through `outputWithoutPasswords`. */
+export function hideSecretsIn(stream: NodeJS.WriteStream): void {
+  const write = stream.write.bind(stream) as (chunk: unknown, ...rest: unknown[]) => boolean;
+  stream.write = (chunk: unknown, ...rest: unknown[]): boolean => {
+    const text = chunk instanceof Uint8Array ? Buffer.from(chunk).toString() : chunk;
+    const shown = typeof text === 'string' ? outputWithoutPasswords(text) : text;
+    // Bytes may end within a character, which decoding would spoil.
+    return write(shown === text ? chunk : shown, ...rest);
+  };
 }

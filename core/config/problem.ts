@@ -1,6 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
-import { InputError } from '../errors.js';
-import { withoutPasswords } from '../passwords.js';
+import { InputError, withoutPasswords } from '../errors.js';
 import type { Origin } from './node.js';
 
 const LONGEST_SECRET = 8192;

@@ -30,7 +30,7 @@ function fill(descriptor: number, buffer: Buffer): number {
       filled += count;
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error;
-      if (performance.now() > deadline) throw new Error(`it is a pipe that has not ended within the limit of ${LIMITS.pipeSeconds} s`);
+      if (performance.now() > deadline) throw new Error(`it is a pipe that has not ended in ${LIMITS.pipeSeconds} s`, { cause: error });
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
     }
   }

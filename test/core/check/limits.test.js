@@ -8,7 +8,8 @@ import { readText } from '#core/config/text.js';
 import { builtins } from '#plugins/index.js';
 import { refusal, writeFolder } from '../../support/config-files.js';
 
-const cwd = writeFolder(t, { 'huge.txt': '', 'r.yaml': 'recipe: 1\npolicy: {model_name: "bundled:tiny-llama"}\nenv: gridsim\nagent: chat\n' });
+const RECIPE = 'recipe: 1\npolicy: {model_name: "bundled:tiny-llama"}\nenv: gridsim\nagent: chat\n';
+const cwd = writeFolder(t, { 'huge.txt': '', 'r.yaml': RECIPE });
 
 function refused(...overrides) {
   return refusal(cwd, async () => {
