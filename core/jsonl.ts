@@ -1,4 +1,5 @@
-import { createReadStream } from 'node:fs';
+import sumBy from 'lodash/sumBy.js';
+import { chunksOf, MOST_BYTES } from './data/chunks.js';
 import { InputError, messageOf } from './errors.js';
 import { isJsonObject } from './hub/folder.js';
 import type { Json } from './train/types.js';
@@ -19,13 +20,14 @@ const NEWLINE = 0x0a;
 async function* linesOf(file: string): AsyncGenerator<Buffer> {
   let pending: Buffer[] = [];
   try {
-    for await (const chunk of createReadStream(file) as AsyncIterable<Buffer>) {
+    for await (const chunk of chunksOf(file)) {
       let start = 0;
       for (let end = chunk.indexOf(NEWLINE); end >= 0; start = end + 1, end = chunk.indexOf(NEWLINE, start)) {
         yield Buffer.concat([...pending, chunk.subarray(start, end)]);
         pending = [];
       }
       pending.push(chunk.subarray(start));
+      if (sumBy(pending, 'length') > MOST_BYTES) throw new Error(`a line is longer than the limit of ${MOST_BYTES / 1e6} MB`);
     }
   } catch (error) {
     throw new InputError(`cannot read ${file}: ${messageOf(error)}\n  check the path; a relative one starts at ${process.cwd()}`);

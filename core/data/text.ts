@@ -1,5 +1,5 @@
-import { readFile } from 'node:fs/promises';
 import { InputError, messageOf } from '../errors.js';
+import { chunksOf, MOST_BYTES } from './chunks.js';
 
 /** The line, from 1, on which `text[index]` stands. */
 export function lineAt(text: string, index: number): number {
@@ -12,7 +12,9 @@ export async function readUserText(file: string): Promise<string> {
   let text: string;
   let encoding: string;
   try {
-    bytes = await readFile(file);
+    const chunks: Buffer[] = [];
+    for await (const chunk of chunksOf(file, MOST_BYTES)) chunks.push(chunk);
+    bytes = Buffer.concat(chunks);
     encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
     text = new TextDecoder(encoding).decode(bytes);
   } catch (error) {

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { childOf } from '../config/node.js';
 import { displayPath, fail } from '../config/problem.js';
@@ -54,6 +54,7 @@ export function findRecipe(ref: string, folders: readonly string[], cwd: string)
   if (isFile(path)) return path;
   if (ref.includes('=')) fail(undefined, `${ref} looks like an override`, 'name the recipe first, and then its overrides');
   if (isFolder(path)) fail(undefined, `the folder ${displayPath(path)} has no recipe.yaml or recipe.lock.yaml`);
+  if (existsSync(path)) fail(undefined, `${displayPath(path)} is a pipe or a device`, 'a recipe must be a file: save it as one');
   if (/[/\\]|\.ya?ml$/.test(ref)) fail(undefined, `there is no file ${displayPath(path)}`);
   return fail(undefined, `${ref} is not a known recipe`, suggestion(ref, recipeNames(folders), 'recipes'));
 }

@@ -1,7 +1,9 @@
+import { existsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { cosmiconfig } from 'cosmiconfig';
+import { LIMITS } from '../config/limits.js';
 import { type MapNode, type Node, type Origin, childOf, fromPlain, isList, isMap } from '../config/node.js';
 import { ConfigError, displayPath, fail } from '../config/problem.js';
 import { isFile, isFolder } from '../config/source.js';
@@ -35,7 +37,17 @@ interface Settings {
   readonly inline: readonly unknown[];
 }
 
+/** cosmiconfig reads a file whole, whatever it is, before any loader sees it. */
+function checkSearchPlaces(dir: string): void {
+  for (const file of SEARCH_PLACES.map((name) => join(dir, name)).filter((path) => existsSync(path) && !isFolder(path))) {
+    if (isFile(file) && statSync(file).size <= LIMITS.fileBytes) continue;
+    fail(undefined, `${displayPath(file)} cannot hold project settings: it is not a file of at most ${LIMITS.fileBytes / 2 ** 20} MiB`);
+  }
+  if (!isFile(join(dir, 'package.json')) && dirname(dir) !== dir) checkSearchPlaces(dirname(dir));
+}
+
 async function findSettings(cwd: string): Promise<Settings | undefined> {
+  checkSearchPlaces(cwd);
   const yaml = (file: string): Node => parseYaml(readText(file), file).root;
   const json = (file: string): unknown => JSON.parse(readText(file));
   const loaders = { '.yaml': yaml, '.yml': yaml, '.json': json };

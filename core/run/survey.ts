@@ -6,7 +6,7 @@ import { InputError, messageOf } from '../errors.js';
 import { findModel } from '../hub/index.js';
 import type { Graph } from '../plugin/graph.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { divide, keysOf, refuseEmptySplits, setAside, type Division, type KeyedTask } from '../train/splits.js';
+import { divide, keysOf, refuseEmptySplits, refuseHugeEvaluation, setAside, type Division, type KeyedTask } from '../train/splits.js';
 import { taskFaultsError } from '../train/task-check.js';
 import type { Checkpoint } from './checkpoints.js';
 import { lineOf, untrainedSource } from './lineage.js';
@@ -106,6 +106,7 @@ export class Survey {
     this.trained.set(stage.name, division.trained);
     try {
       refuseEmptySplits(stage.config, division, generates);
+      refuseHugeEvaluation(stage.config, division.splits);
     } catch (error) {
       throw recipe.stages.length > 1 ? new InputError(`stage ${stage.name}: ${messageOf(error)}`) : error;
     }

@@ -7,11 +7,13 @@ import uniq from 'lodash/uniq.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
 import type { Env } from '../plugin/slots.js';
+import { testConditions } from './corruptions.js';
 import type { Task, TaskSplits } from './types.js';
 
 /** The default share of the training tasks that validation takes, and the most tasks. */
 const VAL_SHARE = 0.1;
 const VAL_MOST = 256;
+const MOST_EPISODES_IN_EVALUATION = 1_000_000;
 
 export interface KeyedTask {
   readonly task: Task;
@@ -129,4 +131,13 @@ export function refuseEmptySplits(config: RecipeConfig, division: Division, gene
   const remedy = 'test on other tasks, or take these out of the training data of every stage, demonstrations included';
   const paper = 'for a paper that tests on its training tasks, set data.test_on_train=true';
   throw new InputError(`${overlapText(division, config)}, so no held-out task remains\n  ${remedy}\n  ${paper}`);
+}
+
+/** An evaluation's episodes are all held in memory. */
+export function refuseHugeEvaluation(config: RecipeConfig, splits: TaskSplits): void {
+  const tasks = Math.max(playsTestTasks(config, splits) ? splits.test.length : 0, splits.validation?.length ?? 0);
+  const episodes = tasks * testConditions(config).length * config.grpo.val_num_generations_per_prompt;
+  if (episodes <= MOST_EPISODES_IN_EVALUATION) return;
+  const finding = `an evaluation of ${tasks} tasks would play ${episodes} episodes, above the limit of ${MOST_EPISODES_IN_EVALUATION}`;
+  throw new InputError(`${finding}\n  evaluate fewer tasks, or lower --samples or grpo.val_num_generations_per_prompt`);
 }

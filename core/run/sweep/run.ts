@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { secretOverrides } from '../../check/hidden.js';
 import { quote } from '../../config/argument.js';
 import { escapeInterpolation } from '../../config/interpolation.js';
 import { CheckError, RecipeError, messageOf } from '../../errors.js';
@@ -32,7 +33,8 @@ type Train = (point: Point, dir: string) => Promise<Summary>;
 function trainHere(plan: SweepPlan, options: RunOptions): Train {
   const reopen: Load = (file, overrides) => Promise.resolve(plan.files.sibling(file).load(overrides));
   return async (point, dir) => {
-    if (existsSync(join(dir, LOCK))) return (await resumeRun(dir, [], reopen, options)).summary;
+    const secrets = secretOverrides(plan.files.load(point.overrides));
+    if (existsSync(join(dir, LOCK))) return (await resumeRun(dir, secrets, reopen, options)).summary;
     return (await runRecipe(plan.files.load([...point.overrides, `run.dir=${quote(escapeInterpolation(dir))}`]), options)).summary;
   };
 }

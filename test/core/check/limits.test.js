@@ -1,10 +1,13 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { closeSync, constants, openSync, truncateSync } from 'node:fs';
+import { closeSync, constants, openSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
+import { run } from 'recipe-rl';
 import t from 'tap';
 import { checkRecipe, loadToRun } from '#core/check/index.js';
 import { ConfigError } from '#core/config/problem.js';
 import { readText } from '#core/config/text.js';
+import { readRows } from '#core/data/rows.js';
+import { openProject } from '#core/recipe/settings.js';
 import { builtins } from '#plugins/index.js';
 import { refusal, writeFolder } from '../../support/config-files.js';
 
@@ -33,6 +36,8 @@ t.test('a count that allocates is refused with its limit', async (t) => {
   const step = (prompts) => refused('grpo.num_generations_per_prompt=1000', `grpo.num_prompts_per_step=${prompts}`);
   t.equal(await step(100), 'no error');
   t.match(await step(101), 'is 101000 episodes in a step, above the limit of 100000');
+  const evaluation = run(join(cwd, 'r.yaml'), ['grpo.val_num_generations_per_prompt=10000', `run.dir='${join(cwd, 'run')}'`]);
+  await t.rejects(evaluation, { exitCode: 2, message: 'would play 2000000 episodes, above the limit of 1000000' });
 });
 
 t.test('a file that a config reads is bounded, whatever it is', { skip: process.platform === 'win32' && 'needs pipes' }, async (t) => {
@@ -55,4 +60,24 @@ t.test('a file that a config reads is bounded, whatever it is', { skip: process.
   };
   t.equal(readFrom('echo one; echo two'), 'one\ntwo\n');
   t.throws(() => readFrom('yes'), /larger than the limit of 4 MiB/);
+});
+
+t.test('data may come through a named pipe, but not from a device', { skip: process.platform === 'win32' && 'needs pipes' }, async (t) => {
+  const dir = writeFolder(t, { 'huge.csv': '' });
+  const rowsOf = async (name) => {
+    const rows = [];
+    for await (const { value } of readRows(join(dir, name))) rows.push(value);
+    return rows;
+  };
+  for (const name of ['zero.csv', 'zero.jsonl', 'recipe.config.yaml', 'zero']) symlinkSync('/dev/zero', join(dir, name));
+  for (const name of ['zero.csv', 'zero.jsonl']) await t.rejects(rowsOf(name), { exitCode: 2, message: /it is a device/ });
+  await t.rejects(openProject(dir, builtins), /recipe.config.yaml cannot hold project settings: it is not a file of at most 4 MiB/);
+  await t.rejects(loadToRun(join(dir, 'zero'), [], { plugins: builtins, cwd }), /is a pipe or a device/);
+  truncateSync(join(dir, 'huge.csv'), 2 ** 33);
+  await t.rejects(rowsOf('huge.csv'), /larger than the limit of 512 MB/);
+
+  execFileSync('mkfifo', [join(dir, 'piped.csv')]);
+  const rows = rowsOf('piped.csv');
+  spawn('sh', ['-c', 'sleep 0.1; printf "a\\nb\\n" > piped.csv'], { cwd: dir });
+  t.strictSame(await rows, [{ a: 'b' }]);
 });

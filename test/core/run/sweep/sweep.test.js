@@ -69,6 +69,15 @@ t.test("a sweep's run.dir is not taken for an override without effect", async (t
   t.equal(undone.length, 1);
 });
 
+t.test('a point is resumed with the secret that its lock file lacks', async (t) => {
+  let failures = 1;
+  const { plan } = projectOf(t, () => {
+    if (failures-- > 0) throw new Error('out of luck');
+  });
+  const sweep = async () => (await runSweep(await plan(['++scheduler.api_key=spelt-out-1']))).status;
+  t.strictSame([await sweep(), await sweep()], ['failed', 'completed']);
+});
+
 t.test('finished points are still found once a later release has added a key', async (t) => {
   const dir = writeFolder(t, {});
   const overrides = ['seed=1,2', `run.dir='${dir}'`, 'grpo.max_num_steps=0', 'grpo.val_at_end=false'];
