@@ -691,7 +691,7 @@ export interface RecipeConfig {
      */
     higher_is_better: boolean;
     /**
-     * Also saves once this many minutes have passed without a checkpoint. The next checkpoint replaces such a one. null: never.
+     * Also saves once this many minutes have passed without a checkpoint. The next checkpoint replaces such a one, but for the one with the highest training reward, which stays until a regular save. null: never.
      */
     recovery_minutes: number | null;
     /**

@@ -110,6 +110,8 @@ t.test('8: a collapse stops the run, and the best checkpoint is kept', async (t)
     'scheduler=planted',
     'grpo.max_num_steps=30',
     'grpo.val_period=3',
+    'grpo.val_num_generations_per_prompt=12',
+    'data.val_size=2',
     'grpo.num_prompts_per_step=6',
     'kl=k3',
     'kl.coef=1e-6',
@@ -183,7 +185,7 @@ t.test('14: a long prompt loses whole old turns, or is refused', async (t) => {
 t.test('15: every rate has its interval, and the gain is paired by task', async (t) => {
   const { gain } = healthy.summary().eval;
   t.ok(gain.pairs === 24 && gain.interval[0] < 0 && gain.interval[1] > 0, 'four tiny steps show no gain');
-  t.match(summaryText(healthy.summary(), ''), /all tasks +24 +[\d.]+% \[.*\] +[\d.]+% \[.*\] +\S+ \[.*\]\n.*paired by task/);
+  t.match(summaryText(healthy.summary(), ''), /success +[\d.]+% \[.*\] +[\d.]+% \[.*\] +\S+ \[.*\] +not clear\n +24 held-out/);
 });
 
 t.test("16: a reward that throws, or is null or NaN, is masked and left out of its group's baseline", async (t) => {
@@ -239,8 +241,9 @@ t.test('18: screens that go blank or freeze are an env_error', async (t) => {
   t.same(await endings('live'), ['step_limit']);
 });
 
-t.test('19: test tasks among the training tasks are counted', async (t) => {
+t.test('19: test tasks among the training tasks are left out and counted', async (t) => {
   const tasks = async () => ({ train: ['a', 'b', 'c'].map((id) => taskOf(id)), test: ['b', 'c', 'd'].map((id) => taskOf(id)) });
-  const { printed } = await attempt(['grpo.max_num_steps=1'], counterPlugins({ tasks }));
-  t.match(printed, /warning: 2 of 3 test tasks are also training tasks, such as b/);
+  const { printed, summary } = await attempt(['grpo.max_num_steps=1', 'grpo.val_at_end=true'], counterPlugins({ tasks }));
+  t.match(printed, /warning: 2 of 3 test tasks are also training tasks of these weights, such as b/);
+  t.hasStrict(summary().eval.after, { episodes: 1, left_out: 2 });
 });

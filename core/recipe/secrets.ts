@@ -145,9 +145,3 @@ export function lostSecret(value: unknown): boolean {
 export function shownConfig({ workings }: { readonly workings: Workings }, stage: { readonly name: string }): RecipeConfig {
   return toPlain(workings.stages.get(stage.name)!.tree) as RecipeConfig;
 }
-
-/** The same, with every stage's config under `stages`, where a key of `paper.sources` such as `stages.proposer.reward` finds it. */
-export function comparedConfig(recipe: { readonly workings: Workings }, stage: { readonly name: string }): RecipeConfig {
-  const stages = Object.fromEntries([...recipe.workings.stages.keys()].map((name) => [name, shownConfig(recipe, { name })]));
-  return Object.assign(shownConfig(recipe, stage), { stages });
-}

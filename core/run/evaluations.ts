@@ -24,7 +24,7 @@ export function settingsOf(
   protocol: (tasks: readonly Task[]) => string,
   given: TaskSplits,
 ): Settings {
-  const { splits, overlap, unfitToValidate: unfit } = division;
+  const { splits, overlap, unfitToValidate: unfit, validatesOnTrained: met } = division;
   const { validation } = splits;
   const { test_on_train: counts, val_on_test: isAsked } = config.data;
   if (overlap.length > 0 && playsTestTasks(config, splits)) {
@@ -32,13 +32,17 @@ export function settingsOf(
     warn('overlap', `${overlapText(division, config)}\n  ${outcome}`);
   }
   if (unfit > 0) warn('validation', `left out of validation: ${counted(unfit, 'task')} that the weights train on, or are tested on`);
+  if (met > 0) {
+    const finding = `the starting weights trained on ${met} of ${counted(validation!.length, 'validation task')}, for want of others`;
+    warn('validation', `${finding}\n  best is still chosen without the test tasks; env.val_file and its like give fresh ones`);
+  }
   if (isPeriodic(config) && !validation && !isAsked) {
     const finding = 'no task can be kept out of training for validation, so grpo.val_period plays the test tasks, and names no best';
     warn('no validation', `${finding}\n  give the env validation tasks, as env.val_file does`);
   }
   const [leftOut, trainedOn] = counts ? [0, overlap.length] : [overlap.length, 0];
   const test = { split: 'test', left_out: leftOut, trained_on: trainedOn, protocol: protocol(given.test) } as const;
-  return { test, periodic: validation ? { split: 'validation', left_out: unfit, trained_on: 0, protocol: protocol(validation) } : test };
+  return { test, periodic: validation ? { split: 'validation', left_out: unfit, trained_on: met, protocol: protocol(validation) } : test };
 }
 
 /** Gives true if it dropped any. A `before` may stay with fewer tasks left out, since the others' outcomes are on file. */

@@ -9,7 +9,10 @@ import type { StoredType } from '../tensor/safetensors.js';
 import { Display } from './display.js';
 import { LOCK } from './folder.js';
 import { locateCheckpoint, trainedSource } from './locate.js';
+import { readLockFile } from './lock.js';
+import { modelFacts, refuseOtherBase } from './provenance.js';
 import type { Load, RunOptions } from './run.js';
+import { readTrainedOn, writeTrainedOn } from './trained-on.js';
 
 export interface MergeOptions extends RunOptions {
   readonly out: string;
@@ -49,10 +52,14 @@ export async function mergeRun(path: string, load: Load, { out, dtype, signal, p
   const { work, removeParents } = workFolder(destination);
   try {
     const { architecture } = await graph.buildAlone('model');
+    if (adapterDir)
+      refuseOtherBase(stage.name, { model: await modelFacts(graph.modelFiles, runDir) }, readLockFile(join(runDir, LOCK)).lock?.stages);
     const made = join(work, 'model');
     mkdirSync(made);
     const rounding = quantization === 'none' ? undefined : quantization;
     await writeMerged(made, { files: graph.modelFiles, architecture, adapterDir, quantization: rounding, dtype, signal });
+    const trainedOn = readTrainedOn(checkpoint.dir);
+    if (trainedOn) writeTrainedOn(made, new Set(trainedOn));
     // Merging takes minutes, in which something else may have been put there.
     checkFree(destination, work);
     if (dirname(work) !== destination) renameSync(made, destination);

@@ -17,6 +17,8 @@ const KEYS = [
   'grpo.loop_limit',
   'grpo.stuck_limit',
   'policy.max_total_sequence_length',
+  'policy.precision',
+  'policy.quantization',
   'policy.tokenizer',
   'policy.image_processor_kwargs',
 ];

@@ -1,8 +1,8 @@
 // What a stage's numbers depend on besides its config.
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { Plugin } from '../plugin/define.js';
 import type { Graph } from '../plugin/graph.js';
@@ -12,6 +12,7 @@ import type { Task, TaskSplits } from '../train/types.js';
 import { pathInRun } from './checkpoints.js';
 import { namesIn, sha256Of } from './disk.js';
 import { CHECKPOINTS } from './folder.js';
+import { filesAt, hashOfFiles, importsOf, isFile } from './named-files.js';
 
 type Hashes = Readonly<Record<string, string>>;
 
@@ -26,7 +27,7 @@ export interface StageFacts {
   readonly tasks: { readonly train: SplitFacts; readonly test: SplitFacts; readonly validation?: SplitFacts };
   /** A hash of each plugin's code, by `<slot>/<name>`, and of each source file that an option names, by its key. */
   readonly plugins?: Hashes;
-  /** A hash of each other file that an option of the env, the agent or the reward names, such as a corpus, by the option's key. */
+  /** A hash of what that code imports, and of the other files that the env, the agent and the reward are given, such as a corpus. */
   readonly files?: Hashes;
   /** What `policy.precision` came to on the stage's device. */
   readonly precision?: string;
@@ -48,59 +49,79 @@ export async function modelFacts({ name, dir, revision }: ModelFiles, runDir?: s
   return { name, sha256: hash.digest('hex') };
 }
 
-/** Of its `create`, and of the file that a project's plugin came from; not of what that imports. */
+/** Of its `create`, and of the file that a project's plugin came from. */
 export function codeHash(plugin: Plugin): string {
   const file = pluginFiles.get(plugin);
   const hash = createHash('sha256').update(plugin.create.toString());
   return `sha256:${(file === undefined ? hash : hash.update(readFileSync(file))).digest('hex').slice(0, 12)}`;
 }
 
+const RESTORED = 'lora.restore_from';
+const READING: readonly string[] = ['env', 'agent', 'reward'];
 const CODE = /^(.{1,200}\.(?:py|[cm]?[jt]s))(?::\w+)?$/;
-/** Above this many bytes a file counts by its size, since a corpus may take minutes to read. */
-const MOST_HASHED = 2 ** 28;
+/** Options whose files the tasks' own hashes stand for, and those that name an interpreter, a whole checkout or a row's field. */
+const NO_INPUT = /^((train|val|test)_|(from|python|root)$)|_field$/;
 
-/** The files that a plugin's options name, by the option's key. `fileOf` gives the path in an option's value, if it is one to hash. */
-async function namedFiles(members: readonly Member[], fileOf: (value: string, name: string) => string | undefined): Promise<Hashes> {
-  const hashes: Record<string, string> = {};
-  for (const { key, options } of members) {
-    for (const [name, value] of Object.entries(options)) {
-      const file = typeof value === 'string' ? fileOf(value, name) : undefined;
-      const stats = file === undefined ? undefined : await stat(file).catch(() => undefined);
-      if (!stats?.isFile()) continue;
-      hashes[`${key}.${name}`] = stats.size > MOST_HASHED ? `bytes:${stats.size}` : `sha256:${(await sha256Of(file!)).slice(0, 12)}`;
-    }
-  }
-  return hashes;
+async function hashesOf(named: readonly (readonly [key: string, files: readonly string[]])[]): Promise<Hashes> {
+  const hashes = await Promise.all(named.map(async ([key, files]) => [key, await hashOfFiles(files)] as const));
+  return Object.fromEntries(hashes.filter((entry): entry is [string, string] => entry[1] !== undefined));
 }
 
-/** All but the model. `own` leaves out the built-in plugins' code, which changes with each version. */
-export async function inputFacts(
-  graph: Graph,
-  splits: TaskSplits,
-): Promise<Pick<StageFacts, 'tasks' | 'plugins' | 'files'> & { own: Hashes }> {
-  const { wiring } = graph;
-  const membersOf = (slots: typeof SLOTS): Member[] =>
-    slots.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));
-  const hashesOf = (some: readonly Member[]): Hashes =>
-    Object.fromEntries(some.map(({ plugin }) => [`${plugin.slot}/${plugin.name}`, codeHash(plugin)]));
-  const members = membersOf(SLOTS);
-  const code = await namedFiles(members, (value) => CODE.exec(value)?.[1]);
-  // The tasks' own hashes stand for the files that they are read from, and an interpreter is no input.
-  const isInput = (value: string, name: string): boolean => !CODE.test(value) && !/^((train|val|test)_|from$|python$)/.test(name);
-  const files = await namedFiles(membersOf(['env', 'agent', 'reward']), (value, name) => (isInput(value, name) ? value : undefined));
-  const { train, test, validation } = splits;
+export interface InputFacts extends Pick<StageFacts, 'tasks' | 'plugins' | 'files'> {
+  /** The hashes of all that is the user's: those of the built-in plugins change with each version. */
+  readonly own: Hashes;
+}
+
+/** All of a stage's facts but its model's. */
+export async function inputFacts({ wiring, slots }: Graph, { train, test, validation }: TaskSplits): Promise<InputFacts> {
+  const members = SLOTS.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));
+  const nameOf = ({ plugin }: Member): string => `${plugin.slot}/${plugin.name}`;
+  const codeOf = (some: readonly Member[]): Hashes => Object.fromEntries(some.map((member) => [nameOf(member), codeHash(member.plugin)]));
+  const projects = members.filter(({ plugin }) => pluginFiles.has(plugin));
+  const texts = members.flatMap(({ key, plugin, options }) =>
+    Object.entries(options).flatMap(([name, value]) => (typeof value === 'string' ? [{ key: `${key}.${name}`, name, value, plugin }] : [])),
+  );
+  const sources = texts.map(({ key, value }) => [key, CODE.exec(value)?.[1] ?? ''] as const).filter(([, file]) => isFile(file));
+  const data = texts.filter(({ plugin, name, value }) => READING.includes(plugin.slot) && !NO_INPUT.test(name) && !CODE.test(value));
+  const restored = slots.lora?.adapter?.restoreFrom;
+
+  const code = await hashesOf(sources.map(([key, file]) => [key, [file]]));
+  const files = await hashesOf([
+    ...[...sources, ...projects.map((member) => [nameOf(member), pluginFiles.get(member.plugin)!] as const)].map(
+      ([key, file]) => [`${key} imports`, importsOf(file)] as const,
+    ),
+    ...data.map(({ key, value }) => [key, /^[./~]*$/.test(value) ? [] : filesAt(value)] as const),
+    [RESTORED, restored === undefined ? [] : filesAt(restored).filter((file) => basename(file).startsWith('adapter_'))],
+  ]);
   return {
     tasks: { train: splitFacts(train), test: splitFacts(test), ...(validation?.length && { validation: splitFacts(validation) }) },
-    plugins: { ...hashesOf(members), ...code },
+    plugins: { ...codeOf(members), ...code },
     files: Object.keys(files).length > 0 ? files : undefined,
-    own: { ...hashesOf(members.filter(({ plugin }) => pluginFiles.has(plugin))), ...code, ...files },
+    own: { ...codeOf(projects), ...code, ...files },
   };
+}
+
+/** Trained weights mean nothing on other weights than those that they began from. `recorded` is what the run's lock file has. */
+export function refuseOtherBase(
+  stage: string,
+  now: Pick<StageFacts, 'model' | 'files'>,
+  recorded: Readonly<Record<string, StageFacts>> = {},
+): void {
+  const then = recorded[stage] ?? Object.values(recorded).find(({ model }) => model.name === now.model.name);
+  const isOtherAdapter = differ(now.files?.[RESTORED], then?.files?.[RESTORED]);
+  if (!isOtherAdapter && !differ(now.model.sha256, then?.model.sha256)) return;
+  const subject = isOtherAdapter ? `the adapter that ${RESTORED} names` : `the model ${now.model.name}`;
+  const remedy = 'put them back; or give a checkpoint to a new run, as its lora.restore_from or, if it is a whole model, policy.model_name';
+  throw new InputError(`the files of ${subject} have changed since the run was trained from them\n  ${remedy}`);
+}
+
+function differ(a: string | undefined, b: string | undefined): boolean {
+  return a !== undefined && b !== undefined && a !== b;
 }
 
 /** A sentence for each thing that is not as it was. What only one side has is a change of config, which is named elsewhere. */
 export function changesIn(now: StageFacts, then: StageFacts): string[] {
   const changes: string[] = [];
-  const differ = (a: string | undefined, b: string | undefined): boolean => a !== undefined && b !== undefined && a !== b;
   const [model, old] = [now.model, then.model];
   if (differ(model.revision, old.revision)) changes.push(`the model ${model.name} is at commit ${model.revision}, not ${old.revision}`);
   if (differ(model.sha256, old.sha256)) changes.push(`the files of the model ${model.name} have changed`);
@@ -113,7 +134,7 @@ export function changesIn(now: StageFacts, then: StageFacts): string[] {
     if (differ(hash, then.plugins?.[name])) changes.push(`the code of the plugin ${name} has changed`);
   }
   for (const [key, hash] of Object.entries(now.files ?? {})) {
-    if (differ(hash, then.files?.[key])) changes.push(`the file that ${key} names has changed`);
+    if (differ(hash, then.files?.[key])) changes.push(`what ${key.endsWith(' imports') ? key : `${key} names`} has changed`);
   }
   return changes;
 }

@@ -105,6 +105,11 @@ export class RunRecord {
     return this.claim?.dir;
   }
 
+  /** The stages' facts in the lock file that this run goes on from. */
+  get recorded(): Lock['stages'] {
+    return this.past.lock?.stages;
+  }
+
   /** Takes over the facts of an earlier lock, with which each stage's will be compared. */
   compareWith(lock: Lock): void {
     this.past = { ...this.past, lock };
@@ -132,7 +137,11 @@ export class RunRecord {
   }
 
   lastCheckpoint({ name }: Pick<Stage, 'name'>): Checkpoint | undefined {
-    return this.checkpoints.get(name)?.at(-1);
+    return this.checkpointsOf({ name }).at(-1);
+  }
+
+  checkpointsOf({ name }: Pick<Stage, 'name'>): readonly Checkpoint[] {
+    return this.checkpoints.get(name) ?? [];
   }
 
   /** Adds a checkpoint to a stage's, and removes those that are not to be kept. */
@@ -170,7 +179,7 @@ export class RunRecord {
       format: 2,
       recipe: this.recipe.name,
       status,
-      error: error && withoutPasswords(error),
+      error,
       written_at: new Date().toISOString(),
       progress: status === 'running' ? this.progress : undefined,
       headline: headlineOf(this.resultStage.config.checkpointing.metric_name, made),

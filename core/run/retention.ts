@@ -1,3 +1,4 @@
+import maxBy from 'lodash/maxBy.js';
 import orderBy from 'lodash/orderBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Evaluation } from '../train/figures.js';
@@ -19,6 +20,13 @@ function valueOf({ record }: Checkpoint, metric: string | null, { eval: { period
   return evaluation && validationValue(evaluation, metric);
 }
 
+/** Of a stage that is under way: an earlier checkpoint at a higher training reward than the last, to go back to after a collapse. */
+export function fallbackOf(checkpoints: readonly Checkpoint[]): Checkpoint | undefined {
+  const rewardOf = ({ record }: Checkpoint): number => record.metrics?.['reward_mean'] ?? -Infinity;
+  const highest = maxBy(checkpoints.toReversed(), rewardOf);
+  return checkpoints.at(-1)?.record.recovery && highest !== checkpoints.at(-1) ? highest : undefined;
+}
+
 /**
  * Removes those of a stage's checkpoints that are not to be kept, names the last and the best in its summary, and gives the rest.
  * The last always stays: resuming and later stages need it. As in NeMo RL, a tie goes to the later, and no value ranks lowest.
@@ -35,7 +43,7 @@ export function retain(checkpoints: readonly Checkpoint[], settings: RecipeConfi
   const released = checkpoints.filter(({ record }) =>
     summary.eval.periodic.some(({ step, protocol }) => step === record.step && !protocol),
   );
-  const kept = new Set([last, ...released, ...regular.slice(0, most ?? Infinity).map(({ each }) => each)]);
+  const kept = new Set([last, fallbackOf(checkpoints), ...released, ...regular.slice(0, most ?? Infinity).map(({ each }) => each)]);
   for (const checkpoint of checkpoints) if (!kept.has(checkpoint)) removeCheckpoint(checkpoint.dir);
 
   summary.checkpoint = last ? pathInRun(last) : null;

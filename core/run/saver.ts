@@ -11,6 +11,7 @@ import { flush } from './disk.js';
 import { METRICS } from './folder.js';
 import { savePlugins, type Instances } from './plugin-state.js';
 import type { RunRecord } from './record.js';
+import { fallbackOf } from './retention.js';
 import { writeTrainedOn } from './trained-on.js';
 
 interface Step {
@@ -75,7 +76,9 @@ export class Saver {
     if (!this.unsaved || error instanceof BackendLostError) return;
     try {
       await this.save();
-      this.run.display.note(`saved ${pathInRun(this.run.lastCheckpoint(this.stage)!)}`);
+      const fallback = fallbackOf(this.run.checkpointsOf(this.stage));
+      const kept = fallback ? `; ${pathInRun(fallback)} is kept too, since its step had a higher reward` : '';
+      this.run.display.note(`saved ${pathInRun(this.run.lastCheckpoint(this.stage)!)}${kept}`);
     } catch (failure) {
       this.run.display.note(`warning: the last step could not be saved: ${messageOf(failure)}`);
     }

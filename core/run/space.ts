@@ -24,7 +24,10 @@ export function checkpointBytes({ policy, slots }: Trainer): number {
 /** The most that a stage has on the disk at once: one is written before another is removed. */
 export function mostCheckpoints({ grpo: { max_num_steps: steps, val_period }, checkpointing }: RecipeConfig): number {
   const regular = checkpointing.save_period > 0 ? Math.ceil(steps / checkpointing.save_period) : 1;
-  return Math.min(steps, Math.min(regular, checkpointing.keep_top_k ?? Infinity) + (val_period > 0 ? 2 : 1));
+  return Math.min(
+    steps,
+    Math.min(regular, checkpointing.keep_top_k ?? Infinity) + (val_period > 0 ? 2 : 1) + Number(checkpointing.recovery_minutes !== null),
+  );
 }
 
 export function sizeText(bytes: number): string {

@@ -19,7 +19,7 @@ import { promptFingerprint, promptMismatch } from './fingerprint.js';
 import { runContext, type Host } from './frozen.js';
 import { changesInRollouts, restorePlugins } from './plugin-state.js';
 import { protocolOf } from './protocol.js';
-import { inputFacts, modelFacts } from './provenance.js';
+import { inputFacts, modelFacts, refuseOtherBase } from './provenance.js';
 import type { RunRecord } from './record.js';
 import { StageRecorder } from './recorder.js';
 import { Saver } from './saver.js';
@@ -81,6 +81,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const [model, { own, ...inputs }] = await hashing;
   const facts = { model, ...inputs, ...(plan && { precision: plan.precision.half ?? 'float32' }) };
   signal.throwIfAborted();
+  if (resumeDir ?? source.adapterDir ?? fromStart) refuseOtherBase(name, facts, run.recorded);
   const { total, trainable } = policy.parameters;
   const size = served
     ? 'as served'

@@ -4,11 +4,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ChatFormat } from '../chat/types.js';
 import { InputError, messageOf } from '../errors.js';
 import { findModel } from '../hub/index.js';
-import type { Graph } from '../plugin/graph.js';
+import { Graph } from '../plugin/graph.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { divide, keysOf, refuseEmptySplits, refuseHugeEvaluation, setAside, type Division, type KeyedTask } from '../train/splits.js';
 import { taskFaultsError } from '../train/task-check.js';
 import type { Checkpoint } from './checkpoints.js';
+import { NoRunYet } from './earlier.js';
 import { lineOf, untrainedSource } from './lineage.js';
 import type { RunRecord } from './record.js';
 import { faultsIn, withTasks, type StageTasks } from './stage-tasks.js';
@@ -142,7 +143,12 @@ export class Survey {
     return lineOf(this.plan.trainedWith, checkpoint.record.stage).filter(({ config }) => config.grpo.max_num_steps > 0);
   }
 
-  /** The model that a line starts from may itself be a checkpoint, or merged from one. */
+  private async restoredBy({ config }: Stage): Promise<string | undefined> {
+    const graph = new Graph(config, this.plan.recipe.plugins, () => Promise.reject(new NoRunYet()));
+    return graph.buildAlone('lora').then(({ adapter }) => adapter?.restoreFrom, () => undefined).finally(() => graph.dispose());
+  }
+
+  /** The model or the adapter that a line starts from may itself be a checkpoint, or merged from one. */
   private async behind(stage: Stage): Promise<readonly string[]> {
     const checkpoint = this.lastCheckpoint(stage);
     const recorded = checkpoint && readTrainedOn(checkpoint.dir);
@@ -150,6 +156,7 @@ export class Survey {
     const { name, revision } = untrainedSource(this.plan.recipe, lineOf(this.plan.recipe, stage.name)[0]!);
     const model = await findModel(name, { revision }).catch(() => undefined);
     const listed = this.unrecorded(stage).flatMap((each) => keysOf(this.tasksOf(each)?.listing.train ?? []));
-    return [...((model && readTrainedOn(model.dir)) ?? []), ...listed];
+    const dirs = [model?.dir, await this.restoredBy(stage)];
+    return [...dirs.flatMap((dir) => (dir && readTrainedOn(dir)) || []), ...listed];
   }
 }

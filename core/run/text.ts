@@ -56,7 +56,9 @@ export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean
 export function stepText(metrics: StepMetrics, sampled: boolean): string {
   const { reward_mean: reward, success_rate: success, loss, grad_norm: gradient, kl } = metrics;
   const figures = Object.entries(sampled ? { reward, success, gradient, kl } : { loss, gradient });
-  const masked = metrics['masked_episodes'] ? [`(${String(metrics['masked_episodes'])} of ${metrics.episodes} episodes masked)`] : [];
+  const masked = metrics['masked_episodes']
+    ? [`(without ${String(metrics['masked_episodes'])} of ${metrics.episodes} episodes, which are masked)`]
+    : [];
   return [...figures.flatMap(([name, value]) => (typeof value === 'number' ? `${name} ${value.toPrecision(3)}` : [])), ...masked].join(
     '  ',
   );

@@ -71,7 +71,7 @@ export interface Setting {
   readonly split: 'test' | 'validation';
   /** Tasks of the split that were not played, because the weights train on them. */
   readonly left_out: number;
-  /** Tasks that the weights train on, and that count all the same: see `data.test_on_train`. */
+  /** Tasks that the weights train on, and that count all the same, as with `data.test_on_train`. */
   readonly trained_on: number;
   /** Equal when the tasks, the reward and the sampling settings are. The first release recorded none. */
   readonly protocol?: string;

@@ -63,7 +63,7 @@ export function isPeriodic({ grpo }: RecipeConfig): boolean {
   return grpo.val_period > 0 && grpo.val_period <= grpo.max_num_steps;
 }
 
-/** The training tasks that become the validation split. They depend on no seed, so every run of a sweep has the same. */
+/** The training tasks that become the validation split: by their hash and no seed, but those that the weights have not met first. */
 export function setAside(config: RecipeConfig, { train, test, validation }: Listing, behind: ReadonlySet<string>): KeyedTask[] {
   if (!isPeriodic(config) || config.data.val_on_test || validation.length > 0) return [];
   const distinct = new Map(train.map((each) => [each.keys[0]!, each]));
@@ -72,9 +72,9 @@ export function setAside(config: RecipeConfig, { train, test, validation }: List
     throw new InputError(`data.val_size is ${given}, which leaves none of the ${distinct.size} training tasks\n  lower it`);
   }
   const tested = new Set(keysOf(test));
-  const free = [...distinct.values()].filter((each) => !isAmong(each, behind) && !isAmong(each, tested));
+  const free = [...distinct.values()].filter((each) => !isAmong(each, tested));
   const size = given ?? clamp(Math.round(VAL_SHARE * distinct.size), 1, VAL_MOST);
-  return sortBy(free, ({ keys }) => keys[0]).slice(0, Math.min(size, distinct.size - 1));
+  return sortBy(free, (each) => isAmong(each, behind), ({ keys }) => keys[0]).slice(0, Math.min(size, distinct.size - 1));
 }
 
 export interface Division {
@@ -86,6 +86,8 @@ export interface Division {
   readonly overlap: readonly Task[];
   /** How many of the env's own validation tasks are training or test tasks too. */
   readonly unfitToValidate: number;
+  /** How many of those set aside the starting weights had trained on. */
+  readonly validatesOnTrained: number;
 }
 
 /** `behind`: the keys that the starting weights trained on. `withheld`: the validation tasks of the stages that continue this one. */
@@ -103,7 +105,8 @@ export function divide(config: RecipeConfig, listing: Listing, behind: ReadonlyS
   const overlap = listing.test.filter((each) => isAmong(each, trained));
   const test = config.data.test_on_train ? listing.test : listing.test.filter((each) => !isAmong(each, trained));
   const splits = { train: tasks(train), test: tasks(test), ...(validation.length > 0 && { validation }) };
-  return { splits, trained, overlap: tasks(overlap), unfitToValidate: given.length - fit.length };
+  const validatesOnTrained = aside.filter((each) => isAmong(each, behind)).length;
+  return { splits, trained, overlap: tasks(overlap), unfitToValidate: given.length - fit.length, validatesOnTrained };
 }
 
 export function playsTestTasks(config: RecipeConfig, { validation }: TaskSplits): boolean {

@@ -113,6 +113,6 @@ for (const { name, args, end, code, status } of ENDINGS) {
     t.same([result.code, run.summary().status], [code, status], 'exit code and status', { stderr: result.stderr });
     t.same(await survivors(children, run.home), []);
     t.notMatch(result.stderr, /^\s+at /m);
-    t.match(result.stdout, code === 0 ? /all tasks +4 +[\d.]+% \[.*\] +[\d.]+% \[.*\] +[-+]?[\d.]+ \[/ : /^$/);
+    t.match(result.stdout, code === 0 ? /success +[\d.]+% \[.*\] +[\d.]+% \[.*\] +[-+]?[\d.]+ \[/ : /^$/);
   });
 }

@@ -39,5 +39,5 @@ t.test('smoke scale trains under five corruptions and is evaluated under all ele
   t.ok(readdirSync(join(dir, 'checkpoints/step-2'), { recursive: true }).some((path) => /replay.episodes\.jsonl$/.test(path)));
 
   const { stdout } = await recipe('eval', dir, '--by', 'corruption', 'data.corruption.test=[clean,marks]', 'backend.threads=1');
-  t.match(stdout, /\bclean +2 +[\d.]+%.*\n.*\bmarks +2 +[\d.]+%/);
+  t.match(stdout, /\bclean, 2 episodes +[\d.]+%[^]*\bmarks, 2 episodes +[\d.]+%/);
 });

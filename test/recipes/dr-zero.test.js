@@ -46,7 +46,7 @@ t.test('smoke scale trains both in turns, and measures the last solver from the 
     [...new Set(learned.map(({ stage }) => stage))],
     [1, 2, 3].flatMap((round) => [`proposer_${round}`, `solver_${round}`]),
   );
-  t.strictSame([result.before, result.gain.pairs], [stages[0].eval.before, 16]);
+  t.strictSame([result.before, result.gain.pairs], [{ ...stages[0].eval.before, measured_in: 'base' }, 16]);
 
   const passages = (step) => readJsonLines(dir, `episodes/step-${step}.jsonl`).map(({ task }) => task.id);
   t.equal(passages(5)[0], 'proposer/16', 'a proposer goes on where the last one stopped');

@@ -1,6 +1,5 @@
 import { accessSync, constants, existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import cloneDeepWith from 'lodash/cloneDeepWith.js';
 import groupBy from 'lodash/groupBy.js';
 import { InputError, messageOf, RecipeError } from '../../errors.js';
 import { writeJson } from '../../files.js';
@@ -100,7 +99,6 @@ export class SweepFolder {
   }
 
   write(record: SweepRecord): void {
-    const hidden = cloneDeepWith(record, (value) => (typeof value === 'string' ? withoutPasswords(value) : undefined));
-    writeJson(join(this.dir, SWEEP), hidden);
+    writeJson(join(this.dir, SWEEP), record);
   }
 }

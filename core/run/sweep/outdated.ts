@@ -8,12 +8,12 @@ import { divide } from '../../train/splits.js';
 import { LOCK } from '../folder.js';
 import { lineOf, untrainedSource } from '../lineage.js';
 import { readLockFile } from '../lock.js';
-import { changesIn, inputFacts, modelFacts, type StageFacts } from '../provenance.js';
+import { changesIn, inputFacts, modelFacts, type InputFacts, type StageFacts } from '../provenance.js';
 import { withTasks, type StageTasks } from '../stage-tasks.js';
 import { readSummary } from '../summary.js';
 
 interface Inputs {
-  readonly facts: Awaited<ReturnType<typeof inputFacts>>;
+  readonly facts: InputFacts;
   readonly tasks: StageTasks;
 }
 

@@ -20,7 +20,7 @@ export interface PointFigures extends Figures<number> {
   /** Episodes, before and after. They count as failures. */
   readonly masked: number;
   /** How far the masked episodes could have moved `gain` and `reward_gain`: down, and up. */
-  readonly masked_spread: Readonly<Record<'gain' | 'reward_gain', Interval>>;
+  readonly masked_spread?: Readonly<Record<'gain' | 'reward_gain', Interval>>;
   /** Test tasks that the weights trained on: left out, or counted. */
   readonly left_out: number;
   readonly trained_on: number;
@@ -94,7 +94,7 @@ function meanOf(points: readonly PointRecord[], figure: keyof Figures<number>, b
   const measured = points.flatMap(({ figures }) => (typeof figures?.[figure] === 'number' ? [figures] : []));
   if (measured.length === 0) return null;
   const spreadOf = ({ masked_spread: spread }: PointFigures): Interval =>
-    figure === 'gain' || figure === 'reward_gain' ? spread[figure] : [0, 0];
+    figure === 'gain' || figure === 'reward_gain' ? (spread?.[figure] ?? [0, 0]) : [0, 0];
   const shifted = (by: (spread: Interval) => number): ReturnType<typeof meanInterval> =>
     meanInterval(measured.map((figures) => figures[figure]! + by(spreadOf(figures))));
   const [low, high] = [shifted(([down]) => -down).interval, shifted(([, up]) => up).interval];
@@ -104,13 +104,15 @@ function meanOf(points: readonly PointRecord[], figure: keyof Figures<number>, b
 function meansOf(seeds: readonly PointRecord[]): Figures<Mean> {
   const seen = seeds.flatMap(({ figures }) => figures?.reward_range ?? []);
   const [least, most] = seen.length > 0 ? scaleOf([Math.min(...seen), Math.max(...seen)]) : [-Infinity, Infinity];
+  // A check stops the seeds that do worst, so the others' mean would flatter the setting.
+  const trained = seeds.some(({ status }) => status === 'stopped') ? [] : seeds;
   return {
     before: meanOf(seeds, 'before', [0, 1]),
-    after: meanOf(seeds, 'after', [0, 1]),
-    gain: meanOf(seeds, 'gain', [-1, 1]),
+    after: meanOf(trained, 'after', [0, 1]),
+    gain: meanOf(trained, 'gain', [-1, 1]),
     reward_before: meanOf(seeds, 'reward_before', [least, most]),
-    mean_reward: meanOf(seeds, 'mean_reward', [least, most]),
-    reward_gain: meanOf(seeds, 'reward_gain', [least - most, most - least]),
+    mean_reward: meanOf(trained, 'mean_reward', [least, most]),
+    reward_gain: meanOf(trained, 'reward_gain', [least - most, most - least]),
   };
 }
 

@@ -32,6 +32,7 @@ function caveatsOn({ points }: SweepRecord): string[] {
   const masked = sumBy(measured, 'masked');
   const protocols = new Set(measured.flatMap(({ protocol, left_out }) => (protocol ? `${protocol} ${left_out}` : [])));
   return [
+    points.some(({ status }) => status === 'stopped') && 'where a check stopped a seed, there is no mean after training',
     masked > 0 && `${counted(masked, 'masked episode')} count as failures; a gain's interval holds however they would have gone`,
     measured.some(({ trained_on: count }) => count > 0) && 'not held out: the weights trained on test tasks',
     measured.some(({ left_out: count }) => count > 0) && 'test tasks that the weights trained on are left out',

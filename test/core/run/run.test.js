@@ -31,13 +31,16 @@ t.test('stages continue each other, and number their steps and checkpoints as on
   t.hasStrict(readJson(dir, 'checkpoints/step-42/checkpoint.json'), record);
   t.ok(summary.eval.before.success_rate > 0, 'the warm start has taught something');
   t.same(summary.eval.before, summary.stages[0].eval.after, 'and the next stage starts from it');
-  t.hasStrict(readJson(dir, 'summary.json'), { format: 1, status: 'completed', steps: 42, eval: { after: { episodes: 24 } } });
+  t.hasStrict(readJson(dir, 'summary.json'), { format: 2, status: 'completed', steps: 42, eval: { after: { episodes: 24 } } });
   t.ok(metrics[41].grad_norm > 0 && metrics[41].kl > 0 && metrics[41].tokens_saved > 0);
   t.ok(metrics[41].logprob_gap < 1e-4, 'the trainer agrees with the sampler');
 });
 
 t.test('it opens with its differences from the paper, and gives the plan before any result', async (t) => {
-  t.match(progress.text, /^counter: this run differs from the paper in 1 setting\n +here +paper\n +optimizer.lr +0.003 +0.000001\n.*memory: /);
+  t.match(
+    progress.text,
+    /^counter: this run differs from the paper in 1 setting\n +here +paper\n +optimizer.lr +0.003 +0.000001\n.*memory: /,
+  );
   t.match(progress.text, /batch plan: 2 steps of\n {2}16 episodes.*\n {2}16 to 64 samples.*\n {2}1 to 4 optimizer[^]*rl: evaluation/);
 });
 

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { Random } from '#core/random.js';
 import { compare, summarize } from '#core/train/figures.js';
 import { pairedInterval, wilson } from '#core/train/intervals.js';
 
@@ -33,7 +34,7 @@ t.test('the paired interval covers the true gain about 95% of the time', async (
   }
 });
 
-t.test('figures are given per template and tag, and masked tasks count nowhere', async (t) => {
+t.test('figures are given per template and tag, and a masked episode is a failure', async (t) => {
   const outcomes = (...results) =>
     results.map((success, index) => ({
       task: `task${index}`,
@@ -45,19 +46,68 @@ t.test('figures are given per template and tag, and masked tasks count nowhere',
     }));
   const [before, after] = [outcomes(false, true, null, true, false), outcomes(true, true, true, false, true)];
   t.hasStrict(summarize(before), {
-    success_rate: 0.5,
-    mean_reward: 0.75,
-    episodes: 4,
+    success_rate: 0.4,
+    mean_reward: 0.6,
+    episodes: 5,
     masked: 1,
     endings: { done: 4, env_error: 1 },
-    by_template: { call: { episodes: 2 }, mail: { episodes: 2, masked: 1 } },
+    by_template: { call: { episodes: 2 }, mail: { episodes: 3, masked: 1 } },
     by_tag: { seen: { no: { success_rate: 0, episodes: 1 } } },
   });
   t.hasStrict(compare(before, after), {
-    success_rate: 0.25,
-    pairs: 4,
+    success_rate: 0.4,
+    pairs: 5,
+    masked: 1,
     gained: 2,
     lost: 1,
-    by_template: { call: { success_rate: 0.5 }, mail: { success_rate: 0 } },
+    by_template: { call: { success_rate: 0.5 }, mail: { success_rate: 1 / 3 } },
   });
+});
+
+const outcomesOf = (rewards, templateOf = () => 'one') =>
+  rewards.map((reward, index) => {
+    const success = reward === null ? null : reward === 1;
+    return { task: `task${index}`, template: templateOf(index), tags: {}, ending: 'done', success, reward };
+  });
+const times = (count, value) => Array(count).fill(value);
+
+t.test('a gain is clear only if it holds however the masked episodes would have gone', async (t) => {
+  const after = outcomesOf([...times(80, 1), ...times(20, 0)]);
+  const gainFrom = (others) => compare(outcomesOf([...times(50, 1), ...times(30, others), ...times(20, 0)]), after);
+  const [scored, masked] = [gainFrom(0), gainFrom(null)];
+  t.ok(scored.interval[0] > 0.2 && scored.reward_interval[0] > 0.2);
+  t.same([masked.success_rate, masked.masked, masked.gained], [0.3, 30, 0]);
+  t.same(masked.interval, [gainFrom(1).interval[0], scored.interval[1]], 'it spans their all succeeding and their all failing');
+  t.ok(masked.interval[0] < 0 && masked.reward_interval[0] < 0);
+});
+
+t.test('a masked episode has the lowest reward, which for costs is not 0', async (t) => {
+  t.equal(summarize(outcomesOf([1, 1, 1, null])).mean_reward, 0.75);
+  t.equal(summarize(outcomesOf([-2, -4, null])).mean_reward, -10 / 3);
+  t.hasStrict(summarize(outcomesOf([null, null])), { success_rate: 0, mean_reward: null, episodes: 2, masked: 2 });
+});
+
+t.test("a reward's intervals stay in its range", async (t) => {
+  const binary = summarize(outcomesOf([1, 1, 0]));
+  t.same(binary.reward_interval, binary.interval);
+  t.same(summarize(outcomesOf([0.9, 0.8, 0.1])).reward_interval, [0, 1]);
+  t.same(compare(outcomesOf([0.9, 0.1]), outcomesOf([0.1, 0.9])).reward_interval, [-1, 1]);
+  // 4 ± 4.303 × 3 / √3
+  t.same(summarize(outcomesOf([1, 4, 7])).reward_interval.map((end) => end.toFixed(2)), ['0.00', '11.45']);
+});
+
+t.test('the interval over templates is about that of a bootstrap over templates', async (t) => {
+  const solved = [...times(14, 10), ...times(7, 0), 2, 3, 5, 5, 6, 7, 7, 8, 9];
+  const rewards = solved.flatMap((count) => [...times(count, 1), ...times(10 - count, 0)]);
+  const {
+    success_rate: rate,
+    interval,
+    template_interval: wide,
+    by_template,
+  } = summarize(outcomesOf(rewards, (index) => `t${Math.floor(index / 10)}`));
+  const random = new Random('bootstrap');
+  const means = times(4000).map(() => solved.reduce((sum) => sum + random.pick(solved), 0) / 300).sort((a, b) => a - b);
+  t.same([rate, interval.map((end) => end.toFixed(3))], [0.64, ['0.584', '0.692']]);
+  t.ok(Math.abs(wide[0] - means[100]) < 0.025 && Math.abs(wide[1] - means[3900]) < 0.025, `${wide}`);
+  t.equal(by_template.t0.template_interval, null);
 });

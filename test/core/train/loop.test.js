@@ -97,11 +97,28 @@ t.test('cut and unparseable replies are counted apart, and shown', async (t) => 
   t.match(garbled.trainer.warnings, [/cannot parse.*\n {2}"I think that"/]);
 });
 
-t.test('splits are checked', async (t) => {
-  const { trainer } = await run({ config: { grpo: ONE_STEP } }, { train: SPLITS.test.slice(3, 5), test: SPLITS.test });
-  t.match(trainer.warnings, [/2 of 20 test tasks are also training tasks, such as test3/]);
-  await t.rejects(run({}, { ...SPLITS, train: [] }), { exitCode: 2, message: /no training task/ });
-  await t.rejects(run({}, { ...SPLITS, test: [] }), { exitCode: 2, message: /no test task/ });
+t.test('periods play the validation tasks, the last step too, and the test tasks are played only before and after', async (t) => {
+  const splits = { ...SPLITS, validation: tasksOf('val', 2) };
+  const { evaluations } = await run({ config: { grpo: { max_num_steps: 3, val_period: 2 } } }, splits);
+  const played = Object.entries(evaluations).map(([moment, episodes]) => [moment, episodes[0].task.id, episodes.length]);
+  t.same(played, [['2', 'val0', 2], ['3', 'val0', 2], ['before', 'test0', 20], ['after', 'test0', 20]]);
+});
+
+t.test('a stage in which no group ever has an advantage says so, however short it is', async (t) => {
+  const warningsWith = async (value) => {
+    const reward = { score: (episode) => ({ value: value(episode), success: false, terms: {} }) };
+    return (await run({ config: { grpo: ONE_STEP }, reward })).trainer.warnings;
+  };
+  t.match((await warningsWith(() => 0.5)).join(), /^no group had an advantage in any step of stage train/);
+  t.strictSame(await warningsWith(({ rollout }) => rollout), []);
+});
+
+t.test("each of a reward's terms is a metric", async (t) => {
+  const reward = {
+    score: ({ rollout }) => ({ value: rollout, success: false, terms: { length: rollout, ...(rollout === 3 && { rare: 5 }) } }),
+  };
+  const { steps } = await run({ config: { grpo: ONE_STEP }, reward });
+  t.strictSame(steps[0].metrics.reward_terms, { length: 1.5, rare: 5 });
 });
 
 t.test("demonstrations are played ahead, in order, and never beside an evaluation's episodes", async (t) => {

@@ -48,7 +48,7 @@ t.test('a failed point stops no other, and the same command runs only that one a
   t.same([second.status, trained], ['completed', [1, 2, 1]]);
   t.same(second.points.map((point) => point.dir), first.points.map((point) => point.dir), 'it is resumed in its folder');
   t.strictSame(readJson(dir, 'sweep.json'), JSON.parse(JSON.stringify(second)));
-  t.hasStrict(Object.keys(second), Object.keys(readJson(import.meta.dirname, 'format-1/sweep.json')));
+  t.hasOwnProps(second, Object.keys(readJson(import.meta.dirname, 'format-1/sweep.json')));
 
   writeCounterRecipe(cwd, { ...SMALL, optimizer: { lr: '${mul:${max:${seed},1.5},0.002}' } });
   const third = await runSweep(await plan(['seed=1,2']));
@@ -172,4 +172,16 @@ t.test('points that differ only in their seed share a row', async (t) => {
     ['a=1', '3', '25.0 [25.0, 25.0]', '60.0 [35.2, 84.8]', '+35.0 [+10.2, +59.8]'],
     ['a=2', '3', '25.0 [25.0, 25.0]', '90.0 [65.2, 100.0]', '+65.0 [+40.2, +89.8]'],
   ]);
+});
+
+t.test('a setting has no mean after training if a check stopped one of its seeds, and masked episodes widen its gain', async (t) => {
+  const point = (seed, gain, down = 0) => {
+    const figures = { before: 0.2, after: 0.2 + gain, gain, masked_spread: { gain: [down, 0], reward_gain: [0, 0] } };
+    return { overrides: [`seed=${seed}`], status: 'completed', figures };
+  };
+  const gains = [0.3, 0.31, 0.32];
+  const [clear, masked] = [0, 0.3].map((down) => groupsOf(gains.map((gain, seed) => point(seed, gain, down)))[0].gain);
+  t.ok(clear.interval[0] > 0.28 && masked.interval[0] < 0 && masked.mean === clear.mean);
+  const [group] = groupsOf([point(0, 0.3), point(1, 0.3), { overrides: ['seed=2'], status: 'stopped' }]);
+  t.hasStrict(group, { completed: 2, seeds: 3, before: { mean: 0.2 }, after: null, gain: null });
 });
