@@ -388,7 +388,7 @@ export interface RecipeConfig {
      */
     keep_train_episodes: number | null;
     /**
-     * The most episodes of each evaluation written to `episodes/` in full. null: all. The outcome of every task is always kept.
+     * The most episodes of each evaluation written to `episodes/` in full: one of each template and corruption, then mostly failures. null: all. The outcome of every task is always kept.
      */
     keep_eval_episodes: number | null;
     /**

@@ -1,22 +1,32 @@
 import chunk from 'lodash/chunk.js';
+import max from 'lodash/max.js';
 import meanBy from 'lodash/meanBy.js';
+import min from 'lodash/min.js';
 import range from 'lodash/range.js';
 import type { Interval } from '../train/intervals.js';
 import { html, type Content, type Html } from './html.js';
 
 export type Point = readonly [step: number, value: number];
 
+/** An evaluation. */
+export interface Mark {
+  readonly step: number;
+  readonly split: 'test' | 'validation';
+  readonly value: number;
+  readonly interval: Interval | null;
+}
+
 export interface Series {
   readonly colour: string;
   readonly points: readonly Point[];
-  /** Evaluations: a dot with its interval. */
-  readonly marks?: readonly { readonly step: number; readonly value: number; readonly interval: Interval }[];
+  readonly band?: readonly [low: readonly Point[], high: readonly Point[]];
+  readonly marks: readonly Mark[];
 }
 
-/** The steps that a chart spans, and those at which a new stage begins. */
+/** The steps that a chart spans. */
 export interface Span {
+  readonly first: number;
   readonly last: number;
-  readonly boundaries: readonly number[];
 }
 
 const [WIDTH, HEIGHT] = [360, 180];
@@ -43,24 +53,24 @@ function tickText(value: number): string {
   return rounded !== 0 && (Math.abs(rounded) < 1e-3 || Math.abs(rounded) >= 1e5) ? rounded.toExponential() : String(rounded);
 }
 
-function frameOf({ last, boundaries }: Span, low: number, high: number, isShare: boolean): Frame {
+function frameOf({ first, last }: Span, low: number, high: number, isShare: boolean): Frame {
   const levels = ticks(low, high > low ? high : low + 1, isShare ? 5 : 4);
   const [bottom, top] = [levels[0]!, levels.at(-1)!];
-  const x = (step: number): string => (MARGIN.left + (step / Math.max(last, 1)) * (WIDTH - MARGIN.left - MARGIN.right)).toFixed(1);
+  const length = Math.max(last - first, 1);
+  const x = (step: number): string => (MARGIN.left + ((step - first) / length) * (WIDTH - MARGIN.left - MARGIN.right)).toFixed(1);
   const y = (value: number): string => (MARGIN.top + ((top - value) / (top - bottom)) * (HEIGHT - MARGIN.top - MARGIN.bottom)).toFixed(1);
   const grid = levels.map((level) => {
     const label = isShare ? `${Math.round(100 * level)}%` : tickText(level);
     return html`<path class="grid" d="M${MARGIN.left} ${y(level)}H${WIDTH - MARGIN.right}"/>
       <text x="${MARGIN.left - 6}" y="${y(level)}" dy="4" text-anchor="end">${label}</text>`;
   });
-  const steps = ticks(0, Math.max(last, 1), 5).filter((step) => Number.isInteger(step) && step <= last);
+  const steps = ticks(first, first + length, Math.min(length, 5)).filter((step) => step >= first && step <= last);
   const axis = steps.map((step) => html`<text x="${x(step)}" y="${HEIGHT - 5}" text-anchor="middle">${step}</text>`);
-  const stages = boundaries.map((step) => html`<path class="boundary" d="M${x(step)} ${y(top)}V${y(bottom)}"/>`);
   return {
     x,
     y,
     around: (title, content) => html`<figure><figcaption>${title}</figcaption>
-      <svg viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${title}">${grid}${axis}${content}${stages}</svg></figure>`,
+      <svg viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${title}">${grid}${axis}${content}</svg></figure>`,
   };
 }
 
@@ -73,37 +83,32 @@ function smoothed(points: readonly Point[]): Point[] {
   return points.map(([step], index) => [step, meanBy(points.slice(Math.max(0, index - reach), index + reach + 1), 1)]);
 }
 
-/** One piece per stage, since a curve means something else in the next. */
-function piecesOf(points: readonly Point[], { boundaries }: Span): Point[][] {
-  const edges = [-Infinity, ...boundaries, Infinity];
-  const pieces = edges.slice(1).map((end, index) => thinned(points.filter(([step]) => step > edges[index]! && step <= end)));
-  return pieces.filter((piece) => piece.length > 0);
+function markOf({ step, split, value, interval }: Mark, { x, y }: Frame): Html {
+  const whisker = interval && html`<path class="whisker" d="M${x(step)} ${y(interval[0])}V${y(interval[1])}"/>`;
+  const title = html`<title>${split} tasks, step ${step}: ${value.toPrecision(3)}</title>`;
+  if (split === 'test') return html`${whisker}<circle cx="${x(step)}" cy="${y(value)}" r="3.5">${title}</circle>`;
+  return html`${whisker}<rect x="${x(step)}" y="${y(value)}" width="6" height="6" transform="translate(-3 -3)">${title}</rect>`;
 }
 
-/** Each series faintly, under its moving average. */
+/** Each series under its moving average: faintly, or as its band if it has one. */
 export function lineChart(title: string, series: readonly Series[], span: Span, isShare = false): Html {
-  const pieces = series.map(({ points }) => piecesOf(points, span));
-  const values = [
-    ...pieces.flat(2).map(([, value]) => value),
-    ...series.flatMap(({ marks = [] }) => marks.flatMap((mark) => mark.interval)),
-  ];
-  const frame = frameOf(span, Math.min(0, ...values), isShare ? 1 : Math.max(0, ...values), isShare);
+  const thin = series.map(({ points, band = [], ...rest }) => ({ ...rest, points: thinned(points), band: band.map(thinned) }));
+  const values = thin.flatMap(({ points, band, marks }) => [
+    ...[points, ...band].flat().map(([, value]) => value),
+    ...marks.flatMap(({ value, interval }) => [value, ...(interval ?? [])]),
+  ]);
+  const frame = frameOf(span, Math.min(0, min(values)!), isShare ? 1 : Math.max(0, max(values)!), isShare);
   const path = (points: readonly Point[]): string => `M${points.map(([step, value]) => `${frame.x(step)} ${frame.y(value)}`).join('L')}h0`;
-  const drawn = series.map(({ colour, marks = [] }, index) => {
-    const lines = pieces[index]!.map(
-      (piece) => html`<path class="raw" d="${path(piece)}"/><path class="line" d="${path(smoothed(piece))}"/>`,
-    );
-    const dots = marks.map(({ step, value, interval: [low, high] }) => {
-      return html`<path class="whisker" d="M${frame.x(step)} ${frame.y(low)}V${frame.y(high)}"/>
-        <circle cx="${frame.x(step)}" cy="${frame.y(value)}" r="3.5"><title>step ${step}: ${value.toPrecision(3)}</title></circle>`;
-    });
-    return html`<g stroke="${colour}">${lines}${dots}</g>`;
+  const drawn = thin.map(({ colour, points, band: [low, high], marks }) => {
+    const under = low && high && html`<path class="band" fill="${colour}" d="${path([...low, ...high.toReversed()])}Z"/>`;
+    const lines = [under ?? html`<path class="raw" d="${path(points)}"/>`, html`<path class="line" d="${path(smoothed(points))}"/>`];
+    return html`<g stroke="${colour}">${points.length > 0 && lines}${marks.map((mark) => markOf(mark, frame))}</g>`;
   });
   return frame.around(title, drawn);
 }
 
 /** Shares that add up to 1 at each step, stacked from the bottom. */
-export function stackedChart(title: string, layers: readonly Series[], span: Span): Html {
+export function stackedChart(title: string, layers: readonly Pick<Series, 'colour' | 'points'>[], span: Span): Html {
   const frame = frameOf(span, 0, 1, true);
   const thin = layers.map(({ points }) => thinned(points));
   const areas = layers.map(({ colour }, index) => {
@@ -114,19 +119,19 @@ export function stackedChart(title: string, layers: readonly Series[], span: Spa
   return frame.around(title, areas.toReversed());
 }
 
-export interface Estimate {
+interface Dot {
   readonly value: number;
-  readonly interval?: Interval;
+  readonly interval?: Interval | null;
   readonly colour: string;
 }
 
-/** Rates on a scale from 0 to 100%, one beneath the other. */
-export function intervalPlot(estimates: readonly Estimate[]): Html {
-  const height = 10 * estimates.length + 4;
-  const x = (share: number): string => (5 + 190 * share).toFixed(1);
-  const grid = [0, 0.25, 0.5, 0.75, 1].map((share) => html`<path class="grid" d="M${x(share)} 0V${height}"/>`);
-  const rows = estimates.map(({ value, interval: [low, high] = [value, value], colour }, index) => {
-    const y = 10 * index + 7;
+/** Figures on one scale, one beneath the other. */
+export function intervalPlot(dots: readonly Dot[], [least, most]: Interval): Html {
+  const height = 10 * dots.length + 4;
+  const x = (value: number): string => (5 + (190 * (value - least)) / (most - least)).toFixed(1);
+  const grid = [0, 0.25, 0.5, 0.75, 1].map((share) => html`<path class="grid" d="M${5 + 190 * share} 0V${height}"/>`);
+  const rows = dots.map(({ value, interval, colour }, index) => {
+    const [y, [low, high]] = [10 * index + 7, interval ?? [value, value]];
     return html`<path class="whisker" stroke="${colour}" d="M${x(low)} ${y}H${x(high)}"/>
       <circle class="solid" fill="${colour}" cx="${x(value)}" cy="${y}" r="3.5"/>`;
   });

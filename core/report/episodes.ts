@@ -1,28 +1,44 @@
-// Chooses the episodes that a report holds, within a fixed size.
-import { readFileSync } from 'node:fs';
+// Chooses the episodes that a report holds, within a fixed size, and counts those that it does not.
 import { join } from 'node:path';
+import countBy from 'lodash/countBy.js';
 import sortBy from 'lodash/sortBy.js';
+import uniq from 'lodash/uniq.js';
 import { namesIn } from '../run/disk.js';
+import { chooseEpisodes, episodeKey, type Candidate } from '../run/episode-choice.js';
 import { evaluationName, type EpisodeRecord } from '../run/episodes.js';
 import { EPISODES } from '../run/folder.js';
-import { readLines } from '../run/metrics-file.js';
-import { conditionOf } from '../train/figures.js';
-import type { RunView } from './read.js';
+import type { MetricsLine } from '../run/metrics-file.js';
+import type { StageSummary } from '../run/summary.js';
+import { counted } from '../run/text.js';
+import { conditionOf, type Outcome } from '../train/figures.js';
+import type { Moment } from '../train/loop.js';
+import { pictureAt } from './pictures.js';
+import { episodeLines, isDemonstrated, type RunView } from './read.js';
+import { figure, shownEpisode, type ShownEpisode } from './shown-episode.js';
 
-/** A turn's `screenshot` is a key of `pictures`. */
-export type ShownEpisode = Omit<EpisodeRecord, 'task'> & { readonly label: string };
+/** How a task went at one moment. `episode` is absent if only its outcome was kept. */
+export interface Side {
+  readonly label: string;
+  readonly result: 'succeeded' | 'failed' | 'masked' | 'demonstrated';
+  readonly note: string;
+  readonly episode?: ShownEpisode;
+}
 
 /** One task, with the episodes that stand side by side. */
 export interface Scene {
   readonly title: string;
-  readonly episodes: readonly ShownEpisode[];
+  /** The filters that it passes. */
+  readonly kinds: readonly string[];
+  readonly sides: readonly Side[];
 }
 
 export interface Collection {
   readonly title: string;
+  /** How many of its episodes are here, and where the others are. */
+  readonly extent: string;
+  /** Each filter, with the number of episodes that pass it, whether kept or not. */
+  readonly filters: readonly (readonly [kind: string, total: number])[];
   readonly scenes: readonly Scene[];
-  /** Scenes that there was no room for. */
-  readonly omitted: number;
 }
 
 export interface ViewerData {
@@ -31,86 +47,161 @@ export interface ViewerData {
   readonly pictures: Readonly<Record<string, string>>;
 }
 
-/** Characters of episodes and pictures in a report. */
-const BUDGET = 16e6;
-const PROMPT_CHARACTERS = 3000;
-/** A larger screenshot is scaled down, and compressed with loss. */
-const SMALL_BYTES = 30_000;
-const LONGEST_SIDE = 800;
-
 /** Data URLs by path. One that is kept between reports of a run spares encoding them again. */
 export type PictureCache = Map<string, string>;
 
-/** Undefined for a path that is none of ours, and for a file that is gone or spoilt. */
-async function pictureAt(dir: string, path: string): Promise<string | undefined> {
-  const format = /^screenshots\/[\w%-]+\.(png|jpeg|webp)$/.exec(path)?.[1];
-  if (!format) return undefined;
-  try {
-    const bytes = readFileSync(join(dir, EPISODES, path));
-    if (bytes.length <= SMALL_BYTES) return `data:image/${format};base64,${bytes.toString('base64')}`;
-    const { default: sharp } = await import('sharp');
-    const scaled = sharp(bytes).resize(LONGEST_SIDE, LONGEST_SIDE, { fit: 'inside', withoutEnlargement: true });
-    return `data:image/webp;base64,${(await scaled.webp({ quality: 70, effort: 2 }).toBuffer()).toString('base64')}`;
-  } catch {
-    return undefined;
-  }
+/** Characters of episodes and pictures in a report, and the most scenes of one collection. */
+const BUDGET = 16e6;
+const MOST_SCENES = 1000;
+
+/** Filters by outcome, in the order in which scenes are listed. */
+const OUTCOMES = ['lost', 'failed', 'masked', 'gained', 'succeeded'];
+
+interface Source {
+  readonly run: RunView;
+  readonly title: string;
+  /** With those of which no episode was kept. */
+  readonly scenes: readonly (Scene & Candidate)[];
+  readonly played: number;
+  /** The setting that limits what is kept. */
+  readonly limit: string;
 }
 
-function shownAs(label: string, { task: _task, turns, ...rest }: EpisodeRecord): ShownEpisode {
-  const half = PROMPT_CHARACTERS / 2;
-  const abridged = (text: string): string => (text.length > PROMPT_CHARACTERS ? `${text.slice(0, half)}\n[…]\n${text.slice(-half)}` : text);
-  return { ...rest, label, turns: turns.map((turn) => ({ ...turn, prompt: abridged(turn.prompt) })) };
+type Known = Pick<Outcome, 'task' | 'template' | 'rollout' | 'corruptions' | 'ending' | 'success' | 'reward'>;
+
+function knownOf({ task, rollout, corruptions, ending, reward }: EpisodeRecord): Known {
+  const { success = null, value = null } = reward ?? {};
+  return { task: task.id, template: task.template, rollout, corruptions, ending, success, reward: value };
 }
 
-function titleOf(episode: EpisodeRecord): string {
-  const condition = conditionOf(episode);
-  return `${condition ? `${condition}: ` : ''}${episode.task.id}${episode.rollout > 0 ? ` #${episode.rollout + 1}` : ''}`;
+function sideOf(label: string, { ending, success, reward }: Known, episode: ShownEpisode | undefined): Side {
+  if (success === null) return { label, result: 'masked', note: `${ending}, masked`, episode };
+  return { label, result: success ? 'succeeded' : 'failed', note: `${ending}, reward ${figure(reward!)}`, episode };
 }
 
-/** `files` pairs a label with the name of a file of episodes. Episodes of one task, condition and rollout stand together. */
-function scenesOf(dir: string, files: readonly (readonly [string, string])[]): Scene[] {
-  const scenes = new Map<string, Scene & { episodes: ShownEpisode[] }>();
-  for (const [label, name] of files) {
-    for (const episode of readLines<EpisodeRecord>(join(dir, EPISODES, `${encodeURIComponent(name)}.jsonl`))) {
-      const key = `${episode.group} ${titleOf(episode)}`;
-      if (!scenes.has(key)) scenes.set(key, { title: titleOf(episode), episodes: [] });
-      scenes.get(key)!.episodes.push(shownAs(label, episode));
-    }
-  }
-  // Tasks on which training made a difference come first.
-  return sortBy([...scenes.values()], ({ episodes: [before, after] }) => !(after?.reward?.success && !before!.reward?.success));
+function sceneOf(known: Known, sides: readonly Side[]): Scene & Candidate {
+  const { task, template, rollout } = known;
+  const [condition, was, is] = [conditionOf(known), sides.at(-2), sides.at(-1)!];
+  const failed = is.result === 'failed' || is.result === 'masked';
+  const outcomes = [
+    failed ? 'failed' : is.result === 'succeeded' && 'succeeded',
+    is.result === 'masked' && 'masked',
+    was?.result === 'succeeded' && is.result === 'failed' && 'lost',
+    was?.result === 'failed' && is.result === 'succeeded' && 'gained',
+  ];
+  return {
+    title: `${condition ? `${condition}: ` : ''}${task}${rollout > 0 ? ` #${rollout + 1}` : ''}`,
+    kinds: [...outcomes, condition && `corruption: ${condition}`, `template: ${template}`].filter((kind) => typeof kind === 'string'),
+    sides,
+    template,
+    condition,
+    failed,
+    earlier: was?.episode && (was.result === 'succeeded' ? 'succeeded' : 'failed'),
+  };
 }
 
-function collectionsOf({ dir, summary, metrics }: RunView): { title: string; scenes: Scene[] }[] {
-  const kept = new Set(namesIn(join(dir, EPISODES)));
-  return summary.stages.toReversed().flatMap(({ name, eval: { after, periodic } }) => {
-    const prefix = summary.stages.length > 1 ? `${name}: ` : '';
-    const step = periodic.at(-1)?.step;
-    const latest = after || step === undefined ? 'after' : step;
-    const tests = [
-      ['Before training', evaluationName(name, 'before')],
-      [latest === 'after' ? 'After training' : `After step ${latest}`, evaluationName(name, latest)],
-    ] as const;
-    const steps = metrics.filter((line) => line.stage === name && kept.has(`step-${line.step}.jsonl`)).map((line) => line.step);
-    const training = [...new Set([...steps.slice(-1), ...steps.slice(0, 1)])].map((each) => {
-      return { title: `${prefix}training step ${each}`, scenes: scenesOf(dir, [[`Step ${each}`, `step-${each}`]]) };
-    });
-    return [{ title: `${prefix}test tasks`, scenes: scenesOf(dir, tests) }, ...training];
+/** The last of `moments` says which episodes there are, and an earlier one stands beside it. */
+function evaluationScenes(run: RunView, moments: readonly (readonly [label: string, stage: string, Moment])[]): Source['scenes'] {
+  const keyed = (known: Known): [string, Known] => [episodeKey(known.task, known), known];
+  const evaluations = moments.map(([label, stage, moment]) => {
+    const name = evaluationName(stage, moment);
+    const records = episodeLines<EpisodeRecord>(run, name);
+    const shown = new Map(records.map((each) => [episodeKey(each.task.id, each), shownEpisode(each, run.stages.get(stage), false)]));
+    return { label, shown, all: new Map([...episodeLines<Outcome>(run, `${name}.outcomes`), ...records.map(knownOf)].map(keyed)) };
   });
+  return [...evaluations.at(-1)!.all].map(([key, known]) => {
+    const sides = evaluations.flatMap(({ label, shown, all }) => (all.has(key) ? [sideOf(label, all.get(key)!, shown.get(key))] : []));
+    return sceneOf(known, sides);
+  });
+}
+
+function evaluationSources(run: RunView, { name, eval: { before, after, gain, periodic } }: StageSummary): Omit<Source, 'run'>[] {
+  const source = (title: string, played: number, moments: Parameters<typeof evaluationScenes>[1]): Omit<Source, 'run'> => {
+    return { title, played, scenes: evaluationScenes(run, moments), limit: 'run.keep_eval_episodes' };
+  };
+  const origin = before?.measured_in;
+  const first = [origin === undefined ? 'Before training' : `Before training, in stage ${origin}`, origin ?? name, 'before'] as const;
+  const [test, validation] = (['test', 'validation'] as const).map((split) => periodic.findLast((each) => each.split === split));
+  const latest = after ?? test;
+  const last = after ? (['After training', name, 'after'] as const) : test && ([`After step ${test.step}`, name, test.step] as const);
+  // A run gives no gain where the two were not of the same episodes.
+  const isPaired = before && (after ? gain !== null : before.protocol === test?.protocol);
+  return [
+    ...(latest && last ? [source('test tasks', latest.episodes, isPaired ? [first, last] : [last])] : []),
+    ...(before && origin === undefined && !(latest && isPaired) ? [source('test tasks, before training', before.episodes, [first])] : []),
+    ...(validation ? [source('validation tasks', validation.episodes, [[`After step ${validation.step}`, name, validation.step]])] : []),
+  ];
+}
+
+function stepSource(run: RunView, { step, stage, episodes: played }: MetricsLine): Omit<Source, 'run'> {
+  const isShown = isDemonstrated(run, stage);
+  const scenes = episodeLines<EpisodeRecord>(run, `step-${step}`).map((record) => {
+    const side = sideOf(`Step ${step}`, knownOf(record), shownEpisode(record, run.stages.get(stage), isShown));
+    return sceneOf(knownOf(record), [isShown ? { ...side, result: 'demonstrated', note: 'a demonstration' } : side]);
+  });
+  const title = `${isShown ? 'demonstrations of' : 'training'} step ${step}`;
+  return { title, scenes, played: Math.max(played, scenes.length), limit: 'run.keep_train_episodes' };
+}
+
+function sourcesOf(run: RunView): Source[] {
+  const kept = new Set(namesIn(join(run.dir, EPISODES)));
+  return run.summary.stages.toReversed().flatMap((stage) => {
+    const steps = run.metrics.filter((line) => line.stage === stage.name && kept.has(`step-${line.step}.jsonl`));
+    const training = uniq([...steps.slice(-1), ...steps.slice(0, 1)]).map((line) => stepSource(run, line));
+    const prefix = run.stages.size > 1 ? `${stage.name}: ` : '';
+    return [...evaluationSources(run, stage), ...training].map((source) => ({ ...source, run, title: prefix + source.title }));
+  });
+}
+
+function isKept({ sides }: Scene): boolean {
+  return sides.at(-1)!.episode !== undefined;
+}
+
+function collectionOf({ title, scenes, played, limit }: Source, taken: ReadonlySet<Scene>): Collection {
+  const [here, kept] = [scenes.filter((scene) => taken.has(scene)), scenes.filter(isKept).length];
+  const totals = countBy(scenes.flatMap(({ kinds }) => kinds));
+  const shownKinds = new Set(here.flatMap(({ kinds }) => kinds));
+  const missing = (field: string): string | false => {
+    const count = Object.keys(totals).filter((kind) => kind.startsWith(`${field}: `) && !shownKinds.has(kind)).length;
+    return count > 0 && `No episode is here of ${counted(count, field)}.`;
+  };
+  const failures = scenes.length === played && totals['failed'];
+  const share = failures ? `, with ${here.filter(({ failed }) => failed).length} of ${counted(failures, 'failure')}` : '';
+  const extent = [
+    `Here: ${here.length.toLocaleString('en-US')} of ${counted(played, 'episode')}${share}.`,
+    kept > here.length && `Only in episodes/, for want of room: ${(kept - here.length).toLocaleString('en-US')}.`,
+    played > kept && `Not kept: ${(played - kept).toLocaleString('en-US')}; ${limit} sets how many are.`,
+    missing('template'),
+    missing('corruption'),
+  ];
+  const rank = (kind: string): number => (OUTCOMES.includes(kind) ? OUTCOMES.indexOf(kind) : OUTCOMES.length);
+  const isEvaluation = limit === 'run.keep_eval_episodes';
+  // A step's episodes stay in their groups.
+  const listed = isEvaluation ? sortBy(here, ({ kinds }) => Math.min(...kinds.map(rank))) : here;
+  return {
+    title,
+    extent: extent.filter(Boolean).join(' '),
+    filters: sortBy(Object.entries(totals), [([kind]) => rank(kind), 0]),
+    scenes: listed.map(({ title: name, kinds, sides }) => ({ title: name, kinds, sides })),
+  };
 }
 
 /** Takes a scene from each collection in turn until the budget is spent. `cache` is left with the pictures that were used. */
 export async function viewerData(runs: readonly RunView[], cache: PictureCache): Promise<ViewerData> {
-  const sources = runs.flatMap((run) => collectionsOf(run).map((collection) => ({ ...collection, run, taken: [] as Scene[] })));
-  const pictures = new Map<string, string>();
+  const sources = runs.flatMap(sourcesOf).map((source) => {
+    const kept = source.scenes.filter(isKept);
+    const title = runs.length > 1 ? `${source.run.label}, ${source.title}` : source.title;
+    return { ...source, title, wanted: chooseEpisodes(kept, MOST_SCENES).map((index) => kept[index]!) };
+  });
+  const [pictures, taken] = [new Map<string, string>(), new Set<Scene>()];
   let size = 0;
-  for (let index = 0; size < BUDGET && sources.some(({ scenes }) => index < scenes.length); index++) {
-    for (const { run, scenes, taken } of sources) {
-      const scene = scenes[index];
+  for (let index = 0; size < BUDGET && sources.some(({ wanted }) => index < wanted.length); index++) {
+    for (const { run, wanted } of sources) {
+      const scene = wanted[index];
       if (!scene || size >= BUDGET) continue;
-      taken.push(scene);
+      taken.add(scene);
       size += JSON.stringify(scene).length;
-      for (const { screenshot: path } of scene.episodes.flatMap(({ turns }) => turns)) {
+      for (const { screenshot: path } of scene.sides.flatMap(({ episode }) => episode?.turns ?? [])) {
         const picture = path === undefined || pictures.has(path) ? undefined : (cache.get(path) ?? (await pictureAt(run.dir, path)));
         if (picture) pictures.set(path!, picture);
         size += picture?.length ?? 0;
@@ -119,8 +210,5 @@ export async function viewerData(runs: readonly RunView[], cache: PictureCache):
   }
   cache.clear();
   for (const [path, picture] of pictures) cache.set(path, picture);
-  const collections = sources.filter(({ taken }) => taken.length > 0).map(({ run, title, scenes, taken }) => {
-    return { title: runs.length > 1 ? `${run.label}, ${title}` : title, scenes: taken, omitted: scenes.length - taken.length };
-  });
-  return { collections, pictures: Object.fromEntries(pictures) };
+  return { collections: sources.map((source) => collectionOf(source, taken)), pictures: Object.fromEntries(pictures) };
 }

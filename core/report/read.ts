@@ -1,46 +1,86 @@
+// Reads run folders and sweeps, as far as a report needs them. No plugin is loaded, so any run opens anywhere.
 import { existsSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
+import omit from 'lodash/omit.js';
+import uniqBy from 'lodash/uniqBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
-import { namesIn } from '../run/disk.js';
-import { LOCK, SUMMARY, SWEEP } from '../run/folder.js';
+import { EPISODES, LOCK, SUMMARY, SWEEP } from '../run/folder.js';
+import { readRecord } from '../run/format.js';
+import { isHeld } from '../run/hold.js';
 import { readLockFile, type Lock } from '../run/lock.js';
-import { readMetrics, type MetricsLine } from '../run/metrics-file.js';
-import { readSummary, type Summary } from '../run/summary.js';
+import { readLines, readMetrics, type MetricsLine } from '../run/metrics-file.js';
+import { readSummary, type Status, type Summary } from '../run/summary.js';
+import type { PointRecord, SweepRecord } from '../run/sweep/record.js';
 
-/** A run folder, as far as a report reads it. No plugin is loaded, so any run opens anywhere. */
+export type Config = Partial<RecipeConfig>;
+
 export interface RunView {
   readonly dir: string;
   readonly label: string;
-  readonly colour: string;
+  /** `died`: its summary says `running`, but no process holds the folder. */
+  readonly status: Status | 'died';
   readonly summary: Summary;
   readonly metrics: readonly MetricsLine[];
   readonly lock: Lock;
-  readonly config: Partial<RecipeConfig>;
+  /** The recipe without its stages. */
+  readonly config: Config;
+  /** The whole config of each stage, begun or not. */
+  readonly stages: ReadonlyMap<string, Config>;
+  /** The sweep that it was read through, and its place there. */
+  readonly sweep?: { readonly dir: string; readonly points: readonly PointRecord[]; readonly point: PointRecord };
 }
 
-/** Okabe and Ito's colours, which the colour-blind can tell apart. */
-const COLOURS = ['#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#8c6d31', '#7f7f7f'];
+type Found = Pick<RunView, 'dir' | 'sweep'>;
 
-function readRun(dir: string, label: string, index: number): RunView {
-  const { lock = {}, ...config } = readLockFile(join(dir, LOCK));
+function readRun({ dir, sweep }: Found, label: string): RunView {
+  const { lock = {}, stages: own = {}, ...config } = readLockFile(join(dir, LOCK)) as { lock?: Lock; stages?: Record<string, Config> };
+  // Asked first, since a run writes how it ended before it lets go.
+  const held = isHeld(dir);
   const summary = readSummary(dir);
   if (!summary) throw new InputError(`${join(dir, SUMMARY)} is missing or damaged`);
-  return { dir, label, colour: COLOURS[index % COLOURS.length]!, summary, metrics: readMetrics(dir), lock, config };
+  // In a lock file, a stage's sections replace the recipe's whole.
+  const names = Object.keys(own).length > 0 ? Object.keys(own) : [summary.stages[0]?.name ?? 'train'];
+  const stages = new Map(names.map((name) => [name, { ...omit(config, 'paper'), ...own[name] }]));
+  const status = summary.status === 'running' && !held ? 'died' : summary.status;
+  return { dir, label, status, summary, metrics: readMetrics(dir), lock, config, stages, sweep };
 }
 
-function runsIn(path: string): string[] {
+/** Only the points that `sweep.json` names: the folder's other runs are of earlier commands, or were given up. */
+function pointsIn(dir: string): Found[] {
+  const points = readRecord<SweepRecord>(join(dir, SWEEP))?.points;
+  if (!Array.isArray(points)) throw new InputError(`${join(dir, SWEEP)} is damaged\n  name the run folders in ${dir} instead`);
+  const begun = (points as PointRecord[]).flatMap((point) => {
+    const folder = point.dir && join(dir, basename(point.dir));
+    if (!folder || ![LOCK, SUMMARY].every((name) => existsSync(join(folder, name)))) return [];
+    return [{ dir: folder, sweep: { dir, points, point } }];
+  });
+  if (begun.length === 0) throw new InputError(`no point of the sweep in ${dir} has begun, so there is nothing to report`);
+  return begun;
+}
+
+function runsIn(path: string): Found[] {
   const dir = resolve(path);
-  if (existsSync(join(dir, LOCK))) return [dir];
-  const points = existsSync(join(dir, SWEEP)) ? namesIn(dir).map((name) => join(dir, name)) : [];
-  const runs = points.filter((point) => existsSync(join(point, LOCK)));
-  if (runs.length === 0) throw new InputError(`${dir} is not a run folder: it has no ${LOCK}`);
-  return runs;
+  if (existsSync(join(dir, LOCK))) return [{ dir }];
+  if (existsSync(join(dir, SWEEP))) return pointsIn(dir);
+  throw new InputError(`${dir} is not a run folder: it has no ${LOCK}`);
 }
 
 /** A sweep's folder stands for its points. */
 export function readRuns(paths: readonly string[]): RunView[] {
-  const dirs = [...new Set(paths.flatMap(runsIn))];
-  const areDistinct = new Set(dirs.map((dir) => basename(dir))).size === dirs.length;
-  return dirs.map((dir, index) => readRun(dir, areDistinct ? basename(dir) : relative('.', dir), index));
+  const found = uniqBy(paths.flatMap(runsIn), 'dir');
+  const names = found.map(({ dir, sweep }) => sweep?.point.overrides.join(' ') || basename(dir));
+  const areDistinct = new Set(names).size === names.length;
+  return found.map((each, index) => readRun(each, areDistinct ? names[index]! : relative('.', each.dir) || '.'));
+}
+
+/** The lines of `episodes/<name>.jsonl`. */
+export function episodeLines<T>({ dir }: RunView, name: string): T[] {
+  return readLines<T>(join(dir, EPISODES, `${encodeURIComponent(name)}.jsonl`));
+}
+
+/** The stage trained on demonstrations, which the first release recorded as episodes that all succeeded. */
+export function isDemonstrated({ stages, metrics }: RunView, stage: string): boolean {
+  const line = metrics.find((each) => each.stage === stage);
+  return stages.get(stage)?.objective?.plugin === 'sft' || (line?.success_rate === null && !line['masked_episodes']);
 }

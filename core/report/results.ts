@@ -1,152 +1,131 @@
-import { join } from 'node:path';
-import groupBy from 'lodash/groupBy.js';
-import get from 'lodash/get.js';
+// The section "Result": the headline, a row for each stage and run, and what the figures are and are not of.
+import uniq from 'lodash/uniq.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { namedFigures } from '../leaves.js';
-import { evaluationName } from '../run/episodes.js';
-import { EPISODES } from '../run/folder.js';
-import { readLines } from '../run/metrics-file.js';
-import type { StageEvaluations } from '../run/summary.js';
-import { counted, gainText, rateText } from '../run/text.js';
-import type { Breakdown, Gain, Outcome, Rate } from '../train/figures.js';
-import { intervalPlot, type Estimate } from './charts.js';
-import { folded, html, legend, section, tableOf, type Content, type Html } from './html.js';
+import { counted } from '../run/text.js';
+import type { Evaluation } from '../train/figures.js';
+import { cards, latestEvaluated, published } from './cards.js';
+import { intervalPlot } from './charts.js';
+import type { Setting } from './comparison.js';
+import { BEFORE_COLOUR, figureCells, figureHeadings, plotCell, plotHeading, plotScale, smallPrint, valuesIn } from './figure-table.js';
+import type { Row } from './figure-table.js';
+import { folded, html, section, tableOf, type Content, type Html } from './html.js';
+import { measuresOf, writer, type Measure } from './measures.js';
 import type { RunView } from './read.js';
+import { meansTable, pointsTable } from './sweep.js';
 
-const [BEFORE, PAPER] = ['#98a1ab', '#8c6d31'];
-const MOST_TASKS = 500;
+const PAPER_COLOUR = '#8c6d31';
 
-interface Figures {
-  readonly before?: Rate | null;
-  readonly after?: Rate | null;
-  readonly gain?: Gain | null;
+interface StageRow extends Row {
+  readonly run: RunView;
+  readonly stage: string;
+  readonly latest: Evaluation;
 }
 
-const HEADINGS = ['episodes', 'before', 'after', 'gain, in points', '0 to 100%'];
+function rowsOf(settings: readonly Setting[]): StageRow[] {
+  return settings.flatMap(({ runs, colour }) =>
+    runs.flatMap((run) =>
+      run.summary.stages.flatMap(({ name, eval: { before, after, gain } }) => {
+        const latest = after ?? before;
+        return latest ? [{ run, stage: name, latest, before, after, gain, origin: before?.measured_in, colour }] : [];
+      }),
+    ),
+  );
+}
 
-function figureCells({ before, after, gain }: Figures, colour: string): Content[] {
-  const estimate = (rate: Rate | null | undefined, shade: string): Estimate[] => {
-    return rate && rate.success_rate !== null ? [{ value: rate.success_rate, interval: rate.interval, colour: shade }] : [];
+/** Names each protocol, if there are several. */
+function protocolNames(rows: readonly StageRow[]): (evaluation: Evaluation | null | undefined) => string | undefined {
+  const protocols = uniq(rows.map(({ latest }) => latest.protocol));
+  const known = protocols.filter((protocol) => protocol !== undefined);
+  return (evaluation) => {
+    if (!evaluation || protocols.length < 2) return undefined;
+    return evaluation.protocol === undefined ? 'protocol not recorded' : `protocol ${known.indexOf(evaluation.protocol) + 1}`;
   };
-  const direction = gain && gain.interval[0] > 0 ? 'good' : gain && gain.interval[1] < 0 ? 'bad' : '';
-  return [
-    (after ?? before)?.episodes,
-    before ? rateText(before) : '–',
-    after ? rateText(after) : '–',
-    gain ? html`<span class="${direction}">${gainText(gain)}</span>` : '–',
-    intervalPlot([...estimate(before, BEFORE), ...estimate(after, colour)]),
+}
+
+/** One run of each paper that reports anything of its own. */
+function papersOf(runs: readonly RunView[]): RunView[] {
+  return uniqBy(runs, ({ config }) => JSON.stringify([config.paper?.title, config.paper?.reports]));
+}
+
+function paperName({ config, label }: RunView, papers: readonly RunView[]): string {
+  return papers.length > 1 ? `the paper ${config.paper?.title ?? `of ${label}`}` : 'the paper';
+}
+
+function stageTable(runs: readonly RunView[], rows: readonly StageRow[], measure: Measure): Html {
+  const papers = papersOf(runs);
+  const theirs = papers.flatMap((run) => {
+    const figures = published(run, measure);
+    return figures ? [{ name: paperName(run, papers), ...figures }] : [];
+  });
+  const scale = plotScale(measure, [...valuesIn(measure, rows), ...theirs.flatMap(({ before, after }) => [before, after])]);
+  const protocolOf = protocolNames(rows);
+  const own = rows.map((row) => {
+    const name = [runs.length > 1 && row.run.label, row.run.stages.size > 1 && `stage ${row.stage}`].filter(Boolean).join(', ');
+    return [[name, smallPrint(protocolOf(row.latest))], ...figureCells(measure, row), plotCell(measure, row, scale)];
+  });
+  const [level, change] = [writer(measure).value, writer(measure, true).value];
+  const reported = theirs.map(({ name, before, after }) => {
+    const dots = [
+      { value: before, colour: BEFORE_COLOUR },
+      { value: after, colour: PAPER_COLOUR },
+    ];
+    return [name, '', level(before), level(after), change(after - before), intervalPlot(dots, scale)];
+  });
+  return tableOf([measure.title, ...figureHeadings(measure), plotHeading(measure, scale)], [...own, ...reported]);
+}
+
+/** What a reader must know before taking the figures for held out, or for comparable. */
+function caveats(runs: readonly RunView[], rows: readonly StageRow[]): Content {
+  const protocols = uniq(rows.map(({ latest }) => latest.protocol));
+  const areSeveral = uniq(rows.map(({ run }) => run)).length > 1;
+  const texts = [
+    protocols.filter(Boolean).length > 1 &&
+      'Not measured alike: figures under different protocols differ in their tasks, reward or sampling settings, and cannot be compared.',
+    areSeveral &&
+      protocols.includes(undefined) &&
+      'A run of the first release did not record how it was measured. Its figures compare only if tasks, reward and sampling were equal.',
+    ...runs.flatMap((run) => {
+      const { trained_on: trained = 0, left_out: leftOut = 0 } = rows.findLast((row) => row.run === run)?.latest ?? {};
+      const where = runs.length > 1 ? ` in ${run.label}` : '';
+      return [
+        trained > 0 && `Not held out${where}: the figures include ${counted(trained, 'test task')} that the weights were trained on.`,
+        leftOut > 0 && `Left out${where}: ${counted(leftOut, 'test task')} that the weights were trained on.`,
+      ];
+    }),
   ];
+  return texts.map((text) => text && html`<p class="caveat">${text}</p>`);
 }
 
-function card(label: string, text: string, note: string): Html {
-  const [figure, ...interval] = text.split(/ (?=\[)/);
-  return html`<div class="card"><p class="caption">${label}</p><p><b>${figure}</b> ${interval}</p><p class="note">${note}</p></div>`;
+function otherReports(runs: readonly RunView[], measures: readonly Measure[]): Content {
+  const papers = papersOf(runs);
+  return papers.map((run) => {
+    const shown = measures.filter((measure) => published(run, measure)).flatMap(({ field }) => [`${field}/before`, `${field}/after`]);
+    const figures = namedFigures(run.config.paper?.reports, '').filter(([name]) => !shown.includes(name));
+    const table = tableOf(['figure', 'value'], figures);
+    return figures.length > 0 && folded(`What ${paperName(run, papers)} reports`, table, shown.length === 0);
+  });
 }
 
-function percent(share: number): string {
-  return `${(100 * share).toFixed(1)}%`;
-}
-
-/** What the paper gives for success before and after, where it gives both. */
-function published({ config }: RunView): { before: number; after: number } | undefined {
-  const [before, after] = ['before', 'after'].map((when): unknown => get(config.paper?.reports, ['success_rate', when]));
-  return typeof before === 'number' && typeof after === 'number' ? { before, after } : undefined;
-}
-
-function cards(run: RunView): Html {
-  const { before, after, gain } = run.summary.eval;
-  const paper = published(run);
-  const among = ({ episodes, masked }: Rate): string => counted(episodes, 'test episode') + (masked > 0 ? `, and ${masked} masked` : '');
-  const noise = gain && gain.interval[0] <= 0 && gain.interval[1] >= 0 ? ': within noise' : '';
-  return html`<div class="cards">${[
-    before && card('Success before', rateText(before), among(before)),
-    after && card('Success after', rateText(after), among(after)),
-    gain && card('Gain, in points', gainText(gain), `${gain.gained} gained, ${gain.lost} lost${noise}`),
-    paper && card('The paper', `${percent(paper.before)} → ${percent(paper.after)}`, 'on its own model and tasks'),
-  ]}</div>`;
-}
-
-export function resultSection(runs: readonly RunView[]): Html {
-  const [first] = runs as [RunView];
-  const stagesOf = (run: RunView): Content[][] => {
-    const { stages } = run.summary;
-    const name = (stage: string): string =>
-      [...(runs.length > 1 ? [run.label] : []), ...(stages.length > 1 ? [`stage ${stage}`] : [])].join(', ');
-    return stages.flatMap((stage) =>
-      stage.eval.before || stage.eval.after ? [[name(stage.name), ...figureCells(stage.eval, run.colour)]] : [],
-    );
-  };
-  const rows = runs.flatMap(stagesOf);
-  const paper = published(first);
-  const plot =
-    paper &&
-    intervalPlot([
-      { value: paper.before, colour: BEFORE },
-      { value: paper.after, colour: PAPER },
-    ]);
-  const paperRow = paper
-    ? [['the paper', '', percent(paper.before), percent(paper.after), (100 * (paper.after - paper.before)).toFixed(1), plot]]
-    : [];
-  const reports = namedFigures(first.config.paper?.reports, '').filter(([name]) => !paper || !/^success_rate\/(before|after)$/.test(name));
+export function resultSection(runs: readonly RunView[], settings: readonly Setting[]): Html {
+  const [first, measures, rows] = [runs[0]!, measuresOf(runs), rowsOf(settings)];
+  const isSweep = runs.some(({ sweep }) => sweep);
+  const isAlone = runs.length === 1 && !isSweep;
+  const stage = isAlone && first.stages.size > 1 && latestEvaluated(first)?.name;
+  const tables = rows.length > 0 && measures.map((measure) => stageTable(runs, rows, measure));
+  const note = html`<p class="note">Brackets are 95% intervals over tasks, which hold for other tasks of these templates. For a claim about
+    new templates, take the one over templates. A gain compares each task with itself, and its intervals hold however masked episodes
+    would have gone.</p>`;
+  const protocolOf = protocolNames(rows);
   return section(
     'result',
-    'Result',
-    rows.length === 0 && html`<p class="note">No evaluation has been made yet.</p>`,
-    runs.length === 1 && cards(first),
-    rows.length > 1 && tableOf(['', ...HEADINGS], [...rows, ...paperRow]),
-    rows.length > 0 && html`<p class="note">Brackets are 95% intervals. The gain compares each task with itself.</p>`,
-    reports.length > 0 && folded('What the paper reports', tableOf(['figure', 'value'], reports), !paper),
+    `${isAlone && first.status !== 'completed' ? 'Figures so far' : 'Result'}${stage ? `: stage ${stage}` : ''}`,
+    !runs.some(latestEvaluated) && html`<p class="note">No evaluation has been made yet.</p>`,
+    isAlone && measures.map((measure, index) => html`<div class="${index > 0 ? 'second' : 'lead'}">${cards(first, measure)}</div>`),
+    isSweep && measures.map((measure) => meansTable(settings, measure, protocolOf)),
+    caveats(runs, rows),
+    isSweep && [pointsTable(settings), tables && folded('Each run', [tables, note])],
+    !isSweep && tables && [(!isAlone || rows.length > 1) && tables, note],
+    otherReports(runs, measures),
   );
-}
-
-type Part = <T>(figures: Breakdown<T>) => Readonly<Record<string, T>> | undefined;
-
-function breakdownTable(runs: readonly RunView[], title: string, part: Part): Content {
-  const partsOf = ({ before, after, gain }: StageEvaluations): Record<keyof Figures, Map<string, never>> => {
-    const entries = <T>(figures: Breakdown<T> | null): Map<string, never> =>
-      new Map(Object.entries((figures && part(figures)) ?? {}) as never);
-    return { before: entries<Rate>(before), after: entries<Rate>(after), gain: entries<Gain>(gain) };
-  };
-  const parts = runs.map(({ summary }) => partsOf(summary.eval));
-  const names = [...new Set(parts.flatMap(({ before, after }) => [...before.keys(), ...after.keys()]))];
-  const rows = names.slice(0, MOST_TASKS).flatMap((name) =>
-    parts.map(({ before, after, gain }, index) => {
-      const figures = { before: before.get(name), after: after.get(name), gain: gain.get(name) };
-      return [index === 0 && name, ...(runs.length > 1 ? [runs[index]!.label] : []), ...figureCells(figures, runs[index]!.colour)];
-    }),
-  );
-  return (
-    rows.length > 0 && folded(`By ${title}`, tableOf([title, ...(runs.length > 1 ? ['run'] : []), ...HEADINGS], rows), rows.length <= 40)
-  );
-}
-
-function taskTable({ dir, label, summary }: RunView, isAlone: boolean): Content {
-  const [before, after] = (['before', 'after'] as const).map((moment) => {
-    const name = encodeURIComponent(evaluationName(summary.stages.at(-1)?.name ?? '', moment));
-    return new Map(Object.entries(groupBy(readLines<Outcome>(join(dir, EPISODES, `${name}.outcomes.jsonl`)), 'task')));
-  }) as [Map<string, Outcome[]>, Map<string, Outcome[]>];
-  const cell = (outcomes: readonly Outcome[] = []): string => {
-    const scored = outcomes.filter(({ success }) => success !== null);
-    return scored.length > 0 ? `${scored.filter(({ success }) => success).length} of ${scored.length}` : '–';
-  };
-  const tasks = [...new Set([...before.keys(), ...after.keys()])];
-  const rows = tasks.slice(0, MOST_TASKS).map((task) => [task, cell(before.get(task)), cell(after.get(task))]);
-  const extent = tasks.length > MOST_TASKS ? ` (the first ${MOST_TASKS} of ${tasks.length})` : '';
-  const title = `Each task${isAlone ? '' : ` of ${label}`}${extent}`;
-  return rows.length > 0 && folded(title, tableOf(['task', 'before', 'after'], rows));
-}
-
-export function tasksSection(runs: readonly RunView[]): Content {
-  const latest = runs.flatMap(({ summary }) => summary.eval.after ?? summary.eval.before ?? []);
-  const tags = [...new Set(latest.flatMap((evaluation) => Object.keys(evaluation.by_tag)))];
-  const tables = [
-    breakdownTable(runs, 'corruption', (figures) => figures.by_corruption),
-    breakdownTable(runs, 'template', (figures) => figures.by_template),
-    tags.map((tag) => breakdownTable(runs, tag, (figures) => figures.by_tag[tag])),
-    runs.map((run) => taskTable(run, runs.length === 1)),
-  ];
-  const key = legend([
-    ['before', BEFORE],
-    ...runs.map(({ label, colour }) => [runs.length > 1 ? `after: ${label}` : 'after', colour] as const),
-  ]);
-  return latest.length > 0 && section('tasks', 'Success by task', key, tables);
 }

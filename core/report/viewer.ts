@@ -1,10 +1,13 @@
 import type { Action, Point } from '../train/types.js';
-import type { Collection, Scene, ShownEpisode, ViewerData } from './episodes.js';
+import type { Collection, Scene, Side, ViewerData } from './episodes.js';
+import type { ShownEpisode } from './shown-episode.js';
 
 /** Runs in the page, from its source text, so it can use nothing outside itself. All that it shows enters as text nodes. */
 export function viewer(): void {
-  const data = JSON.parse(document.getElementById('data')!.textContent!) as ViewerData;
-  const chooser = document.getElementById('collection') as HTMLSelectElement;
+  const json = document.getElementById('data')?.textContent;
+  if (!json) return;
+  const data = JSON.parse(json) as ViewerData;
+  const [chooser, filter] = ['collection', 'filter'].map((id) => document.getElementById(id)) as [HTMLSelectElement, HTMLSelectElement];
   const [list, stage] = [document.getElementById('scenes')!, document.getElementById('scene')!];
 
   function make(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {
@@ -36,9 +39,10 @@ export function viewer(): void {
     return [type, ...Object.values(rest).map((value) => JSON.stringify(value, rounded))].join(' ');
   }
 
-  function mark({ reward }: ShownEpisode): HTMLElement {
-    if (!reward) return make('span', 'note', '–');
-    return make('span', reward.success ? 'good' : 'bad', reward.success ? '✓' : '✗');
+  function mark({ result }: Side): HTMLElement {
+    const sign = { succeeded: '✓', failed: '✗', masked: '?', demonstrated: '·' }[result];
+    const grade = result === 'succeeded' ? 'good' : result === 'demonstrated' ? 'note' : 'bad';
+    return Object.assign(make('span', grade, sign), { title: result });
   }
 
   function turnView({ screenshot, action, reply, finish, prompt, prompt_tokens: tokens }: ShownEpisode['turns'][number]): HTMLElement[] {
@@ -49,25 +53,19 @@ export function viewer(): void {
     const texts = [make('p', 'caption', 'Raw reply'), make('pre', 'reply', reply), make('p', 'caption', 'Action'), make('pre', '', done)];
     if (!source) return [make('div', 'said', details, ...texts)];
     const image = Object.assign(document.createElement('img'), { alt: 'what the agent saw', src: source });
-    return [make('div', 'screen', image, overlay(action)), make('div', 'said', ...texts, details)];
+    const frame = make('div', 'frame', make('div', 'screen', image, overlay(action)));
+    frame.onclick = () => frame.classList.toggle('zoomed');
+    return [frame, make('div', 'said', ...texts, details)];
   }
 
-  function episodeView(episode: ShownEpisode): { element: HTMLElement; show(turn: number): void } {
-    const { label, ending, reward, advantage, error, turns, verdict } = episode;
-    const figure = (value: number): string => String(Number(Number(value).toPrecision(3)));
-    const terms = Object.entries(reward?.terms ?? {}).map(([name, value]) => make('span', 'chip', `${name} ${figure(value)}`));
-    const worth = reward ? `reward ${figure(reward.value)}${advantage === undefined ? '' : `, advantage ${figure(advantage)}`}` : 'masked';
-    const remarks = [...(error ? [error] : []), ...(verdict?.sideEffects ?? []).map((effect) => `side effect: ${effect}`)];
+  function sideView(side: Side): { element: HTMLElement; show(turn: number): void } {
+    const heading = make('h3', '', mark(side), ` ${side.label}`, make('span', 'note', ` ${side.note}`));
+    if (!side.episode) return { element: make('article', '', heading, make('p', 'note', 'Only its outcome was kept.')), show: () => {} };
+    const { reasons, task, turns } = side.episode;
+    const why = make('dl', 'why', ...reasons.flatMap(([name, text]) => [make('dt', '', name), make('dd', '', text)]));
     const [body, position] = [make('div', 'turn'), make('p', 'note position')];
-    const element = make(
-      'article',
-      '',
-      make('h3', '', mark(episode), ` ${label}`, make('span', 'note', ` ${ending}, ${worth}`)),
-      make('p', 'terms', ...terms),
-      ...remarks.map((remark) => make('p', 'note', remark)),
-      position,
-      body,
-    );
+    const given = make('details', 'task', make('summary', '', "The task's data"), make('pre', '', task));
+    const element = make('article', '', heading, position, body, why, given);
     const show = (turn: number): void => {
       const index = Math.min(turn, turns.length - 1);
       position.textContent = index < 0 ? 'No turn was played.' : `Turn ${index + 1} of ${turns.length}`;
@@ -79,8 +77,8 @@ export function viewer(): void {
 
   let move = (_by: number): void => {};
 
-  function showScene({ title, episodes }: Scene): void {
-    const views = episodes.map(episodeView);
+  function showScene({ title, sides }: Scene): void {
+    const [views, episodes] = [sides.map(sideView), sides.flatMap(({ episode }) => episode ?? [])];
     const last = Math.max(1, ...episodes.map(({ turns }) => turns.length)) - 1;
     const [back, forward] = [make('button', 'back', '← Previous turn'), make('button', 'forward', 'Next turn →')];
     let turn = 0;
@@ -92,15 +90,15 @@ export function viewer(): void {
     };
     back.onclick = () => move(-1);
     forward.onclick = () => move(1);
-    const instruction = episodes.flatMap(({ turns }) => turns)[0]?.instruction || title;
+    const instruction = episodes.find((episode) => episode.instruction)?.instruction ?? title;
     const head = make('header', '', make('p', 'instruction', instruction), back, forward);
     stage.replaceChildren(head, make('div', 'sides', ...views.map(({ element }) => element)));
     move(0);
   }
 
-  function showCollection({ scenes, omitted }: Collection): void {
+  function showScenes(scenes: readonly Scene[]): void {
     const buttons = scenes.map((scene) => {
-      const button = make('button', '', ...scene.episodes.map(mark), ` ${scene.title}`);
+      const button = make('button', '', ...scene.sides.map(mark), ` ${scene.title}`);
       button.title = scene.title;
       button.onclick = () => {
         for (const other of buttons) other.classList.toggle('chosen', other === button);
@@ -108,14 +106,24 @@ export function viewer(): void {
       };
       return button;
     });
-    list.replaceChildren(...buttons, ...(omitted > 0 ? [make('p', 'note', `${omitted} more are in episodes/.`)] : []));
-    buttons[0]!.click();
+    list.replaceChildren(...buttons);
+    stage.replaceChildren(make('p', 'note', 'None of these episodes is in the report.'));
+    buttons[0]?.click();
+  }
+
+  function showCollection({ extent, filters, scenes }: Collection): void {
+    const passing = (kind: string): readonly Scene[] => (kind === '' ? scenes : scenes.filter(({ kinds }) => kinds.includes(kind)));
+    const options = filters.map(([kind, total]) => new Option(`${kind} (${passing(kind).length} of ${total})`, kind));
+    document.getElementById('extent')!.textContent = extent;
+    filter.replaceChildren(new Option('all', ''), ...options);
+    filter.onchange = () => showScenes(passing(filter.value));
+    showScenes(scenes);
   }
 
   chooser.append(...data.collections.map(({ title }) => make('option', '', title)));
   chooser.onchange = () => showCollection(data.collections[chooser.selectedIndex]!);
   document.getElementById('episodes')!.onkeydown = ({ key, target }) => {
-    if (target !== chooser && (key === 'ArrowLeft' || key === 'ArrowRight')) move(key === 'ArrowLeft' ? -1 : 1);
+    if (target !== chooser && target !== filter && (key === 'ArrowLeft' || key === 'ArrowRight')) move(key === 'ArrowLeft' ? -1 : 1);
   };
   showCollection(data.collections[0]!);
 }

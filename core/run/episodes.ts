@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { encodePng, fileOf } from '../chat/image.js';
 import type { ChatFormat, Image, Message, Prompt } from '../chat/types.js';
-import type { Outcome } from '../train/figures.js';
+import { conditionOf, type Outcome } from '../train/figures.js';
 import type { Moment } from '../train/loop.js';
 import { isScored } from '../train/scoring.js';
 import type { Action, Episode, Observation, Score, Turn } from '../train/types.js';
 import { jsonLines, writeAtomically } from '../files.js';
+import { withoutPasswords } from '../passwords.js';
+import { chooseEpisodes, episodeKey } from './episode-choice.js';
 import { EpisodeLimit, SCREENSHOTS } from './episode-limit.js';
 import { EPISODES } from './folder.js';
 import { readLines } from './metrics-file.js';
@@ -27,7 +29,7 @@ interface TurnRecord {
 
 /** A line of a file of episodes. */
 export interface EpisodeRecord extends Omit<Episode, 'turns'> {
-  readonly reward: Score | null;
+  readonly reward: (Score & { readonly formula?: string }) | null;
   readonly advantage?: number;
   readonly turns: readonly TurnRecord[];
 }
@@ -46,12 +48,6 @@ export function promptText({ tokens, images }: Prompt, chat: ChatFormat): string
 function imagesIn({ screenshot, messages = [] }: Observation): Image[] {
   const parts = messages.flatMap(({ content }) => (typeof content === 'string' ? [] : content));
   return [...(screenshot ? [screenshot] : []), ...parts.flatMap((part) => (part.type === 'image' ? part.image : []))];
-}
-
-/** Evenly spaced, so that every kind of task is among them, and the same tasks in every evaluation. */
-export function spread<T>(items: readonly T[], most: number | null): readonly T[] {
-  if (most === null || most >= items.length) return items;
-  return Array.from({ length: most }, (_, index) => items[Math.floor((index * items.length) / most)]!);
 }
 
 /** A numbered moment counts over the whole run. */
@@ -84,15 +80,25 @@ export class EpisodeStore {
       verdict: episode.verdict,
       reward: isScored(episode) ? episode.score : null,
       advantage: advantages?.get(episode),
-      error: episode.error,
+      error: episode.error && withoutPasswords(episode.error),
       turns: episode.turns.map((turn, index) => this.turnRecord(turn, episode.turns[index - 1], chat)),
     }));
     this.writeLines(name, records, [...byPath.keys()]);
   }
 
-  /** Keeps `most` of them. `before` names the evaluation that this one is compared with. */
-  writeEvaluation(name: string, episodes: readonly Episode[], most: number | null, chat: ChatFormat, _before?: string): Promise<void> {
-    return this.write(name, spread(episodes, most), chat);
+  /** Keeps `most` of them, in their order. `before` names the evaluation that this one is compared with. */
+  writeEvaluation(name: string, episodes: readonly Episode[], most: number | null, chat: ChatFormat, before?: string): Promise<void> {
+    if (most === null || most >= episodes.length) return this.write(name, episodes, chat);
+    const kept = before === undefined ? [] : readLines<EpisodeRecord>(join(this.dir, `${encodeURIComponent(before)}.jsonl`));
+    const earlier = new Map(kept.map((each) => [episodeKey(each.task.id, each), each.reward?.success ? 'succeeded' : 'failed'] as const));
+    const candidates = episodes.map((episode) => ({
+      template: episode.task.template,
+      condition: conditionOf(episode),
+      failed: !(isScored(episode) && episode.score.success),
+      earlier: earlier.get(episodeKey(episode.task.id, episode)),
+    }));
+    const chosen = new Set(chooseEpisodes(candidates, most));
+    return this.write(name, episodes.filter((_, index) => chosen.has(index)), chat);
   }
 
   writeLines(name: string, records: readonly object[], screenshots: readonly string[] = []): void {

@@ -53,7 +53,7 @@ function isRunning({ pid, started }: Holder): boolean {
 }
 
 /** The other holders that may be alive. `touched` is set for those of which only their heartbeat tells. The dead ones' files go. */
-function rivals(dir: string, own?: string): { holder: Holder; touched?: number }[] {
+function rivals(dir: string, own?: string, remove: typeof rmSync = rmSync): { holder: Holder; touched?: number }[] {
   const self = thisProcess(dir);
   return readdirSync(dir).flatMap((name) => {
     const file = join(dir, name);
@@ -65,9 +65,14 @@ function rivals(dir: string, own?: string): { holder: Holder; touched?: number }
     if (holder.folder === self.folder && (touched === undefined ? isRunning(holder) : Date.now() - touched < SILENCE)) {
       return [{ holder, touched }];
     }
-    rmSync(file, { force: true });
+    remove(file, { force: true });
     return [];
   });
+}
+
+/** Whether a process that may be alive holds the folder, this one included. It changes nothing. */
+export function isHeld(dir: string): boolean {
+  return rivals(dir, undefined, () => {}).length > 0;
 }
 
 export class FolderInUse extends InputError {}

@@ -1,0 +1,64 @@
+// The columns that every table of evaluations has: episodes, before, after, gain, and a plot of the intervals.
+import type { Gain, Rate } from '../train/figures.js';
+import type { Interval } from '../train/intervals.js';
+import { intervalPlot } from './charts.js';
+import { html, type Content } from './html.js';
+import { directionOf, SUCCESS, writer, type Estimate, type Measure } from './measures.js';
+
+export const BEFORE_COLOUR = '#98a1ab';
+
+export interface Row {
+  readonly before?: Rate | null;
+  readonly after?: Rate | null;
+  readonly gain?: Gain | null;
+  /** The stage in which `before` was measured, if that is another. Its figure is in that stage's row. */
+  readonly origin?: string;
+  readonly colour: string;
+}
+
+/** What the plots of one table span. */
+export function plotScale(measure: Measure, values: readonly number[]): Interval {
+  if (measure === SUCCESS) return [0, 1];
+  return values.reduce<Interval>(([low, high], value) => [Math.min(low, Math.floor(value)), Math.max(high, Math.ceil(value))], [0, 1]);
+}
+
+export function valuesIn(measure: Measure, rows: readonly Row[]): number[] {
+  const estimates = rows.flatMap(({ before, after }) => [before, after].flatMap((rate) => measure.estimate(rate) ?? []));
+  return estimates.flatMap(({ value, interval }) => interval ?? value);
+}
+
+export function plotHeading(measure: Measure, [low, high]: Interval): string {
+  return measure === SUCCESS ? '0 to 100%' : `${low} to ${high}`;
+}
+
+export function figureHeadings(measure: Measure): string[] {
+  return ['episodes', 'before', 'after', measure.gainTitle.toLowerCase()];
+}
+
+export function smallPrint(text: Content): Content {
+  return text && html`<small>${text}</small>`;
+}
+
+/** Under `figureHeadings`. */
+export function figureCells(measure: Measure, { before, after, gain, origin }: Row): Content[] {
+  const cell = (figure: Rate | Gain | null | undefined, isGain: boolean): Content => {
+    const estimate = measure.estimate(figure);
+    if (!estimate) return '–';
+    const { value, interval, templateInterval } = estimate;
+    const write = writer(measure, isGain);
+    const text = write.value(value) + (interval ? ` ${write.interval(interval)}` : '');
+    return [
+      html`<span class="figure ${isGain && directionOf(interval)}">${text}</span>`,
+      smallPrint(templateInterval && `${write.interval(templateInterval)} over templates`),
+      smallPrint(figure!.masked > 0 && `${figure!.masked} masked`),
+      smallPrint(isGain && origin !== undefined && `since stage ${origin}`),
+    ];
+  };
+  return [(after ?? before)?.episodes, origin === undefined ? cell(before, false) : '–', cell(after, false), cell(gain, true)];
+}
+
+export function plotCell(measure: Measure, { before, after, origin, colour }: Row, scale: Interval): Content {
+  const dot = (estimate: Estimate | undefined, shade: string) => (estimate ? [{ ...estimate, colour: shade }] : []);
+  const own = origin === undefined ? before : undefined;
+  return intervalPlot([...dot(measure.estimate(own), BEFORE_COLOUR), ...dot(measure.estimate(after), colour)], scale);
+}
