@@ -113,9 +113,9 @@ export function resultSection(runs: readonly RunView[], settings: readonly Setti
   const isAlone = runs.length === 1 && !isSweep;
   const stage = isAlone && first.stages.size > 1 && latestEvaluated(first)?.name;
   const tables = rows.length > 0 && measures.map((measure) => stageTable(runs, rows, measure));
-  const note = html`<p class="note">Brackets are 95% intervals over tasks, which hold for other tasks of these templates. For a claim about
-    new templates, take the one over templates. A gain compares each task with itself, and its intervals hold however masked episodes
-    would have gone.</p>`;
+  const templates = rows.some(({ latest }) => latest.template_interval) && 'For a claim about new templates, take the one over templates.';
+  const note = html`<p class="note">Brackets are 95% intervals over tasks, which hold for other tasks of these templates. ${templates}
+    A gain compares each task with itself, and its intervals hold however masked episodes would have gone.</p>`;
   const protocolOf = protocolNames(rows);
   return section(
     'result',

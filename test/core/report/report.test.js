@@ -1,13 +1,12 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { definePlugin, run } from 'recipe-rl';
 import t from 'tap';
-import { launchBrowser } from '#core/browser/launch.js';
 import { imageFromRgb } from '#core/chat/image.js';
 import { counterPlugins, readJsonLines, writeCounterRecipe } from '../../support/counter-recipe.js';
 import { counterEnv, taskOf, wordsAgent } from '../../support/fake-trainer.js';
 import { startRecipe } from '../../support/killed-run.js';
+import { reportPage } from '../../support/report-page.js';
 
 const MARKUP = '</script><script>document.title="broken"</script><img src=x onerror="document.title=1"><!--';
 const root = t.testdir();
@@ -62,21 +61,13 @@ const file = writeCounterRecipe(root, { paper, sampler: 'scripted', corruption: 
 await run(file, [`run.dir='${dirOf('first')}'`], { plugins });
 await run(file, [`run.dir='${dirOf('second')}'`, 'grpo.max_num_steps=3'], { plugins });
 
-const { browser, close } = await launchBrowser();
-t.teardown(close);
-const page = await browser.newPage();
-const trouble = [];
-page.on('pageerror', (error) => trouble.push(error.message));
-page.on('console', (message) => trouble.push(message.text()));
-page.on('request', (request) => /^data:|report\.html$/.test(request.url()) || trouble.push(request.url()));
-const open = (path) => page.goto(pathToFileURL(path).href);
-const texts = (selector) => page.$$eval(selector, (found) => found.map((element) => element.textContent.trim()));
+const { page, open, texts, rows, reasons, trouble } = await reportPage(t);
 
 t.test('a run writes its report as it goes, with its result beside the paper', async (t) => {
   await open(join(dirOf('first'), 'report.html'));
   t.ok(reportedEarly);
   t.same(await texts('.card b'), ['50.0%', '100.0%', '+50.0', '9.4% → 22.2%']);
-  t.match(await texts('.card'), [/50.0% \[[\d.]+, [\d.]+\]4 test episodes/, /100.0% \[/, /2 gained, 0 lost: within noise/]);
+  t.match(await texts('.card'), [/50.0% \[.*\] over tasks\[.*\] over templates4 test episodes/, /100.0% \[/, /2 gained, 0 lost; within/]);
   t.same(
     [await texts('.caveat'), await texts('#departures td')],
     [['Not a reproduction: the paper differs in 1 setting.'], ['seed', '42', '7']],
@@ -103,7 +94,7 @@ t.test('a run writes its report as it goes, with its result beside the paper', a
 
 t.test('the viewer steps through a task before and after, and what a model or a page wrote stays text', async (t) => {
   t.same(await texts('.reply'), ['done', MARKUP]);
-  t.same([await texts('.instruction'), await texts('.chip:nth-child(2)')], [[`a ${MARKUP}`], ['goal 0', 'goal 1']]);
+  t.same([await texts('.instruction'), (await reasons()).at(-2)], [[`a ${MARKUP}`], 'terms: done 1, goal 1, side_effects 0']);
   const place = await page.$eval('.action circle', (ring) => {
     const [mark, screen] = [ring, ring.closest('.screen').querySelector('img')].map((element) => element.getBoundingClientRect());
     return [(mark.x + mark.width / 2 - screen.x) / screen.width, (mark.y + mark.height / 2 - screen.y) / screen.height];
@@ -128,7 +119,7 @@ t.test('the viewer steps through a task before and after, and what a model or a 
   await page.keyboard.press('ArrowLeft');
   t.equal((await picture())[1], first);
   await page.select('#collection', 'training step 1');
-  t.match(await texts('article h3'), [/Step 1 done, reward 0, advantage 0/]);
+  t.same([await texts('article h3'), (await reasons()).at(-1)], [['✗ Step 1 done, reward 0'], 'advantage: 0']);
   t.same([await page.title(), trouble], ['counter', []], 'no script ran, and nothing was fetched');
 });
 
@@ -136,7 +127,7 @@ t.test('several runs are overlaid, with how their configs differ', async (t) => 
   const report = (...args) => startRecipe(['report', ...args], { cwd: root }).ended;
   t.match(await report('first', 'second'), { code: 0, stdout: /report\.html\n$/ });
   await open(join(root, 'report.html'));
-  t.same(await texts('#configs tr'), ['settingfirstsecond', 'grpo.max_num_steps23']);
+  t.same(await rows('#configs'), [['grpo.max_num_steps', '2', '3']]);
   t.equal(new Set(await page.$$eval('[aria-label=Reward] g', (found) => found.map((group) => group.getAttribute('stroke')))).size, 2);
   t.same([await texts('#result td:first-child'), trouble], [['first', 'second', 'the paper'], []]);
 
