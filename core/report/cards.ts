@@ -29,7 +29,7 @@ function rateCard(measure: Measure, when: string, evaluation: Evaluation): Html 
   return estimateCard(`${measure.title} ${when}`, measure.estimate(evaluation), writer(measure), [
     counted(episodes, `${split} episode`),
     masked > 0 && `${masked} masked, counted ${measure === SUCCESS ? 'as failed' : 'at the lowest reward'}`,
-    origin !== undefined && `measured in stage ${origin}`,
+    origin !== undefined && `from the start of stage ${origin}`,
   ]);
 }
 

@@ -122,17 +122,26 @@ function stageCharts(settings: readonly Setting[], stage: AlignedStage, leading:
   });
 }
 
+/** Evaluations of one split that share a chart, though a change of settings came between them. */
+function unlikeNote(runs: readonly RunView[], stage: AlignedStage): Content {
+  const bySplit = groupBy(runs.flatMap((run) => traceOf(run, stage.nameIn(run))).flatMap(({ evaluations }) => evaluations), 'split');
+  const splits = Object.keys(bySplit).filter((split) => uniq(bySplit[split]!.flatMap(({ protocol }) => protocol ?? [])).length > 1);
+  const difference = 'differ in their tasks, reward or sampling settings, so they cannot all be compared';
+  return splits.length > 0 && html`<p class="caveat">These evaluations on ${splits.join(' and ')} tasks ${difference}.</p>`;
+}
+
 export function curvesSection(runs: readonly RunView[], settings: readonly Setting[]): Content {
   const leading = measuresOf(runs)[0] === REWARD ? [REWARD_CURVE, SUCCESS_CURVE] : [SUCCESS_CURVE, REWARD_CURVE];
   const stages = alignedStages(runs);
   const grid = (charts: readonly Html[]): Html => html`<div class="charts">${charts}</div>`;
-  const parts = stages.flatMap((stage) => {
+  const parts = stages.flatMap((stage): Content[] => {
     const charts = stageCharts(settings, stage, leading);
     if (charts.length === 0) return [];
-    if (stages.length === 1) return [grid(charts)];
+    const caveat = unlikeNote(runs, stage);
+    if (stages.length === 1) return [caveat, grid(charts)];
     const kind = runs.some((run) => isDemonstrated(run, stage.nameIn(run) ?? '')) && ', on demonstrations';
     const more = charts.length > OPEN_CHARTS && folded('More curves', grid(charts.slice(OPEN_CHARTS)));
-    return [html`<div class="stage"><h3>Stage ${stage.title}${kind}</h3>${grid(charts.slice(0, OPEN_CHARTS))}${more}</div>`];
+    return [html`<div class="stage"><h3>Stage ${stage.title}${kind}</h3>${caveat}${grid(charts.slice(0, OPEN_CHARTS))}${more}</div>`];
   });
   const areMeans = settings.some((setting) => drawnRuns(setting).length > 1);
   const note = html`<p class="note">By training step. Lines are training episodes, with a moving average. Rings are evaluations on test

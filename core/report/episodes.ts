@@ -1,19 +1,20 @@
 // Chooses the episodes that a report holds, within a fixed size, and counts those that it does not.
 import { join } from 'node:path';
+import compact from 'lodash/compact.js';
 import countBy from 'lodash/countBy.js';
 import sortBy from 'lodash/sortBy.js';
 import uniq from 'lodash/uniq.js';
 import { namesIn } from '../run/disk.js';
 import { chooseEpisodes, episodeKey, type Candidate } from '../run/episode-choice.js';
-import { evaluationName, type EpisodeRecord } from '../run/episodes.js';
+import type { EpisodeRecord } from '../run/episodes.js';
 import { EPISODES } from '../run/folder.js';
-import type { MetricsLine } from '../run/metrics-file.js';
+import { readLines, type MetricsLine } from '../run/metrics-file.js';
 import type { StageSummary } from '../run/summary.js';
 import { counted } from '../run/text.js';
-import { conditionOf, type Outcome } from '../train/figures.js';
+import { conditionOf, type Evaluation, type Outcome } from '../train/figures.js';
 import type { Moment } from '../train/loop.js';
 import { pictureAt } from './pictures.js';
-import { episodeLines, isDemonstrated, type RunView } from './read.js';
+import { evaluationLines, isDemonstrated, type RunView } from './read.js';
 import { figure, shownEpisode, type ShownEpisode } from './shown-episode.js';
 
 /** How a task went at one moment. `episode` is absent if only its outcome was kept. */
@@ -57,11 +58,13 @@ const MOST_SCENES = 1000;
 /** Filters by outcome, in the order in which scenes are listed. */
 const OUTCOMES = ['lost', 'failed', 'masked', 'gained', 'succeeded'];
 
+type Ranked = Scene & Candidate & { readonly reward: number | null };
+
 interface Source {
   readonly run: RunView;
   readonly title: string;
   /** With those of which no episode was kept. */
-  readonly scenes: readonly (Scene & Candidate)[];
+  readonly scenes: readonly Ranked[];
   readonly played: number;
   /** The setting that limits what is kept. */
   readonly limit: string;
@@ -79,8 +82,8 @@ function sideOf(label: string, { ending, success, reward }: Known, episode: Show
   return { label, result: success ? 'succeeded' : 'failed', note: `${ending}, reward ${figure(reward!)}`, episode };
 }
 
-function sceneOf(known: Known, sides: readonly Side[]): Scene & Candidate {
-  const { task, template, rollout } = known;
+function sceneOf(known: Known, sides: readonly Side[]): Ranked {
+  const { task, template, rollout, reward } = known;
   const [condition, was, is] = [conditionOf(known), sides.at(-2), sides.at(-1)!];
   const failed = is.result === 'failed' || is.result === 'masked';
   const outcomes = [
@@ -91,23 +94,26 @@ function sceneOf(known: Known, sides: readonly Side[]): Scene & Candidate {
   ];
   return {
     title: `${condition ? `${condition}: ` : ''}${task}${rollout > 0 ? ` #${rollout + 1}` : ''}`,
-    kinds: [...outcomes, condition && `corruption: ${condition}`, `template: ${template}`].filter((kind) => typeof kind === 'string'),
+    kinds: compact([...outcomes, condition && `corruption: ${condition}`, `template: ${template}`]),
     sides,
     template,
     condition,
     failed,
+    reward,
     earlier: was?.episode && (was.result === 'succeeded' ? 'succeeded' : 'failed'),
   };
 }
 
+type Labelled = readonly [label: string, moment: Moment];
+
 /** The last of `moments` says which episodes there are, and an earlier one stands beside it. */
-function evaluationScenes(run: RunView, moments: readonly (readonly [label: string, stage: string, Moment])[]): Source['scenes'] {
-  const keyed = (known: Known): [string, Known] => [episodeKey(known.task, known), known];
-  const evaluations = moments.map(([label, stage, moment]) => {
-    const name = evaluationName(stage, moment);
-    const records = episodeLines<EpisodeRecord>(run, name);
-    const shown = new Map(records.map((each) => [episodeKey(each.task.id, each), shownEpisode(each, run.stages.get(stage), false)]));
-    return { label, shown, all: new Map([...episodeLines<Outcome>(run, `${name}.outcomes`), ...records.map(knownOf)].map(keyed)) };
+function evaluationScenes(run: RunView, stage: StageSummary, moments: readonly Labelled[]): Source['scenes'] {
+  const config = run.stages.get(stage.name);
+  const evaluations = moments.map(([label, moment]) => {
+    const records = evaluationLines<EpisodeRecord>(run, stage, moment, '');
+    const known = [...evaluationLines<Outcome>(run, stage, moment, '.outcomes'), ...records.map(knownOf)];
+    const shown = new Map(records.map((each) => [episodeKey(each.task.id, each), shownEpisode(each, config, false)]));
+    return { label, shown, all: new Map(known.map((each) => [episodeKey(each.task, each), each])) };
   });
   return [...evaluations.at(-1)!.all].map(([key, known]) => {
     const sides = evaluations.flatMap(({ label, shown, all }) => (all.has(key) ? [sideOf(label, all.get(key)!, shown.get(key))] : []));
@@ -115,27 +121,28 @@ function evaluationScenes(run: RunView, moments: readonly (readonly [label: stri
   });
 }
 
-function evaluationSources(run: RunView, { name, eval: { before, after, gain, periodic } }: StageSummary): Omit<Source, 'run'>[] {
-  const source = (title: string, played: number, moments: Parameters<typeof evaluationScenes>[1]): Omit<Source, 'run'> => {
-    return { title, played, scenes: evaluationScenes(run, moments), limit: 'run.keep_eval_episodes' };
+function evaluationSources(run: RunView, stage: StageSummary): Omit<Source, 'run'>[] {
+  const { before, after, gain, periodic } = stage.eval;
+  const source = (title: string, { episodes: played }: Evaluation, ...moments: Labelled[]): Omit<Source, 'run'> => {
+    return { title, played, scenes: evaluationScenes(run, stage, moments), limit: 'run.keep_eval_episodes' };
   };
   const origin = before?.measured_in;
-  const first = [origin === undefined ? 'Before training' : `Before training, in stage ${origin}`, origin ?? name, 'before'] as const;
+  const first: Labelled = [origin === undefined ? 'Before training' : `At the start of stage ${origin}`, 'before'];
+  const atStep = ({ step }: { step: number }): Labelled => [`After step ${step}`, step];
   const [test, validation] = (['test', 'validation'] as const).map((split) => periodic.findLast((each) => each.split === split));
-  const latest = after ?? test;
-  const last = after ? (['After training', name, 'after'] as const) : test && ([`After step ${test.step}`, name, test.step] as const);
-  // A run gives no gain where the two were not of the same episodes.
-  const isPaired = before && (after ? gain !== null : before.protocol === test?.protocol);
-  return [
-    ...(latest && last ? [source('test tasks', latest.episodes, isPaired ? [first, last] : [last])] : []),
-    ...(before && origin === undefined && !(latest && isPaired) ? [source('test tasks, before training', before.episodes, [first])] : []),
-    ...(validation ? [source('validation tasks', validation.episodes, [[`After step ${validation.step}`, name, validation.step]])] : []),
-  ];
+  const [latest, last] = after ? [after, ['After training', 'after'] as const] : [test, test && atStep(test)];
+  // A run gives no gain where the two were not measured alike.
+  const isPaired = before && latest && (after ? gain !== null : before.protocol === latest.protocol);
+  return compact([
+    latest && last && source('test tasks', latest, ...(isPaired ? [first] : []), last),
+    before && !isPaired && source('test tasks, before training', before, first),
+    validation && source('validation tasks', validation, atStep(validation)),
+  ]);
 }
 
 function stepSource(run: RunView, { step, stage, episodes: played }: MetricsLine): Omit<Source, 'run'> {
   const isShown = isDemonstrated(run, stage);
-  const scenes = episodeLines<EpisodeRecord>(run, `step-${step}`).map((record) => {
+  const scenes = readLines<EpisodeRecord>(join(run.dir, EPISODES, `step-${step}.jsonl`)).map((record) => {
     const side = sideOf(`Step ${step}`, knownOf(record), shownEpisode(record, run.stages.get(stage), isShown));
     return sceneOf(knownOf(record), [isShown ? { ...side, result: 'demonstrated', note: 'a demonstration' } : side]);
   });
@@ -177,7 +184,7 @@ function collectionOf({ title, scenes, played, limit }: Source, taken: ReadonlyS
   const rank = (kind: string): number => (OUTCOMES.includes(kind) ? OUTCOMES.indexOf(kind) : OUTCOMES.length);
   const isEvaluation = limit === 'run.keep_eval_episodes';
   // A step's episodes stay in their groups.
-  const listed = isEvaluation ? sortBy(here, ({ kinds }) => Math.min(...kinds.map(rank))) : here;
+  const listed = isEvaluation ? sortBy(here, ({ kinds }) => Math.min(...kinds.map(rank)), 'reward') : here;
   return {
     title,
     extent: extent.filter(Boolean).join(' '),

@@ -11,7 +11,7 @@ export interface Row {
   readonly before?: Rate | null;
   readonly after?: Rate | null;
   readonly gain?: Gain | null;
-  /** The stage in which `before` was measured, if that is another. Its figure is in that stage's row. */
+  /** The stage from whose start `before` is, if that is another. */
   readonly origin?: string;
   readonly colour: string;
 }
@@ -51,14 +51,13 @@ export function figureCells(measure: Measure, { before, after, gain, origin }: R
       html`<span class="figure ${isGain && directionOf(interval)}">${text}</span>`,
       smallPrint(templateInterval && `${write.interval(templateInterval)} over templates`),
       smallPrint(figure!.masked > 0 && `${figure!.masked} masked`),
-      smallPrint(isGain && origin !== undefined && `since stage ${origin}`),
+      smallPrint(origin !== undefined && figure !== after && `from the start of stage ${origin}`),
     ];
   };
-  return [(after ?? before)?.episodes, origin === undefined ? cell(before, false) : '–', cell(after, false), cell(gain, true)];
+  return [(after ?? before)?.episodes, cell(before, false), cell(after, false), cell(gain, true)];
 }
 
-export function plotCell(measure: Measure, { before, after, origin, colour }: Row, scale: Interval): Content {
+export function plotCell(measure: Measure, { before, after, colour }: Row, scale: Interval): Content {
   const dot = (estimate: Estimate | undefined, shade: string) => (estimate ? [{ ...estimate, colour: shade }] : []);
-  const own = origin === undefined ? before : undefined;
-  return intervalPlot([...dot(measure.estimate(own), BEFORE_COLOUR), ...dot(measure.estimate(after), colour)], scale);
+  return intervalPlot([...dot(measure.estimate(before), BEFORE_COLOUR), ...dot(measure.estimate(after), colour)], scale);
 }

@@ -5,7 +5,7 @@ import { counted } from '../run/text.js';
 import { representatives, settingsOf } from './comparison.js';
 import { curvesSection, endingsSection } from './curves.js';
 import { viewerData, type PictureCache, type ViewerData } from './episodes.js';
-import { Html, html, section, type Content } from './html.js';
+import { folded, Html, html, section, type Content } from './html.js';
 import { OPENING } from './output.js';
 import type { RunView } from './read.js';
 import { resultSection } from './results.js';
@@ -21,6 +21,8 @@ const POLICY =
   "default-src 'none'; img-src data:; style-src 'unsafe-inline'; " +
   `script-src 'sha256-${createHash('sha256').update(SCRIPT).digest('base64')}'`;
 
+const OPEN_WARNINGS = 4;
+
 function caveat(runs: readonly RunView[]): Content {
   const counts = runs.map(({ summary }) => summary.paper_differences.length).filter((count) => count > 0);
   const subject = runs.length > 1 ? `the settings of ${counts.length} of these runs` : counted(counts[0] ?? 0, 'setting');
@@ -33,7 +35,8 @@ function warningsSection(runs: readonly RunView[]): Content {
   const warnings = Object.entries(raised).map(([text, by]) => {
     return html`<pre>${by.length < runs.length && `${by.map(({ label }) => label).join(', ')}: `}${text}</pre>`;
   });
-  return warnings.length > 0 && section('warnings', 'Warnings', warnings);
+  const list = runs.length > 1 ? folded(counted(warnings.length, 'warning'), warnings, warnings.length <= OPEN_WARNINGS) : warnings;
+  return warnings.length > 0 && section('warnings', 'Warnings', list);
 }
 
 function episodesSection(data: ViewerData): Content {
@@ -46,6 +49,11 @@ function episodesSection(data: ViewerData): Content {
 
 /** One page that needs nothing else. */
 export async function reportOf(runs: readonly RunView[], cache: PictureCache = new Map()): Promise<string> {
+  return pageOf(runs, await viewerData(runs, cache));
+}
+
+/** The same with episodes that were read earlier. It waits for nothing, so a process that is exiting can call it. */
+export function pageOf(runs: readonly RunView[], episodes: ViewerData): string {
   const title = uniq(runs.map(({ summary }) => summary.recipe)).join(', ');
   const papers = uniq(runs.flatMap(({ config }) => config.paper?.title ?? [])).join('; ');
   const settings = settingsOf(runs);
@@ -56,7 +64,7 @@ export async function reportOf(runs: readonly RunView[], cache: PictureCache = n
     resultSection(runs, settings),
     configsSection(representatives(settings)),
     warningsSection(runs),
-    episodesSection(await viewerData(runs, cache)),
+    episodesSection(episodes),
     curvesSection(runs, settings),
     endingsSection(runs),
     tasksSection(runs, settings),

@@ -5,13 +5,15 @@ import omit from 'lodash/omit.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
+import { evaluationName } from '../run/episodes.js';
 import { EPISODES, LOCK, SUMMARY, SWEEP } from '../run/folder.js';
 import { readRecord } from '../run/format.js';
 import { isHeld } from '../run/hold.js';
 import { readLockFile, type Lock } from '../run/lock.js';
 import { readLines, readMetrics, type MetricsLine } from '../run/metrics-file.js';
-import { readSummary, type Status, type Summary } from '../run/summary.js';
+import { readSummary, type StageSummary, type Status, type Summary } from '../run/summary.js';
 import type { PointRecord, SweepRecord } from '../run/sweep/record.js';
+import type { Moment } from '../train/loop.js';
 
 export type Config = Partial<RecipeConfig>;
 
@@ -74,9 +76,11 @@ export function readRuns(paths: readonly string[]): RunView[] {
   return found.map((each, index) => readRun(each, areDistinct ? names[index]! : relative('.', each.dir) || '.'));
 }
 
-/** The lines of `episodes/<name>.jsonl`. */
-export function episodeLines<T>({ dir }: RunView, name: string): T[] {
-  return readLines<T>(join(dir, EPISODES, `${encodeURIComponent(name)}.jsonl`));
+/** The lines of a stage's evaluation. A `before` that it took over has no files of its own, or only its outcomes. */
+export function evaluationLines<T>({ dir }: RunView, stage: StageSummary, moment: Moment, kind: '' | '.outcomes'): T[] {
+  const names = [stage.name, (moment === 'before' && stage.eval.before?.measured_in) || stage.name];
+  const [own, taken] = names.map((name) => join(dir, EPISODES, `${encodeURIComponent(evaluationName(name, moment))}${kind}.jsonl`));
+  return readLines<T>(existsSync(own!) ? own! : taken!);
 }
 
 /** The stage trained on demonstrations, which the first release recorded as episodes that all succeeded. */

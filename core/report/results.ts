@@ -26,8 +26,11 @@ function rowsOf(settings: readonly Setting[]): StageRow[] {
   return settings.flatMap(({ runs, colour }) =>
     runs.flatMap((run) =>
       run.summary.stages.flatMap(({ name, eval: { before, after, gain } }) => {
-        const latest = after ?? before;
-        return latest ? [{ run, stage: name, latest, before, after, gain, origin: before?.measured_in, colour }] : [];
+        const [latest, origin] = [after ?? before, before?.measured_in];
+        const first = run.summary.stages.find((stage) => stage.name === origin)?.eval.before;
+        // It stands in the row of the stage that measured it, unless that was on other tasks.
+        const isAbove = first && first.protocol === before?.protocol && first.episodes === before?.episodes;
+        return latest ? [{ run, stage: name, latest, before: isAbove ? null : before, after, gain, origin, colour }] : [];
       }),
     ),
   );

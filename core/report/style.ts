@@ -98,7 +98,7 @@ article { min-width: 0; padding: 12px; border: 1px solid var(--rule); border-rad
   .stacks tr { padding: 6px 0; border-bottom: 1px solid var(--rule); }
   .stacks td, .stacks th { padding: 1px 0; border: 0; }
   .stacks td:first-child { font-weight: 600; }
-  .stacks td + td { display: grid; grid-template-columns: 104px minmax(0, 1fr); gap: 8px; }
+  .stacks td + td { display: grid; grid-template-columns: 35% minmax(0, 1fr); gap: 8px; }
   .stacks td + td::before { content: attr(data-heading); color: var(--soft); font-size: 13px; }
   .figure { white-space: normal; }
   .intervals { max-width: 100%; }

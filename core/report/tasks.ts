@@ -3,14 +3,13 @@ import groupBy from 'lodash/groupBy.js';
 import meanBy from 'lodash/meanBy.js';
 import sortBy from 'lodash/sortBy.js';
 import uniq from 'lodash/uniq.js';
-import { evaluationName } from '../run/episodes.js';
 import type { StageSummary } from '../run/summary.js';
 import type { Breakdown, Gain, Outcome, Rate } from '../train/figures.js';
 import type { Setting } from './comparison.js';
 import { BEFORE_COLOUR, figureCells, figureHeadings, plotCell, plotHeading, plotScale, valuesIn } from './figure-table.js';
 import { folded, html, legend, section, tableOf, type Content } from './html.js';
 import { measuresOf, REWARD, type Measure } from './measures.js';
-import { episodeLines, type RunView } from './read.js';
+import { evaluationLines, type RunView } from './read.js';
 
 /** A table with more rows starts folded, or has no plots, which would make up most of the page. */
 const [OPEN_ROWS, PLOTTED_ROWS] = [40, 500];
@@ -45,12 +44,12 @@ function breakdownTable(tested: readonly Tested[], measure: Measure, title: stri
   return rows.length > 0 && folded(`By ${title}`, tableOf(headings, cells), rows.length <= OPEN_ROWS);
 }
 
-function taskTable({ run, stage: { name, eval: made }, label }: Tested, measure: Measure, isAlone: boolean): Content {
-  const byTask = (stage: string, moment: 'before' | 'after'): Map<string, Outcome[]> => {
-    const outcomes = made[moment] ? episodeLines<Outcome>(run, `${evaluationName(stage, moment)}.outcomes`) : [];
+function taskTable({ run, stage, label }: Tested, measure: Measure, isAlone: boolean): Content {
+  const byTask = (moment: 'before' | 'after'): Map<string, Outcome[]> => {
+    const outcomes = stage.eval[moment] ? evaluationLines<Outcome>(run, stage, moment, '.outcomes') : [];
     return new Map(Object.entries(groupBy(outcomes, 'task')));
   };
-  const [before, after] = [byTask(made.before?.measured_in ?? name, 'before'), byTask(name, 'after')];
+  const [before, after] = [byTask('before'), byTask('after')];
   const cell = (outcomes: readonly Outcome[] | undefined): string => {
     if (!outcomes) return '–';
     const scored = outcomes.filter(({ success }) => success !== null);
@@ -81,7 +80,7 @@ export function tasksSection(runs: readonly RunView[], settings: readonly Settin
   return section(
     'tasks',
     `${measure.title} by task${isAlone && run.stages.size > 1 ? `: stage ${stage.name}` : ''}`,
-    origins.length > 0 && html`<p class="note">"Before" was measured in stage ${origins.join(' or ')}.</p>`,
+    origins.length > 0 && html`<p class="note">"Before" is from the start of stage ${origins.join(' or ')}.</p>`,
     legend([['before', BEFORE_COLOUR], ...settings.map(({ label, colour }) => [isAlone ? 'after' : `after: ${label}`, colour] as const)]),
     breakdownTable(tested, measure, 'corruption', (figures) => figures.by_corruption),
     breakdownTable(tested, measure, 'template', (figures) => figures.by_template),

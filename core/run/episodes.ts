@@ -8,7 +8,6 @@ import type { Moment } from '../train/loop.js';
 import { isScored } from '../train/scoring.js';
 import type { Action, Episode, Observation, Score, Turn } from '../train/types.js';
 import { jsonLines, writeAtomically } from '../files.js';
-import { withoutPasswords } from '../passwords.js';
 import { chooseEpisodes, episodeKey } from './episode-choice.js';
 import { EpisodeLimit, SCREENSHOTS } from './episode-limit.js';
 import { EPISODES } from './folder.js';
@@ -80,7 +79,7 @@ export class EpisodeStore {
       verdict: episode.verdict,
       reward: isScored(episode) ? episode.score : null,
       advantage: advantages?.get(episode),
-      error: episode.error && withoutPasswords(episode.error),
+      error: episode.error,
       turns: episode.turns.map((turn, index) => this.turnRecord(turn, episode.turns[index - 1], chat)),
     }));
     this.writeLines(name, records, [...byPath.keys()]);

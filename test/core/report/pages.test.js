@@ -29,7 +29,7 @@ t.test('each stage shows only what was measured in it, under its name', async (t
     ['stage base', '4', '50.0%', '–', '–', ''],
     ['stage solver', '4', '–', '25.0%', '-25.0', ''],
   ]);
-  t.match(await texts('.card .note'), ['4 test episodes; measured in stage base', '4 test episodes']);
+  t.match(await texts('.card .note'), ['4 test episodes; from the start of stage base', '4 test episodes']);
   t.same(await texts('.stage h3'), ['Stage warm, on demonstrations', 'Stage solver']);
   t.same(await texts('.stage figcaption'), ['Loss', 'Success', 'Reward', 'Reward term: brevity', 'Loss']);
   t.same(await texts('[aria-label=Success] circle'), ['test tasks, step 4: 0.250']);
@@ -39,9 +39,14 @@ t.test('each stage shows only what was measured in it, under its name', async (t
     'solver: Training episodes',
     'solver: Test tasks, after',
   ]);
-  t.same(await texts('article h3'), ['✓ Before training, in stage base done, reward 1', '✗ After training done, reward 0']);
+  t.same(await texts('article h3'), ['✓ At the start of stage base done, reward 1', '✗ After training done, reward 0']);
   t.same(await texts('.reply'), ['done', 'done']);
   t.same(await texts('#collection option'), ['solver: test tasks', 'solver: validation tasks', 'base: test tasks, before training']);
+
+  const late = trained([1, 1], [0, 1], { setting: { measured_in: 'base' } });
+  await show(await write('late', { base: { before: episodesOf([1, 0, 0]), setting: { protocol: 'other' } }, ...late }));
+  t.match((await rows('#result'))[1][2], /^100.0% .* from the start of stage base$/, 'one that was measured again is in no other row');
+  t.same(await texts('.reply'), ['done', 'done']);
 });
 
 t.test('of 600 episodes, every template and corruption has some, failures come first, and the rest is counted', async (t) => {
@@ -152,6 +157,7 @@ t.test("runs that differ in one stage's setting have one difference, and each it
   ]);
   await show(plain, await write('other', trained([0, 0], [1, 1], { setting: { protocol: 'other' } })));
   t.match(await texts('#result .caveat'), [/^Not measured alike/]);
+  t.match(await texts('#curves .caveat'), [/^These evaluations on test tasks differ/]);
   t.match(await rows('#result'), [['plain, stage train / protocol 1'], ['other / protocol 2']]);
 });
 
