@@ -1,7 +1,9 @@
 // What stands side by side in a report: the settings, each with its runs and its colour, and the stages of different runs.
+import compact from 'lodash/compact.js';
 import groupBy from 'lodash/groupBy.js';
 import uniq from 'lodash/uniq.js';
 import { groupsOf, type PointRecord } from '../run/sweep/record.js';
+import type { Evaluation } from '../train/figures.js';
 import type { RunView } from './read.js';
 
 /** One run, or the points of a sweep that differ only in their seed and were measured alike. */
@@ -27,8 +29,9 @@ function settingsOfSweep(runs: readonly RunView[], prefix: string): Omit<Setting
   const bySetting = groupBy(runs[0]!.sweep!.points, (point) => prefix + (groupsOf([point])[0]!.overrides.join(' ') || 'all seeds'));
   return Object.entries(bySetting).flatMap(([label, all]) => {
     const protocolOf = (point: PointRecord): string | undefined => {
-      const after = runOf(point)?.summary.eval.after;
-      return after ? `protocol ${after.protocol}` : undefined;
+      const { before, after } = runOf(point)?.summary.eval ?? {};
+      const latest = after ?? before;
+      return latest ? `protocol ${latest.protocol}` : undefined;
     };
     const [first] = all.flatMap((point) => protocolOf(point) ?? []);
     const parts = Object.values(groupBy(all, (point) => protocolOf(point) ?? first));
@@ -45,6 +48,19 @@ export function settingsOf(runs: readonly RunView[]): Setting[] {
     return sweep ? settingsOfSweep(source, sources.length > 1 ? `sweep ${index + 1}: ` : '') : [{ label, runs: source, points: [] }];
   });
   return settings.map((setting, index) => ({ ...setting, colour: colourOf(index) }));
+}
+
+type Measured = Pick<Evaluation, 'protocol'>;
+export type ProtocolNames = (measured: Measured) => string | undefined;
+
+/** Gives each of these evaluations' protocols a name, if there are several. */
+export function protocolNames(evaluations: readonly Measured[]): ProtocolNames {
+  const protocols = uniq(evaluations.map(({ protocol }) => protocol));
+  const known = compact(protocols);
+  return ({ protocol }) => {
+    if (protocols.length < 2) return undefined;
+    return protocol === undefined ? 'protocol not recorded' : `protocol ${known.indexOf(protocol) + 1}`;
+  };
 }
 
 /** Stages of several runs that are compared. */

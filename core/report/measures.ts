@@ -1,7 +1,7 @@
 // The two figures that a result can be given in, success and mean reward, and how each is written.
 import type { StageEvaluations } from '../run/summary.js';
 import type { Evaluation, Gain, Rate } from '../train/figures.js';
-import { scaleOf, type Interval } from '../train/intervals.js';
+import type { Interval } from '../train/intervals.js';
 import type { RunView } from './read.js';
 
 export interface Estimate {
@@ -18,8 +18,6 @@ export interface Measure {
   readonly gainTitle: string;
   estimate(figure: Rate | Gain | null | undefined): Estimate | undefined;
   digits(value: number): string;
-  /** The least and the most that it can be. An end may be infinite. */
-  range(evaluations: readonly Evaluation[]): Interval;
 }
 
 export const SUCCESS: Measure = {
@@ -32,7 +30,6 @@ export const SUCCESS: Measure = {
       ? undefined
       : { value: figure.success_rate, interval: figure.interval, templateInterval: figure.template_interval },
   digits: (share) => (100 * share).toFixed(1),
-  range: () => [0, 1],
 };
 
 export const REWARD: Measure = {
@@ -43,10 +40,6 @@ export const REWARD: Measure = {
   estimate: (figure) =>
     figure?.mean_reward == null ? undefined : { value: figure.mean_reward, interval: figure.reward_interval, templateInterval: null },
   digits: (reward) => reward.toFixed(3),
-  range(evaluations) {
-    const seen = evaluations.flatMap(({ reward_range: range }) => range ?? []);
-    return seen.length > 0 ? scaleOf([Math.min(...seen), Math.max(...seen)]) : [-Infinity, Infinity];
-  },
 };
 
 export function evaluationsIn({ before, after, periodic }: StageEvaluations): Evaluation[] {

@@ -6,7 +6,7 @@ import { counted } from '../run/text.js';
 import type { Evaluation } from '../train/figures.js';
 import { cards, latestEvaluated, published } from './cards.js';
 import { intervalPlot } from './charts.js';
-import type { Setting } from './comparison.js';
+import { protocolNames, type Setting } from './comparison.js';
 import { BEFORE_COLOUR, figureCells, figureHeadings, plotCell, plotHeading, plotScale, smallPrint, valuesIn } from './figure-table.js';
 import type { Row } from './figure-table.js';
 import { folded, html, section, tableOf, type Content, type Html } from './html.js';
@@ -36,16 +36,6 @@ function rowsOf(settings: readonly Setting[]): StageRow[] {
   );
 }
 
-/** Names each protocol, if there are several. */
-function protocolNames(rows: readonly StageRow[]): (evaluation: Evaluation | null | undefined) => string | undefined {
-  const protocols = uniq(rows.map(({ latest }) => latest.protocol));
-  const known = protocols.filter((protocol) => protocol !== undefined);
-  return (evaluation) => {
-    if (!evaluation || protocols.length < 2) return undefined;
-    return evaluation.protocol === undefined ? 'protocol not recorded' : `protocol ${known.indexOf(evaluation.protocol) + 1}`;
-  };
-}
-
 /** One run of each paper that reports anything of its own. */
 function papersOf(runs: readonly RunView[]): RunView[] {
   return uniqBy(runs, ({ config }) => JSON.stringify([config.paper?.title, config.paper?.reports]));
@@ -62,7 +52,7 @@ function stageTable(runs: readonly RunView[], rows: readonly StageRow[], measure
     return figures ? [{ name: paperName(run, papers), ...figures }] : [];
   });
   const scale = plotScale(measure, [...valuesIn(measure, rows), ...theirs.flatMap(({ before, after }) => [before, after])]);
-  const protocolOf = protocolNames(rows);
+  const protocolOf = protocolNames(rows.map(({ latest }) => latest));
   const own = rows.map((row) => {
     const name = [runs.length > 1 && row.run.label, row.run.stages.size > 1 && `stage ${row.stage}`].filter(Boolean).join(', ');
     return [[name, smallPrint(protocolOf(row.latest))], ...figureCells(measure, row), plotCell(measure, row, scale)];
@@ -119,7 +109,7 @@ export function resultSection(runs: readonly RunView[], settings: readonly Setti
   const templates = rows.some(({ latest }) => latest.template_interval) && 'For a claim about new templates, take the one over templates.';
   const note = html`<p class="note">Brackets are 95% intervals over tasks, which hold for other tasks of these templates. ${templates}
     A gain compares each task with itself, and its intervals hold however masked episodes would have gone.</p>`;
-  const protocolOf = protocolNames(rows);
+  const protocolOf = protocolNames(rows.map(({ latest }) => latest));
   return section(
     'result',
     `${isAlone && first.status !== 'completed' ? 'Figures so far' : 'Result'}${stage ? `: stage ${stage}` : ''}`,

@@ -71,7 +71,7 @@ function rewardReasons({ reward, advantage }: EpisodeRecord, config: Config | un
   const { value, terms = {}, formula } = reward;
   const { plugin, ...options } = config?.reward ?? {};
   const maker = [plugin, ...Object.entries(options).map(([name, option]) => `${name} ${factText(option)}`)].filter(Boolean).join(', ');
-  const filled = formula?.replace(/[\p{L}_][\p{L}\d_]*/gu, (name) => (Object.hasOwn(terms, name) ? figure(terms[name]!) : name));
+  const filled = String(formula).replace(/[\p{L}_][\p{L}\d_]*/gu, (name) => (Object.hasOwn(terms, name) ? figure(terms[name]!) : name));
   const listed = Object.entries(terms).map(([name, term]) => `${name} ${figure(term)}`);
   const reasons: (Reason | false)[] = [
     listed.length > 0 && ['terms', listed.join(', ')],

@@ -99,7 +99,7 @@ t.test('the headline gives both intervals, the masked episodes, and the test tas
   const after = all((index) => (index === 1 ? null : 1 - (index % 2)));
   await show(await write('headline', { train: { before: all(() => 0), after, setting: { trained_on: 3, left_out: 2 } } }));
   const [, second, gain] = await texts('.card');
-  t.match(second, /^Success after50.0% \[39.3, 60.7\] over tasks\[9.5, 90.5\] over templates80 test episodes; 1 masked, counted as failed$/);
+  t.equal(second, 'Success after50.0% [39.3, 60.7] over tasks[9.5, 90.5] over templates80 test episodes; 1 masked, counted as failed');
   t.match(gain, /\+50.0 .*40 gained, 0 lost; 1 pair with a masked episode; within noise for new templates$/);
   t.match(await texts('#result .caveat'), [/^Not held out: .* 3 test tasks/, /^Left out: 2 test tasks/]);
   await page.select('#filter', 'masked');
@@ -196,7 +196,8 @@ t.test('a sweep gives each setting a colour, a mean and a spread, and lists the 
     ['lr=4 (2) / protocol 2', '1 of 1', '100.0%'],
   ]);
   const states = await rows('#points');
-  t.same([states.length, states.filter(([, status]) => status === 'not started').map(([point]) => point)], [14, ['lr=2 seed=2', 'lr=3 seed=1']]);
+  const waiting = states.filter(([, status]) => status === 'not started').map(([point]) => point);
+  t.same([states.length, waiting], [14, ['lr=2 seed=2', 'lr=3 seed=1']]);
   const colours = await page.$$eval('.means .swatch', (found) => found.map(({ style }) => style.backgroundColor));
   t.same([colours.length, new Set(colours).size], [11, 11]);
   const heights = (selector) => page.$eval(`[aria-label=Success] g ${selector}`, (path) => path.getAttribute('d').match(/(?<= )[\d.]+/g));
