@@ -79,7 +79,7 @@ function traceOf(run: RunView, name: string | undefined): Trace[] {
 }
 
 function termCurve(name: string): Curve {
-  const evaluated = ({ terms }: Evaluation) => (Object.hasOwn(terms, name) ? { value: terms[name]!, interval: null } : undefined);
+  const evaluated: Curve['evaluated'] = ({ terms }) => (Object.hasOwn(terms, name) ? { value: terms[name]!, interval: null } : undefined);
   return { title: `Reward term: ${name}`, path: ['reward_terms', name], isPlayed: true, evaluated };
 }
 

@@ -1,9 +1,10 @@
 // The columns that every table of evaluations has: episodes, before, after, gain, and a plot of the intervals.
+import compact from 'lodash/compact.js';
 import type { Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
 import { intervalPlot } from './charts.js';
 import { html, type Content } from './html.js';
-import { directionOf, SUCCESS, writer, type Estimate, type Measure } from './measures.js';
+import { directionOf, SUCCESS, writer, type Measure } from './measures.js';
 
 export const BEFORE_COLOUR = '#98a1ab';
 
@@ -58,6 +59,6 @@ export function figureCells(measure: Measure, { before, after, gain, origin }: R
 }
 
 export function plotCell(measure: Measure, { before, after, colour }: Row, scale: Interval): Content {
-  const dot = (estimate: Estimate | undefined, shade: string) => (estimate ? [{ ...estimate, colour: shade }] : []);
-  return intervalPlot([...dot(measure.estimate(before), BEFORE_COLOUR), ...dot(measure.estimate(after), colour)], scale);
+  const [first, second] = [measure.estimate(before), measure.estimate(after)];
+  return intervalPlot(compact([first && { ...first, colour: BEFORE_COLOUR }, second && { ...second, colour }]), scale);
 }
