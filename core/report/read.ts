@@ -1,10 +1,12 @@
 // Reads run folders and sweeps, as far as a report needs them. No plugin is loaded, so any run opens anywhere.
 import { existsSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
+import cloneDeepWith from 'lodash/cloneDeepWith.js';
 import omit from 'lodash/omit.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
+import { withoutPasswords } from '../passwords.js';
 import { evaluationName } from '../run/episodes.js';
 import { EPISODES, LOCK, SUMMARY, SWEEP } from '../run/folder.js';
 import { readRecord } from '../run/format.js';
@@ -35,11 +37,17 @@ export interface RunView {
 
 type Found = Pick<RunView, 'dir' | 'sweep'>;
 
+/** The first release hid fewer secrets in what it wrote, and a report is made to be passed on. */
+function hidden<T>(record: T): T {
+  return cloneDeepWith(record, (value) => (typeof value === 'string' ? withoutPasswords(value) : undefined));
+}
+
 function readRun({ dir, sweep }: Found, label: string): RunView {
-  const { lock = {}, stages: own = {}, ...config } = readLockFile(join(dir, LOCK)) as { lock?: Lock; stages?: Record<string, Config> };
+  const locked: { lock?: Lock; stages?: Record<string, Config> } = hidden(readLockFile(join(dir, LOCK)));
+  const { lock = {}, stages: own = {}, ...config } = locked;
   // Asked first, since a run writes how it ended before it lets go.
   const held = isHeld(dir);
-  const summary = readSummary(dir);
+  const summary = hidden(readSummary(dir));
   if (!summary) throw new InputError(`${join(dir, SUMMARY)} is missing or damaged`);
   // In a lock file, a stage's sections replace the recipe's whole.
   const names = Object.keys(own).length > 0 ? Object.keys(own) : [summary.stages[0]?.name ?? 'train'];
@@ -50,7 +58,7 @@ function readRun({ dir, sweep }: Found, label: string): RunView {
 
 /** Only the points that `sweep.json` names: the folder's other runs are of earlier commands, or were given up. */
 function pointsIn(dir: string): Found[] {
-  const points = readRecord<SweepRecord>(join(dir, SWEEP))?.points;
+  const points = hidden(readRecord<SweepRecord>(join(dir, SWEEP)))?.points;
   if (!Array.isArray(points)) throw new InputError(`${join(dir, SWEEP)} is damaged\n  name the run folders in ${dir} instead`);
   const begun = (points as PointRecord[]).flatMap((point) => {
     const folder = point.dir && join(dir, basename(point.dir));

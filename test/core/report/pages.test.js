@@ -150,10 +150,11 @@ t.test("runs that differ in one stage's setting have one difference, and each it
   ]);
   t.same(await texts('#result .caveat'), []);
 
-  await show(plain, await runOf('foggy', {}, { seed: 2, corruption: { fog: {} } }));
+  await show(plain, await runOf('foggy', {}, { seed: 2, env: { url: 'https://example.org?token=hunter2' }, corruption: { fog: {} } }));
   t.same(await rows('#configs'), [
     ['seed', '1', '2'],
     ['corruption', '[]', '["fog"]'],
+    ['env.url', '–', 'https://example.org?token=***'],
   ]);
   await show(plain, await write('other', trained([0, 0], [1, 1], { setting: { protocol: 'other' } })));
   t.match(await texts('#result .caveat'), [/^Not measured alike/]);
