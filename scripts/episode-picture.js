@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import escape from 'lodash/escape.js';
 import maxBy from 'lodash/maxBy.js';
 import sharp from 'sharp';
+import { episodeKey } from '#core/run/episode-choice.js';
 
 const [WIDTH, LINE, GAP] = [240, 32, 12];
 /** Of the font, in pixels. */
@@ -17,10 +18,12 @@ function read(file) {
 }
 
 function choosePair(dir, id) {
-  const stage = encodeURIComponent(JSON.parse(read(join(dir, 'summary.json'))).stages.at(-1).name);
-  const episodes = (when) => read(join(dir, 'episodes', `eval-${stage}-${when}.jsonl`)).trim().split('\n').map((line) => JSON.parse(line));
-  const earlier = new Map(episodes('before').map((episode) => [episode.task.id, episode]));
-  const pairs = episodes('after').map((after) => ({ before: earlier.get(after.task.id), after }));
+  const { name, eval: made } = JSON.parse(read(join(dir, 'summary.json'))).stages.at(-1);
+  const fileOf = (stage, when) => join(dir, 'episodes', `eval-${encodeURIComponent(stage)}-${when}.jsonl`);
+  const episodes = (stage, when) => read(fileOf(stage, when)).trim().split('\n').map((line) => JSON.parse(line));
+  const origin = existsSync(fileOf(name, 'before')) ? name : (made.before?.measured_in ?? name);
+  const earlier = new Map(episodes(origin, 'before').map((episode) => [episodeKey(episode.task.id, episode), episode]));
+  const pairs = episodes(name, 'after').map((after) => ({ before: earlier.get(episodeKey(after.task.id, after)), after }));
   const shown = pairs.filter((pair) => Object.values(pair).every((episode) => episode?.turns[0]?.screenshot));
   const isWanted = ({ before, after }) => (id ? after.task.id === id : after.reward?.success && before.reward?.success === false);
   const pair = maxBy(shown.filter(isWanted), ({ after }) => after.turns.length);

@@ -6,7 +6,7 @@ import omit from 'lodash/omit.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../errors.js';
-import { withoutPasswords } from '../passwords.js';
+import { passwordHider } from '../passwords.js';
 import { evaluationName } from '../run/episodes.js';
 import { EPISODES, LOCK, SUMMARY, SWEEP } from '../run/folder.js';
 import { readRecord } from '../run/format.js';
@@ -38,8 +38,9 @@ export interface RunView {
 type Found = Pick<RunView, 'dir' | 'sweep'>;
 
 /** The first release hid fewer secrets in what it wrote, and a report is made to be passed on. */
-function hidden<T>(record: T): T {
-  return cloneDeepWith(record, (value) => (typeof value === 'string' ? withoutPasswords(value) : undefined));
+export function hidden<T>(record: T): T {
+  const hide = passwordHider();
+  return cloneDeepWith(record, (value) => (typeof value === 'string' ? hide(value) : undefined));
 }
 
 function readRun({ dir, sweep }: Found, label: string): RunView {

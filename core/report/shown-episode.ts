@@ -1,7 +1,6 @@
 // One episode as the viewer gets it: its turns, shortened, and why it scored what it did.
 import compact from 'lodash/compact.js';
 import get from 'lodash/get.js';
-import { withoutPasswords } from '../passwords.js';
 import type { EpisodeRecord } from '../run/episodes.js';
 import type { Ending, Json } from '../train/types.js';
 import type { Config } from './read.js';
@@ -40,7 +39,7 @@ export function figure(value: number): string {
 
 function factText(value: unknown): string {
   const text = typeof value === 'number' ? figure(value) : typeof value === 'string' && value ? value : JSON.stringify(value ?? null);
-  return abridged(withoutPasswords(text), FACT_CHARACTERS);
+  return abridged(text, FACT_CHARACTERS);
 }
 
 /** An env's `checks` are listed one by one, those that failed first. */
