@@ -15,6 +15,10 @@ import { STYLE } from './style.js';
 import { tasksSection } from './tasks.js';
 import { viewer } from './viewer.js';
 
+export { viewerData };
+export { writeReport } from './output.js';
+export { readRuns } from './read.js';
+
 const SCRIPT = [watchAge, viewer].map((part) => `(${part.toString().replaceAll('\r', '')})();`).join('\n');
 /** The page can load nothing, and run no script but its own. */
 const POLICY =

@@ -28,7 +28,7 @@ interface TurnRecord {
 
 /** A line of a file of episodes. */
 export interface EpisodeRecord extends Omit<Episode, 'turns'> {
-  readonly reward: (Score & { readonly formula?: string }) | null;
+  readonly reward: Score | null;
   readonly advantage?: number;
   readonly turns: readonly TurnRecord[];
 }

@@ -209,6 +209,7 @@ export class RunRecord {
     const exiting = (code: number): void => {
       if (!this.hasEnded)
         this.writeEnding(this.signal.aborted ? this.signal.reason : `the process exited with code ${code} during the run`);
+      this.reporter.writeAtExit();
     };
     process.on('exit', exiting);
     // A step may take hours, and a report that is old says that its run has died.

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import clamp from 'lodash/clamp.js';
 import { messageOf } from '../errors.js';
-import { writeAtomically } from '../files.js';
 import type { PictureCache } from '../report/episodes.js';
 import { inTurn } from '../turns.js';
 import { REPORT } from './folder.js';
@@ -15,12 +14,22 @@ const SHARE = 0.02;
 export class Reporter {
   private readonly pictures: PictureCache = new Map();
   private due = 0;
+  private rewrite = (): void => {};
   private readonly turn = inTurn();
 
   constructor(private readonly warn: (message: string) => void) {}
 
   isDue(): boolean {
     return performance.now() >= this.due;
+  }
+
+  /** For a process that is exiting and can wait for nothing: the page says how the run ended, with the episodes that it had. */
+  writeAtExit(): void {
+    try {
+      this.rewrite();
+    } catch {
+      // The page that stays will call itself stale.
+    }
   }
 
   /** `prepare` brings the folder up to date first. */
@@ -30,8 +39,12 @@ export class Reporter {
       const start = performance.now();
       try {
         prepare?.();
-        const [{ reportOf }, { readRuns }] = await Promise.all([import('../report/index.js'), import('../report/read.js')]);
-        writeAtomically(join(dir, REPORT), await reportOf(readRuns([dir]), this.pictures));
+        const { readRuns, pageOf, viewerData, writeReport } = await import('../report/index.js');
+        const runs = readRuns([dir]);
+        const episodes = await viewerData(runs, this.pictures);
+        const write = (read: typeof runs): void => writeReport(join(dir, REPORT), pageOf(read, episodes), [dir]);
+        this.rewrite = () => write(readRuns([dir]));
+        write(runs);
       } catch (error) {
         this.warn(`${REPORT} could not be written: ${messageOf(error)}`);
       }

@@ -10,7 +10,8 @@ export function isScored(episode: Episode): episode is ScoredEpisode {
 /** The episode with a new reward. The change is recorded as the term `name`. */
 export function adjusted(episode: ScoredEpisode, name: string, value: number): ScoredEpisode {
   const { score } = episode;
-  return { ...episode, score: { ...score, value, terms: { ...score.terms, [name]: value - score.value } } };
+  const formula = score.formula && { formula: `(${score.formula}) + ${name}` };
+  return { ...episode, score: { ...score, value, terms: { ...score.terms, [name]: value - score.value }, ...formula } };
 }
 
 async function score(reward: Reward, episode: Episode): Promise<Episode | ScoredEpisode> {

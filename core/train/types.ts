@@ -117,6 +117,8 @@ export interface Score {
   readonly success: boolean;
   /** What the value was made from, for people to read. */
   readonly terms: Readonly<Record<string, number>>;
+  /** How the terms make the value, such as `score + 0.5 × format`. The report fills in their values. */
+  readonly formula?: string;
 }
 
 /** An episode that counts. One without a verdict or a finite reward is masked and never gets here. */

@@ -38,7 +38,8 @@ export default definePlugin({
         if (lost) throw new Error(`stage ${name} could not attempt the task: ${lost.error}`);
         const solved = episodes.filter((episode) => isScored(episode) && episode.score.success).length;
         const terms = { ...numericFacts(verdict), format: verdict.score ?? 0, solved, difficulty: difficulty(solved, attempts) };
-        return { value: format_weight * terms.format + terms.difficulty, success: terms.difficulty > 0, terms };
+        const formula = `${format_weight} × format + difficulty`;
+        return { value: format_weight * terms.format + terms.difficulty, success: terms.difficulty > 0, terms, formula };
       },
 
       dispose: () => solver.close(),

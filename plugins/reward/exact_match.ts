@@ -12,7 +12,7 @@ export default definePlugin({
       const [reply, answers] = [finalReply(episode), answersOf(verdict)];
       if (answers.length === 0) throw new Error(`env ${config.env.plugin} gives no answer to compare with; choose reward=success`);
       const success = reply !== undefined && matchesAny(reply, answers, compare);
-      return { value: Number(success), success, terms: { correct: Number(success) } };
+      return { value: Number(success), success, terms: { correct: Number(success) }, formula: 'correct' };
     },
   }),
 });

@@ -9,7 +9,7 @@ export default definePlugin({
   create: ({ mark }: PassMarkOptions) => ({
     score(_episode, verdict) {
       const score = verdict.score ?? Number(verdict.goal && verdict.sideEffects.length === 0);
-      return { value: Number(score >= mark), success: score >= 1, terms: { score } };
+      return { value: Number(score >= mark), success: score >= 1, terms: { score }, formula: `score ≥ ${mark}` };
     },
   }),
 });

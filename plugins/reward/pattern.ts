@@ -15,7 +15,9 @@ export default definePlugin({
       const found = reply === undefined ? undefined : extract(reply, patternOf(pattern));
       const matched = found !== undefined;
       const success = matched && (answers.length === 0 || matchesAny(found, answers, compare));
-      return { value: success ? 1 : matched ? format_reward : 0, success, terms: { matched: Number(matched), correct: Number(success) } };
+      const terms = { matched: Number(matched), correct: Number(success) };
+      const formula = format_reward === 0 ? 'correct' : `correct + ${format_reward} × (matched − correct)`;
+      return { value: success ? 1 : matched ? format_reward : 0, success, terms, formula };
     },
   }),
 });

@@ -8,7 +8,7 @@ export default definePlugin({
   create: (_, { config }) => ({
     score(_episode, { score, goal }) {
       if (score === undefined) throw new Error(`env ${config.env.plugin} gives no grade of its own; choose reward=success`);
-      return { value: score, success: goal, terms: { score } };
+      return { value: score, success: goal, terms: { score }, formula: 'score' };
     },
   }),
 });

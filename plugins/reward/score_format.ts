@@ -11,7 +11,7 @@ export default definePlugin({
       // As in OSWorld, the last state is judged whether or not the agent said that it was done, and giving up scores 0.
       const score = verdict.score ?? Number(verdict.goal && verdict.sideEffects.length === 0 && ending !== 'abort');
       const format = ending === 'unparseable' || ending === 'truncated' ? -1 : 0;
-      return { value: score + weight * format, success: score >= 1, terms: { score, format } };
+      return { value: score + weight * format, success: score >= 1, terms: { score, format }, formula: `score + ${weight} × format` };
     },
   }),
 });

@@ -32,7 +32,7 @@ export default definePlugin({
       // MobileGym reads a reply without an action, a cut one included, as giving up.
       if (goal && !ranOut && ending !== 'done') terms.abort = factors.abort;
       const value = Object.values(terms).reduce((product, term) => product * term);
-      return { value, success: goal && clean && ending === 'done', terms };
+      return { value, success: goal && clean && ending === 'done', terms, formula: Object.keys(terms).join(' × ') };
     },
   }),
 });

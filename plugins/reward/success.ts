@@ -9,7 +9,7 @@ export default definePlugin({
     score({ ending }, { goal, sideEffects }) {
       const success = ending === 'done' && goal && sideEffects.length === 0;
       const terms = { done: Number(ending === 'done'), goal: Number(goal), side_effects: sideEffects.length };
-      return { value: Number(success), success, terms };
+      return { value: Number(success), success, terms, formula: 'done and goal and not side_effects' };
     },
   }),
 });

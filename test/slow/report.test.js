@@ -1,9 +1,12 @@
 // The reports of the shipped recipes, and of a run that is stopped from outside.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { run } from 'recipe-rl';
 import t from 'tap';
+import { packageRoot } from '#core/package.js';
 import { readJson } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
 import { reportPage } from '../support/report-page.js';
@@ -31,7 +34,8 @@ t.test("dr-zero: a solver stands beside the base, and one stage's override is on
   t.same(await texts('.stage h3'), ['Stage proposer_1', 'Stage solver_1']);
   t.match((await texts('[aria-label=Success] circle')).join(), /^test tasks, step 4: [\d.]+$/);
   t.match(await texts('article h3'), [/At the start of stage base/, /✗ After training/]);
-  t.match((await reasons()).join('\n'), /goal: not reached.*\nexpected answer: \w+\n[^]*reward: .*0/);
+  const why = /goal: not reached.*\nexpected answer: \w+\n[^]*reward: done and goal and not side_effects = \d and 0/;
+  t.match((await reasons()).join('\n'), why);
   await show(plain.dir, dir);
   t.same((await rows('#configs')).map(([key]) => key), ['stages.solver_1.optimizer.lr']);
 });
@@ -73,4 +77,19 @@ t.test('a run has a page in its first evaluation, which goes stale once the run 
   t.match(await startRecipe(['report', dir]).ended, { code: 0, stderr: /has died/ });
   t.match(readFileSync(file, 'utf8'), 'This run has died');
   t.same(trouble, []);
+});
+
+t.test('a process that exits at once, as at a second Ctrl-C, leaves a page that says how the run ended', async (t) => {
+  const dir = join(root, 'exited');
+  const script = `
+    import { existsSync } from 'node:fs';
+    import { run } from 'recipe-rl';
+    const [dir, ...overrides] = process.argv.slice(1);
+    const controller = new AbortController();
+    setInterval(() => existsSync(dir + '/report.html') && (controller.abort(new Error('interrupted by SIGINT')), process.exit(130)), 20);
+    await run('mobilegym-sim2real', [...overrides, "run.dir='" + dir + "'"], { signal: controller.signal });`;
+  const child = spawn(process.execPath, ['--input-type=module', '-e', script, dir, ...SMOKE, 'env.test_size=2000'], { cwd: packageRoot });
+  t.same(await once(child, 'exit'), [130, null]);
+  await open(join(dir, 'report.html'));
+  t.same(await texts('.status, .run pre'), ['interrupted', 'interrupted by SIGINT']);
 });
