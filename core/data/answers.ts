@@ -14,9 +14,19 @@ export function normalizeAnswer(text: string): string {
   return wordsOf(text.toLowerCase().replace(ASCII_PUNCTUATION, '').replace(ARTICLE, ' ')).join(' ');
 }
 
+/** From the most lenient. An answer such as "A" or "+" has an empty normal form, which would equal that of every other such text. */
+const FORMS: readonly ((text: string) => string)[] = [
+  normalizeAnswer,
+  (text) => wordsOf(text.toLowerCase().replace(ASCII_PUNCTUATION, '')).join(' '),
+  (text) => wordsOf(text.toLowerCase()).join(' '),
+];
+
+/** SQuAD's exact match, in the first form that leaves something of the answer. A blank answer matches nothing. */
 export function exactMatch(prediction: string, answers: readonly string[]): boolean {
-  const normal = normalizeAnswer(prediction);
-  return answers.some((answer) => normalizeAnswer(answer) === normal);
+  return answers.some((answer) => {
+    const form = FORMS.find((each) => each(answer) !== '');
+    return form !== undefined && form(prediction) === form(answer);
+  });
 }
 
 /** What the last `<tag>…</tag>` of a text holds, trimmed. */

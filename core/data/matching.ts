@@ -1,5 +1,5 @@
 import type { Episode, Verdict } from '../train/types.js';
-import { normalizeAnswer } from './answers.js';
+import { exactMatch } from './answers.js';
 
 /** An answer that its file gives as a fraction stays a number, since its spelling is lost. */
 export type Answer = string | number;
@@ -19,21 +19,22 @@ export function canonicalNumber(answer: Answer): string | undefined {
 function equals(given: string, answer: Answer, comparison: Comparison): boolean {
   const number = typeof answer === 'number' || comparison === 'number' ? canonicalNumber(answer) : undefined;
   if (number !== undefined) return canonicalNumber(given) === number;
-  // An answer such as "A" or "+" has no words, and would equal every other that has none.
-  const words = comparison === 'words' ? normalizeAnswer(String(answer)) : '';
-  if (words !== '') return normalizeAnswer(given) === words;
-  const fold = (text: string): string => (comparison === 'words' ? text.toLowerCase() : text).trim().normalize().replace(/\r\n?/g, '\n');
-  return fold(given) === fold(String(answer));
+  if (comparison === 'words') return exactMatch(given, [String(answer)]);
+  const fold = (text: string): string => text.trim().normalize().replace(/\r\n?/g, '\n');
+  return fold(given) !== '' && fold(given) === fold(String(answer));
 }
 
 export function matchesAny(given: string, answers: readonly Answer[], comparison: Comparison): boolean {
   return answers.some((answer) => equals(given, answer, comparison));
 }
 
-/** What the first group of the last match holds, or the whole match if no group took part. */
+/** What the first group of the last match holds, or the whole match if no group took part. A blank group is no match. */
 export function extract(text: string, pattern: RegExp): string | undefined {
-  const match = [...text.matchAll(pattern)].at(-1);
-  return match && (match.slice(1).find((group) => group !== undefined) ?? match[0]).trim();
+  const matches = [...text.matchAll(pattern)];
+  // A pattern such as (\d*) also matches the nothing at the end of every text.
+  const match = matches.findLast(([whole]) => whole !== '') ?? matches[0];
+  const group = match?.slice(1).find((each) => each !== undefined);
+  return group === undefined ? match?.[0].trim() : group.trim() || undefined;
 }
 
 /** `.` also matches a line break. */

@@ -31,6 +31,11 @@ function opensWithThought(reply: string): boolean {
   return reply.trimStart().startsWith('<think>') && reply.includes('</think>');
 }
 
+/** A dash or an article alone would be found in almost any passage. */
+function hasWords(text: string | undefined): text is string {
+  return /[\p{L}\p{N}]/u.test(normalizeAnswer(text ?? ''));
+}
+
 function brevity(answer: string): number {
   const words = wordsOf(answer).length;
   return words <= 5 ? 1 : words <= 10 ? 0.5 : 0;
@@ -39,7 +44,7 @@ function brevity(answer: string): number {
 /** Dr. Zero's format score. Undefined, and so worth 0, without a question and an answer, or when the question holds its answer. */
 export function judgeProposal(transcript: Transcript, { hops, ...passage }: Commission): Proposal | undefined {
   const [question, answer] = [lastTagged(transcript, 'question'), lastTagged(transcript, 'answer')];
-  if (!question || !answer) return undefined;
+  if (!hasWords(question) || !hasWords(answer)) return undefined;
   const normal = normalizeAnswer(answer);
   if (normalizeAnswer(question).includes(normal)) return undefined;
 

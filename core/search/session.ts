@@ -21,7 +21,7 @@ function instructionOf({ data }: Task, prompts: Prompts): string {
 function solverVerdict(transcript: Transcript, { answers }: Question): Verdict {
   const answer = lastTagged(transcript, 'answer');
   const goal = answer !== undefined && exactMatch(answer, answers);
-  return { goal, progress: Number(goal), sideEffects: [], facts: { answer: answer ?? null, searches: transcript.searches } };
+  return { goal, progress: Number(goal), sideEffects: [], facts: { answer: answer ?? null, answers, searches: transcript.searches } };
 }
 
 /** The score is the format's, the goal is a grounded answer, and `facts.task` is the question as a solver's task. */

@@ -12,7 +12,7 @@ export default definePlugin({
   create: ({ pattern, compare, format_reward }: PatternOptions) => ({
     score(episode, verdict) {
       const [reply, answers] = [finalReply(episode), answersOf(verdict)];
-      const found = reply === undefined ? undefined : extract(reply, patternOf(pattern));
+      const found = reply?.trim() ? extract(reply, patternOf(pattern)) : undefined;
       const matched = found !== undefined;
       const success = matched && (answers.length === 0 || matchesAny(found, answers, compare));
       const terms = { matched: Number(matched), correct: Number(success) };

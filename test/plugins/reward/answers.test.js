@@ -1,13 +1,12 @@
-import { join } from 'node:path';
 import t from 'tap';
+import { judgeProposal } from '#core/search/proposal.js';
+import { SearchSession } from '#core/search/session.js';
 import exactMatch from '#plugins/reward/exact_match.js';
-import userFunction from '#plugins/reward/function.js';
 import pattern from '#plugins/reward/pattern.js';
 import { optionsOf } from '../../support/plugin-options.js';
 
 async function score(plugin, options, text, answers, ending = 'done') {
   const reward = plugin.create(optionsOf(plugin, options), { config: { env: { plugin: 'own' } } });
-  await reward.start?.();
   return reward.score({ ending, task: { data: { level: 3 } }, turns: [{ reply: { text } }] }, { facts: { answers } });
 }
 
@@ -50,25 +49,43 @@ t.test('pattern', async (t) => {
   for (const [reply, answers, expected] of cases) t.hasStrict(await score(pattern, options, reply, answers), expected, reply);
 });
 
-t.test('function', async (t) => {
-  const dir = t.testdir({
-    'reward.mjs': `export const length = async ({ reply, answers, row }) => reply.length / answers.length / row.level;
-      export const yes = () => true;
-      export const whole = () => ({ value: 0.2, success: true, terms: { style: 1 } });
-      export const labels = () => ({ value: 1, terms: { kind: 'good' } });
-      export const forgets = () => {};
-      export const hangs = () => new Promise(() => {});`,
-    'broken.mjs': 'export default (',
-  });
-  const by = (name, more) => score(userFunction, { file: join(dir, 'reward.mjs'), name, ...more }, 'abc', ['a', 'b']);
-  t.hasStrict(await by('length'), { value: 0.5, success: false });
-  t.hasStrict(await by('length', { success_from: 0.5 }), { success: true });
-  t.hasStrict(await by('yes'), { value: 1, success: true });
-  t.strictSame(await by('whole'), { value: 0.2, success: true, terms: { style: 1 } });
-  await t.rejects(by('forgets'), /returned undefined/);
-  await t.rejects(by('labels'), /terms must be/);
-  await t.rejects(by('hangs', { timeout: 0.01 }), /reward.mjs/);
-  await t.rejects(by('default'), /no function named default\n {2}set reward.name to one of: forgets/);
-  await t.rejects(by('yes', { file: join(dir, 'broken.mjs') }), /broken.mjs cannot be loaded/);
-  await t.rejects(by('yes', { file: join(dir, 'gone.mjs') }), /reward.file names .*gone.mjs, which does not exist/);
+t.test('an empty answer earns nothing from a pattern', async (t) => {
+  for (const [source, reply, answers, value] of [
+    ['<a>(.*?)</a>', '<a> </a>', [], 0],
+    ['<a>(.*?)</a>', '<a></a>', ['2'], 0],
+    ['.*', '', [], 0],
+    ['(\\d*)', 'none', [], 0],
+    ['(\\d*)', 'it is 42.', ['42'], 1],
+    ['^(?=.*yes)', 'well, yes', [], 1],
+  ]) {
+    t.equal((await score(pattern, { pattern: source, format_reward: 0.1 }, reply, answers)).value, value, `${source} on ${reply}`);
+  }
+});
+
+t.test('an answer without words equals no other', async (t) => {
+  for (const [given, answer, expected] of [
+    ['', 'A', false],
+    ['the', 'A', false],
+    ['...', 'A', false],
+    ['a.', 'A', true],
+    ['the', 'The The', false],
+    ['the the', 'The The', true],
+    ['?', '!!!', false],
+    ['!!!', '!!!', true],
+    ['', ' ', false],
+  ]) {
+    const session = new SearchSession({ maxSteps: 5, data: { question: '?', answers: [answer] } }, undefined, { solver: '' });
+    const { goal } = await session.verdict({ ending: 'done', last: { type: 'done', text: `<answer>${given}</answer>` } });
+    const { success } = await score(exactMatch, { compare: 'words' }, given, [answer]);
+    t.same([goal, success], [expected, expected], `${given} for ${answer}`);
+  }
+  for (const compare of ['exact', 'number']) t.equal((await score(exactMatch, { compare }, '', [''])).value, 0, compare);
+
+  const passage = { title: 'Perm', text: 'A city — the largest.', hops: 1 };
+  const grounded = (question, answer) =>
+    judgeProposal({ replies: [`<question>${question}</question><answer>${answer}</answer>`], searches: 0, found: [] }, passage)?.grounded;
+  t.strictSame(
+    [grounded('Where?', 'Perm'), grounded('Where?', '—'), grounded('Where?', 'the'), grounded('?', 'Perm')],
+    [true, undefined, undefined, undefined],
+  );
 });
