@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Headers } from 'undici';
+import { Deadlines } from './browser/deadline.js';
 import { InputError, RecipeError } from './errors.js';
 import { LONGEST_TIMER, networkReason, proxyFetch, UnreachableError } from './hub/fetch.js';
 
@@ -7,7 +8,7 @@ export interface ServiceSettings {
   /** The config key that holds `url`, such as `sampler.url`. Errors name it. */
   readonly key: string;
   readonly url: string;
-  /** Seconds for one attempt, up to the last byte of its reply. */
+  /** Seconds for one attempt, up to the last byte of its reply. They start anew when another request succeeds. */
   readonly timeout: number;
   /** How often a request is tried when no reply comes, or one that says to try later. Default: 1. */
   readonly attempts?: number;
@@ -54,6 +55,7 @@ export class Service {
   private readonly authorization: string | undefined;
   private readonly secrets: readonly string[];
   private readonly open = new Set<AbortController>();
+  private readonly deadlines = new Deadlines();
   private isClosed = false;
 
   constructor(private readonly settings: ServiceSettings) {
@@ -120,15 +122,15 @@ export class Service {
     const options = { method, headers, body: JSON.stringify(json), follow: 'none', direct: LOOPBACK.test(url.hostname) } as const;
 
     const { response, bytes } = await this.untilClosed(async (controller) => {
-      const timer = setTimeout(() => controller.abort(new Error(`no answer in ${timeout} s`)), Math.min(timeout * 1000, LONGEST_TIMER));
+      const cancel = this.deadlines.start(timeout * 1000, () => controller.abort(new Error(`no answer in ${timeout} s`)));
       try {
-        const response = await proxyFetch(url.href, { ...options, timeout: timeout * 1000, signal: controller.signal });
+        const response = await proxyFetch(url.href, { ...options, timeout: LONGEST_TIMER, signal: controller.signal });
         return { response, bytes: Buffer.from(await response.arrayBuffer()) };
       } catch (error) {
         const reason = error instanceof UnreachableError ? error.reason : networkReason(error);
         throw new ServiceError(`${what} failed: ${this.scrubbed(reason)}\n  check that the server is running at that address`);
       } finally {
-        clearTimeout(timer);
+        cancel();
       }
     });
 
@@ -138,6 +140,7 @@ export class Service {
       throw new ServiceError(`${what} ${finding}\n  ${shown}`, response.status, body);
     };
     if (!response.ok) fail(`was answered with status ${response.status}`);
+    this.deadlines.answered();
     return {
       headers: response.headers,
       bytes,

@@ -2,6 +2,7 @@ import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Deadlines } from '../browser/deadline.js';
 import { InputError, messageOf, RecipeError } from '../errors.js';
 import { packageRoot } from '../package.js';
 import { choosePython } from './interpreter.js';
@@ -62,6 +63,7 @@ export class PythonProcess {
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly pending = new Map<number, Pending>();
   private readonly exited: Promise<void>;
+  private readonly deadlines = new Deadlines();
   private nextId = 1;
   private greeted = false;
   private tail = '';
@@ -98,18 +100,18 @@ export class PythonProcess {
     return this.failure === undefined;
   }
 
-  /** A call that outlasts `seconds` ends the process, since its state is then unknown. */
+  /** A call that outlasts `seconds`, counted from the last answer to any call, ends the process, since its state is then unknown. */
   async call<T>(method: string, params: object, seconds: number, callbacks: Callbacks = {}): Promise<T> {
     if (this.failure) throw this.failure;
     const id = this.nextId++;
-    const timer = setTimeout(() => void this.giveUp(id, method, seconds), seconds * 1000);
+    const cancel = this.deadlines.start(seconds * 1000, () => void this.giveUp(id, method, seconds));
     try {
       return await new Promise<T>((resolve, reject) => {
         this.pending.set(id, { method, callbacks, resolve, reject });
         this.send({ id, method, params });
       });
     } finally {
-      clearTimeout(timer);
+      cancel();
       this.pending.delete(id);
     }
   }
@@ -143,6 +145,7 @@ export class PythonProcess {
     if (!this.greeted && message?.recipe_bridge !== undefined) return this.greet(message.recipe_bridge);
     if (!this.greeted || !message) return this.keep(line && `${line}\n`);
     if (message.method !== undefined) return void this.answer(message, message.method);
+    this.deadlines.answered();
     const pending = this.pending.get(message.id);
     if (!message.error) return pending?.resolve(message.result);
     const { message: text, traceback, input } = message.error;
