@@ -7,7 +7,7 @@ import { RecipeError } from '../errors.js';
 import { BoundedCache } from './bounded-cache.js';
 import { decodeFile, decodeFileSync, undecodable } from './image-file.js';
 import type { Pixels } from './resize.js';
-import type { Image } from './types.js';
+import type { GivenImage, Image } from './types.js';
 
 export const FILE_FORMATS = ['png', 'jpeg', 'webp'] as const;
 
@@ -33,6 +33,8 @@ const DECODED_BYTES = 2 ** 27;
 
 /** Not a property, so that a plugin's `{ ...image, rgb, hash }` does not carry the old picture's file. */
 const contents = new WeakMap<object, Contents>();
+/** The images whose hash was computed by this file. */
+const hashed = new WeakSet<object>();
 /** However large a picture is, it is not decoded anew for each read of `rgb`. */
 const recent = new BoundedCache<Uint8Array>(DECODED_BYTES, (_, rgb) => Math.min(rgb.length, DECODED_BYTES / 2));
 const fresh: { readonly held: WeakRef<Contents>; readonly length: number }[] = [];
@@ -57,6 +59,7 @@ function expand({ format, bytes }: Compressed, length: number): Uint8Array {
 
 function withContents(image: Omit<Image, 'rgb'>, held: Contents): Image {
   contents.set(image, held);
+  hashed.add(image);
   const get = (): Uint8Array => held.rgb ?? recent.get(image.hash, () => expand(held.compressed!, image.width * image.height * 3));
   return Object.defineProperty(image as Image, 'rgb', { enumerable: true, get });
 }
@@ -75,7 +78,11 @@ export function imageFromRgb(width: number, height: number, rgb: Uint8Array): Im
     throw new RecipeError(`A ${width} × ${height} RGB image has ${width * height * 3} bytes, not ${rgb.length}.`);
   }
   const hash = hashOf(`${width}x${height}`, rgb);
-  if (rgb.length < LARGE_BYTES) return { width, height, rgb, hash };
+  if (rgb.length < LARGE_BYTES) {
+    const image = { width, height, rgb, hash };
+    hashed.add(image);
+    return image;
+  }
   const held = { rgb };
   fresh.push({ held: new WeakRef(held), length: rgb.length });
   for (freshBytes += rgb.length; freshBytes > FRESH_BYTES; ) {
@@ -105,6 +112,23 @@ export async function checkedImage(bytes: Uint8Array): Promise<Image> {
   const image = await decodeImage(bytes);
   await decoded(image);
   return image;
+}
+
+/** False for what a plugin has put together itself, whatever `hash` it has. */
+export function isHashed(image: unknown): image is Image {
+  return hashed.has(image as object);
+}
+
+/** Whether the pixels of a small drawn image were written to after it was hashed. Others would be too slow to check. */
+export function wasOverwritten(image: Image): boolean {
+  return !contents.has(image) && image.hash !== hashOf(`${image.width}x${image.height}`, image.rgb);
+}
+
+/** A plugin's picture, with a hash of what it shows now. Its bytes are copied before this returns, so the plugin may reuse them. */
+export async function ownImage(given: GivenImage): Promise<Image> {
+  if (isHashed(given)) return given;
+  if (given instanceof Uint8Array) return checkedImage(new Uint8Array(given));
+  return imageFromRgb(given.width, given.height, new Uint8Array(given.rgb));
 }
 
 /** The image with its pixels at hand, for as long as the result is kept. Unlike a first read of `rgb`, it does not block. */

@@ -9,11 +9,16 @@ export interface Image {
   readonly hash: string;
 }
 
-export type MessagePart = { readonly type: 'text'; readonly text: string } | { readonly type: 'image'; readonly image: Image };
+/** A picture as a plugin gives it: the bytes of a PNG, JPEG or WebP file, or pixels. A `hash` is ignored. */
+export type GivenImage = Uint8Array | (Omit<Image, 'hash'> & { readonly hash?: string });
 
-export interface Message {
+export type MessagePart<Picture = Image> =
+  | { readonly type: 'text'; readonly text: string }
+  | { readonly type: 'image'; readonly image: Picture };
+
+export interface Message<Picture = Image> {
   readonly role: 'system' | 'user' | 'assistant' | 'tool';
-  readonly content: string | readonly MessagePart[];
+  readonly content: string | readonly MessagePart<Picture>[];
   /** For a reply of the policy: the ids it sampled. They enter the prompt as they are, in place of `content`. */
   readonly tokens?: readonly number[];
 }

@@ -1,5 +1,5 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { Image, Message } from '../chat/types.js';
+import type { GivenImage, Image, Message } from '../chat/types.js';
 import type { Backend } from '../backend/types.js';
 import type { Adapter } from '../lora/types.js';
 import type { Architecture } from '../model/types.js';
@@ -24,14 +24,14 @@ export type Disturbance =
   | { readonly type: 'wallpaper'; readonly image: Image };
 
 /** One episode's hold on an env. Whatever it throws is an `env_error`, but an `InputError` or a `CheckError` ends the run. */
-export interface EnvSession {
-  readonly first: Observation;
+export interface EnvSession<Picture = Image> {
+  readonly first: Observation<Picture>;
   /** `over`: the env itself has ended the episode. */
-  step(action: Action): Promise<{ readonly observation: Observation; readonly over: boolean }>;
+  step(action: Action): Promise<{ readonly observation: Observation<Picture>; readonly over: boolean }>;
   /** `last` is the action of the last turn, if it parsed, and `reply` its text in any case. */
   verdict(end: { readonly ending: Ending; readonly last?: Action; readonly reply?: string }): Promise<Verdict>;
   /** Takes those in the env's `disturbances`, and gives what is seen afterwards. Whatever it chooses, it draws from `random`. */
-  disturb?(disturbance: Disturbance, random: Random): Promise<Observation>;
+  disturb?(disturbance: Disturbance, random: Random): Promise<Observation<Picture>>;
   /** A correct next action, or the very reply to teach, for demonstrations. */
   expert?(): Promise<Action | string>;
   close?(): Promise<void>;
@@ -51,7 +51,7 @@ export interface Env {
   tasks(): Promise<TaskSplits>;
   /** What makes a task the same problem under another id or in another env, such as its question. The fullest comes first. */
   aliases?(task: Task): readonly string[] | Promise<readonly string[]>;
-  reset(task: Task): Promise<EnvSession>;
+  reset(task: Task): Promise<EnvSession<GivenImage>>;
 }
 
 export interface Tasks {
@@ -63,7 +63,7 @@ export interface Corruption {
   readonly observes: readonly Modality[];
   /** What the env must be able to do to its machine. */
   readonly disturbances?: readonly Disturbance['type'][];
-  wrap(session: EnvSession, random: Random): Promise<EnvSession>;
+  wrap(session: EnvSession, random: Random): Promise<EnvSession<GivenImage>>;
 }
 
 export interface Agent {
@@ -72,17 +72,26 @@ export interface Agent {
   readonly actions: readonly Action['type'][];
   /** The most screenshots in one prompt, for the memory plan. Default: as many as fit. */
   readonly maxScreenshots?: number;
-  messages(observation: Observation, history: readonly Turn[]): Message[];
+  messages(observation: Observation, history: readonly Turn[]): Message<GivenImage>[];
   /** Undefined when the reply does not parse. */
   parse(reply: string, observation: Observation): Action | undefined;
   /** The reply that parses to this action, for demonstrations. */
   format(action: Action, observation: Observation): string;
 }
 
+export interface ScoreContext {
+  /** Goes to the terminal and the summary, once a stage for each topic. */
+  warn(topic: string, message: string): void;
+}
+
 export interface Reward {
+  /** The most calls of `score` under way at once. Default: the plugin's option `concurrency` if it has one, else 32. */
+  readonly concurrency?: number;
+  /** When no call of `score` has ended for this many seconds, the episodes that are left are masked. Default: `grpo.env_timeout`. */
+  readonly timeLimit?: number;
   /** Called first, with all that are about to be scored, for work that is best done on them together. What it throws ends the run. */
   prepare?(episodes: readonly Episode[]): Promise<void>;
-  score(episode: Episode, verdict: Verdict): Score | Promise<Score>;
+  score(episode: Episode, verdict: Verdict, context?: ScoreContext): Score | Promise<Score>;
 }
 
 export interface BatchContext {

@@ -1,9 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { withDeadline } from '../browser/deadline.js';
+import { Deadlines } from '../browser/deadline.js';
 import type { Prompt } from '../chat/types.js';
 import { CheckError, InputError, messageOf } from '../errors.js';
-import { LONGEST_TIMER } from '../hub/fetch.js';
-import type { EnvSession } from '../plugin/slots.js';
+import { actionFault, checkedSession, missingField, parsedAction } from '../plugin/returned.js';
+import type { Env, EnvSession } from '../plugin/slots.js';
 import type { Completion } from '../policy/types.js';
 import { Random } from '../random.js';
 import { untilAborted } from '../run/abort.js';
@@ -22,6 +23,9 @@ export interface Assignment {
   readonly key: readonly (string | number)[];
 }
 
+/** An env may serve its open sessions in turn. */
+const deadlines = new WeakMap<Env, Deadlines>();
+
 /** An episode in play: its env session, its turns so far, and the rules that end it. */
 export class LiveEpisode {
   readonly turns: Turn[] = [];
@@ -30,7 +34,7 @@ export class LiveEpisode {
   ending: Ending | undefined;
   private session: EnvSession | undefined;
   /** The env's own session, under any corruptions. */
-  private held: EnvSession | undefined;
+  private held: Pick<EnvSession, 'close'> | undefined;
   private verdict: Verdict | undefined;
   private error: string | undefined;
 
@@ -52,6 +56,7 @@ export class LiveEpisode {
   }
 
   async reset(): Promise<void> {
+    await this.ownTick();
     await this.inEnv(() => this.inTime('reset', this.open()));
   }
 
@@ -71,8 +76,9 @@ export class LiveEpisode {
   /** Records the turn and carries out its action. If that ends the episode, its last state is judged. */
   async advance(prompt: Prompt, reply: Completion): Promise<void> {
     const { observation } = this;
-    const action = reply.finish === 'length' ? undefined : this.trainer.slots.agent.parse(reply.text, observation);
+    const action = reply.finish === 'length' ? undefined : this.parse(reply.text);
     this.turns.push({ observation, prompt, reply, action });
+    await this.ownTick();
     await this.inEnv(async () => {
       if (action) this.ending = await this.perform(action);
       else this.ending = reply.finish === 'length' ? 'truncated' : 'unparseable';
@@ -107,24 +113,50 @@ export class LiveEpisode {
   private async open(): Promise<void> {
     const { env, corruption } = this.trainer.slots;
     const names = Object.keys(this.trainer.config.corruption);
-    let session = (this.session = this.held = await env.reset(this.assignment.task));
+    const { task } = this.assignment;
+    const given = (this.held = await env.reset(task));
     if (this.ending) return this.close();
-    if (this.screens) session = await this.screens.wrap(session, this.assignment.task.id);
+    const origin = { task: task.place ?? task.id, plugin: `env ${this.trainer.config.env.plugin}` };
+    let session = await checkedSession(given, origin);
+    if (this.screens) session = await this.screens.wrap(session, task.id);
     if (this.ending) return;
     this.session = session;
     for (const [index, layer] of corruption.entries()) {
       if (this.assignment.corruptions?.includes(names[index]!) === false) continue;
-      session = await layer.wrap(session, new Random(...this.assignment.key, 'corruption', names[index]!));
+      const wrapped = await layer.wrap(session, new Random(...this.assignment.key, 'corruption', names[index]!));
+      session = await checkedSession(wrapped, { ...origin, plugin: `corruption ${names[index]}`, isLayer: true });
       if (this.ending) return;
       this.session = session;
     }
     this.observation = session.first;
   }
 
+  /** What one session returns is then copied before the next is called, which may draw into the same buffer. */
+  private async ownTick(): Promise<void> {
+    await setImmediate();
+    this.trainer.signal.throwIfAborted();
+  }
+
+  /** An action is made from the model's words, so one with a wrong field is a reply that did not parse. */
+  private parse(reply: string): Action | undefined {
+    const { slots, config } = this.trainer;
+    const plugin = `agent ${config.agent.plugin}`;
+    const action = parsedAction(slots.agent.parse(reply, this.observation), { plugin });
+    const fault = action && actionFault(action, slots.agent.actions);
+    if (!fault) return action;
+    const remedy = 'such a reply counts as unparseable; return undefined for it, or mend the action';
+    this.trainer.warn('action', `${plugin}: in what parse() returned for ${JSON.stringify(reply.slice(0, 200))}, ${fault}\n  ${remedy}`);
+    return undefined;
+  }
+
   private async perform(action: Action): Promise<Ending | undefined> {
     if (action.type === 'done' || action.type === 'abort') return action.type;
     if (this.isLooping(action)) return 'loop';
-    const { observation, over } = await this.inTime('step', this.session!.step(action));
+    const { observation, over } = await this.inTime('step', this.session!.step(action)).catch((error: unknown) => {
+      const field = error instanceof TypeError && missingField(action);
+      if (!field) throw error;
+      throw new Error(`${error.message}; the ${action.type} action of agent ${this.trainer.config.agent.plugin} has no ${field}`);
+    });
     this.observation = observation;
     if (over) return 'done';
     if (this.isStuck()) return 'loop';
@@ -148,7 +180,8 @@ export class LiveEpisode {
     const seconds = slots.env.timeLimits?.[call === 'reset' ? 'reset' : 'step'] ?? config.grpo.env_timeout;
     // Or the timer of a call that hangs would keep the process alive after its run was stopped.
     const untilStopped = untilAborted(signal, () => work);
-    return withDeadline(untilStopped, Math.min(seconds * 1000, LONGEST_TIMER), `the ${call} of env ${config.env.plugin}`);
+    if (!deadlines.has(slots.env)) deadlines.set(slots.env, new Deadlines());
+    return deadlines.get(slots.env)!.within(untilStopped, seconds * 1000, `the ${call} of env ${config.env.plugin}`);
   }
 
   private async inEnv<T>(work: () => Promise<T>): Promise<T | undefined> {

@@ -36,14 +36,15 @@ export interface PageElement {
   readonly value?: string;
 }
 
-export interface Observation {
+/** A plugin may give an `Observation<GivenImage>`. What it is given always holds an `Image`. */
+export interface Observation<Picture = Image> {
   /** What the agent is asked to do. */
   readonly instruction: string;
   readonly text?: string;
   readonly elements?: readonly PageElement[];
-  readonly screenshot?: Image;
+  readonly screenshot?: Picture;
   /** A chat that the env opens with, for an agent that writes no prompt of its own. */
-  readonly messages?: readonly Message[];
+  readonly messages?: readonly Message<Picture>[];
   /** What a `tools` action may call. */
   readonly tools?: readonly Tool[];
   /** What the last action's calls gave, in their order. */

@@ -38,8 +38,8 @@ t.test('every ending has its name, and the state it leaves is judged', async (t)
 });
 
 t.test('an episode is stuck when the same screenshot follows stuck_limit actions in a row', async (t) => {
-  const endOf = async (hashes, limit) => {
-    const observe = () => ({ instruction: 'a', text: '', screenshot: { hash: hashes.shift() } });
+  const endOf = async (screens, limit) => {
+    const observe = () => ({ instruction: 'a', text: '', screenshot: { width: 1, height: 1, rgb: Buffer.alloc(3, screens.shift()) } });
     const verdict = async () => ({ goal: false, progress: 0, sideEffects: [] });
     const reset = async () => ({ first: observe(), step: async () => ({ observation: observe(), over: false }), verdict });
     const parts = { env: { ...counterEnv(), reset }, policy: fakePolicy({ say: () => 'tap' }) };

@@ -1,0 +1,171 @@
+// Checks what a plugin returns before anything is made of it. What passes is copied, since a plugin may go on to change its own
+// objects and buffers, and each picture gets a hash that was computed here: prompts and encoded images are shared by that hash.
+import pickBy from 'lodash/pickBy.js';
+import { isHashed, ownImage, wasOverwritten } from '../chat/image.js';
+import type { GivenImage, Image, Message, MessagePart } from '../chat/types.js';
+import { InputError, messageOf, RecipeError } from '../errors.js';
+import type { Action, Observation, Score, TaskSplits, Verdict } from '../train/types.js';
+import { ACTION_FIELDS, shapeFault, SHAPES, shown } from './shapes.js';
+import type { EnvSession } from './slots.js';
+
+export interface Origin {
+  /** Such as `env pocket`. */
+  readonly plugin: string;
+  readonly task?: string;
+  /** It is handed pictures, and may hand them on. */
+  readonly isLayer?: boolean;
+}
+
+interface Call extends Origin {
+  readonly method: string;
+}
+
+const OBSERVATION_FIELDS = ['instruction', 'text', 'elements', 'screenshot', 'messages', 'tools', 'results'];
+const VERDICT_FIELDS = ['goal', 'progress', 'sideEffects', 'score', 'facts'];
+
+function finding({ plugin, method, task }: Call, fault: string): string {
+  return `${plugin}: in what ${method}() returned${task === undefined ? '' : ` for task ${task}`}, ${fault}`;
+}
+
+function refuse(call: Call, fault: string, remedy = 'docs/plugins.md says what a plugin returns'): never {
+  throw new InputError(`${finding(call, fault)}\n  ${remedy}`);
+}
+
+function check(call: Call, shape: object, value: unknown, root?: string): void {
+  const fault = shapeFault(shape, value, root);
+  if (fault) refuse(call, fault);
+}
+
+/** Its own fields and the `known` ones, which a class may give by getters. Null counts as absent. */
+function fieldsOf<T>(value: T, known: readonly string[]): T {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  const entries = [...Object.keys(value), ...known].map((name) => [name, value[name as keyof T]] as const);
+  return Object.fromEntries(entries.filter(([, field]) => field != null)) as T;
+}
+
+async function checkedPicture(given: GivenImage, call: Call, path: string): Promise<Image> {
+  if (isHashed(given)) {
+    if (!call.isLayer || !wasOverwritten(given)) return given;
+    refuse(call, `${path} has been drawn on in place, and others share it`, 'draw on a copy: { width, height, rgb: rgb.slice() }');
+  }
+  if (!(given instanceof Uint8Array)) {
+    const rgb: unknown = given?.rgb;
+    if (!(rgb instanceof Uint8Array || rgb instanceof Uint8ClampedArray)) {
+      refuse(call, `${path} is ${shown(given)}`, 'give the bytes of a PNG or JPEG file, or { width, height, rgb }, each in a Uint8Array');
+    }
+    check(call, SHAPES.pixels, given, path);
+    const length = given.width * given.height * 3;
+    if (rgb.length !== length) {
+      refuse(call, `${path}.rgb has ${rgb.length} bytes, but ${given.width} × ${given.height} pixels have ${length}`, 'give no alpha');
+    }
+  }
+  // Not an `InputError`: a capture that was cut short may be whole at the next attempt.
+  return ownImage(given).catch((error: unknown) => {
+    throw new RecipeError(finding(call, `${path} is no PNG, JPEG or WebP file: ${messageOf(error)}`));
+  });
+}
+
+function withOwnPictures(messages: readonly Message<GivenImage>[], call: Call, path: string): Promise<Message[]> {
+  const own = async (part: MessagePart<GivenImage>, place: string): Promise<MessagePart> =>
+    part.type === 'text' ? { ...part } : { ...part, image: await checkedPicture(part.image, call, `${place}.image`) };
+  return Promise.all(
+    messages.map(async ({ content, ...rest }, index) => {
+      if (typeof content === 'string') return { ...rest, content };
+      return { ...rest, content: await Promise.all(content.map((part, at) => own(part, `${path}[${index}].content[${at}]`))) };
+    }),
+  );
+}
+
+async function checkedObservation(given: Observation<GivenImage>, call: Call, path: string): Promise<Observation> {
+  const fields = fieldsOf(given, OBSERVATION_FIELDS);
+  check(call, SHAPES.observation, fields, path);
+  const { screenshot, messages, elements, tools, results, ...rest } = fields;
+  const copy = {
+    ...rest,
+    ...(elements && { elements: elements.map((element) => ({ ...element })) }),
+    ...(tools && { tools: [...tools] }),
+    ...(results && { results: [...results] }),
+  };
+  const [picture, chat] = await Promise.all([
+    screenshot === undefined ? undefined : checkedPicture(screenshot, call, `${path}.screenshot`),
+    messages && withOwnPictures(messages, call, `${path}.messages`),
+  ]);
+  return { ...copy, ...(picture && { screenshot: picture }), ...(chat && { messages: chat }) };
+}
+
+function checkedVerdict(given: Verdict, call: Call): Verdict {
+  const fields = fieldsOf(given, VERDICT_FIELDS);
+  check(call, SHAPES.verdict, fields);
+  const { goal, progress = Number(goal), sideEffects = [], facts } = fields;
+  if (!(progress >= 0 && progress <= 1)) refuse(call, `progress is ${progress}, but must be from 0 to 1`);
+  return { ...fields, goal: Boolean(goal), progress, sideEffects: [...sideEffects], ...(facts && { facts: { ...facts } }) };
+}
+
+/** The session of an env or a corruption, with all that it gives checked. A wrong shape is a slip in the plugin, so it ends the run. */
+export async function checkedSession(session: EnvSession<GivenImage>, origin: Origin): Promise<EnvSession> {
+  const callOf = (method: string): Call => ({ ...origin, method });
+  const opening = callOf(origin.isLayer ? 'wrap' : 'reset');
+  if (typeof session !== 'object' || session === null) refuse(opening, `the value is ${shown(session)}, but must be a session`);
+  // Only when it is needed: an episode that one reply ends takes no step.
+  const having = (name: 'step' | 'verdict'): typeof session =>
+    typeof session[name] === 'function' ? session : refuse(opening, `${name} is ${shown(session[name])}, but must be a function`);
+  const { disturb, expert, close } = session;
+  return {
+    ...session,
+    first: await checkedObservation(session.first, opening, 'first'),
+    async step(action) {
+      const result = fieldsOf(await having('step').step(action), ['observation', 'over']);
+      check(callOf('step'), SHAPES.step, result);
+      const observation = await checkedObservation(result.observation, callOf('step'), 'observation');
+      return { ...result, observation, over: Boolean(result.over) };
+    },
+    verdict: async (end) => checkedVerdict(await having('verdict').verdict(end), callOf('verdict')),
+    disturb: disturb && (async (...args) => checkedObservation(await disturb.apply(session, args), callOf('disturb'), 'observation')),
+    expert: expert && (async () => checkedDemonstration(await expert.call(session), callOf('expert'))),
+    close: close?.bind(session),
+  };
+}
+
+function checkedDemonstration(given: Action | string, call: Call): Action | string {
+  if (typeof given === 'string') return given;
+  const fault = typeof given?.type === 'string' ? actionFault(given, [given.type]) : `the value is ${shown(given)}, but must be an action`;
+  return fault ? refuse(call, fault) : given;
+}
+
+/** What an agent's `parse` gave, if that is an object. Its fields are for `actionFault`. */
+export function parsedAction(given: Action | undefined, origin: Origin): Action | undefined {
+  if (!given) return undefined;
+  if (typeof given === 'object' && !(given instanceof Promise)) return given;
+  return refuse({ ...origin, method: 'parse' }, `the value is ${shown(given)}, but must be an action or undefined`);
+}
+
+/** An agent and an env may agree on types of their own, which are among the `declared`. */
+export function actionFault(action: Action, declared: readonly string[]): string | undefined {
+  if (Object.hasOwn(ACTION_FIELDS, action.type)) return shapeFault(SHAPES.action, fieldsOf(action, []));
+  return declared.includes(action.type) ? undefined : `type is ${shown(action.type)}, which is not among its actions`;
+}
+
+/** An env that is written for its agent may do without the field, so this only explains a step that has failed. */
+export function missingField(action: Action): string | undefined {
+  return Object.hasOwn(ACTION_FIELDS, action.type) ? ACTION_FIELDS[action.type].find((field) => !(field in action)) : undefined;
+}
+
+/** What an agent's `messages` gave. */
+export function checkedMessages(given: readonly Message<GivenImage>[], origin: Origin): Promise<Message[]> {
+  const call = { ...origin, method: 'messages' };
+  check(call, SHAPES.messages, given);
+  return withOwnPictures(given, call, '');
+}
+
+/** A term that is not finite is left out, since terms are averaged. */
+export function checkedScore(given: unknown, origin: Origin): Score {
+  const score = fieldsOf(given as Score, ['value', 'success', 'terms']);
+  check({ ...origin, method: 'score' }, SHAPES.score, score);
+  return { ...score, success: Boolean(score.success), terms: pickBy(score.terms, Number.isFinite) };
+}
+
+/** What an env's `tasks` or a tasks plugin's `splits` gave. `plugin` is such as `env pocket`. */
+export function checkedSplits(given: TaskSplits, plugin: string): TaskSplits {
+  check({ plugin, method: plugin.startsWith('env ') ? 'tasks' : 'splits' }, SHAPES.splits, given);
+  return given;
+}
