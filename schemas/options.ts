@@ -1891,7 +1891,7 @@ export interface ExactMatchOptions {
 }
 
 /**
- * Your own JavaScript function, called for each episode. Running the recipe runs its file.
+ * Your own JavaScript function, called for each episode in a process of its own. Running the recipe runs its file.
  */
 export interface FunctionOptions {
   /**
@@ -1907,9 +1907,13 @@ export interface FunctionOptions {
    */
   success_from: number;
   /**
-   * Seconds to wait for its promise, after which the episode is masked.
+   * Seconds that one call may take, after which its episode is masked. Waiting for a turn does not count.
    */
   timeout: number;
+  /**
+   * The most calls under way at once. Lower it for a judge that limits its requests.
+   */
+  concurrency: number;
 }
 
 /**

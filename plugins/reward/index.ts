@@ -1,6 +1,6 @@
 import difficulty from './difficulty.js';
 import exactMatch from './exact_match.js';
-import userFunction from './function.js';
+import userFunction from './function/index.js';
 import passMark from './pass_mark.js';
 import pattern from './pattern.js';
 import score from './score.js';

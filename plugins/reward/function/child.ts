@@ -1,0 +1,102 @@
+// The process in which a reward function runs. It times its own calls; the run kills it when it stops answering.
+import { resolve } from 'node:path';
+import { performance } from 'node:perf_hooks';
+import { pathToFileURL } from 'node:url';
+import { inspect } from 'node:util';
+import { Worker } from 'node:worker_threads';
+import { answersOf, type Answer } from '../../../core/data/matching.js';
+import { messageOf } from '../../../core/errors.js';
+import type { Episode, Json, Score, Verdict } from '../../../core/train/types.js';
+import type { FunctionOptions } from '../../../schemas/options.js';
+import { BEAT_MS, unpacked, type Report, type Request } from './messages.js';
+
+type RewardFunction = (given: { reply: string; answers: readonly Answer[]; row: Json; episode: Episode; verdict: Verdict }) => unknown;
+
+const { file, name, success_from, timeout, parent } = JSON.parse(process.argv[2]!) as FunctionOptions & { readonly parent: number };
+// A module that tells whether it is the main script by its arguments must not find these.
+process.argv.length = 2;
+const send = process.send!.bind(process);
+delete process.send;
+
+/** Sending fails only when the run is gone. */
+const report = (message: Report): void => void send(message, () => undefined);
+
+async function load(): Promise<RewardFunction> {
+  const exported = (await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
+    throw new Error(`reward.file ${file} cannot be loaded: ${messageOf(error)}\n  it must be a JavaScript module, such as reward.mjs`);
+  })) as Record<string, unknown>;
+  if (typeof exported[name] === 'function') return exported[name] as RewardFunction;
+  const others = Object.keys(exported).filter((each) => typeof exported[each] === 'function');
+  const remedy = others.length > 0 ? `set reward.name to one of: ${others.join(', ')}` : 'write export default ({ reply, answers }) => …';
+  throw new Error(`${file} exports no function named ${name}\n  ${remedy}`);
+}
+
+function scoreOf(result: unknown): Score {
+  const refuse = (rule: string): Error => new Error(`${file} returned ${inspect(result, { breakLength: Infinity })}, but ${rule}`);
+  const fields = (typeof result === 'object' && result !== null ? result : { value: result }) as Record<string, unknown>;
+  const { value, success, terms = {} } = fields;
+  if (typeof value !== 'number' && typeof value !== 'boolean') throw refuse('must return a number, a boolean or {value}');
+  if (success != null && ![true, false, 1, 0].includes(success as boolean)) throw refuse('its success must be true or false');
+  if (typeof terms !== 'object' || terms === null || !Object.values(terms).every(Number.isFinite)) {
+    throw refuse('its terms must be an object of numbers');
+  }
+  const reached = typeof value === 'boolean' ? value : value >= success_from;
+  return { value: Number(value), success: Boolean(success ?? reached), terms: { ...terms } };
+}
+
+/** The milliseconds that each open call has used. */
+const used = new Map<number, number>();
+let last = performance.eventLoopUtilization();
+
+/** Each call is charged the time in which all waited, and an equal share of the time in which one of them computed. */
+function charge(): void {
+  const now = performance.eventLoopUtilization();
+  const ms = now.idle - last.idle + (now.active - last.active) / used.size;
+  last = now;
+  for (const [id, before] of used) used.set(id, before + ms);
+}
+
+function beat(): void {
+  charge();
+  for (const [id, ms] of used) {
+    if (ms < timeout * 1000) continue;
+    used.delete(id);
+    report({ type: 'late', id });
+  }
+  report({ type: 'beat' });
+}
+
+async function answer(reward: RewardFunction, { id, packed }: Request): Promise<void> {
+  charge();
+  used.set(id, 0);
+  try {
+    const { episode, verdict } = unpacked(packed);
+    const given = { reply: episode.turns.at(-1)?.reply.text ?? '', answers: answersOf(verdict), row: episode.task.data, episode, verdict };
+    report({ type: 'ended', id, score: scoreOf(await reward(given)) });
+  } catch (error) {
+    report({ type: 'ended', id, error: messageOf(error) });
+  }
+  charge();
+  used.delete(id);
+}
+
+// On a thread, so that a function in an endless loop does not outlive a run that was killed.
+const endWithParent = `setInterval(() => process.ppid === ${parent} || process.kill(-process.pid, 'SIGKILL'), ${5 * BEAT_MS})`;
+new Worker(endWithParent, { eval: true }).unref();
+process.on('uncaughtException', (error) => report({ type: 'stray', error: messageOf(error) }));
+process.on('unhandledRejection', (error) => report({ type: 'stray', error: messageOf(error) }));
+// A reader such as `head` may close the pipe early.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+// A scheduler signals every process of a job. The run decides when this one ends.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
+// What the function is still writing gets a second, and its exit handlers run.
+process.on('disconnect', () => setTimeout(() => process.exit(), 1000).unref());
+
+try {
+  const reward = await load();
+  process.on('message', (request: Request) => void answer(reward, request));
+  setInterval(beat, BEAT_MS).unref();
+  report({ type: 'loaded' });
+} catch (error) {
+  report({ type: 'refused', error: messageOf(error) });
+}

@@ -1,0 +1,34 @@
+import { checkExists } from '../../../core/data/checks.js';
+import { definePlugin } from '../../../core/plugin/define.js';
+import type { ScoreContext } from '../../../core/plugin/slots.js';
+import { inTurn } from '../../../core/turns.js';
+import type { Episode, Verdict } from '../../../core/train/types.js';
+import type { FunctionOptions } from '../../../schemas/options.js';
+import schema from '../../../schemas/reward/function.schema.json' with { type: 'json' };
+import { packed } from './messages.js';
+import { FunctionProcess } from './process.js';
+
+export default definePlugin({
+  slot: 'reward',
+  name: 'function',
+  schema,
+  create(options: FunctionOptions) {
+    checkExists('reward.file', options.file);
+    let context: ScoreContext | undefined;
+    const early: [topic: string, message: string][] = [];
+    const runner = new FunctionProcess(options, (...warning) => (context ? context.warn(...warning) : early.push(warning)));
+    const inOrder = inTurn();
+    return {
+      // The process has limits of its own, which also hold under a plugin that wraps this one.
+      concurrency: Infinity,
+      timeLimit: Infinity,
+      start: () => runner.start(),
+      async score(episode: Episode, verdict: Verdict, given?: ScoreContext) {
+        context = given;
+        for (const warning of early.splice(0)) context?.warn(...warning);
+        return runner.call(await inOrder(() => packed(episode, verdict)));
+      },
+      dispose: () => runner.dispose(),
+    };
+  },
+});

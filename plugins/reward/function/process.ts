@@ -1,0 +1,178 @@
+// A reward function runs in a process of its own, since only a process can be stopped whatever it does: in a loop, in `execSync`, or
+// in native code. One process takes all calls, so the module's state is kept for as long as nothing goes wrong.
+import { fork, type ChildProcess } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { InputError, RecipeError } from '../../../core/errors.js';
+import type { Score } from '../../../core/train/types.js';
+import type { FunctionOptions } from '../../../schemas/options.js';
+import { BEAT_MS, type Packed, type Report, type Request } from './messages.js';
+
+const HAS_GROUPS = process.platform !== 'win32';
+/** A module may load a model of its own. */
+const LOAD_SECONDS = 600;
+/** On a busy machine a process may be silent for this long without being blocked. */
+const SLACK_SECONDS = 1;
+const EXIT_MS = 2000;
+
+interface Call {
+  readonly packed: Packed;
+  /** It was under way with others when their process was lost, so it is made again with no other beside it. */
+  readonly alone?: boolean;
+  resolve(score: Score): void;
+  reject(error: unknown): void;
+}
+
+/** One process, from its start to its exit. */
+interface Life {
+  readonly child: ChildProcess;
+  readonly exited: Promise<void>;
+  readonly open: Map<number, Call>;
+  /** Calls that ran out of time and have not ended. They still count towards `concurrency`. */
+  readonly overdue: Set<number>;
+  isReady: boolean;
+}
+
+function kill(child: ChildProcess): void {
+  try {
+    if (HAS_GROUPS) process.kill(-child.pid!, 'SIGKILL');
+    else child.kill('SIGKILL');
+  } catch {
+    // The group is empty already.
+  }
+}
+
+export class FunctionProcess {
+  private readonly waiting: Call[] = [];
+  private life: Life | undefined;
+  private source: string | undefined;
+  private calls = 0;
+  private disposed = false;
+
+  constructor(
+    private readonly options: FunctionOptions,
+    private readonly warn: (topic: string, message: string) => void,
+  ) {}
+
+  /** Resolves once the module is loaded. */
+  async start(): Promise<void> {
+    const { file, timeout } = this.options;
+    const source = readFileSync(file, 'utf8');
+    if ((this.source ??= source) !== source) throw new InputError(`${file} has changed during the run, and must be loaded again`);
+    const child = fork(new URL('child.js', import.meta.url), [JSON.stringify({ ...this.options, parent: process.pid })], {
+      serialization: 'advanced',
+      stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+      execArgv: [],
+      // A group of its own, so that one signal also ends the programs that it has started.
+      detached: HAS_GROUPS,
+    });
+    const ended = new Promise<string>((resolve) => {
+      child.on('error', (error) => resolve(`could not be run: ${error.message}`));
+      child.once('exit', (code, signal) => resolve(`ended its process with ${signal ?? `exit code ${code}`}`));
+    });
+    return new Promise((resolve, reject) => {
+      let [silence, isLoaded, blocked] = [0, false, undefined as string | undefined];
+      // Ticks, not the clock, so that time during which the run was suspended does not count.
+      const watch = setInterval(() => {
+        const limit = isLoaded ? timeout : Math.max(timeout, LOAD_SECONDS);
+        if (++silence * BEAT_MS <= 1000 * (limit + SLACK_SECONDS)) return;
+        blocked = `did not answer within ${limit} s`;
+        kill(child);
+      }, BEAT_MS).unref();
+      const exited = ended.then((how) => {
+        clearInterval(watch);
+        kill(child);
+        this.life = undefined;
+        if (isLoaded) this.lost(life, `${file} ${blocked ?? how}`);
+        else reject(new InputError(`reward.file ${file} cannot be loaded: it ${blocked ?? how}`));
+      });
+      const life: Life = (this.life = { child, exited, open: new Map(), overdue: new Set(), isReady: false });
+      child.on('message', (report: Report) => {
+        silence = 0;
+        if (report.type === 'refused') {
+          reject(new InputError(report.error));
+          return kill(child);
+        }
+        if (report.type === 'loaded') {
+          isLoaded = life.isReady = true;
+          resolve();
+        }
+        if (this.life === life) this.receive(life, report);
+      });
+    });
+  }
+
+  call(packed: Packed): Promise<Score> {
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ packed, resolve, reject });
+      this.dispatch();
+    });
+  }
+
+  async dispose(): Promise<void> {
+    this.disposed = true;
+    this.dispatch();
+    if (!this.life) return;
+    const { child, exited, open } = this.life;
+    const timer = setTimeout(() => kill(child), open.size > 0 ? 0 : EXIT_MS);
+    child.ref();
+    if (child.connected) child.disconnect();
+    await exited;
+    clearTimeout(timer);
+  }
+
+  private receive({ open, overdue }: Life, report: Report): void {
+    const { file, timeout } = this.options;
+    if (report.type === 'stray') this.warn('stray', `${file} raised an error that nothing caught, and the run goes on: ${report.error}`);
+    if (report.type === 'late' || report.type === 'ended') {
+      const call = open.get(report.id);
+      open.delete(report.id);
+      overdue[report.type === 'late' ? 'add' : 'delete'](report.id);
+      if (report.type === 'late') call?.reject(new RecipeError(`${file} did not answer within ${timeout} s`));
+      else if (report.score) call?.resolve(report.score);
+      else call?.reject(new RecipeError(report.error));
+    }
+    this.dispatch();
+  }
+
+  /** Only a call that had the process to itself is blamed for its end. */
+  private lost({ open, overdue }: Life, finding: string): void {
+    const calls = [...open.values()];
+    if (calls.length === 1 && overdue.size === 0) calls[0]!.reject(new RecipeError(finding));
+    else this.waiting.unshift(...calls.map((call) => ({ ...call, alone: true })));
+    const cause = calls.length === 0 && overdue.size > 0 ? `${this.options.file} has calls that do not end` : finding;
+    if (!this.disposed) this.warn('restart', `${cause}\n  it is loaded again in a new process, without the state that it kept`);
+    this.dispatch();
+  }
+
+  private dispatch(): void {
+    const { life, waiting } = this;
+    const refuseAll = (error: unknown): void => waiting.splice(0).forEach((call) => call.reject(error));
+    if (this.disposed) return refuseAll(new RecipeError('the reward has been stopped'));
+    if (!life) return void (waiting.length > 0 && this.start().catch(refuseAll));
+    if (!life.isReady) return;
+    const { child, open, overdue } = life;
+    const { concurrency } = this.options;
+    // Calls that never end would in time take every place.
+    const isClogged = 2 * overdue.size >= concurrency;
+    const hasRoom = (call: Call): boolean =>
+      open.size === 0 || (open.size + overdue.size < concurrency && !call.alone && !open.values().next().value!.alone);
+    while (!isClogged && waiting[0] && hasRoom(waiting[0])) this.send(life, waiting.shift()!);
+    // An idle process does not keep this one alive.
+    for (const handle of [child, child.channel]) handle?.[open.size + waiting.length > 0 ? 'ref' : 'unref']();
+    if (isClogged && open.size === 0 && waiting.length > 0) {
+      life.isReady = false;
+      kill(child);
+    }
+  }
+
+  private send({ child, open }: Life, call: Call): void {
+    try {
+      const id = this.calls++;
+      // Sending fails later only when the process is gone, and then its exit gives the reason.
+      child.send({ id, packed: call.packed } satisfies Request, () => undefined);
+      open.set(id, call);
+    } catch (error) {
+      call.reject(error);
+    }
+  }
+}
