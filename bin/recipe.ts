@@ -7,6 +7,8 @@ import { program } from './program.js';
 import { guardStreams } from './streams.js';
 
 const USAGE_ERROR = 2;
+/** Milliseconds for what a plugin is still writing or sending when the command has ended. */
+const LINGER = 2000;
 
 function report(error: unknown): void {
   const text = error instanceof RecipeError ? errorWithoutPasswords(error.message) : errorWithoutPasswords(inspect(error), true);
@@ -28,3 +30,7 @@ try {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
   else report(error);
 }
+
+// A timer or a socket that a plugin has left open would keep the process alive for ever.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((written) => stream.write('', written))));
+setTimeout(() => process.exit(), LINGER).unref();

@@ -1,7 +1,12 @@
 import { constants } from 'node:os';
-import { RecipeError } from '../errors.js';
+import { resolve } from 'node:path';
+import { Worker } from 'node:worker_threads';
+import { messageOf, RecipeError } from '../errors.js';
+import { withoutPasswords } from '../passwords.js';
+import { printable } from './display.js';
+import type { Cut, Exposure, Orders, Signal, ToWatchdog } from './watchdog.js';
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const SIGNALS: readonly Signal[] = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 /** Milliseconds within which a second Ctrl-C is the first again: npm passes on the one that the terminal has already sent. */
 const ECHO = 500;
 
@@ -18,34 +23,108 @@ export class Interrupted extends RecipeError {
 /** A plugin's code failed outside any call that the run was waiting for. As the reason of an abort, it makes the run `failed`. */
 export class Crashed extends RecipeError {}
 
+/** Work that would wait for ever for code that the watchdog breaks off. */
+const exposed = new Set<{ readonly number: number; isDroppable(): boolean; reject(reason: unknown): void }>();
+let begun = 0;
+/** The global through which the watchdog asks a blocked main thread for its `Exposure`. */
+const PROBE = Symbol.for('recipe.exposure');
+
+/**
+ * Settles as `work` does, unless code is broken off meanwhile, which happens only under `interruptible`.
+ * While `isDroppable` says that this would lose finished steps, the code is given longer.
+ */
+export async function untilCut<T>(work: Promise<T>, isDroppable = (): boolean => false): Promise<T> {
+  const entry = { number: ++begun, isDroppable, reject: (_reason: unknown): void => {} };
+  exposed.add(entry);
+  try {
+    return await Promise.race([work, new Promise<never>((_, reject) => (entry.reject = reject))]);
+  } finally {
+    exposed.delete(entry);
+  }
+}
+
+let watchdog: Worker | undefined;
+
+/** Names the run folder that is being written, for a watchdog that has to kill the process. */
+export function watchFolder(dir: string): void {
+  watchdog?.postMessage({ dir: resolve(dir) } satisfies ToWatchdog);
+}
+
+function startWatchdog(onCut: (cut: Cut) => void): Worker {
+  Reflect.set(globalThis, PROBE, (): Exposure => ({ begun, isDroppable: [...exposed].every(({ isDroppable }) => isDroppable()) }));
+  const workerData: Orders = { signals: SIGNALS, echo: ECHO, probe: PROBE.description! };
+  const thread = new Worker(new URL('watchdog.js', import.meta.url), { workerData, execArgv: [] });
+  thread.on('message', (message: Cut | 'ping') => (message === 'ping' ? thread.postMessage('pong' satisfies ToWatchdog) : onCut(message)));
+  // Without it, signals still reach a main thread that is not blocked.
+  thread.on('error', () => undefined).unref();
+  return thread;
+}
+
+function describe(error: unknown): string {
+  const place = error instanceof Error ? /^ +at (?!.*node:).*/m.exec(error.stack ?? '')?.[0].trim() : undefined;
+  return `${messageOf(error)}${place ? `\n  ${place}` : ''}`;
+}
+
 /**
  * For a command: turns the process's signals into an abort of `work`, and exits once `work` has saved and cleaned up.
  * A second Ctrl-C exits at once, and the plugins' exit handlers kill what is left.
+ * What else would end the process also aborts `work`: an uncaught error, `process.exit`, and a promise that nothing is left to settle.
  */
 export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const { signal } = controller;
-  let first = 0;
+  const { exit: realExit } = process;
+  let first: number | undefined;
+  const say = (text: string): boolean => process.stderr.write(`${printable(withoutPasswords(text))}\n`);
   // An explicit exit, because a download that was under way would keep the process alive.
   const exit = (): never => {
-    process.stderr.write(`${signal.reason.message}\n`);
-    process.exit(signal.reason.exitCode);
+    say(signal.reason.message);
+    return realExit(signal.reason.exitCode);
   };
-  const interrupt = (name: (typeof SIGNALS)[number]): void => {
-    if (!signal.aborted) {
-      first = performance.now();
-      controller.abort(new Interrupted(`interrupted by ${name}`, 128 + constants.signals[name]));
-    } else if (name === 'SIGINT' && performance.now() - first > ECHO) {
-      exit();
-    }
+  const stop = (name: Signal): void => controller.abort(new Interrupted(`interrupted by ${name}`, 128 + constants.signals[name]));
+  const interrupt = (name: Signal): void => {
+    if (name === 'SIGINT' && performance.now() - (first ?? Infinity) > ECHO) exit();
+    first ??= performance.now();
+    stop(name);
   };
-  for (const name of SIGNALS) process.on(name, interrupt);
+  const crash = (error: unknown): void => {
+    controller.abort(new Crashed(`an error was raised that nothing caught: ${describe(error)}\n  catch it where it is raised`));
+  };
+  const drained = (): void => {
+    if (signal.aborted) exit();
+    controller.abort(new Crashed('the run is waiting for a promise that nothing is left to settle\n  look for it in your plugins'));
+    // Only a loop that has had more to do says again that it is empty.
+    setImmediate(() => undefined);
+  };
+  const listeners = [
+    ...SIGNALS.map((name) => [name, interrupt] as const),
+    ...([['uncaughtException', crash], ['unhandledRejection', crash], ['beforeExit', drained]] as const),
+  ];
+
+  for (const [event, listener] of listeners) process.on(event, listener);
+  process.exit = (code) => {
+    const call = new Error(`process.exit(${code ?? ''}) was called during the run`);
+    Error.captureStackTrace(call, process.exit);
+    controller.abort(new Crashed(`${describe(call)}\n  throw an error instead`));
+    throw signal.reason;
+  };
+  watchdog = startWatchdog(({ name, place, begun: before }) => {
+    stop(name);
+    say(`warning: code that did not return was broken off${place ? `, ${place}` : ''}`);
+    // The signal may have been handled first, and the saving that it began is sound.
+    for (const { number, reject } of exposed) if (number <= before) reject(signal.reason);
+  });
   try {
-    return await work(signal);
+    const result = await work(signal);
+    if (signal.reason instanceof Crashed) say(`warning: ${signal.reason.message}`);
+    return result;
   } catch (error) {
     if (signal.aborted) exit();
     throw error;
   } finally {
-    for (const name of SIGNALS) process.off(name, interrupt);
+    watchdog.postMessage('stop' satisfies ToWatchdog);
+    watchdog = undefined;
+    process.exit = realExit;
+    for (const [event, listener] of listeners) process.off(event, listener);
   }
 }
