@@ -6,7 +6,7 @@ import type { GivenImage, Image, Message, MessagePart } from '../chat/types.js';
 import { InputError, messageOf, RecipeError } from '../errors.js';
 import type { Action, Observation, Score, TaskSplits, Verdict } from '../train/types.js';
 import { ACTION_FIELDS, shapeFault, SHAPES, shown } from './shapes.js';
-import type { EnvSession } from './slots.js';
+import type { Env, EnvSession } from './slots.js';
 
 export interface Origin {
   /** Such as `env pocket`. */
@@ -162,6 +162,10 @@ export function checkedScore(given: unknown, origin: Origin): Score {
   const score = fieldsOf(given as Score, ['value', 'success', 'terms']);
   check({ ...origin, method: 'score' }, SHAPES.score, score);
   return { ...score, success: Boolean(score.success), terms: pickBy(score.terms, Number.isFinite) };
+}
+
+export function checkEnv(env: Env, plugin: string): void {
+  check({ plugin, method: 'create' }, SHAPES.env, env);
 }
 
 /** What an env's `tasks` or a tasks plugin's `splits` gave. `plugin` is such as `env pocket`. */

@@ -38,6 +38,7 @@ export const ACTION_FIELDS: Readonly<Record<Action['type'], readonly (keyof type
 };
 
 export const SHAPES = {
+  env: record({ maxParallel: count }, { timeLimits: record({}, { reset: number, step: number }) }),
   splits: record({ train: tasks, test: tasks }, { validation: tasks }),
   observation: record(
     { instruction: string },

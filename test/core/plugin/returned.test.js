@@ -1,7 +1,7 @@
 import sharp from 'sharp';
 import t from 'tap';
 import { encodePng, imageFromRgb } from '#core/chat/image.js';
-import { checkedMessages, checkedSplits } from '#core/plugin/returned.js';
+import { checkedMessages, checkedSplits, checkEnv } from '#core/plugin/returned.js';
 import { play } from '#core/train/rollouts.js';
 import { scoreEpisodes } from '#core/train/scoring.js';
 import { generationSettings } from '#core/train/trainer.js';
@@ -77,6 +77,8 @@ t.test('a wrong shape ends the run, and names the plugin and the field', async (
   const { episodes } = await played(() => ({ verdict: gives({ goal: 1, score: null }) }));
   t.strictSame(episodes[0].verdict, { goal: true, progress: 1, sideEffects: [] });
 
+  t.throws(() => checkEnv({ maxParallel: 0 }, 'env own'), /env own: in what create\(\) returned, maxParallel is 0, but must be >= 1/);
+  t.doesNotThrow(() => checkEnv({ maxParallel: Infinity }, 'env own'));
   const splits = (task) => () => checkedSplits({ train: [taskOf('a')], test: [], validation: [task] }, 'env own');
   t.throws(splits(taskOf(7)), /env own: in what tasks\(\) returned, validation\[0\].id is 7, but must be string/);
   t.throws(splits({ id: 'b', template: 'b', max_steps: 1 }), /validation\[0\].maxSteps is missing/);
