@@ -79,6 +79,14 @@ t.test('a reward function in a loop does not outlive a run that is killed', { sk
   t.same(await survivorsInGroup(Number(/NOW (\d+)/.exec(run.output.stderr)[1])), []);
 });
 
+t.test('what a reward function prints is shown, without secrets', async (t) => {
+  const file = join(root, 'prints.mjs');
+  writeFileSync(file, 'let calls = 0; export default () => { console.log(++calls, "https://me:hunter22@judge.example"); return 1; };');
+  const { stdout } = await start(t, {}, ['reward=function', `reward.file='${file}'`]).ended;
+  t.match(stdout, /^12 https:.*judge.example$/m);
+  t.notMatch(stdout, /hunter22/);
+});
+
 t.test('a system call that does not return, and Ctrl-C again', { skip: process.platform === 'win32' }, async (t) => {
   const waitForParent = 'const { ppid } = process; setInterval(() => process.ppid === ppid || process.exit(), 100)';
   const run = start(t, { score: `announce(); execFileSync(process.execPath, ['-e', '${waitForParent}']);` }, [

@@ -85,8 +85,6 @@ const endWithParent = `setInterval(() => process.ppid === ${parent} || process.k
 new Worker(endWithParent, { eval: true }).unref();
 process.on('uncaughtException', (error) => report({ type: 'stray', error: messageOf(error) }));
 process.on('unhandledRejection', (error) => report({ type: 'stray', error: messageOf(error) }));
-// A reader such as `head` may close the pipe early.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 // A scheduler signals every process of a job. The run decides when this one ends.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
 // What the function is still writing gets a second, and its exit handlers run.

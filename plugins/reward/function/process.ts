@@ -2,6 +2,8 @@
 // in native code. One process takes all calls, so the module's state is kept for as long as nothing goes wrong.
 import { fork, type ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, RecipeError } from '../../../core/errors.js';
 import type { Score } from '../../../core/train/types.js';
 import type { FunctionOptions } from '../../../schemas/options.js';
@@ -60,11 +62,14 @@ export class FunctionProcess {
     if ((this.source ??= source) !== source) throw new InputError(`${file} has changed during the run, and must be loaded again`);
     const child = fork(new URL('child.js', import.meta.url), [JSON.stringify({ ...this.options, parent: process.pid })], {
       serialization: 'advanced',
-      stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
       execArgv: [],
       // A group of its own, so that one signal also ends the programs that it has started.
       detached: HAS_GROUPS,
     });
+    // Through this process's streams, where a command hides secrets.
+    for (const name of ['stdout', 'stderr'] as const) (child[name] as Socket).on('data', (bytes) => process[name].write(bytes)).unref();
+    const drained = new Promise((resolve) => child.once('close', resolve));
     const ended = new Promise<string>((resolve) => {
       child.on('error', (error) => resolve(`could not be run: ${error.message}`));
       child.once('exit', (code, signal) => resolve(`ended its process with ${signal ?? `exit code ${code}`}`));
@@ -78,9 +83,14 @@ export class FunctionProcess {
         blocked = `did not answer within ${limit} s`;
         kill(child);
       }, BEAT_MS).unref();
-      const exited = ended.then((how) => {
+      const exited = ended.then(async (how) => {
         clearInterval(watch);
+        life.isReady = false;
         kill(child);
+        // A program that has left the group can hold the pipes open for ever.
+        const over = new AbortController();
+        await Promise.race([drained, sleep(EXIT_MS, undefined, { signal: over.signal })]);
+        over.abort();
         this.life = undefined;
         if (isLoaded) this.lost(life, `${file} ${blocked ?? how}`);
         else reject(new InputError(`reward.file ${file} cannot be loaded: it ${blocked ?? how}`));
@@ -93,7 +103,7 @@ export class FunctionProcess {
           return kill(child);
         }
         if (report.type === 'loaded') {
-          isLoaded = life.isReady = true;
+          [isLoaded, life.isReady] = [true, child.connected];
           resolve();
         }
         if (this.life === life) this.receive(life, report);
