@@ -3,9 +3,11 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { imageFromRgb } from '../chat/image.js';
+import type { Prompt } from '../chat/types.js';
+import { checkedMessages } from '../plugin/returned.js';
 import { Random } from '../random.js';
 import type { Trainer } from '../train/trainer.js';
-import type { Observation } from '../train/types.js';
+import type { Observation, Turn } from '../train/types.js';
 import { readCheckpoint, RECORD, type Fingerprint } from './checkpoints.js';
 import { promptText } from './episodes.js';
 
@@ -28,10 +30,12 @@ function probe(step: number, shows: (modality: 'screenshot') => boolean): Observ
 /** The prompt of the second turn of a made-up episode. Undefined for an agent that can make nothing of it. */
 export async function promptFingerprint({ slots: { agent }, policy: { chat } }: Trainer): Promise<Fingerprint | undefined> {
   const [first, second] = [1, 2].map((step) => probe(step, (modality) => agent.observes.includes(modality))) as [Observation, Observation];
+  const promptOf = async (observation: Observation, history: readonly Turn[]): Promise<Prompt> =>
+    chat.prompt(await checkedMessages(agent.messages(observation, history), { plugin: 'the agent' }));
   try {
     const reply = { tokens: chat.reply('<reply>'), logprobs: [], text: '<reply>', finish: 'end' } as const;
-    const turn = { observation: first, prompt: await chat.prompt(agent.messages(first, [])), reply, action: { type: 'back' } } as const;
-    const text = promptText(await chat.prompt(agent.messages(second, [turn])), chat);
+    const turn = { observation: first, prompt: await promptOf(first, []), reply, action: { type: 'back' } } as const;
+    const text = promptText(await promptOf(second, [turn]), chat);
     return { sha256: createHash('sha256').update(text).digest('hex'), text };
   } catch {
     return undefined;

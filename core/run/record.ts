@@ -16,7 +16,7 @@ import type { Display } from './display.js';
 import { EpisodeStore } from './episodes.js';
 import { diskFull, METRICS, SUMMARY, type Claim, type Destination } from './folder.js';
 import { headlineOf } from './headline.js';
-import { Crashed } from './interrupt.js';
+import { Crashed, watchFolder } from './interrupt.js';
 import { LockFile, softwareChanges, type Lock } from './lock.js';
 import { Reporter } from './reporter.js';
 import { retain } from './retention.js';
@@ -216,6 +216,7 @@ export class RunRecord {
     const heartbeat = setInterval(() => void this.refresh(), HEARTBEAT).unref();
     try {
       await work();
+      if (this.signal.reason instanceof Crashed) throw this.signal.reason;
       const summary = this.writeSummary('completed');
       this.hasEnded = true;
       return { dir: this.folder.dir, summary };
@@ -244,6 +245,7 @@ export class RunRecord {
   claimFolder(): string {
     if (!this.claim) {
       this.claim = this.destination.claim();
+      watchFolder(this.claim.dir);
       this.display.note(`run folder: ${this.claim.dir}`);
     }
     return this.claim.dir;

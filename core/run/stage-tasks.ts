@@ -2,13 +2,14 @@
 import type { ChatFormat } from '../chat/types.js';
 import { openModel } from '../hub/index.js';
 import { Graph } from '../plugin/graph.js';
+import { checkedSplits, checkEnv } from '../plugin/returned.js';
 import { SLOTS } from '../plugin/wiring.js';
 import { chatOf } from '../policy/local.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { isPeriodic, listingOf, type Listing } from '../train/splits.js';
 import { taskFaults } from '../train/task-check.js';
 import type { TaskSplits } from '../train/types.js';
-import { untilAborted } from './abort.js';
+import { disposeInTime, untilAborted } from './abort.js';
 import type { Display } from './display.js';
 import { checkedContext, NoRunYet } from './earlier.js';
 import { untrainedSource } from './lineage.js';
@@ -23,7 +24,9 @@ export interface StageTasks {
 
 export async function tasksOf(graph: Graph, { config }: Stage, generates = (): boolean => false): Promise<StageTasks> {
   const { env, tasks } = graph.slots;
-  const splits = await tasks!.splits();
+  checkEnv(env!, `env ${config.env.plugin}`);
+  const source = config.tasks.plugin === 'env' ? `env ${config.env.plugin}` : `tasks ${config.tasks.plugin}`;
+  const splits = checkedSplits(await tasks!.splits(), source);
   return { splits, listing: await listingOf(splits, env!, String(config.env.plugin)), generates: generates(), isOffline: !!env!.offline };
 }
 
@@ -52,7 +55,7 @@ export async function withTasks<T>(
     if (error instanceof NoRunYet) return undefined;
     throw error;
   } finally {
-    await graph.dispose();
+    await disposeInTime(graph, signal);
   }
 }
 

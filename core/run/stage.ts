@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.js';
 import { openModel } from '../hub/index.js';
 import { fitting, planMemory, useIn } from '../memory/plan.js';
@@ -10,13 +9,14 @@ import type { Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
 import type { Trainer } from '../train/trainer.js';
 import type { TaskSplits } from '../train/types.js';
-import { untilAborted } from './abort.js';
+import { disposeInTime, untilAborted } from './abort.js';
 import { carriedOver } from './carry.js';
 import { pathInRun, type ModelSource } from './checkpoints.js';
 import { noticesOf } from './display.js';
 import { settingsOf } from './evaluations.js';
 import { promptFingerprint, promptMismatch } from './fingerprint.js';
 import { runContext, type Host } from './frozen.js';
+import { untilCut } from './interrupt.js';
 import { changesInRollouts, restorePlugins } from './plugin-state.js';
 import { protocolOf } from './protocol.js';
 import { inputFacts, modelFacts, refuseOtherBase } from './provenance.js';
@@ -26,9 +26,6 @@ import { Saver } from './saver.js';
 import { tasksOf } from './stage-tasks.js';
 import type { Survey } from './survey.js';
 import { counted, splitsText } from './text.js';
-
-/** How long plugins get to stop, in milliseconds. What is left then is killed by their exit handlers. */
-const GRACE = 15_000;
 
 interface Started {
   readonly trainer: Trainer;
@@ -107,10 +104,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
 }
 
 async function dispose(run: RunRecord, graph: Graph): Promise<void> {
-  const over = new AbortController();
-  const late = sleep(GRACE, [`it took more than ${GRACE / 1000} s`], { signal: over.signal }).catch(() => []);
-  const errors = await (run.signal.aborted ? Promise.race([graph.dispose(), late]) : graph.dispose());
-  over.abort();
+  const errors = await disposeInTime(graph, run.signal);
   for (const error of errors) run.display.note(`warning: a plugin failed to stop: ${messageOf(error)}`);
 }
 
@@ -131,20 +125,22 @@ export async function runStage(
   const host = { run, stage, signal: over.signal, evaluation: options.evaluation };
   const graph = new Graph(stage.config, run.recipe.plugins, () => openModel(source.name, open), runContext(host));
   let started: Started | undefined;
+  const isDroppable = (): boolean => started?.recorder.droppable ?? true;
   const stop = (): void => {
-    if (started?.recorder.droppable ?? true) over.abort(run.signal.reason);
+    if (isDroppable()) over.abort(run.signal.reason);
     else run.display.note('stopping once this step is saved; Ctrl-C again stops at once');
   };
   run.signal.addEventListener('abort', stop);
   try {
-    await untilAborted(over.signal, async () => {
+    const working = untilAborted(over.signal, async () => {
       started = await start(host, source, graph, options);
       await work(started.trainer, started.splits, started.recorder);
     });
+    await untilCut(working, isDroppable);
     await started?.recorder.loggers?.close('completed');
   } catch (error) {
     over.abort(error);
-    await started?.saver.rescue(error);
+    if (started) await untilCut(started.saver.rescue(error)).catch(() => undefined);
     await started?.recorder.loggers?.close(run.statusAfter(error));
     throw error;
   } finally {

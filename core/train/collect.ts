@@ -15,8 +15,11 @@ export interface Collected {
   readonly batch: readonly ScoredEpisode[];
 }
 
-/** Plays and scores the episodes of `step` (from 0), calls `onScored`, and hands rollouts through the `batch` plugins in order. */
-export async function collect(trainer: Trainer, source: EpisodeSource, step: number, onScored: () => void): Promise<Collected> {
+/**
+ * Plays and scores the episodes of `step` (from 0), and hands rollouts through the `batch` plugins in order.
+ * It calls `beforeChange` first if one of those keeps state.
+ */
+export async function collect(trainer: Trainer, source: EpisodeSource, step: number, beforeChange: () => void): Promise<Collected> {
   const { config, slots, stage } = trainer;
   const names = Object.keys(config.batch);
   const sampled = slots.objective.learnsFrom === 'rollouts';
@@ -31,7 +34,7 @@ export async function collect(trainer: Trainer, source: EpisodeSource, step: num
     if (sampled) reportReplies(trainer, episodes, 'training');
     else reportDemonstrations(trainer, episodes);
     rounds[round] = { ...rollouts, episodes };
-    if (round === 0) onScored();
+    if (round === 0 && slots.batch.some((plugin) => 'save' in plugin)) beforeChange();
 
     let batch = episodes.filter(isScored);
     for (const [index, plugin] of slots.batch.slice(0, count).entries()) {

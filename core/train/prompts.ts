@@ -1,5 +1,6 @@
 import type { Message, Prompt } from '../chat/types.js';
 import { InputError } from '../errors.js';
+import { checkedMessages } from '../plugin/returned.js';
 import type { Trainer } from './trainer.js';
 import type { Observation, Task, Turn } from './types.js';
 
@@ -54,8 +55,9 @@ export class PromptBuilder {
     return `${name} is ${this.limit} tokens`;
   }
 
-  private tokenize(observation: Observation, history: readonly Turn[]): Promise<Prompt> {
-    const messages = this.trainer.slots.agent.messages(observation, history);
+  private async tokenize(observation: Observation, history: readonly Turn[]): Promise<Prompt> {
+    const { slots, config } = this.trainer;
+    const messages = await checkedMessages(slots.agent.messages(observation, history), { plugin: `agent ${config.agent.plugin}` });
     const key = keyOf(messages) + JSON.stringify(observation.tools ?? []);
     let prompt = this.known.get(key);
     if (!prompt) this.known.set(key, (prompt = this.trainer.policy.chat.prompt(messages, observation.tools)));
