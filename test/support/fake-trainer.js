@@ -41,7 +41,7 @@ export function counterEnv({ maxParallel = 64, hook } = {}) {
         },
         async verdict() {
           await hook?.('verdict', task);
-          return { goal: count === target, progress: Math.min(count / target, 1), sideEffects: [] };
+          return { goal: count === target, progress: count >= target ? 1 : count / target, sideEffects: [] };
         },
         expert: async () => ({ type: count < target ? 'tap' : 'done' }),
         close: async () => void env.open--,

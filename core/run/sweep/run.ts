@@ -10,7 +10,7 @@ import { untilAborted } from '../abort.js';
 import { Display, noticesOf } from '../display.js';
 import { LOCK } from '../folder.js';
 import { holdWhenFree } from '../hold.js';
-import { Interrupted } from '../interrupt.js';
+import { Crashed, Interrupted } from '../interrupt.js';
 import { resumeRun } from '../resume.js';
 import { type Load, type RunOptions, runRecipe } from '../run.js';
 import { readSummary, type Summary } from '../summary.js';
@@ -66,7 +66,8 @@ async function outcomeOf(dir: string, train: () => Promise<Summary>, options: Ru
     return { status: 'completed', dir: name, figures: figuresOf(await train()) };
   } catch (error) {
     const failure = error instanceof CheckError ? 'stopped' : 'failed';
-    const status = options.signal?.aborted || error instanceof Interrupted ? 'interrupted' : failure;
+    const isInterrupted = (options.signal?.aborted && !(error instanceof Crashed)) || error instanceof Interrupted;
+    const status = isInterrupted ? 'interrupted' : failure;
     const shown = error instanceof Error && !(error instanceof RecipeError) ? error.stack : messageOf(error);
     if (!options.signal?.aborted)
       new Display(options.progress).note(`the point ${status === 'interrupted' ? 'was ' : ''}${status}: ${shown}`);

@@ -38,14 +38,14 @@ t.test('a checkpoint is whole or absent, and the last is the one with the highes
 
 t.test("a lock file pins a hub model's commit", async (t) => {
   const dir = t.testdir();
-  const lock = new LockFile(dir, { name: 'mine', lockable: { recipe: 1 } });
+  const lock = new LockFile(dir, { name: 'mine', lockable: { recipe: 1 }, workings: { paperScale() {} } });
   lock.addStage('train', { model: { name: 'org/model', revision: '1234567' } });
   const file = join(dir, 'recipe.lock.yaml');
   t.strictSame([lockedRevision(file, 'org/model'), lockedRevision(file, 'org/other')], ['1234567', undefined]);
 });
 
 t.test('a stage that goes on in another precision is told so', async (t) => {
-  const lock = new LockFile(t.testdir(), { name: 'mine', lockable: { recipe: 1 } });
+  const lock = new LockFile(t.testdir(), { name: 'mine', lockable: { recipe: 1 }, workings: { paperScale() {} } });
   const inType = (precision) => lock.addStage('train', { model: { name: 'org/model' }, tasks: { train: {}, test: {} }, precision });
   t.strictSame([undefined, 'bfloat16', 'bfloat16', 'float32'].map(inType), [[], [], [], ['the model computes in float32, not bfloat16']]);
 });

@@ -38,7 +38,7 @@ t.test('a test task that any stage trained on is left out and counted, wherever 
   const evaluated = (await evaluateRecipe(runDir, [other, "env.template='Tell me: {prompt}'"], load)).summary;
   t.hasStrict(evaluated.eval, { episodes: 1, after: mixed }, 'on another split, in another template');
 
-  const merged = await mergeRun(runDir, load, { out: join(dir, 'merged'), dtype: 'F32' });
+  const merged = await mergeRun(runDir, load, { out: join(dir, 'merged'), dtype: 'float32' });
   for (const [index, start] of [`policy.model_name='${merged}'`, `lora.restore_from='${runDir}/checkpoints/step-2'`].entries()) {
     const overrides = ['~stages.warm', start, other, `run.dir='${dir}/eval-${index}'`];
     t.hasStrict((await evaluateRecipe(file, overrides, load)).summary.eval.before, mixed, start.split('=')[0]);

@@ -59,7 +59,7 @@ t.test('a resumption that is refused changes no byte', async (t) => {
     const refusal = { exitCode: 2, message: /the files of the model .* have changed since the run was trained/ };
     await t.rejects(resume('seed=2'), refusal);
     await t.rejects(evaluateRecipe(dir, [], load), refusal);
-    await t.rejects(mergeRun(dir, load, { out: join(root, 'merged'), dtype: 'F32' }), refusal);
+    await t.rejects(mergeRun(dir, load, { out: join(root, 'merged'), dtype: 'float32' }), refusal);
   });
   t.strictSame(contents(), before);
 });

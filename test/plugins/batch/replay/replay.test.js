@@ -2,6 +2,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
+import omit from 'lodash/omit.js';
 import t from 'tap';
 import { decodeImage, fileOf } from '#core/chat/image.js';
 import { QwenImageProcessor } from '#core/chat/qwen-images.js';
@@ -28,7 +29,7 @@ function episodeOf(score, { task = 'a', group = 0, rollout = 0, ending = 'done',
   const verdict = { goal: score === 1, progress: score, sideEffects: [], score };
   const played = { group, rollout, turns, ending, verdict, corruptions: ['marks'] };
   const episode = { task: { id: task, template: 't', maxSteps: 2, data: null }, ...played };
-  return { ...episode, score: reward.score(episode, verdict) };
+  return { ...episode, score: omit(reward.score(episode, verdict), 'formula') };
 }
 
 const groupOf = (scores, more) => scores.map((score, rollout) => episodeOf(score, { rollout, ...more }));
