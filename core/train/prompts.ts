@@ -1,6 +1,7 @@
 import type { Message, Prompt } from '../chat/types.js';
 import { InputError } from '../errors.js';
 import { checkedMessages } from '../plugin/returned.js';
+import type { Completion } from '../policy/types.js';
 import type { Trainer } from './trainer.js';
 import type { Observation, Task, Turn } from './types.js';
 
@@ -12,6 +13,14 @@ function keyOf(messages: readonly Message[]): string {
       typeof content === 'string' ? content : content.map((part) => (part.type === 'text' ? part.text : [part.image.hash])),
     ]),
   );
+}
+
+/** The chat that the env opened with passes to the oldest turn that is left, since an env need not repeat it. */
+function withoutOldest(history: readonly Turn[], count: number): Turn[] {
+  const { messages } = history[0]!.observation;
+  const [oldest, ...rest] = history.slice(count);
+  if (!oldest) return [];
+  return [oldest.observation.messages ? oldest : { ...oldest, observation: { ...oldest.observation, messages } }, ...rest];
 }
 
 /** The one way from an observation to a prompt, in demonstrations, rollouts and evaluation. Equal messages are tokenized once. */
@@ -30,24 +39,44 @@ export class PromptBuilder {
     this.replyRoom = Math.min(maxNewTokens, Math.floor(this.limit / 2));
   }
 
-  /** Drops the oldest turns, whole, until a reply fits. Tokens are never cut from a prompt. */
+  /**
+   * Drops the oldest turns, whole, until a reply fits. Tokens are never cut from a prompt. A turn whose tool calls this observation
+   * answers always stays, even if the prompt then fails `hasRoom`.
+   */
   async build(task: Task, observation: Observation, history: readonly Turn[]): Promise<Prompt> {
+    const isAnswer = history.length > 0 && (!!observation.results?.length || history.at(-1)!.action?.type === 'tools');
     let dropped = 0;
     let prompt = await this.tokenize(observation, history);
-    while (prompt.tokens.length + this.replyRoom > this.limit && dropped < history.length) {
-      prompt = await this.tokenize(observation, history.slice(++dropped));
+    while (prompt.tokens.length + this.replyRoom > this.limit && dropped < history.length - Number(isAnswer)) {
+      prompt = await this.tokenize(observation, withoutOldest(history, ++dropped));
     }
-    if (prompt.tokens.length >= this.limit) this.refuse(task, `a prompt of ${prompt.tokens.length} tokens with no earlier turn in it`);
+    if (!isAnswer && !this.hasRoom(prompt)) this.refuse(task, `a prompt of ${prompt.tokens.length} tokens with no earlier turn in it`);
     if (dropped > 0) {
       this.trainer.warn('history', `old turns are left out of long prompts, first in task ${task.id}: ${this.describeLimit()}`);
     }
     return prompt;
   }
 
+  /** For at least one token of a reply. */
+  hasRoom(prompt: Prompt): boolean {
+    return prompt.tokens.length < this.limit;
+  }
+
+  /** The reply to a prompt that has no room. It ends the episode as `truncated`, and holds no token to train on. */
+  noReply(task: Task, prompt: Prompt): Completion {
+    const finding = `a tool's result makes a prompt of ${prompt.tokens.length} tokens in task ${task.place ?? task.id}`;
+    const outcome = `such an episode ends as truncated; ${this.remedy()}, or make the results smaller`;
+    this.trainer.warn('no room', `${finding}, but ${this.describeLimit()}\n  ${outcome}`);
+    return { tokens: [], logprobs: [], text: '', finish: 'length' };
+  }
+
   refuse(task: Task, what: string): never {
-    const remedy = this.limit < this.trainer.policy.contextLength ? 'raise that key' : 'choose a model with a longer context';
     const finding = `task ${task.place ?? task.id} has ${what}, but ${this.describeLimit()}`;
-    throw new InputError(`${finding}\n  ${remedy}, or make the observations smaller`);
+    throw new InputError(`${finding}\n  ${this.remedy()}, or make the observations smaller`);
+  }
+
+  private remedy(): string {
+    return this.limit < this.trainer.policy.contextLength ? 'raise that key' : 'choose a model with a longer context';
   }
 
   private describeLimit(): string {

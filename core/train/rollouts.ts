@@ -38,13 +38,16 @@ async function sample(
   live: readonly LiveEpisode[],
   prompts: readonly Prompt[],
   settings: GenerationSettings,
-  limit: number,
+  builder: PromptBuilder,
 ): Promise<Completion[]> {
-  const requests = live.map(({ random, mayGoOn }, index) => ({ prompt: prompts[index]!, random, continues: mayGoOn }));
-  const maxNewTokens = Math.min(settings.maxNewTokens, limit - Math.min(...prompts.map((prompt) => prompt.tokens.length)));
-  const replies = await slots.sampler.generate(policy, requests, { ...settings, maxNewTokens });
-  return replies.map((reply, index) => {
-    const room = limit - prompts[index]!.tokens.length;
+  const all = live.map(({ random, mayGoOn }, index) => ({ prompt: prompts[index]!, random, continues: mayGoOn }));
+  const requests = all.filter(({ prompt }) => builder.hasRoom(prompt));
+  const maxNewTokens = Math.min(settings.maxNewTokens, builder.limit - Math.min(...prompts.map((prompt) => prompt.tokens.length)));
+  const replies = requests.length > 0 ? await slots.sampler.generate(policy, requests, { ...settings, maxNewTokens }) : [];
+  let next = 0;
+  return prompts.map((prompt, index) => {
+    if (!builder.hasRoom(prompt)) return builder.noReply(live[index]!.assignment.task, prompt);
+    const [reply, room] = [replies[next++]!, builder.limit - prompt.tokens.length];
     if (reply.tokens.length <= room) return reply;
     const tokens = reply.tokens.slice(0, room);
     return { tokens, logprobs: reply.logprobs.slice(0, room), text: policy.chat.decode(tokens), finish: 'length' };
@@ -92,7 +95,7 @@ async function playWave(trainer: Trainer, wave: readonly LiveEpisode[], player: 
         replies = await together(live.map((episode, index) => demonstrate(trainer, episode, prompts[index]!, builder)));
       } else {
         const start = performance.now();
-        replies = await sample(trainer, live, prompts, player, builder.limit);
+        replies = await sample(trainer, live, prompts, player, builder);
         samplingSeconds += secondsSince(start);
       }
       await together(live.map(async (episode, index) => isLive(episode) && episode.advance(prompts[index]!, replies[index]!)));
@@ -137,6 +140,8 @@ export async function play(
   let retries = 0;
   let pending = assignments;
   const attempts = trainer.config.grpo.env_attempts;
+  // A recorded screen may be blank, or still, with nothing broken.
+  const watchesScreens = trainer.config.grpo.check_screens && !trainer.slots.env.offline;
   for (let attempt = 0; attempt < attempts; attempt++) {
     const retrySize = attempt === attempts - 1 ? 1 : Math.ceil(pending.length / RETRY_WAVES);
     let spoilt = 0;
@@ -145,7 +150,7 @@ export async function play(
       if (attempt > 0 && spoilt === RETRY_WAVES) break;
       if (attempt > 0) retries += members.length;
       trainer.signal.throwIfAborted();
-      const screens = trainer.config.grpo.check_screens ? new ScreenWatch(trainer.slots.env) : undefined;
+      const screens = watchesScreens ? new ScreenWatch(trainer.slots.env) : undefined;
       const wave = members.map((assignment) => new LiveEpisode(trainer, assignment, screens));
       samplingSeconds += await playWave(trainer, wave, player);
       const frozen = screens?.frozen();
