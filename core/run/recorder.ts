@@ -1,6 +1,7 @@
 import type { Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
 import type { BatchPlan } from '../train/batch.js';
+import { keptEpisodes } from '../train/collect.js';
 import { outcomeOf } from '../train/evaluation.js';
 import { summarize, type Evaluation } from '../train/figures.js';
 import type { Moment, Recorder } from '../train/loop.js';
@@ -140,7 +141,7 @@ export class StageRecorder implements Recorder {
   ): Promise<void> {
     const { stage, config, policy } = this.trainer;
     const step = this.earlierSteps + stageStep;
-    const kept = episodes.slice(0, config.run.keep_train_episodes ?? Infinity);
+    const kept = keptEpisodes(episodes, advantages, config.run.keep_train_episodes);
     await this.run.folder.episodes.write(`step-${step}`, kept, policy.chat, this.sampled ? advantages : undefined);
     this.limitEpisodes();
     this.run.appendMetrics({ step, stage, stage_step: stageStep, ...metrics });

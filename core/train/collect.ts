@@ -1,7 +1,9 @@
+import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import sumBy from 'lodash/sumBy.js';
+import { CheckError } from '../errors.js';
 import { Random } from '../random.js';
-import { reportDemonstrations, reportReplies } from './findings.js';
+import { failedDemonstrationText, isFailedDemonstration, reportReplies } from './findings.js';
 import type { Rollouts } from './rollouts.js';
 import { isScored, scoreEpisodes } from './scoring.js';
 import type { EpisodeSource } from './source.js';
@@ -13,6 +15,31 @@ export interface Collected {
   readonly played: Rollouts;
   /** What the `batch` plugins made of it. */
   readonly batch: readonly ScoredEpisode[];
+}
+
+/** The failed demonstrations, with no sound one among them, that stop a stage. */
+const HOPELESS = 64;
+
+/** Those that failed are `excluded`. While all have, further rounds are played, so that a small step does not stop a stage by chance. */
+async function demonstrations(trainer: Trainer, playRound: () => Promise<ScoredEpisode[]>): Promise<ScoredEpisode[]> {
+  const batch: ScoredEpisode[] = [];
+  for (;;) {
+    const tried = new Set(batch.map(({ task }) => task.id));
+    const round = await playRound();
+    batch.push(...round.map((episode) => (isFailedDemonstration(trainer, episode) ? { ...episode, excluded: true } : episode)));
+    const failed = batch.filter(({ excluded }) => excluded);
+    if (!failed[0]) return batch;
+    const example = failedDemonstrationText(failed[0]);
+    if (failed.length < batch.length) {
+      const finding = `${failed.length} of a step's ${batch.length} demonstrations failed, and are left out`;
+      trainer.warn('demonstration', `${finding}; trained_episodes in metrics.jsonl counts the rest\n  ${example}`);
+      return batch;
+    }
+    if (batch.length >= HOPELESS || round.every(({ task }) => tried.has(task.id))) {
+      const finding = `all ${batch.length} demonstrations that env ${trainer.config.env.plugin} gave for a step failed`;
+      throw new CheckError(`${finding}, so there is nothing to train on\n  ${example}`);
+    }
+  }
 }
 
 /**
@@ -32,7 +59,6 @@ export async function collect(trainer: Trainer, source: EpisodeSource, step: num
     const rollouts = await source.take(step, round);
     const episodes = await scoreEpisodes(trainer, rollouts.episodes);
     if (sampled) reportReplies(trainer, episodes, 'training');
-    else reportDemonstrations(trainer, episodes);
     rounds[round] = { ...rollouts, episodes };
     if (round === 0 && slots.batch.some((plugin) => 'save' in plugin)) beforeChange();
 
@@ -44,7 +70,7 @@ export async function collect(trainer: Trainer, source: EpisodeSource, step: num
     return batch;
   };
 
-  const batch = await playRound(sampled ? slots.batch.length : 0);
+  const batch = await (sampled ? playRound(slots.batch.length) : demonstrations(trainer, () => playRound(0)));
   const total = (name: Exclude<keyof Rollouts, 'episodes'>): number => sumBy(rounds, name);
   const episodes = rounds.flatMap((round) => round.episodes);
   const played = { episodes, retries: total('retries'), samplingSeconds: total('samplingSeconds'), envSeconds: total('envSeconds') };
@@ -55,4 +81,11 @@ export async function collect(trainer: Trainer, source: EpisodeSource, step: num
 export function allEpisodes({ played, batch }: Collected): Episode[] {
   const inBatch = new Set(batch.map((episode) => episode.turns));
   return sortBy([...batch, ...played.episodes.filter((episode) => !inBatch.has(episode.turns))], 'group', 'rollout');
+}
+
+/** At most `most` of a step's episodes, in their order. Groups stay whole, and those that had an advantage come first. */
+export function keptEpisodes(episodes: readonly Episode[], advantages: ReadonlyMap<Episode, number>, most: number | null): Episode[] {
+  const groups = sortBy(Object.values(groupBy(episodes, 'group')), (group) => !group.some((episode) => advantages.get(episode)));
+  const kept = new Set(groups.flat().slice(0, most ?? Infinity));
+  return episodes.filter((episode) => kept.has(episode));
 }

@@ -1,7 +1,6 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import { isScored } from './scoring.js';
 import type { Purpose, Trainer } from './trainer.js';
-import type { Episode } from './types.js';
+import type { Episode, ScoredEpisode } from './types.js';
 
 /** The share of episodes with a bad ending from which the user is told. */
 export const MANY = 0.25;
@@ -24,11 +23,13 @@ export function cutReplies(config: RecipeConfig, episodes: readonly Episode[], p
   if (!cut[0]) return undefined;
   const { generation } = config.policy;
   const key = purpose === 'evaluation' && generation.val_max_new_tokens !== null ? 'val_max_new_tokens' : 'max_new_tokens';
+  const { prompt, reply } = cut[0].turns.at(-1)!;
   // A chat API gives no token ids.
-  const length = cut[0].turns.at(-1)!.reply.tokens.length || generation[key]!;
+  const length = prompt.tokens.length > 0 ? reply.tokens.length : generation[key]!;
+  const limits = "see policy.max_total_sequence_length and the model's context";
   const remedy =
     length < generation[key]!
-      ? `the prompt left no room for policy.generation.${key}: see policy.max_total_sequence_length and the model's context`
+      ? `the prompt left no room for policy.generation.${key}: ${limits}, or shorten what the env shows`
       : `raise policy.generation.${key} from ${generation[key]}`;
   const count = `${cut.length} of ${episodes.length}`;
   const finding = `${count} ${purpose} episodes ended in a reply that was cut, such as this one at ${length} tokens`;
@@ -60,8 +61,21 @@ export function reportReplies(trainer: Trainer, episodes: readonly Episode[], pu
   if (unparsed && unparsed.share >= MANY) trainer.warn('unparseable', unparsed.message);
 }
 
-export function reportDemonstrations(trainer: Trainer, episodes: readonly Episode[]): void {
-  const failed = episodes.filter(isScored).find((episode) => !episode.score.success);
-  if (!failed) return;
-  trainer.warn('demonstration', `the demonstration of task ${failed.task.id} did not succeed (${failed.ending}), yet is trained on`);
+/**
+ * Whether the expert was wrong, or was cut short. An `offline` env's demonstrations are data, which its verdict does not judge, and
+ * an env that grades may have no goal to reach.
+ */
+export function isFailedDemonstration({ slots }: Trainer, { ending, verdict, score }: ScoredEpisode): boolean {
+  if (slots.env.offline || verdict.goal || score.success) return false;
+  return ending !== 'done' || !verdict.score;
+}
+
+export function failedDemonstrationText({ task, ending, turns }: Episode): string {
+  const remedy =
+    ending === 'step_limit'
+      ? "raise grpo.max_rollout_turns or the task's own limit on turns"
+      : ending === 'loop'
+        ? 'raise grpo.loop_limit or grpo.stuck_limit, or mend the expert'
+        : "mend the expert; if it is right, make the env's verdict say goal, or give a score";
+  return `task ${task.place ?? task.id} ended as ${ending} at turn ${turns.length}, without its goal\n  ${remedy}`;
 }
