@@ -1,5 +1,5 @@
 import { InputError, messageOf } from '../errors.js';
-import type { Row } from '../jsonl.js';
+import { throwBadRow, type OnBadRow, type Row } from '../jsonl.js';
 import { readUserText } from './text.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
@@ -19,7 +19,7 @@ function namesOf(cells: readonly string[], place: string): string[] {
 }
 
 /** A header and rows of as many cells, all of them text. Empty rows are left out, and so is pandas' first column without a name. */
-export async function* csvRows(file: string): AsyncGenerator<Row> {
+export async function* csvRows(file: string, onBadRow: OnBadRow = throwBadRow): AsyncGenerator<Row> {
   const { parse, CsvError } = await import('csv-parse/sync');
   const whole = (await readUserText(file)).replace(/\r\n?/g, '\n');
   // Excel's way to name the delimiter. Its line stays, empty, so that the others keep their numbers.
@@ -50,7 +50,8 @@ export async function* csvRows(file: string): AsyncGenerator<Row> {
     if (cells.length < names.findLastIndex(Boolean) + 1 || cells.some(isStray)) {
       const finding = `has ${cells.length} cells, but the header on line ${header!.line} names ${names.filter(Boolean).length}`;
       const remedy = `start the file with its header, and put a cell that holds ${JSON.stringify(delimiter)} in quotes`;
-      throw new InputError(`${place}  ${finding}\n  ${remedy}`);
+      onBadRow(new InputError(`${place}  ${finding}\n  ${remedy}`));
+      continue;
     }
     const value = Object.fromEntries(names.flatMap((name, index) => (name ? [[name, cells[index]!]] : [])));
     yield { place, line, value, isText: true };

@@ -1,6 +1,6 @@
 import { InputError, messageOf } from '../errors.js';
 import { isJsonObject } from '../hub/folder.js';
-import { jsonLinesOf, type Row } from '../jsonl.js';
+import { jsonLinesOf, throwBadRow, type OnBadRow, type Row } from '../jsonl.js';
 import { lineAt, readUserText } from './text.js';
 
 /** The line on which each item of a valid JSON array starts. */
@@ -25,9 +25,9 @@ function itemLines(text: string): number[] {
 }
 
 /** A list of objects. A file that opens with an object on one line is JSON Lines, which the `datasets` library writes as `.json`. */
-export async function* jsonRows(file: string): AsyncGenerator<Row> {
+export async function* jsonRows(file: string, onBadRow: OnBadRow = throwBadRow): AsyncGenerator<Row> {
   const text = await readUserText(file);
-  if (/^\s*\{.*\}\s*$/.test(/\S.*/.exec(text)?.[0] ?? '')) return yield* jsonLinesOf(file);
+  if (/^\s*\{.*\}\s*$/.test(/\S.*/.exec(text)?.[0] ?? '')) return yield* jsonLinesOf(file, onBadRow);
   let items: unknown;
   try {
     items = JSON.parse(text);
@@ -41,7 +41,7 @@ export async function* jsonRows(file: string): AsyncGenerator<Row> {
   for (const [index, value] of items.entries()) {
     const line = lines[index]!;
     const place = lines[0] === lines.at(-1) ? `${file}:${line} (item ${index + 1})` : `${file}:${line}`;
-    if (!isJsonObject(value)) throw new InputError(`${place}  is not a JSON object\n  write each row as {…}`);
-    yield { place, line, value: value as Row['value'] };
+    if (isJsonObject(value)) yield { place, line, value: value as Row['value'] };
+    else onBadRow(new InputError(`${place}  is not a JSON object\n  write each row as {…}`));
   }
 }

@@ -1,14 +1,14 @@
 import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { InputError, messageOf } from '../errors.js';
-import { jsonLinesOf, type Row } from '../jsonl.js';
+import { jsonLinesOf, type OnBadRow, type Row } from '../jsonl.js';
 import { csvRows } from './csv.js';
 import { jsonRows } from './json.js';
 import { parquetRows } from './parquet.js';
 
 export type { Row };
 
-const READERS: Readonly<Record<string, (file: string) => AsyncIterable<Row>>> = {
+const READERS: Readonly<Record<string, (file: string, onBadRow?: OnBadRow) => AsyncIterable<Row>>> = {
   '.jsonl': jsonLinesOf,
   '.ndjson': jsonLinesOf,
   '.json': jsonRows,
@@ -22,7 +22,7 @@ export function holdsRows(file: string): boolean {
 }
 
 /** The rows of a data file, in the format that its name ends in. JSON Lines and Parquet are read a piece at a time. */
-export async function* readRows(file: string): AsyncGenerator<Row> {
+export async function* readRows(file: string, onBadRow?: OnBadRow): AsyncGenerator<Row> {
   const facts = await stat(file).catch((error: unknown) => {
     throw new InputError(`cannot read ${file}: ${messageOf(error)}\n  check the path; a relative one starts at ${process.cwd()}`);
   });
@@ -31,5 +31,5 @@ export async function* readRows(file: string): AsyncGenerator<Row> {
     const endings = Object.keys(READERS).join(', ');
     throw new InputError(`${file} is not named as a data file\n  its name must end in one of ${endings}; unpack a compressed file`);
   }
-  yield* READERS[extname(file).toLowerCase()]!(file);
+  yield* READERS[extname(file).toLowerCase()]!(file, onBadRow);
 }

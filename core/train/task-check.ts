@@ -1,17 +1,15 @@
 // Finds, without weights, the tasks that would end a run once their step came: a prompt that is too long, an image that does not
-// decode, a demonstration that does not parse. It opens every task, so it is for envs whose reset only reads (`Env.offline`).
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+// decode, a demonstration that does not parse. It opens every task, so it is for envs whose reset only reads (`Env.offline`), or
+// that know an episode's first observation without one (`Env.firstObservation`).
 import { setImmediate } from 'node:timers/promises';
 import chunk from 'lodash/chunk.js';
-import groupBy from 'lodash/groupBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { decoded } from '../chat/image.js';
 import type { ChatFormat } from '../chat/types.js';
 import { CheckError, InputError, RecipeError } from '../errors.js';
-import type { Agent, Env } from '../plugin/slots.js';
+import type { Agent, Env, EnvSession } from '../plugin/slots.js';
 import { LiveEpisode } from './episode.js';
+import { faultLine } from './fault-list.js';
 import { PromptBuilder } from './prompts.js';
 import { demonstrate } from './rollouts.js';
 import type { Trainer } from './trainer.js';
@@ -32,11 +30,6 @@ export interface TaskCheck {
 
 /** Open at once: enough to keep the image decoder's threads busy. */
 const BATCH = 16;
-/** A longer list goes to a file, and the error shows `EXAMPLES` for each remedy. */
-const MOST_LINES = 100;
-const EXAMPLES = 5;
-/** In a fault's line, it parts the finding from the remedy. */
-const REMEDY = '\t';
 
 /** Throws what playing the task would. */
 async function walk(trainer: Trainer, episode: LiveEpisode, demonstrates: boolean): Promise<void> {
@@ -68,18 +61,25 @@ async function faultOf(trainer: Trainer, task: Task, demonstrates: boolean): Pro
     if (!(error instanceof RecipeError) || error instanceof CheckError) throw error;
     const place = task.place ?? task.id;
     const own = [`${place}  `, `task ${place} `].find((prefix) => error.message.startsWith(prefix)) ?? '';
-    const [finding, ...remedy] = error.message.slice(own.length).split('\n  ');
     const turn = episode.turns.length > 0 ? `after ${episode.turns.length} of its turns: ` : '';
-    // Control characters come from the user's file or a decoder, and would break the line.
-    return [[`${place}  ${turn}${finding}`, remedy.join('; ')].map((part) => part.replace(/\p{Cc}+/gu, ' ').trim()).join(REMEDY).trim()];
+    return [faultLine(`${place}  ${turn}${error.message.slice(own.length)}`)];
   } finally {
     await episode.close();
   }
 }
 
+/** The env as far as it can be known without a reset. */
+function firstTurnOf(env: Env): Env {
+  const never = (): Promise<never> => Promise.reject(new Error('a first observation cannot be played'));
+  const reset = async (task: Task): Promise<EnvSession> => ({ first: env.firstObservation!(task), step: never, verdict: never });
+  return Object.assign(Object.create(env) as Env, { maxParallel: Infinity, reset });
+}
+
 /** One line for each bad task, in their order: its place, what is wrong, and after a tab the remedy. */
 export async function taskFaults(check: TaskCheck, tasks: readonly Task[]): Promise<string[]> {
-  const { config, env, agent, chat, contextLength, demonstrates, signal, onProgress } = check;
+  const { config, agent, chat, contextLength, signal, onProgress } = check;
+  const isFirstOnly = !check.env.offline && check.env.firstObservation !== undefined;
+  const [env, demonstrates] = isFirstOnly ? [firstTurnOf(check.env), false] : [check.env, check.demonstrates];
   // All that an episode reads of a trainer until the policy is asked to reply.
   const parts = { config, signal, slots: { env, agent, corruption: [] }, policy: { chat, contextLength }, warn: (): void => {} };
   const trainer = parts as unknown as Trainer;
@@ -94,23 +94,4 @@ export async function taskFaults(check: TaskCheck, tasks: readonly Task[]): Prom
   }
   signal.throwIfAborted();
   return faults;
-}
-
-/** One error for the lines of `taskFaults`, with each remedy said once. A row that several stages read is listed once. */
-export function taskFaultsError(faults: readonly string[]): InputError {
-  const lines = [...new Set(faults)];
-  const isLong = lines.length > MOST_LINES;
-  const kinds = Object.entries(groupBy(lines, (line) => line.split(REMEDY)[1] ?? '')).slice(0, MOST_LINES / (isLong ? EXAMPLES : 1));
-  const shown = kinds.flatMap(([remedy, members]) => [
-    ...members.slice(0, isLong ? EXAMPLES : undefined).map((line) => line.split(REMEDY)[0]!),
-    ...(isLong && members.length > EXAMPLES ? [`… and ${(members.length - EXAMPLES).toLocaleString('en-US')} more`] : []),
-    ...(remedy === '' ? [] : [`  ${remedy}`]),
-  ]);
-  if (isLong) {
-    const file = join(mkdtempSync(join(tmpdir(), 'recipe-bad-tasks-')), 'tasks.txt');
-    writeFileSync(file, `${lines.join('\n')}\n`);
-    shown.push(`all of them are listed in ${file}`);
-  }
-  const count = lines.length === 1 ? '1 task' : `${lines.length.toLocaleString('en-US')} tasks`;
-  return new InputError([`${count} cannot be used:`, ...shown].join('\n'));
 }

@@ -85,6 +85,7 @@ export default definePlugin({
       },
 
       aliases: ({ data }: Task) => (isCommission(data) ? [] : [questionAlias((data as Question).question)]),
+      firstObservation: (task: Task) => new SearchSession(task, retriever, prompts).first,
       reset: async (task: Task) => new SearchSession(task, retriever, prompts),
       dispose: async () => service?.close(),
     };

@@ -2,12 +2,13 @@ import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import omit from 'lodash/omit.js';
 import { chatAliases } from '../../../core/data/aliases.js';
+import type { BadRows } from '../../../core/data/bad-rows.js';
 import { storedMessages, type StoredMessage } from '../../../core/data/chat.js';
 import { fieldOf, listField, listIn, refuseRow, textOfValue, valueAt } from '../../../core/data/fields.js';
 import { imageDigest, imageSources } from '../../../core/data/images.js';
 import { extract, patternOf, type Answer } from '../../../core/data/matching.js';
 import { readRows, type Row } from '../../../core/data/rows.js';
-import { InputError } from '../../../core/errors.js';
+import { InputError, messageOf } from '../../../core/errors.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
 import type { Json, Task } from '../../../core/train/types.js';
 import type { DatasetOptions } from '../../../schemas/options.js';
@@ -71,19 +72,27 @@ export function aliasesOf({ data }: Task, { template }: DatasetOptions): Promise
   return chatAliases((data as ExampleData).$example.messages, ...(names.length > 0 ? [fields.join('\n')] : []));
 }
 
-export async function readExamples(file: string, options: DatasetOptions): Promise<Task[]> {
+async function taskOf(row: Row, file: string, options: DatasetOptions): Promise<Task> {
+  const $example: Example = { messages: messagesOf(row, file, options), ...answersIn(row, options) };
+  const id = await idOf($example.messages).catch((error: unknown) => {
+    throw new InputError(`${row.place}  ${messageOf(error)}`);
+  });
+  const tags = Object.fromEntries(options.tag_fields.map((field) => [field, shown(fieldOf(row, field)[1])]));
+  // Without its folder, so that a file that has moved gives the same tasks.
+  const place = basename(file) + row.place.slice(file.length);
+  return { id, place, template: 'row', maxSteps: 1, tags, data: { ...omit(row.value, options.image_field ?? []), $example } };
+}
+
+export async function readExamples(file: string, options: DatasetOptions, bad: BadRows): Promise<Task[]> {
   const tasks: Task[] = [];
-  const { image_field } = options;
-  let lacksImages = image_field !== null;
-  for await (const row of readRows(file)) {
-    const $example: Example = { messages: messagesOf(row, file, options), ...answersIn(row, options) };
-    lacksImages &&= $example.messages.every(({ content }) => typeof content === 'string');
-    const id = await idOf($example.messages);
-    const tags = Object.fromEntries(options.tag_fields.map((field) => [field, shown(fieldOf(row, field)[1])]));
-    // Without its folder, so that a file that has moved gives the same tasks.
-    const place = basename(file) + row.place.slice(file.length);
-    tasks.push({ id, place, template: 'row', maxSteps: 1, tags, data: { ...omit(row.value, image_field ?? []), $example } });
+  const before = bad.lines.length;
+  for await (const row of readRows(file, bad.note)) {
+    const task = await bad.attempt(() => taskOf(row, file, options));
+    if (task) tasks.push(task);
   }
+  if (bad.lines.length > before) return tasks;
   if (tasks.length === 0) throw new InputError(`${file} has no rows\n  give it a prompt and an answer on each`);
-  return lacksImages ? refuseRow({ place: file }, `has no row with an image in ${image_field}`, 'check env.image_field') : tasks;
+  const isText = ({ data }: Task): boolean => (data as ExampleData).$example.messages.every(({ content }) => typeof content === 'string');
+  if (options.image_field === null || !tasks.every(isText)) return tasks;
+  return refuseRow({ place: file }, `has no row with an image in ${options.image_field}`, 'check env.image_field');
 }

@@ -1,4 +1,5 @@
 import partition from 'lodash/partition.js';
+import { BadRows } from '../../../core/data/bad-rows.js';
 import { lastUserText, loadMessages } from '../../../core/data/chat.js';
 import { checkExists, checkPattern } from '../../../core/data/checks.js';
 import { matchesAny } from '../../../core/data/matching.js';
@@ -14,11 +15,12 @@ import { aliasesOf, readExamples, type Example, type ExampleData } from './examp
 /** A row's split depends on its prompt alone, so neither a new seed nor new rows move a test row into training. */
 async function splitsOf(options: DatasetOptions): Promise<TaskSplits> {
   const { train_file, val_file, test_file, test_fraction } = options;
-  const rows = train_file === null ? [] : await readExamples(train_file, options);
-  const validation = val_file === null ? undefined : await readExamples(val_file, options);
-  if (test_file !== null) return { train: rows, validation, test: await readExamples(test_file, options) };
+  const bad = new BadRows();
+  const rows = train_file === null ? [] : await readExamples(train_file, options, bad);
+  const validation = val_file === null ? undefined : await readExamples(val_file, options, bad);
+  if (test_file !== null) return bad.checked({ train: rows, validation, test: await readExamples(test_file, options, bad) });
   const [test, train] = partition(rows, ({ id }) => new Random('dataset split', id).next() < test_fraction);
-  return { train, validation, test };
+  return bad.checked({ train, validation, test });
 }
 
 async function openSession({ messages, answers, demonstration }: Example, place: string): Promise<EnvSession> {

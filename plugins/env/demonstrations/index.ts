@@ -1,29 +1,33 @@
 import { chatAliases, questionAlias } from '../../../core/data/aliases.js';
+import { BadRows } from '../../../core/data/bad-rows.js';
 import { loadMessages } from '../../../core/data/chat.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { refuseRow } from '../../../core/data/fields.js';
 import { loadImage } from '../../../core/data/images.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Env, EnvSession } from '../../../core/plugin/slots.js';
+import { taskFaultsError } from '../../../core/train/fault-list.js';
 import { recordedAlias } from '../../../core/train/splits.js';
-import type { Json, Modality, Observation, Task } from '../../../core/train/types.js';
+import type { Json, Modality, Observation, Task, TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/demonstrations.schema.json' with { type: 'json' };
 import type { DemonstrationsOptions } from '../../../schemas/options.js';
 import { ACTION_TYPES } from './actions.js';
-import type { Shown } from './rows.js';
+import type { Demonstration, Shown } from './rows.js';
 import { demonstrationsIn } from './sources.js';
 
 /** An agent that reads one of these reads it in every turn. */
 const VIEWS = ['screenshot', 'elements'] as const;
 
-/** What the first turn shows decides which agents fit. */
-async function modalitiesOf(path: string): Promise<Modality[]> {
-  for await (const { turns } of demonstrationsIn(path)) {
-    const views = VIEWS.filter((view) => view in turns[0]!);
-    if (views.length > 0) return views;
-    break;
+/** What the first sound demonstration's first turn shows decides which agents fit. */
+async function modalitiesOf({ from, allow_partial }: DemonstrationsOptions): Promise<Modality[]> {
+  const bad = new BadRows();
+  for (const path of [from].flat()) {
+    for await (const { turns } of demonstrationsIn(path, allow_partial, bad)) {
+      const views = VIEWS.filter((view) => view in turns[0]!);
+      return views.length > 0 ? views : ['messages', 'text', 'tools'];
+    }
   }
-  return ['messages', 'text', 'tools'];
+  throw taskFaultsError(bad.lines);
 }
 
 /** The problem that the first turn poses. */
@@ -32,21 +36,26 @@ async function aliasesOf({ messages, instruction, text }: Shown): Promise<string
   return [...(text ? [`${instruction}\n${text}`, text] : []), instruction].map((each) => questionAlias(each));
 }
 
+function taskOf({ place, turns }: Demonstration, observes: readonly Modality[]): Task {
+  for (const view of VIEWS) {
+    const odd = turns.findIndex((turn) => view in turn !== observes.includes(view));
+    const finding = observes.includes(view) ? `has no ${view}` : `has ${view}`;
+    if (odd >= 0) refuseRow({ place }, `turn ${odd + 1} ${finding}, unlike the first demonstration`, 'make all turns alike');
+  }
+  return { id: place, template: 'demonstration', maxSteps: turns.length, data: turns as unknown as Json };
+}
+
 /** `origins` gets, by a recorded episode's place, the alias of its task. */
-async function tasksOf(paths: readonly string[], observes: readonly Modality[], origins: Map<string, string>): Promise<Task[]> {
-  const tasks: Task[] = [];
-  for (const path of paths) {
-    for await (const { place, turns, recorded } of demonstrationsIn(path)) {
-      if (recorded) origins.set(place, recordedAlias(recorded));
-      for (const view of VIEWS) {
-        const odd = turns.findIndex((turn) => view in turn !== observes.includes(view));
-        const finding = observes.includes(view) ? `has no ${view}` : `has ${view}`;
-        if (odd >= 0) refuseRow({ place }, `turn ${odd + 1} ${finding}, unlike the first demonstration`, 'make all turns alike');
-      }
-      tasks.push({ id: place, template: 'demonstration', maxSteps: turns.length, data: turns as unknown as Json });
+async function splitsOf(options: DemonstrationsOptions, observes: readonly Modality[], origins: Map<string, string>): Promise<TaskSplits> {
+  const bad = new BadRows();
+  const train: Task[] = [];
+  for (const path of [options.from].flat()) {
+    for await (const demonstration of demonstrationsIn(path, options.allow_partial, bad)) {
+      if (demonstration.recorded) origins.set(demonstration.place, recordedAlias(demonstration.recorded));
+      await bad.attempt(() => train.push(taskOf(demonstration, observes)));
     }
   }
-  return tasks;
+  return bad.checked({ train, test: [] });
 }
 
 async function observationOf({ screenshot, messages, instruction, text, elements, tools, results }: Shown): Promise<Observation> {
@@ -84,17 +93,16 @@ export default definePlugin({
     const asked = (['val_at_start', 'val_at_end', 'val_period'] as const).filter((name) => grpo[name]).map((name) => `grpo.${name}`);
     if (asked.length > 0) error([...asked, key], 'env demonstrations has no test tasks', `turn off ${asked.join(' and ')} in this stage`);
   },
-  async create({ from }: DemonstrationsOptions): Promise<Env> {
-    const paths = [from].flat();
-    for (const path of paths) checkExists('env.from', path);
-    const observes = await modalitiesOf(paths[0]!);
+  async create(options: DemonstrationsOptions): Promise<Env> {
+    for (const path of [options.from].flat()) checkExists('env.from', path);
+    const observes = await modalitiesOf(options);
     const origins = new Map<string, string>();
     return {
       observes,
       actions: ACTION_TYPES,
       maxParallel: Infinity,
       offline: true,
-      tasks: async () => ({ train: await tasksOf(paths, observes, origins), test: [] }),
+      tasks: () => splitsOf(options, observes, origins),
       aliases: async ({ id, data }) => [
         ...(await aliasesOf((data as unknown as Shown[])[0]!)),
         ...(origins.has(id) ? [origins.get(id)!] : []),

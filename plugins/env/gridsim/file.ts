@@ -1,6 +1,7 @@
+import type { BadRows } from '../../../core/data/bad-rows.js';
 import { InputError } from '../../../core/errors.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
-import { readJsonLines, type Row } from '../../../core/jsonl.js';
+import { jsonLinesOf, type Row } from '../../../core/jsonl.js';
 import { Random } from '../../../core/random.js';
 import type { GridsimOptions } from '../../../schemas/options.js';
 import { drawBattery } from './days.js';
@@ -45,8 +46,10 @@ function dayOf({ place, value }: Row, size: GridsimOptions['size']): Day {
   return { battery: drawBattery(size, new Random('gridsim battery', ...prices)), prices };
 }
 
-export async function readDays(file: string, size: GridsimOptions['size']): Promise<Day[]> {
-  const days = (await readJsonLines(file)).map((row) => dayOf(row, size));
-  if (days.length === 0) throw new InputError(`${file} holds no days\n  write one {"prices": […]} on each line`);
-  return days;
+export async function readDays(file: string, size: GridsimOptions['size'], bad: BadRows): Promise<Day[]> {
+  const days: Day[] = [];
+  const before = bad.lines.length;
+  for await (const row of jsonLinesOf(file, bad.note)) await bad.attempt(() => days.push(dayOf(row, size)));
+  if (days.length > 0 || bad.lines.length > before) return days;
+  throw new InputError(`${file} holds no days\n  write one {"prices": […]} on each line`);
 }

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { BadRows } from '../../../core/data/bad-rows.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Task } from '../../../core/train/types.js';
@@ -16,9 +17,9 @@ function taskOf(day: Day): Task {
   return { id: `day-${digest.slice(0, 16)}`, template: 'day', maxSteps: MAX_TURNS, data: day };
 }
 
-async function tasksOf(options: GridsimOptions, split: Split): Promise<Task[]> {
+async function tasksOf(options: GridsimOptions, split: Split, bad: BadRows): Promise<Task[]> {
   const { size, [`${split}_file` as const]: file, [`${split}_seed` as const]: seed, [`${split}_size` as const]: count } = options;
-  return (file === null ? drawDays(size, split, seed, count) : await readDays(file, size)).map(taskOf);
+  return (file === null ? drawDays(size, split, seed, count) : await readDays(file, size, bad)).map(taskOf);
 }
 
 export default definePlugin({
@@ -36,11 +37,15 @@ export default definePlugin({
       observes: ['messages', 'tools'] as const,
       actions: ['tools'] as const,
       maxParallel: Infinity,
-      tasks: async () => ({
-        train: await tasksOf(options, 'train'),
-        validation: options.val_file === null ? undefined : (await readDays(options.val_file, options.size)).map(taskOf),
-        test: await tasksOf(options, 'test'),
-      }),
+      async tasks() {
+        const bad = new BadRows();
+        return bad.checked({
+          train: await tasksOf(options, 'train', bad),
+          validation: options.val_file === null ? undefined : (await readDays(options.val_file, options.size, bad)).map(taskOf),
+          test: await tasksOf(options, 'test', bad),
+        });
+      },
+      firstObservation: (task: Task) => openSession(task.data as Day, false).first,
       reset: async (task: Task) => openSession(task.data as Day, options.size === 'full'),
     };
   },

@@ -1,5 +1,6 @@
 import { checkExpertless } from '../../../core/check/expertless.js';
 import { chatAliases } from '../../../core/data/aliases.js';
+import { BadRows } from '../../../core/data/bad-rows.js';
 import type { StoredMessage } from '../../../core/data/chat.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { InputError } from '../../../core/errors.js';
@@ -26,7 +27,6 @@ export default definePlugin({
     // One attempt: a tool call that is sent twice may act twice. The trainer plays the whole episode again instead.
     const server = new Service({ key: 'env.url', url, timeout: grpo.env_timeout });
     const turns = grpo.max_rollout_turns ?? DEFAULT_TURNS;
-    const read = async (file: string | null): Promise<Task[]> => (file === null ? [] : readTasks(file, turns));
     return {
       observes: ['messages', 'tools'] as const,
       actions: ['tools'] as const,
@@ -39,7 +39,12 @@ export default definePlugin({
         });
       },
       dispose: async () => server.close(),
-      tasks: async () => ({ train: await read(train_file), validation: await read(val_file), test: await read(test_file) }),
+      async tasks() {
+        const bad = new BadRows();
+        const read = async (file: string | null): Promise<Task[]> => (file === null ? [] : readTasks(file, turns, bad));
+        return bad.checked({ train: await read(train_file), validation: await read(val_file), test: await read(test_file) });
+      },
+      firstObservation: (task: Task) => observationOf(task.data as GymRow),
       // The id comes first, since rows with one prompt may differ in what only the server sees.
       aliases: async ({ id, data }: Task) => [id, ...(await chatAliases(observationOf(data as GymRow).messages as StoredMessage[]))],
       reset: (task: Task) => openSession(server, task.data as GymRow),

@@ -2,9 +2,10 @@ import { createHash } from 'node:crypto';
 import get from 'lodash/get.js';
 import { formatToolCalls } from '../../../core/chat/hermes.js';
 import type { Message, Tool } from '../../../core/chat/types.js';
+import type { BadRows } from '../../../core/data/bad-rows.js';
 import { InputError } from '../../../core/errors.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
-import { readJsonLines, type Row } from '../../../core/jsonl.js';
+import { jsonLinesOf, type Row } from '../../../core/jsonl.js';
 import type { Json, Observation, Task } from '../../../core/train/types.js';
 
 export type GymRow = Row['value'];
@@ -92,21 +93,29 @@ function checkIntegers(value: Json, where: string): void {
   if (typeof value === 'object' && value !== null) for (const item of Object.values(value)) checkIntegers(item, where);
 }
 
-export async function readTasks(file: string, maxSteps: number): Promise<Task[]> {
-  const rows = await readJsonLines(file);
-  if (rows.length === 0) throw new InputError(`${file} holds no rows\n  write one NeMo Gym task on each line`);
-  const agentOf = (row: Row): string => String(get(row.value, 'agent_ref.name') ?? 'gym');
-  const template = agentOf(rows[0]!);
-  return rows.map((row) => {
-    try {
-      observationOf(row.value);
-      for (const [field, value] of Object.entries(row.value)) if (field !== 'responses_create_params') checkIntegers(value, field);
-      if (agentOf(row) !== template) refuse(`has another agent_ref than line ${rows[0]!.line}, but all rows go to one server`);
-    } catch (error) {
-      if (!(error instanceof RowFault)) throw error;
-      throw new InputError(`${row.place}  ${error.message}\n  correct or remove the row; docs/tools.md has its form`);
-    }
-    const digest = createHash('sha256').update(JSON.stringify(row.value)).digest('hex');
-    return { id: `${template}-${digest.slice(0, 16)}`, template, maxSteps, data: row.value };
-  });
+const agentOf = (row: Row): string => String(get(row.value, 'agent_ref.name') ?? 'gym');
+
+function taskOf(row: Row, first: Row, maxSteps: number): Task {
+  const template = agentOf(first);
+  try {
+    observationOf(row.value);
+    for (const [field, value] of Object.entries(row.value)) if (field !== 'responses_create_params') checkIntegers(value, field);
+    if (agentOf(row) !== template) refuse(`has another agent_ref than line ${first.line}, but all rows go to one server`);
+  } catch (error) {
+    if (!(error instanceof RowFault)) throw error;
+    throw new InputError(`${row.place}  ${error.message}\n  correct or remove the row; docs/tools.md has its form`);
+  }
+  const digest = createHash('sha256').update(JSON.stringify(row.value)).digest('hex');
+  const task = { id: `${template}-${digest.slice(0, 16)}`, template, maxSteps, data: row.value };
+  // Not enumerable, so that the hash of the tasks in a lock file does not depend on it.
+  return Object.defineProperty(task, 'place', { value: row.place });
+}
+
+export async function readTasks(file: string, maxSteps: number, bad: BadRows): Promise<Task[]> {
+  const tasks: Task[] = [];
+  const before = bad.lines.length;
+  let first: Row | undefined;
+  for await (const row of jsonLinesOf(file, bad.note)) await bad.attempt(() => tasks.push(taskOf(row, (first ??= row), maxSteps)));
+  if (!first && bad.lines.length === before) throw new InputError(`${file} holds no rows\n  write one NeMo Gym task on each line`);
+  return tasks;
 }

@@ -1,0 +1,42 @@
+// Many bad tasks as one error: a line for each, and each remedy said once.
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import groupBy from 'lodash/groupBy.js';
+import { InputError } from '../errors.js';
+
+/** Of a longer list, the error shows `EXAMPLES` for each remedy. */
+const MOST_LINES = 100;
+const EXAMPLES = 5;
+/** In a fault's line, it parts the finding from the remedy. */
+const REMEDY = '\t';
+
+/** An error's message as one line: what is wrong, and after a tab the remedy. */
+export function faultLine(message: string): string {
+  const [finding, ...remedy] = message.split('\n  ');
+  // Control characters come from the user's file or a decoder, and would break the line.
+  return [finding!, remedy.join('; ')].map((part) => part.replace(/\p{Cc}+/gu, ' ').trim()).join(REMEDY).trim();
+}
+
+/** A row that several stages read is listed once. */
+export function faultsText(faults: readonly string[]): string {
+  const lines = [...new Set(faults)];
+  const isLong = lines.length > MOST_LINES;
+  const kinds = Object.entries(groupBy(lines, (line) => line.split(REMEDY)[1] ?? '')).slice(0, MOST_LINES / (isLong ? EXAMPLES : 1));
+  const shown = kinds.flatMap(([remedy, members]) => [
+    ...members.slice(0, isLong ? EXAMPLES : undefined).map((line) => line.split(REMEDY)[0]!),
+    ...(isLong && members.length > EXAMPLES ? [`… and ${(members.length - EXAMPLES).toLocaleString('en-US')} more`] : []),
+    ...(remedy === '' ? [] : [`  ${remedy}`]),
+  ]);
+  const count = lines.length === 1 ? '1 task' : `${lines.length.toLocaleString('en-US')} tasks`;
+  return [`${count} cannot be used:`, ...shown].join('\n');
+}
+
+/** A list that is too long to show is also written to a file. */
+export function taskFaultsError(faults: readonly string[]): InputError {
+  const lines = [...new Set(faults)];
+  if (lines.length <= MOST_LINES) return new InputError(faultsText(lines));
+  const file = join(mkdtempSync(join(tmpdir(), 'recipe-bad-tasks-')), 'tasks.txt');
+  writeFileSync(file, `${lines.join('\n')}\n`);
+  return new InputError(`${faultsText(lines)}\nall of them are listed in ${file}`);
+}
