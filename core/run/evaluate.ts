@@ -100,8 +100,16 @@ export async function evaluateRecipe(
   const run = new RunRecord(recipe, newDestination(recipe.config.run.dir, parent, `${recipe.name}-eval`), display, signal, stage);
 
   return run.conclude(async () => {
-    await preflight(run, (open) => checkEvaluation(recipe, stage, source, open));
-    run.compareWith(lock);
+    let served: string | undefined;
+    await preflight(run, async (open) => {
+      const report = await checkEvaluation(recipe, stage, source, open);
+      served = report.stages[0]!.slots.sampler?.served?.name;
+      return report;
+    });
+    run.compareWith(served === undefined ? lock : { ...lock, evaluated: `the served model ${served}` });
+    if (served !== undefined && checkpoint) {
+      run.warn('', 'served', `these figures are of the served model ${served}: the weights of ${checkpoint.dir} are not used`);
+    }
     const work: StageWork = (trainer, splits, recorder) => {
       checkFields(splits, by, trainer.slots.corruption.length > 0);
       recorder.begin();

@@ -41,14 +41,15 @@ export default definePlugin({
   schema,
   needs: ['lora'],
   check,
-  create(options: OpenaiSamplerOptions, { config, lora }): Sampler & Lifecycle {
+  create(options: OpenaiSamplerOptions, context): Sampler & Lifecycle {
+    const { config, lora } = context;
     const server = new Server(options);
     if (options.model !== null) {
       const served = servedPolicy(server, options.model, config.policy.tokenizer.chat_template_kwargs);
       const generate: Sampler['generate'] = (_policy, requests, settings) => served.generate(requests, settings);
       return { served, generate, dispose: async () => server.close() };
     }
-    const sampler = new TokenSampler(server, options, lora.adapter !== undefined);
+    const sampler = new TokenSampler(server, options, lora.adapter !== undefined, () => context.modelFiles.dir);
     return {
       generate: (policy, requests, settings) => sampler.generate(policy, requests, settings),
       prepareToTrain: (policy) => sampler.prepareToTrain(policy, config.policy.generation.temperature),

@@ -8,6 +8,8 @@ export interface ModelCard {
   readonly id: string;
   readonly owned_by?: string;
   readonly parent?: string | null;
+  /** vLLM's: the model as its command line names it. */
+  readonly root?: string | null;
 }
 
 /** The user's server. Nothing is sent, and the key is not read, until it is first used. */

@@ -7,6 +7,7 @@ import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
 import { Snapshot } from './adapter.js';
 import { DIALECTS } from './dialects.js';
 import { untilStop, type ModelCard, type Server } from './server.js';
+import { checkServesTrained } from './trained.js';
 
 const AS_SERVED = 'to evaluate whatever it serves, set sampler.model to its name there';
 const PROBE: GenerationSettings = { maxNewTokens: 16, temperature: 1, topP: 1, topK: 0, stopStrings: [] };
@@ -29,6 +30,7 @@ export class TokenSampler {
     private readonly server: Server,
     private readonly options: OpenaiSamplerOptions,
     private readonly hasAdapter: boolean,
+    private readonly modelDir: () => string,
   ) {}
 
   async generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
@@ -66,7 +68,9 @@ export class TokenSampler {
   }
 
   private async refresh(policy: Policy): Promise<string> {
-    const { id, owned_by: owner } = await this.base();
+    const card = await this.base();
+    checkServesTrained(this.modelDir(), card);
+    const { id, owned_by: owner } = card;
     let model = id;
     if (this.hasAdapter) {
       await this.snapshot?.remove();
