@@ -16,12 +16,26 @@ import { SLOTS, Wiring } from '../plugin/wiring.js';
 import { Catalog, CONFIG_SCHEMA, type Schema } from '../recipe/catalog.js';
 import { isWithin, schemaAt } from '../recipe/keys.js';
 import { validate } from '../recipe/validate.js';
-import { differencesBetween } from '../run/differences.js';
+import { differencesBetween, type Difference } from '../run/differences.js';
 
 type Plain = Readonly<Record<string, unknown>>;
 
 /** The settings that a worker was started with, by dotted key. */
 export type MachineSettings = ReadonlyMap<string, unknown>;
+
+/** Beside the options that a schema marks `perMachine`: the words, in a key's last part, for a place, a machine, or a limit on its work. */
+const MACHINE_WORD = /(^|_)(url|host|port|root|dir|path|file|timeout|parallel|concurrency|threads|device|provider|region|headless)(_|$)/;
+const MACHINE_KEYS = [
+  ...['backend', 'env.from', 'env.corpus', 'env.questions', 'sampler.attempts', 'lora.restore_from'],
+  ...['policy.train_micro_batch_size', 'policy.generation_batch_size', 'policy.chunking', 'policy.activation_checkpointing'],
+];
+
+/** Whether a worker may differ from its run in this. `marked` are the keys that hold a `perMachine` option. */
+function isPerMachine({ key, value, expected }: Difference, marked: ReadonlySet<string>): boolean {
+  const namesTaskList = /^env\.(train|test)_tasks$/.test(key) && typeof value === 'string' && typeof expected === 'string';
+  const isNamed = MACHINE_WORD.test(key.split('.').at(-1)!) || MACHINE_KEYS.some((each) => isWithin(key, each));
+  return expected === MISSING || marked.has(key) || isNamed || namesTaskList;
+}
 
 /** `shown` is `config` without its secrets. Each value that holds one is sent as missing. */
 export function outbound(config: RecipeConfig, shown: RecipeConfig): Plain {
@@ -48,6 +62,15 @@ function withNeeds(wiring: Wiring, slots: readonly SlotName[]): SlotName[] {
   return [...all];
 }
 
+/** The `perMachine` options of these slots' plugins, by key. */
+function markedOptions(wiring: Wiring, slots: readonly SlotName[]): Map<string, Schema> {
+  const members = slots.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));
+  const options = members.flatMap(({ key, plugin }) =>
+    Object.entries((plugin.schema as Schema).properties ?? {}).map(([name, option]) => [`${key}.${name}`, option] as const),
+  );
+  return new Map(options.filter(([, option]) => option.perMachine));
+}
+
 /**
  * The config of a job, with this machine's settings laid over it, for a worker that will start the plugins of `slots`.
  * An option that its schema marks `perMachine` names code or a program, and a job can only leave it at its default.
@@ -59,6 +82,7 @@ export function inbound(
   slots: readonly SlotName[] = SLOTS,
 ): RecipeConfig {
   const plain = { ...cloneDeep(pick(sent, Object.keys(CONFIG_SCHEMA.properties!))), executor: { plugin: 'local' } };
+  const asked = cloneDeep(plain);
   for (const [key, value] of machine) if (has(plain, key)) set(plain, key, value);
   const withheld = differencesBetween(plain, JSON.parse(JSON.stringify(plain, (_, value: unknown) => (value === MISSING ? null : value))));
 
@@ -73,13 +97,19 @@ export function inbound(
   const secret = withheld.find(({ key }) => !unused.some((slot) => isWithin(key, slot)));
   if (secret) throw new InputError(`${secret.key} holds a secret, which no job carries; start the worker with ${secret.key}=…`);
 
-  for (const { key, plugin } of used.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member))) {
-    for (const [name, option] of Object.entries((plugin.schema as Schema).properties ?? {})) {
-      const value: unknown = get(config, `${key}.${name}`);
-      const isHarmless = isDeepStrictEqual(value, option.default) || /^bundled:[\w-]+$/.test(String(value));
-      if (!option.perMachine || isHarmless || machine.has(`${key}.${name}`)) continue;
-      throw new InputError(`a job cannot set ${key}.${name}, since it decides what is run; start the worker with ${key}.${name}=…`);
-    }
+  const marked = markedOptions(wiring, used);
+  for (const [key, option] of marked) {
+    const value: unknown = get(config, key);
+    if (isDeepStrictEqual(value, option.default) || /^bundled:[\w-]+$/.test(String(value)) || machine.has(key)) continue;
+    throw new InputError(`a job cannot set ${key}, since it decides what is run; start the worker with ${key}=…`);
+  }
+
+  const keys = new Set(marked.keys());
+  const changed = differencesBetween(plain, asked).filter(({ key }) => !unused.some((slot) => isWithin(key, slot)));
+  const foreign = changed.find((difference) => !isPerMachine(difference, keys));
+  if (foreign) {
+    const finding = `the worker has ${foreign.key}=${JSON.stringify(foreign.value)}, and the run ${JSON.stringify(foreign.expected)}`;
+    throw new InputError(`${finding}; set that in the run: a worker sets only paths, addresses, secrets, backend.* and its own limits`);
   }
   return config as unknown as RecipeConfig;
 }
