@@ -3,6 +3,7 @@ import { checkExpertless } from '../../../core/check/expertless.js';
 import { checkExists } from '../../../core/data/checks.js';
 import { ACTIONS, commandOf } from '../../../core/desktop/commands.js';
 import { desktopAliases, type TaskConfig } from '../../../core/desktop/tasks.js';
+import { RecipeError } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
 import { asInputError } from '../../../core/python/bridge.js';
@@ -16,14 +17,30 @@ const KEY_SECONDS = 0.02;
 /** For the pauses between attempts, and an agent's wait. */
 const SLACK_SECONDS = 60;
 
-async function open(machine: Machine, task: TaskConfig, options: WaaOptions): Promise<EnvSession> {
+/** No snapshot is restored, so an episode could be paid for an earlier one's work. `starts` has each task's score at its first set-up. */
+async function refuseHeadStart(machine: Machine, { id, data }: Task, starts: Map<string, number>): Promise<void> {
+  const task = data as TaskConfig;
+  if (task.evaluator.func === 'infeasible') return;
+  const score = await machine.score(task);
+  const first = Math.min(score, starts.get(id) ?? score);
+  starts.set(id, first);
+  if (score < 1 && score === first) return;
+  const finding = score >= 1 ? 'is already solved after its set-up' : `scores ${score} after its set-up, where it scored ${first} before`;
+  const remedy = "add a step to its config that undoes an earlier episode's work, or set env.clean_up";
+  throw new RecipeError(`env waa: task ${id} ${finding}; ${remedy}`);
+}
+
+async function open(machine: Machine, given: Task, options: WaaOptions, starts: Map<string, number>): Promise<EnvSession> {
+  const task = given.data as TaskConfig;
   const look = async (pause: number): Promise<Observation> => {
     await sleep(pause * 1000);
     return { instruction: task.instruction, screenshot: await machine.screenshot() };
   };
   await machine.probe();
   await machine.setUp([...options.clean_up.map((type) => ({ type })), ...(task.config ?? [])]);
-  let last = await look(options.reset_pause);
+  await sleep(options.reset_pause * 1000);
+  await refuseHeadStart(machine, given, starts);
+  let last = await look(0);
   return {
     first: last,
     async step(action) {
@@ -45,7 +62,7 @@ async function open(machine: Machine, task: TaskConfig, options: WaaOptions): Pr
 function timeLimits(options: WaaOptions): { reset: number; step: number } {
   const { reset_timeout: setUp, step_timeout: step, evaluate_timeout: evaluate } = options;
   return {
-    reset: PROBE_SECONDS + setUp + options.reset_pause + ATTEMPTS * step + SLACK_SECONDS,
+    reset: PROBE_SECONDS + setUp + options.reset_pause + ATTEMPTS * (evaluate + step) + SLACK_SECONDS,
     step: Math.max(step + options.pause + ATTEMPTS * step, setUp + ATTEMPTS * evaluate) + SLACK_SECONDS,
   };
 }
@@ -57,6 +74,7 @@ export default definePlugin({
   check: checkExpertless,
   create(options: WaaOptions) {
     const machine = new Machine(options);
+    const starts = new Map<string, number>();
     for (const key of ['train_tasks', 'test_tasks'] as const) if (typeof options[key] === 'string') checkExists(`env.${key}`, options[key]);
     const load = (key: 'train_tasks' | 'test_tasks'): Promise<Task[]> => {
       return loadTasks(machine, `env.${key}`, options[key], options.max_steps).catch(asInputError);
@@ -69,7 +87,7 @@ export default definePlugin({
       start: () => machine.probe().catch(asInputError),
       tasks: async () => ({ train: await load('train_tasks'), test: await load('test_tasks') }),
       aliases: desktopAliases,
-      reset: (task: Task) => open(machine, task.data as TaskConfig, options),
+      reset: (task: Task) => open(machine, task, options, starts),
       dispose: async () => machine.close(),
     };
   },

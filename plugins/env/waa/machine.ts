@@ -1,3 +1,4 @@
+import omit from 'lodash/omit.js';
 import { checkedImage } from '../../../core/chat/image.js';
 import type { Image } from '../../../core/chat/types.js';
 import type { SetUpStep, TaskConfig } from '../../../core/desktop/tasks.js';
@@ -77,8 +78,13 @@ export class Machine {
 
   /** `/evaluate` passes over most kinds of step in `postconfig`, such as the one that saves the document, so `/setup` runs them. */
   async grade(task: TaskConfig): Promise<number> {
-    const { postconfig = [], ...evaluator } = task.evaluator;
-    await this.setUp(postconfig);
+    await this.setUp(task.evaluator.postconfig ?? []);
+    return this.score(task);
+  }
+
+  /** Of the machine as it is, without `postconfig`. */
+  async score(task: TaskConfig): Promise<number> {
+    const evaluator = omit(task.evaluator, 'postconfig');
     const patience = { timeout: this.options.evaluate_timeout, attempts: ATTEMPTS };
     const reply = await this.judge.post('/evaluate', { ...task, evaluator }, patience);
     const { score } = fieldsOf(reply);
