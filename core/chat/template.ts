@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { InputError, messageOf } from '../errors.js';
 import { isJsonObject, type Json, readModelJson } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
+import { fixedStrftime } from './fixed-date.js';
 import { pythonStrip, usePythonStrip } from './python-strip.js';
 import type { Tool } from './types.js';
 
@@ -68,7 +69,8 @@ export async function loadTemplate(files: ModelFiles, tokenizerConfig: Json, var
   const { Template } = await import('@huggingface/jinja');
   const parse = (text: string): InstanceType<typeof Template> => {
     try {
-      const template = new Template(text);
+      // The library's own function of that name cannot be replaced.
+      const template = new Template(text.replace(/\bstrftime_now\b/g, 'fixed_strftime'));
       usePythonStrip(template.parsed);
       return template;
     } catch (error) {
@@ -78,7 +80,8 @@ export async function loadTemplate(files: ModelFiles, tokenizerConfig: Json, var
   const plain = parse(source);
   const toolSource = await readSource(files, tokenizerConfig, 'tool_use');
   let forTools = toolSource === undefined ? plain : undefined;
-  const constants = { tools: null, documents: null, ...variables, ...pythonStrip };
+  const dated = /\bstrftime_now\b/.test(source + toolSource) && { fixed_strftime: fixedStrftime(variables.today) };
+  const constants = { tools: null, documents: null, ...variables, ...pythonStrip, ...dated };
   return takingStrings((messages, addGenerationPrompt, tools) => {
     const template = tools ? (forTools ??= parse(toolSource!)) : plain;
     try {

@@ -12,13 +12,18 @@ import type { MlflowOptions } from '../../schemas/options.js';
 
 const API = '/api/2.0/mlflow';
 /** The server's limits: items in one request, and characters. */
-const MOST = { metrics: 1000, params: 100, key: 250, value: 6000 };
+const MOST = { metrics: 1000, params: 100, key: 250, value: 6000, tag: 5000, change: 500 };
 const STATUS = { completed: 'FINISHED', failed: 'FAILED', stopped: 'KILLED', interrupted: 'KILLED' };
+
+interface Entry {
+  readonly key: string;
+  readonly value: string;
+}
 
 interface RunReply {
   readonly run: {
     readonly info: { readonly run_id: string; readonly lifecycle_stage: string };
-    readonly data?: { readonly params?: readonly { readonly key: string }[] };
+    readonly data?: { readonly params?: readonly Entry[]; readonly tags?: readonly Entry[] };
   };
 }
 
@@ -28,10 +33,25 @@ function keyOf(name: string): string {
   return allowed.split('/').map((part) => (/^\.{0,2}$/.test(part) ? '_' : part)).join('/');
 }
 
-function paramsOf(stage: string, config: object): { key: string; value: string }[] {
+function paramsOf(stage: string, config: object): Entry[] {
   return namedLeaves(config, stage).flatMap(([name, value]) => {
     if (isPlainObject(value)) return [];
     return { key: keyOf(name), value: [...(typeof value === 'string' ? value : JSON.stringify(value))].slice(0, MOST.value).join('') };
+  });
+}
+
+const byKey = (entries: readonly Entry[] = []): Map<string, string> => new Map(entries.map(({ key, value }) => [key, value]));
+
+/** A parameter cannot be changed. So the tag `changed.<key>` lists its later values, the latest first, each with its first step. */
+function changesOf(wanted: readonly Entry[], data: RunReply['run']['data'], step: number): Entry[] {
+  const [params, tags] = [byKey(data?.params), byKey(data?.tags)];
+  return wanted.flatMap(({ key, value }) => {
+    const name = keyOf(`changed.${key}`);
+    const earlier = tags.get(name);
+    const shown = JSON.stringify([...value].slice(0, MOST.change).join(''));
+    const isSame = earlier === undefined ? (params.get(key) ?? value) === value : earlier.startsWith(`${shown} from`);
+    const lines = [`${shown} from step ${step + 1}`, ...(earlier === undefined ? [] : [earlier])];
+    return isSame ? [] : { key: name, value: [...lines.join('\n')].slice(0, MOST.tag).join('') };
   });
 }
 
@@ -59,10 +79,9 @@ class Mlflow implements Logger {
     mkdirSync(dirname(file), { recursive: true });
     writeAtomically(file, `${this.id}\n`);
     await this.post('runs/update', { status: 'RUNNING' });
-    // A parameter cannot be changed, so after a resumption it keeps its first value.
-    const known = new Set(data?.params?.map(({ key }) => key));
-    const wanted = paramsOf(run.stage, { ...run.config, paper: {} }).filter(({ key }) => !known.has(key));
-    for (const params of chunk(wanted, MOST.params)) await this.post('runs/log-batch', { params });
+    const [known, wanted] = [byKey(data?.params), paramsOf(run.stage, { ...run.config, paper: {} })];
+    for (const params of chunk(wanted.filter(({ key }) => !known.has(key)), MOST.params)) await this.post('runs/log-batch', { params });
+    for (const tags of chunk(changesOf(wanted, data, run.step), MOST.params)) await this.post('runs/log-batch', { tags });
   }
 
   async log(step: number, values: Readonly<Record<string, number>>): Promise<void> {
