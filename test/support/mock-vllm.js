@@ -24,7 +24,9 @@ export async function mockVllm(t, name, { drift = 0, lora = true, imageTokens } 
   }
 
   const routes = {
-    '/v1/models': () => ({ data: [...models.keys()].map((id) => ({ id, owned_by: 'vllm', parent: id === 'base' ? null : 'base' })) }),
+    '/v1/models': () => ({
+      data: [...models.keys()].map((id) => ({ id, owned_by: 'vllm', root: name, parent: id === 'base' ? null : 'base' })),
+    }),
     async '/v1/completions'({ model, prompt, return_token_ids: wantsIds, ...params }) {
       const [choice, logprobs] = await draw(model, { tokens: prompt, images: [] }, params);
       const ids = { token_ids: wantsIds ? choice.token_ids : null };

@@ -135,3 +135,17 @@ t.test('passwords in addresses are hidden', async (t) => {
   ];
   for (const [text, hidden] of rows) t.equal(withoutPasswords(text), hidden);
 });
+
+t.test('a worker differs from its run only in what is per machine', async (t) => {
+  const config = await sent('env=python', 'env.module=mine.py', 'env.options={level:1,data_dir:/theirs}');
+  const own = ['env.module=/srv/mine.py', 'env.options={level:1,data_dir:/mine}'];
+  const limits = ['env.max_parallel=3', 'env.step_timeout=9', 'grpo.env_timeout=9', 'backend.threads=3'];
+  t.hasStrict(admit(config, [...own, ...limits]).env, { module: '/srv/mine.py', options: { data_dir: '/mine' }, max_parallel: 3 });
+  t.ok(admit(config, [...own, `grpo.loop_limit=${config.grpo.loop_limit}`]), "the run's own value");
+  for (const [setting, message] of [
+    ['grpo.loop_limit=2', /the worker has grpo.loop_limit=2, and the run 8; set that in the run/],
+    ['env.options={level:2,data_dir:/mine}', /env.options.level=2, and the run 1/],
+    ['agent.restate_task=false', /agent.restate_task=false/],
+    ['policy.generation.temperature=0.1', /policy.generation.temperature=0.1/],
+  ]) t.throws(() => admit(config, [...own, setting]), message);
+});

@@ -1,8 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import t from 'tap';
 import { CheckError } from '#core/errors.js';
+import { samplesOf } from '#core/train/batch.js';
+import { cutReplies } from '#core/train/findings.js';
 import { play } from '#core/train/rollouts.js';
 import { generationSettings } from '#core/train/trainer.js';
+import chat from '#plugins/agent/chat.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../support/fake-trainer.js';
 
 function groupsOf(tasks, length = 1) {
@@ -127,4 +130,27 @@ t.test('demonstrations have the prompts and tokens that the policy would have', 
   await t.rejects(play(garbled, assignments, 'expert'), { message: /cannot parse its own demonstration: "TAP"/ });
   const env = { maxParallel: 1, reset: async () => ({ first: { instruction: '', text: '' } }) };
   await t.rejects(play(fakeTrainer({ env }), assignments, 'expert'), { exitCode: 2, message: /env counter gives none/ });
+});
+
+t.test("a tool's result is never dropped: it is shown, or its episode is truncated", async (t) => {
+  const first = { instruction: 'i', messages: [{ role: 'user', content: 'ask' }], tools: [{ name: 'get' }] };
+  const reset = async ({ data: { target } }) => ({
+    first,
+    step: async () => ({ observation: { instruction: 'i', tools: first.tools, results: ['r'.repeat(target)] }, over: false }),
+    verdict: async () => ({ goal: false, progress: 0, sideEffects: [] }),
+  });
+  const env = { observes: ['messages', 'tools'], maxParallel: 8, reset };
+  const call = '<tool_call>{"name": "get", "arguments": {}}</tool_call>';
+  const policy = fakePolicy({ say: () => call, contextLength: 300 });
+  const config = { policy: { generation: { max_new_tokens: 100 } } };
+  const trainer = fakeTrainer({ env, policy, config, agent: chat.create({ system_prompt: null }, { env }) });
+  const { episodes } = await sample(trainer, groupsOf([taskOf('huge', 400), taskOf('large', 160)]));
+
+  const [huge, large] = episodes;
+  t.same([huge.ending, huge.turns.map(({ reply }) => reply.text), huge.verdict.goal], ['truncated', [call, ''], false]);
+  t.equal(samplesOf([huge], [1], trainer.config).flatMap(({ turns }) => turns).length, 1, 'only the call is trained on');
+  t.match(cutReplies(trainer.config, [huge], 'training').message, /the prompt left no room/);
+  t.match(trainer.warnings, [/result makes a prompt of 462 tokens in task huge.*\n.*longer context, or make the results smaller/]);
+  const prompts = large.turns.map(({ prompt }) => policy.chat.decode(prompt.tokens));
+  t.same([large.ending, prompts], ['step_limit', ['ask|', ...Array(3).fill(`ask|${call}|${'r'.repeat(160)}|`)]]);
 });

@@ -1,12 +1,16 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import range from 'lodash/range.js';
+import { run } from 'recipe-rl';
 import t from 'tap';
 import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
-import { taskFaults, taskFaultsError } from '#core/train/task-check.js';
+import { taskFaultsError } from '#core/train/fault-list.js';
+import { taskFaults } from '#core/train/task-check.js';
 import dataset from '#plugins/env/dataset/index.js';
 import demonstrations from '#plugins/env/demonstrations/index.js';
+import { writeCounterRecipe } from '../../support/counter-recipe.js';
 import { configOf, counterEnv, fakePolicy, taskOf, wordsAgent } from '../../support/fake-trainer.js';
+import { jsonServer } from '../../support/json-server.js';
 import { optionsOf } from '../../support/plugin-options.js';
 
 const noise = Uint8Array.from(range(64 * 64 * 3), (index) => (index * index * 31) % 251);
@@ -91,4 +95,42 @@ t.test('thousands of faults are a short error and a file with all of them', asyn
     '  mend it',
   ]);
   t.same(readFileSync(file, 'utf8').trimEnd().split('\n'), faults);
+});
+
+t.test('an env that knows its first observation is checked without a reset', async (t) => {
+  const env = { ...counterEnv({ hook: () => t.fail('reset') }), firstObservation: ({ id }) => ({ instruction: id }) };
+  const faults = await faultsOf(env, [taskOf('short'), taskOf('x'.repeat(30))], { demonstrates: true });
+  t.match(faults, { length: 1, 0: /^x+ {2}has a prompt of 31 tokens/ });
+});
+
+const refusalOf = (dir, keys) => run(writeCounterRecipe(dir, keys), [`run.dir='${join(dir, 'run')}'`]).catch((error) => error);
+const listed = ({ message }) => message.match(/\w+\.\w+:\d+(?= )/g).sort();
+const LIMITED = { agent: 'chat', policy: { max_total_sequence_length: 64 } };
+const LONG = 'a long prompt '.repeat(60);
+
+t.test('malformed rows, missing images and long prompts of every file and stage are one list', async (t) => {
+  const good = { prompt: 'a', answer: 'b' };
+  const chat = (content) => ({ messages: [{ role: 'user', content }, { role: 'assistant', content: 'b' }] });
+  const dir = t.testdir({
+    'a.jsonl': `${jsonLines([{ answer: 'b' }, good, { ...good, prompt: LONG }, { ...good, image: 'gone.png' }, []])}\n{"prompt"`,
+    'b.csv': 'prompt,answer\nc,d,e\nf,\ng,h',
+    'd.jsonl': jsonLines([{ messages: [] }, chat('a'), chat([{ type: 'image', image: 'gone.png' }]), { turns: [] }]),
+  });
+  const env = { plugin: 'dataset', train_file: join(dir, 'a.jsonl'), test_file: join(dir, 'b.csv'), image_field: 'image' };
+  const grpo = { val_at_start: false, val_at_end: false };
+  const stages = { warm: { env: { plugin: 'demonstrations', from: join(dir, 'd.jsonl') }, objective: 'sft', grpo }, rl: {} };
+  const error = await refusalOf(dir, { ...LIMITED, env, stages });
+  t.match(error, { exitCode: 2, message: /^10 tasks cannot be used/ });
+  const lines = (file, ...numbers) => numbers.map((line) => `${file}:${line}`);
+  t.same(listed(error), [...lines('a.jsonl', 1, 3, 4, 5, 6), ...lines('b.csv', 2, 3), ...lines('d.jsonl', 1, 3, 4)]);
+});
+
+t.test("a Gym file's bad rows and long prompts are one list, and no session is opened", async (t) => {
+  const row = (input) => ({ responses_create_params: { input } });
+  const dir = t.testdir({ 'g.jsonl': jsonLines([row('a'), {}, row(LONG), row([])]) });
+  const server = await jsonServer(t, () => ({}));
+  const env = { plugin: 'nemo_gym', url: server.url, train_file: join(dir, 'g.jsonl') };
+  const error = await refusalOf(dir, { ...LIMITED, env, grpo: { val_at_start: false, val_at_end: false } });
+  t.same(listed(error), ['g.jsonl:2', 'g.jsonl:3', 'g.jsonl:4']);
+  t.same(server.requests.map(({ path }) => path), ['/reverify_mode']);
 });

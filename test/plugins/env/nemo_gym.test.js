@@ -1,6 +1,7 @@
 // The server here follows Gym's example_session_state_mgmt. test/long/servers.test.js plays against the real one.
 import { join } from 'node:path';
 import t from 'tap';
+import { BadRows } from '#core/data/bad-rows.js';
 import { readTasks } from '#plugins/env/nemo_gym/rows.js';
 import { call, gymEnv, playScripts } from '../../support/gym.js';
 import { jsonServer } from '../../support/json-server.js';
@@ -75,6 +76,8 @@ t.test('a bad row is named by its line', async (t) => {
   ];
   const dir = t.testdir(Object.fromEntries(cases.map(([row], index) => [`${index}.jsonl`, lines(ROW, row)])));
   for (const [index, [, message]] of cases.entries()) {
-    await t.rejects(readTasks(join(dir, `${index}.jsonl`), 4), new RegExp(`${index}.jsonl:2 .*${message.source}`));
+    const bad = new BadRows();
+    await readTasks(join(dir, `${index}.jsonl`), 4, bad);
+    t.match(bad.lines, [new RegExp(`${index}.jsonl:2 .*${message.source}`)]);
   }
 });

@@ -54,7 +54,7 @@ t.test('an episode', async (t) => {
   ]);
   t.strictSame(await session.verdict({ ending: 'step_limit' }), { goal: false, progress: 0.5, sideEffects: [], score: 0.5 });
   t.strictSame(sent('/setup'), [{ config: [{ type: 'close_all' }, ...TASK.config] }, { config: [SAVE] }]);
-  t.strictSame(sent('/evaluate'), [{ ...TASK, evaluator: { func: 'exact_match', options: {} } }]);
+  t.strictSame(sent('/evaluate'), Array(2).fill({ ...TASK, evaluator: { func: 'exact_match', options: {} } }));
 });
 
 t.test('giving up is right only where the task cannot be done', async (t) => {
@@ -62,7 +62,19 @@ t.test('giving up is right only where the task cannot be done', async (t) => {
   const infeasible = { ...TASK, evaluator: { func: 'infeasible' } };
   const score = async (task, ending) => (await (await reset(task)).verdict({ ending })).score;
   t.strictSame([await score(infeasible, 'abort'), await score(infeasible, 'done'), await score(TASK, 'abort')], [1, 0, 0]);
-  t.strictSame(sent('/evaluate'), []);
+  t.equal(sent('/evaluate').length, 1, 'only after the set-up of the task that can be done');
+});
+
+t.test('an episode is not paid for what an earlier one left', async (t) => {
+  const { routes, reset, sent } = await arena(t);
+  const startsAt = (score) => ((routes['/evaluate'] = () => ({ score })), reset());
+  await startsAt(0.25);
+  const error = await failureOf(startsAt(1));
+  t.match(error.message, /is already solved after its set-up/);
+  t.notOk(error instanceof InputError, 'it fails the episode, not the run');
+  await t.rejects(startsAt(0.5), /scores 0.5 after its set-up, where it scored 0.25 before/);
+  await t.resolves(startsAt(0.25));
+  t.notMatch(JSON.stringify([sent('/setup'), sent('/evaluate')]), 'save', 'postconfig is not run');
 });
 
 const FAULTS = {

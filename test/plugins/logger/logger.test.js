@@ -2,8 +2,10 @@
 import { join } from 'node:path';
 import { definePlugin, run } from 'recipe-rl';
 import t from 'tap';
+import mlflow from '#plugins/logger/mlflow.js';
 import { counterPlugins, readJsonLines, writeCounterRecipe } from '../../support/counter-recipe.js';
 import { jsonServer } from '../../support/json-server.js';
+import { optionsOf } from '../../support/plugin-options.js';
 
 t.setTimeout(300_000);
 
@@ -27,4 +29,22 @@ t.test('loggers that fail stop neither training nor each other, and show no secr
   t.notMatch(progress.text, token);
   const trained = readJsonLines(dir, 'metrics.jsonl').map((line) => [line.step, { 'train/reward_mean': line.reward_mean }]);
   t.hasStrict(seen, [...trained, [2, { 'eval/success_rate': summary.eval.after.success_rate }]]);
+});
+
+t.test('MLflow gets a tag for each setting that a resumption changes', async (t) => {
+  const [params, tags] = [[], new Map()];
+  const server = await jsonServer(t, ({ body }) => {
+    params.push(...(body?.params ?? []));
+    for (const tag of body?.tags ?? []) tags.set(tag.key, tag);
+    const info = { run_id: 'r', lifecycle_stage: 'active' };
+    return { experiment: { experiment_id: '1' }, run: { info, data: { params, tags: [...tags.values()] } } };
+  });
+  const dir = t.testdir();
+  for (const [step, lr] of [[0, 1], [2, 1], [4, 0.5], [6, 0.5], [8, 1]]) {
+    const logger = mlflow.create(optionsOf(mlflow, { url: server.url }));
+    await logger.open({ dir, recipe: 'r', stage: 'train', step, config: { seed: 1, optimizer: { lr } } });
+    await logger.dispose();
+  }
+  t.same(params, [{ key: 'train.seed', value: '1' }, { key: 'train.optimizer.lr', value: '1' }]);
+  t.same([...tags.values()], [{ key: 'changed.train.optimizer.lr', value: '"1" from step 9\n"0.5" from step 5' }]);
 });

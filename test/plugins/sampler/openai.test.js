@@ -5,6 +5,10 @@ import sharp from 'sharp';
 import t from 'tap';
 import { decodeImage, imageFromRgb } from '#core/chat/image.js';
 import { Random } from '#core/random.js';
+import { loadRecipe } from '#core/recipe/load.js';
+import { evaluateRecipe } from '#core/run/evaluate.js';
+import { readLockFile } from '#core/run/lock.js';
+import { builtins } from '#plugins/index.js';
 import { dataUrl } from '#plugins/sampler/openai/images.js';
 import plugin from '#plugins/sampler/openai/index.js';
 import { agree } from '../../support/agree.js';
@@ -18,7 +22,7 @@ import { fileFor, picture } from '../../support/picture.js';
 t.setTimeout(300_000);
 const TINY = 'bundled:tiny-llama';
 const DEFAULTS = Object.fromEntries(Object.entries(plugin.schema.properties).map(([key, option]) => [key, option.default]));
-const CONTEXT = { lora: {}, config: { policy: { tokenizer: { chat_template_kwargs: {} } } } };
+const CONTEXT = { lora: {}, modelFiles: { dir: 'published' }, config: { policy: { tokenizer: { chat_template_kwargs: {} } } } };
 const samplerFor = (options) => plugin.create({ ...DEFAULTS, ...options }, CONTEXT);
 
 async function train(t, url, ...overrides) {
@@ -55,6 +59,24 @@ t.test('what would waste a run is refused before its first step', async (t) => {
     [(await mockVllm(t, TINY, { lora: false })).url, [], /status 404.*--enable-lora/s],
     [(await mockVllm(t, TINY, { drift: -3 })).url, [], /is not the policy's: their log-probabilities differ by 3.0/],
   ]) await t.test(String(message), (t) => t.rejects(train(t, where, ...overrides), { exitCode: 2, message }));
+});
+
+t.test("a server's figures are a checkpoint's only if it holds that checkpoint", async (t) => {
+  const root = t.testdir();
+  const grpo = { max_num_steps: 1, num_prompts_per_step: 1, num_generations_per_prompt: 2, val_at_start: false, val_at_end: false };
+  const file = writeCounterRecipe(root, { grpo, policy: { from_scratch: false, generation: { max_new_tokens: 1 } }, lora: 'none' });
+  const options = { plugins: counterPlugins() };
+  const { dir, summary } = await run(file, [`run.dir='${join(root, 'run')}'`], options);
+  const checkpoint = join(dir, summary.stages[0].checkpoint);
+  const load = (ref, overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, ...options.plugins] });
+  const through = async ({ url }, ...more) => {
+    const result = await evaluateRecipe(dir, ['sampler=openai', `sampler.url='${url}'`, ...more], load);
+    return { evaluated: readLockFile(join(result.dir, 'recipe.lock.yaml')).lock.evaluated, warnings: result.summary.warnings.join() };
+  };
+  await t.rejects(through(await mockVllm(t, TINY)), { exitCode: 2, message: /holds "bundled:tiny-llama", but .* trained ones/ });
+  t.equal((await through(await mockVllm(t, checkpoint))).evaluated, checkpoint);
+  const chatApi = await jsonServer(t, () => ({ choices: [{ message: { content: 'done' } }] }));
+  t.match(await through(chatApi, 'sampler.model=theirs'), { evaluated: /^the served model theirs$/, warnings: /weights .* are not used/ });
 });
 
 t.test('truncated importance weights', async (t) => {

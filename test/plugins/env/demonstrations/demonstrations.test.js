@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
@@ -20,8 +21,8 @@ const fileOf = (t, ...rows) =>
   join(t.testdir({ 'd.jsonl': rows.map((row) => JSON.stringify(row)).join('\n'), shots: { '1.png': png } }), 'd.jsonl');
 
 /** The episodes that supervised training would get. */
-async function taught(from, agentOf) {
-  const env = await demonstrations.create({ from });
+async function taught(from, agentOf, options) {
+  const env = await demonstrations.create({ from, ...options });
   const policy = fakePolicy();
   policy.chat.prompt = async (messages, tools) => ({ tokens: [], images: [], messages, tools });
   const assignments = (await env.tasks()).train.map((task, group) => ({ task, group, rollout: 0, key: [] }));
@@ -91,6 +92,20 @@ t.test("a run's successes are taught as they were played; its failures and evalu
     taught(join(dir, 'bad'), () => wordsAgent),
     /none of the \d+ episodes in .* succeeded/,
   );
+
+  const step = (number) => JSON.stringify({ step: number, episodes: 17, masked_episodes: 1, success_rate: successes.length / 16 });
+  const fromRun = (options) => taught(join(dir, 'good'), () => wordsAgent, options);
+  writeFileSync(join(dir, 'good', 'metrics.jsonl'), step(1));
+  t.equal((await fromRun()).length, successes.length, 'a run that kept all');
+  writeFileSync(join(dir, 'good', 'metrics.jsonl'), `${step(1)}\n${step(2)}`);
+  await t.rejects(fromRun(), { exitCode: 2, message: `kept only ${successes.length} of the run's ${2 * successes.length} successes` });
+  t.equal((await fromRun({ allow_partial: true })).length, successes.length);
+});
+
+t.test('a recorded screenshot may be of one colour', async (t) => {
+  const black = await encodePng(imageFromRgb(4, 4, new Uint8Array(48)));
+  const turn = { ...TAP, screenshot: `data:;base64,${Buffer.from(black).toString('base64')}` };
+  t.match(await taught(fileOf(t, { instruction: 'Wake it', turns: [turn, turn] }), phone), [{ ending: 'done', turns: { length: 2 } }]);
 });
 
 for (const [row, message] of [
