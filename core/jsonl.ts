@@ -14,6 +14,13 @@ export interface Row {
   readonly isText?: boolean;
 }
 
+/** Gets each row that cannot be read. If it returns, reading goes on with the next. */
+export type OnBadRow = (error: InputError) => void;
+
+export const throwBadRow: OnBadRow = (error) => {
+  throw error;
+};
+
 const NEWLINE = 0x0a;
 
 /** Split as bytes, so that a file may be longer than a string can be, and bad UTF-8 has a line. */
@@ -36,7 +43,7 @@ async function* linesOf(file: string): AsyncGenerator<Buffer> {
 }
 
 /** The objects of a UTF-8 JSON Lines file. Blank lines, CRLF and byte order marks are allowed; any other fault names its line. */
-export async function* jsonLinesOf(file: string): AsyncGenerator<Row> {
+export async function* jsonLinesOf(file: string, onBadRow: OnBadRow = throwBadRow): AsyncGenerator<Row> {
   // It drops a byte order mark from every line, as files that were joined with `cat` need.
   const decoder = new TextDecoder('utf-8', { fatal: true });
   let line = 0;
@@ -52,10 +59,11 @@ export async function* jsonLinesOf(file: string): AsyncGenerator<Row> {
       if (!(error instanceof SyntaxError) || bytes.includes(0)) {
         throw new InputError(`${place}  is not UTF-8 text\n  save the file as UTF-8`);
       }
-      throw new InputError(`${place}  is not JSON: ${error.message}\n  write one whole JSON object on each line`);
+      onBadRow(new InputError(`${place}  is not JSON: ${error.message}\n  write one whole JSON object on each line`));
+      continue;
     }
-    if (!isJsonObject(value)) throw new InputError(`${place}  is not a JSON object\n  write one {…} on each line`);
-    yield { place, line, value: value as Row['value'] };
+    if (isJsonObject(value)) yield { place, line, value: value as Row['value'] };
+    else onBadRow(new InputError(`${place}  is not a JSON object\n  write one {…} on each line`));
   }
 }
 

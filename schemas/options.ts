@@ -392,7 +392,7 @@ export interface RecipeConfig {
      */
     keep_eval_episodes: number | null;
     /**
-     * The size of `episodes/`, in megabytes, above which the oldest steps' episodes are removed. null: no limit.
+     * The size of `episodes/`, in megabytes, above which the oldest steps' episodes are removed. null: no limit, which is the default with `run.keep_train_episodes=null`.
      */
     keep_episodes_mb: number | null;
   };
@@ -1052,6 +1052,10 @@ export interface DemonstrationsOptions {
    * @minItems 1
    */
   from: string | [string, ...string[]];
+  /**
+   * Accepts a run folder that kept only some of its successful episodes.
+   */
+  allow_partial: boolean;
 }
 
 /**
@@ -1505,7 +1509,7 @@ export interface WaaOptions {
    */
   test_tasks: string[] | string;
   /**
-   * Set-up steps that run before each task's own. No snapshot is restored, so without them an episode starts with what the last one left.
+   * Set-up steps that run before each task's own. No snapshot is restored, and an episode that starts with its task solved is an `env_error`.
    */
   clean_up: ('close_all' | 'clear_task_files')[];
   /**

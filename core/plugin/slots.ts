@@ -46,8 +46,10 @@ export interface Env {
   readonly maxParallel: number;
   /** The seconds after which a reset, or a step or a verdict, is an `env_error`. Default: `grpo.env_timeout`. */
   readonly timeLimits?: { readonly reset: number; readonly step: number };
-  /** A reset and the expert's steps only read the task, so every task is checked before the first step. */
+  /** It shows recorded data. Every task is checked before the first step, and neither screens nor demonstrations are judged. */
   readonly offline?: boolean;
+  /** What a reset would show, where the task alone tells. Every first prompt is then checked before the first step. */
+  firstObservation?(task: Task): Observation;
   tasks(): Promise<TaskSplits>;
   /** What makes a task the same problem under another id or in another env, such as its question. The fullest comes first. */
   aliases?(task: Task): readonly string[] | Promise<readonly string[]>;

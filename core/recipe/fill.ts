@@ -56,9 +56,16 @@ function frozen(node: Node): Node {
   return typeof node.value === 'string' ? { ...node, value: escapeInterpolation(node.value) } : node;
 }
 
+/** Whoever asks for every training episode gets no limit on their size unasked. */
+function withEpisodeLimit(given: MapNode): MapNode {
+  const run = childOf(given, 'run');
+  if (!run || !isMap(run) || childOf(run, 'keep_train_episodes')?.value !== null || childOf(run, 'keep_episodes_mb')) return given;
+  return withChild(given, 'run', withChild(run, 'keep_episodes_mb', fromPlain(null, DEFAULT)));
+}
+
 /** Fills in the defaults of the fixed keys and of each chosen plugin. A plugin's name may be an interpolation. */
 export function fillDefaults(given: MapNode, catalog: Catalog, { environment }: MergeOptions): MapNode {
-  const tree = withDefaults(given, CONFIG_SCHEMA) as MapNode;
+  const tree = withDefaults(withEpisodeLimit(given), CONFIG_SCHEMA) as MapNode;
   const early = new Resolution(tree, { ...environment, warn: () => {} });
   const peek = (path: Path): Node | undefined => {
     const place = early.placeAt(path);

@@ -1,5 +1,6 @@
 // A stage's tasks, looked at without its weights.
 import type { ChatFormat } from '../chat/types.js';
+import { BadRowsError } from '../data/bad-rows.js';
 import { openModel } from '../hub/index.js';
 import { Graph } from '../plugin/graph.js';
 import { checkedSplits, checkEnv } from '../plugin/returned.js';
@@ -20,14 +21,23 @@ export interface StageTasks {
   /** Its training tasks are written by an earlier stage's policy, so they are not among these. */
   readonly generates: boolean;
   readonly isOffline: boolean;
+  /** A line for each row that the env could not read. With any, `splits` has the others, and serves only to find more faults. */
+  readonly badRows: readonly string[];
 }
 
 export async function tasksOf(graph: Graph, { config }: Stage, generates = (): boolean => false): Promise<StageTasks> {
   const { env, tasks } = graph.slots;
   checkEnv(env!, `env ${config.env.plugin}`);
   const source = config.tasks.plugin === 'env' ? `env ${config.env.plugin}` : `tasks ${config.tasks.plugin}`;
-  const splits = checkedSplits(await tasks!.splits(), source);
-  return { splits, listing: await listingOf(splits, env!, String(config.env.plugin)), generates: generates(), isOffline: !!env!.offline };
+  let badRows: readonly string[] = [];
+  const given = await Promise.resolve(tasks!.splits()).catch((error: unknown) => {
+    if (!(error instanceof BadRowsError)) throw error;
+    badRows = error.faults;
+    return error.splits;
+  });
+  const splits = checkedSplits(given, source);
+  const listing = await listingOf(splits, env!, String(config.env.plugin));
+  return { splits, listing, generates: generates(), isOffline: !!env!.offline, badRows };
 }
 
 /** Starts the stage's env for `work` alone. Undefined where the tasks cannot be known until an earlier stage has trained. */
@@ -66,11 +76,12 @@ export interface FaultSearch {
   readonly chat?: ChatFormat;
 }
 
-/** A line for each task that the stage would play and cannot. Only an `offline` env can tell beforehand. */
-export async function faultsIn(graph: Graph, { name, config }: Stage, splits: TaskSplits, search: FaultSearch): Promise<string[]> {
+/** A line for each task that the stage would play and cannot. Only some envs can tell beforehand. */
+export async function faultsIn(graph: Graph, { name, config }: Stage, found: StageTasks, search: FaultSearch): Promise<string[]> {
+  const { splits, badRows } = found;
   const { env, agent, sampler, model, objective } = graph.slots;
   // A served model's prompts are its server's business.
-  if (!env!.offline || sampler!.served) return [];
+  if (!(env!.offline || env!.firstObservation) || sampler!.served) return [...badRows];
   const { max_num_steps: steps, val_at_start, val_at_end } = config.grpo;
   const chat = search.chat ?? (await chatOf(config, graph.modelFiles));
   const check = { config, env: env!, agent: agent!, chat, contextLength: model!.architecture.contextLength, signal: search.signal };
@@ -83,6 +94,7 @@ export async function faultsIn(graph: Graph, { name, config }: Stage, splits: Ta
     return taskFaults({ ...check, demonstrates: split === 'train' && objective!.learnsFrom === 'demonstrations', onProgress }, tasks);
   };
   return [
+    ...badRows,
     ...(await faultsOf('train', steps > 0)),
     ...(await faultsOf('validation', isPeriodic(config))),
     ...(await faultsOf('test', val_at_start || val_at_end || isPeriodic(config))),

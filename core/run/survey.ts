@@ -6,8 +6,8 @@ import { InputError, messageOf } from '../errors.js';
 import { findModel } from '../hub/index.js';
 import { Graph } from '../plugin/graph.js';
 import type { Recipe, Stage } from '../recipe/load.js';
+import { taskFaultsError } from '../train/fault-list.js';
 import { divide, keysOf, refuseEmptySplits, refuseHugeEvaluation, setAside, type Division, type KeyedTask } from '../train/splits.js';
-import { taskFaultsError } from '../train/task-check.js';
 import type { Checkpoint } from './checkpoints.js';
 import { NoRunYet } from './earlier.js';
 import { lineOf, untrainedSource } from './lineage.js';
@@ -68,10 +68,11 @@ export class Survey {
     const stage = this.planned(name);
     if (!this.isMade) {
       this.tasks.set(stage, tasks);
-      const faults = await faultsIn(graph, stage, tasks.splits, { display: this.run.display, signal: this.run.signal, chat });
+      const faults = await faultsIn(graph, stage, tasks, { display: this.run.display, signal: this.run.signal, chat });
       if (faults.length + this.faults.length > 0) throw taskFaultsError([...faults, ...this.faults]);
       await this.make();
     }
+    if (tasks.badRows.length > 0) throw taskFaultsError(tasks.badRows);
     return this.divideStage(stage, tasks);
   }
 
@@ -126,7 +127,8 @@ export class Survey {
     if (this.tasks.has(stage) || (this.tasksOf(stage) && !(isPlayed && this.tasksOf(stage)!.isOffline))) return;
     const { display, signal } = this.run;
     const tasks = await withTasks(recipe, stage, signal, async (found, graph) => {
-      if (isPlayed) for (const fault of await faultsIn(graph, stage, found.splits, { display, signal })) this.faults.push(fault);
+      if (isPlayed) for (const fault of await faultsIn(graph, stage, found, { display, signal })) this.faults.push(fault);
+      else if (found.badRows.length > 0) throw taskFaultsError(found.badRows);
       return found;
     });
     this.tasks.set(stage, tasks);

@@ -1,6 +1,7 @@
 // A point is skipped or resumed only while its tasks, its model and the user's code are what its run had. Its config says none of that.
 import { join } from 'node:path';
 import pick from 'lodash/pick.js';
+import { BadRowsError } from '../../data/bad-rows.js';
 import { InputError } from '../../errors.js';
 import { findModel } from '../../hub/index.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
@@ -54,7 +55,10 @@ export class InputWatch {
   private inputsOf(recipe: Recipe, stage: Stage): Promise<Inputs | InputError | undefined> {
     const key = JSON.stringify(pick(stage.config, 'seed', 'env', 'tasks', 'agent', 'reward', 'corruption', 'grpo.max_rollout_turns'));
     if (!this.inputs.has(key)) {
-      const read = withTasks(recipe, stage, this.signal, async (tasks, graph) => ({ tasks, facts: await inputFacts(graph, tasks.splits) }));
+      const read = withTasks(recipe, stage, this.signal, async (tasks, graph) => {
+        if (tasks.badRows.length > 0) throw new BadRowsError(tasks.badRows, tasks.splits);
+        return { tasks, facts: await inputFacts(graph, tasks.splits) };
+      });
       this.inputs.set(key, read.catch((error: unknown) => (error instanceof InputError ? error : Promise.reject(error))));
     }
     return this.inputs.get(key)!;

@@ -256,3 +256,9 @@ t.test('common slips are named', async (t) => {
     t.match(await refusal(folder, () => loadRecipe('r.yaml', [], { plugins, cwd: folder })), message);
   }
 });
+
+t.test('keeping every training episode lifts the default limit on their size', async (t) => {
+  const limit = async (...overrides) => (await loadRecipe('da-grpo', overrides, { plugins: builtins })).config.run.keep_episodes_mb;
+  const all = 'run.keep_train_episodes=null';
+  t.strictSame([await limit(), await limit(all), await limit(all, 'run.keep_episodes_mb=1000')], [1000, null, 1000]);
+});
