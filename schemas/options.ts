@@ -1052,10 +1052,6 @@ export interface DemonstrationsOptions {
    * @minItems 1
    */
   from: string | [string, ...string[]];
-  /**
-   * Accepts a run folder that kept only some of its successful episodes.
-   */
-  allow_partial: boolean;
 }
 
 /**

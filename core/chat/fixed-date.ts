@@ -1,14 +1,14 @@
-// Some chat templates print today's date. It is fixed here, or evaluations and a resumed run would get other prompts than the run did.
+// Some chat templates print today's date. It is read once, so that a run's prompts do not change at midnight.
 import { InputError } from '../errors.js';
 
-/** What Llama 3's templates print where they cannot ask for the date. */
-const DEFAULT_DATE = '2024-07-26';
+/** The local day on which the process began, as transformers would print it. */
+const STARTED = new Date(Date.now() - 60_000 * new Date().getTimezoneOffset()).toJSON().slice(0, 10);
 
 /** A template's `strftime_now`, at midnight of `today`, in the C locale. */
-export function fixedStrftime(today: unknown = DEFAULT_DATE): (format: string) => string {
+export function fixedStrftime(today: unknown = STARTED): (format: string) => string {
   const date = new Date(`${String(today)}T00:00Z`);
   if (date.toJSON()?.slice(0, 10) !== today) {
-    throw new InputError(`policy.tokenizer.chat_template_kwargs.today is ${JSON.stringify(today)}\n  write a date as '${DEFAULT_DATE}'`);
+    throw new InputError(`policy.tokenizer.chat_template_kwargs.today is ${JSON.stringify(today)}\n  write a date as '${STARTED}'`);
   }
   const [Y, m, d] = String(today).split('-');
   const named = (options: Intl.DateTimeFormatOptions): string => date.toLocaleDateString('en-US', { ...options, timeZone: 'UTC' });

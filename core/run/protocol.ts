@@ -42,7 +42,8 @@ export function protocolSettings(config: RecipeConfig, files: Readonly<Record<st
   return [...SLOTS.map(optionsOf), testConditions(config), sampling, ...KEYS.map((key): unknown => get(config, key)), contents];
 }
 
-export function protocolOf(config: RecipeConfig, files: Readonly<Record<string, string>>, tasks: readonly Task[]): string {
+/** `prompt` is the hash of a sample prompt, which stands for the agent's words and the chat template. */
+export function protocolOf(config: RecipeConfig, files: Readonly<Record<string, string>>, tasks: readonly Task[], prompt?: string): string {
   const sorted = (_: string, value: unknown): unknown =>
     value?.constructor === Object
       ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
@@ -51,5 +52,8 @@ export function protocolOf(config: RecipeConfig, files: Readonly<Record<string, 
         : value;
   // Where a row stands in its file is no part of the problem.
   const problems = splitFacts(tasks.map((task) => ({ ...task, place: undefined })));
-  return createHash('sha256').update(JSON.stringify([protocolSettings(config, files), problems], sorted)).digest('hex').slice(0, 12);
+  return createHash('sha256')
+    .update(JSON.stringify([protocolSettings(config, files), problems, prompt], sorted))
+    .digest('hex')
+    .slice(0, 12);
 }

@@ -8,7 +8,7 @@ import { chatOf, localPolicy } from '../policy/local.js';
 import type { Stage } from '../recipe/load.js';
 import { shownConfig } from '../recipe/secrets.js';
 import type { Trainer } from '../train/trainer.js';
-import type { TaskSplits } from '../train/types.js';
+import type { Task, TaskSplits } from '../train/types.js';
 import { disposeInTime, untilAborted } from './abort.js';
 import { carriedOver } from './carry.js';
 import { pathInRun, type ModelSource } from './checkpoints.js';
@@ -87,14 +87,15 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const warn = (topic: string, message: string): void => run.warn(name, topic, message);
   const here: Trainer = { stage: name, config, slots, policy, order: carried?.order, signal, warn };
   const shown = shownConfig(run.recipe, stage);
-  const settings = settingsOf({ config: survey.configOf(stage), warn }, division, (some) => protocolOf(shown, own, some), tasks.splits);
+  const prompt = await promptFingerprint(here);
+  const protocol = (some: readonly Task[]): string => protocolOf(shown, own, some, prompt?.sha256);
+  const settings = settingsOf({ config: survey.configOf(stage), warn }, division, protocol, tasks.splits);
   const engagement = { recipe: run.recipe, dir: run.claimFolder(), notices: noticesOf(run.display, warn) };
   const { fromScratch, adapterDir } = source;
   const loaded = { ...engagement, trainer: here, shown, files, fromScratch, adapterDir };
   const trainer = { ...here, ...(await slots.executor.takeStage?.(loaded)) };
   // A checkpoint must find its base again from any directory, and at the same commit.
   const base = { name: existsSync(source.name) ? resolve(source.name) : source.name, revision: files?.revision };
-  const prompt = await promptFingerprint(trainer);
   const trainedIn = resumeDir ?? source.adapterDir ?? files?.dir;
   const mismatch = trainedIn === undefined ? undefined : promptMismatch(trainedIn, prompt);
   if (mismatch) warn('prompt', mismatch);

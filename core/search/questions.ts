@@ -1,4 +1,5 @@
 import { basename, dirname, extname, resolve } from 'node:path';
+import { BadRows } from '../data/bad-rows.js';
 import { textField, textsField } from '../data/fields.js';
 import { readRows } from '../data/rows.js';
 import { InputError } from '../errors.js';
@@ -15,15 +16,19 @@ function setOf(file: string): string {
 export async function readQuestions(files: readonly string[]): Promise<Task[]> {
   const tasks: Task[] = [];
   const counts = new Map<string, number>();
+  const bad = new BadRows();
   for (const file of files) {
-    const before = tasks.length;
-    for await (const row of readRows(file)) {
-      const data = { question: textField(row, 'question'), answers: textsField(row, 'golden_answers', 'answers', 'answer') };
-      const set = row.value.data_source == null ? setOf(file) : textField(row, 'data_source');
-      counts.set(set, (counts.get(set) ?? 0) + 1);
-      tasks.push(solverTask(`${set}/${counts.get(set)}`, set, data));
+    const before = tasks.length + bad.lines.length;
+    for await (const row of readRows(file, bad.note)) {
+      await bad.attempt(() => {
+        const data = { question: textField(row, 'question'), answers: textsField(row, 'golden_answers', 'answers', 'answer') };
+        const set = row.value.data_source == null ? setOf(file) : textField(row, 'data_source');
+        counts.set(set, (counts.get(set) ?? 0) + 1);
+        tasks.push(solverTask(`${set}/${counts.get(set)}`, set, data));
+      });
     }
-    if (tasks.length === before) throw new InputError(`${file} has no question\n  give it rows with question and golden_answers`);
+    if (tasks.length + bad.lines.length === before) throw new InputError(`${file} has no question\n  give it rows with question and golden_answers`);
   }
+  bad.checked({ train: [], test: tasks });
   return tasks;
 }

@@ -77,6 +77,7 @@ t.test('chats with images teach a vision model, and a data set with a reward fun
     grpo: { max_num_steps: 1, num_prompts_per_step: 2 },
     optimizer: { plugin: 'adamw', lr: 1e-5 },
     env: { plugin: 'dataset', train_file: 'rows.csv', test_file: 'rows.csv', image_field: 'picture' },
+    data: { test_on_train: true },
     reward: { plugin: 'function', file: 'reward.mjs' },
     stages: {
       warm_start: {

@@ -13,16 +13,16 @@ import schema from '../../../schemas/env/demonstrations.schema.json' with { type
 import type { DemonstrationsOptions } from '../../../schemas/options.js';
 import { ACTION_TYPES } from './actions.js';
 import type { Demonstration, Shown } from './rows.js';
-import { demonstrationsIn } from './sources.js';
+import { demonstrationsIn, KEEP_ALL, partlyKept } from './sources.js';
 
 /** An agent that reads one of these reads it in every turn. */
 const VIEWS = ['screenshot', 'elements'] as const;
 
 /** What the first sound demonstration's first turn shows decides which agents fit. */
-async function modalitiesOf({ from, allow_partial }: DemonstrationsOptions): Promise<Modality[]> {
+async function modalitiesOf({ from }: DemonstrationsOptions): Promise<Modality[]> {
   const bad = new BadRows();
   for (const path of [from].flat()) {
-    for await (const { turns } of demonstrationsIn(path, allow_partial, bad)) {
+    for await (const { turns } of demonstrationsIn(path, bad)) {
       const views = VIEWS.filter((view) => view in turns[0]!);
       return views.length > 0 ? views : ['messages', 'text', 'tools'];
     }
@@ -50,7 +50,7 @@ async function splitsOf(options: DemonstrationsOptions, observes: readonly Modal
   const bad = new BadRows();
   const train: Task[] = [];
   for (const path of [options.from].flat()) {
-    for await (const demonstration of demonstrationsIn(path, options.allow_partial, bad)) {
+    for await (const demonstration of demonstrationsIn(path, bad)) {
       if (demonstration.recorded) origins.set(demonstration.place, recordedAlias(demonstration.recorded));
       await bad.attempt(() => train.push(taskOf(demonstration, observes)));
     }
@@ -88,7 +88,8 @@ export default definePlugin({
   slot: 'env',
   name: 'demonstrations',
   schema,
-  check(_options: DemonstrationsOptions, { config: { objective, grpo }, key, error }) {
+  check({ from }: DemonstrationsOptions, { config: { objective, grpo }, key, error, warn }) {
+    for (const finding of [from].flat().flatMap((path) => partlyKept(path) ?? [])) warn([`${key}.from`], finding, `${KEEP_ALL} keeps all`);
     if (objective.plugin === 'grpo') error(['objective', key], 'env demonstrations cannot judge a rollout', 'choose objective=sft');
     const asked = (['val_at_start', 'val_at_end', 'val_period'] as const).filter((name) => grpo[name]).map((name) => `grpo.${name}`);
     if (asked.length > 0) error([...asked, key], 'env demonstrations has no test tasks', `turn off ${asked.join(' and ')} in this stage`);

@@ -6,11 +6,12 @@ import sumBy from 'lodash/sumBy.js';
 import type { BadRows } from '../../../core/data/bad-rows.js';
 import { readRows } from '../../../core/data/rows.js';
 import { InputError } from '../../../core/errors.js';
-import { EPISODES } from '../../../core/run/folder.js';
+import { EPISODES, LOCK } from '../../../core/run/folder.js';
+import { readLockFile } from '../../../core/run/lock.js';
 import { readMetrics } from '../../../core/run/metrics-file.js';
 import { demonstrationsOf, type Demonstration } from './rows.js';
 
-const KEEP_ALL = 'run.keep_train_episodes=null';
+export const KEEP_ALL = 'run.keep_train_episodes=null';
 
 const stepFile = (run: string, step: number | string): string => join(run, EPISODES, `step-${step}.jsonl`);
 
@@ -23,35 +24,32 @@ function filesOf(path: string): string[] {
   return sortBy(steps, Number).map((step) => stepFile(path, step));
 }
 
-/** `kept` counts the successes in each file. The run's metrics tell how many each step had. */
-function refusePartial(run: string, kept: ReadonlyMap<string, number>): void {
-  const steps = readMetrics(run).map(({ step, success_rate: rate, episodes, masked_episodes: masked }) => {
-    const had = Math.round((rate ?? 0) * (episodes - Number(masked ?? 0)));
-    return { had, kept: Math.min(had, kept.get(stepFile(run, step)) ?? 0) };
-  });
-  const [had, found] = [sumBy(steps, 'had'), sumBy(steps, 'kept')];
-  if (found === had) return;
-  const remedy = `make the run with ${KEEP_ALL} and no run.keep_episodes_mb, or set env.allow_partial=true to train on those alone`;
-  throw new InputError(`${run} kept only ${found} of the run's ${had} successes\n  ${remedy}`);
+/** A warning for a run folder that lacks some of its training episodes. */
+export function partlyKept(path: string): string | undefined {
+  if (!existsSync(join(path, LOCK))) return undefined;
+  const most = (get(readLockFile(join(path, LOCK)), 'run.keep_train_episodes') as number | null | undefined) ?? Infinity;
+  const steps = readMetrics(path);
+  const kept = sumBy(steps, ({ step, episodes }) => (existsSync(stepFile(path, step)) ? Math.min(episodes, most) : 0));
+  const played = sumBy(steps, 'episodes');
+  return kept < played
+    ? `${path} kept ${kept} of its ${played} training episodes, and only the successes among those are taught`
+    : undefined;
 }
 
 /** Those of a file or a run folder. Of the episodes that a run recorded, only the successes count. */
-export async function* demonstrationsIn(path: string, allowsPartial: boolean, bad: BadRows): AsyncGenerator<Demonstration> {
-  const kept = new Map<string, number>();
+export async function* demonstrationsIn(path: string, bad: BadRows): AsyncGenerator<Demonstration> {
   const before = bad.lines.length;
-  let rows = 0;
+  let [rows, kept] = [0, 0];
   for (const file of filesOf(path)) {
     for await (const row of readRows(file, bad.note)) {
       rows++;
       const isRecorded = 'ending' in row.value && 'reward' in row.value;
       if (isRecorded && get(row.value, 'reward.success') !== true) continue;
-      kept.set(file, (kept.get(file) ?? 0) + 1);
+      kept++;
       yield* (await bad.attempt(() => demonstrationsOf(row, file))) ?? [];
     }
   }
-  if (bad.lines.length > before) return;
-  if (!allowsPartial && statSync(path).isDirectory()) refusePartial(path, kept);
-  if (kept.size > 0) return;
+  if (kept > 0 || bad.lines.length > before) return;
   const finding = rows > 0 ? `none of the ${rows} episodes in ${path} succeeded` : `${path} holds no demonstration`;
   throw new InputError(`${finding}\n  write one on each line, or name a run that was made with ${KEEP_ALL}`);
 }

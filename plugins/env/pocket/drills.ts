@@ -87,7 +87,7 @@ function findDrills(phone: Phone, random: Random): Drill[] {
     const text = random.pick(MESSAGES)[phone.language];
     const goals = verbsOf(design).map((verb): Goal => ({ verb, app: design.id, item: item.name, text }));
     const unmet = goals.filter((goal) => !isMet(phone, goal));
-    const goal = random.pick(unmet);
+    const goal = random.pick(unmet.length > 0 ? unmet : goals);
     return { instruction: instructionFor(phone, [goal]), answer: expertAction(phone, [goal], random) };
   });
 }

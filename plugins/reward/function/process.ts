@@ -69,7 +69,8 @@ export class FunctionProcess {
     });
     // Through this process's streams, where a command hides secrets.
     for (const name of ['stdout', 'stderr'] as const) (child[name] as Socket).on('data', (bytes) => process[name].write(bytes)).unref();
-    const drained = new Promise((resolve) => child.once('close', resolve));
+    // The child's own `close` never comes once this side has disconnected.
+    const drained = Promise.all([child.stdout!, child.stderr!].map((stream) => new Promise((resolve) => stream.once('close', resolve))));
     const ended = new Promise<string>((resolve) => {
       child.on('error', (error) => resolve(`could not be run: ${error.message}`));
       child.once('exit', (code, signal) => resolve(`ended its process with ${signal ?? `exit code ${code}`}`));

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { partlyKept } from '#plugins/env/demonstrations/sources.js';
 import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
 import { EpisodeStore } from '#core/run/episodes.js';
 import { play } from '#core/train/rollouts.js';
@@ -93,13 +94,15 @@ t.test("a run's successes are taught as they were played; its failures and evalu
     /none of the \d+ episodes in .* succeeded/,
   );
 
-  const step = (number) => JSON.stringify({ step: number, episodes: 17, masked_episodes: 1, success_rate: successes.length / 16 });
-  const fromRun = (options) => taught(join(dir, 'good'), () => wordsAgent, options);
-  writeFileSync(join(dir, 'good', 'metrics.jsonl'), step(1));
-  t.equal((await fromRun()).length, successes.length, 'a run that kept all');
-  writeFileSync(join(dir, 'good', 'metrics.jsonl'), `${step(1)}\n${step(2)}`);
-  await t.rejects(fromRun(), { exitCode: 2, message: `kept only ${successes.length} of the run's ${2 * successes.length} successes` });
-  t.equal((await fromRun({ allow_partial: true })).length, successes.length);
+  const step = (number) => JSON.stringify({ step: number, episodes: 17 });
+  const warningWith = (most, ...steps) => {
+    writeFileSync(join(dir, 'good', 'recipe.lock.yaml'), `run: {keep_train_episodes: ${most}}`);
+    writeFileSync(join(dir, 'good', 'metrics.jsonl'), steps.map(step).join('\n'));
+    return partlyKept(join(dir, 'good'));
+  };
+  t.equal(warningWith(null, 1), undefined);
+  t.match(warningWith(8, 1), /kept 8 of its 17 training episodes/);
+  t.match(warningWith(null, 1, 2), /kept 17 of its 34/);
 });
 
 t.test('a recorded screenshot may be of one colour', async (t) => {

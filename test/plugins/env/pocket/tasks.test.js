@@ -151,3 +151,9 @@ t.test('a task alone decides its start, also after a trip through JSON', async (
   t.equal(new Set([...train, ...test].map((task) => task.id)).size, 800);
   t.strictSame([...new Set(test.map((task) => sceneOf(task).phone.language))].sort(), ['en', 'zh']);
 });
+
+t.test('a screen on which an item has nothing left to do still gives its drills', async (t) => {
+  const { train: drills } = pocketSplits({ train: 'lessons', drills: { share: 1, cards: 0 }, train_size: 8000 });
+  const screens = drills.filter(({ data }) => data.index === 0).map(({ data }) => drawDrills(data.settings, randomOf(data)));
+  t.ok(screens.length > 500 && screens.every((screen) => screen.drills.every(({ answer }) => answer.type)));
+});
