@@ -28,6 +28,14 @@ export const STANDING_GUARDS: Node = fromPlain({ guard: { truncation: {}, no_sig
 export const RELEASED: Origin = { kind: 'other', label: "the first release's lock files" };
 export const RELEASED_SPLITS: Node = fromPlain({ data: { val_on_test: true, test_on_train: true } }, RELEASED);
 
+/** So that the lock file of a run that goes on still tells what its user never chose. */
+export function withoutReleased(tree: MapNode): MapNode {
+  const data = childOf(tree, 'data');
+  return isMap(data)
+    ? withChild(tree, 'data', { ...data, value: new Map([...data.value].filter(([, { origin }]) => origin !== RELEASED)) })
+    : tree;
+}
+
 export function dereference(schema: Schema, top: Schema): Schema {
   if (!schema.$ref?.startsWith('#/')) return schema;
   const target = schema.$ref

@@ -15,7 +15,7 @@ import { expandSweep } from '../config/sweep.js';
 import type { Plugin } from '../plugin/define.js';
 import { Catalog } from './catalog.js';
 import { directoryEnteredFor, recordedDirectory, typedDirectory } from './directory.js';
-import { RELEASED_SPLITS, STANDING_GUARDS, fillDefaults } from './fill.js';
+import { RELEASED_SPLITS, STANDING_GUARDS, fillDefaults, withoutReleased } from './fill.js';
 import { findRecipe, isRecipe, nameOf, recipeAt } from './find.js';
 import { type PaperScale, paperFile, paperFileOfLock, paperScaleInLock, paperScaleOf } from './paper-scale.js';
 import { withMovedPaths, withTypedPaths } from './paths.js';
@@ -192,7 +192,6 @@ export class RecipeFiles {
     const { variables } = this.composer.rules.environment;
     const readable: Node = { value: new Map([...staged].map(([name, stage]) => [name, stage.tree])), origin: tree.origin };
     const hide = (own: MapNode, escape: boolean): MapNode => withoutSecrets(own, variables, escape, withChild(own, 'stages', readable));
-    const summary = (escape: boolean): MapNode => summarise(base, staged, (settled) => hide(settled, escape));
     const derive = (name: string, settled: Settled): Derivation => ({
       tree: hide(withStart(settled), false),
       layers: [...layers, ...(layout.layers.get(settled === base ? '' : name) ?? [])],
@@ -209,8 +208,8 @@ export class RecipeFiles {
       config: base.config,
       stages: [...stages].map(([name, { from, config }]) => ({ name, ...(from && { from: from.value as string }), config })),
       plugins: this.project.plugins,
-      lockable: toPlain(summary(true)) as Record<string, unknown>,
-      resolved: new Config(summary(false)),
+      lockable: toPlain(summarise(base, staged, (settled) => hide(withoutReleased(settled), true))) as Record<string, unknown>,
+      resolved: new Config(summarise(base, staged, (settled) => hide(settled, false))),
       workings: {
         base: derive('', base),
         stages: new Map([...stages].map(([name, settled]) => [name, derive(name, settled)])),

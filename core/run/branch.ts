@@ -1,10 +1,10 @@
-import { constants, cpSync, existsSync } from 'node:fs';
+import { constants, cpSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Recipe } from '../recipe/load.js';
 import { checkpointFolders, pathInRun, type Checkpoint } from './checkpoints.js';
 import { namesIn } from './disk.js';
 import { screenshotsIn } from './episode-limit.js';
-import { EPISODES, METRICS, SUMMARY, TASKS, type Destination } from './folder.js';
+import { CHECKPOINTS, EPISODES, LOCK, METRICS, SUMMARY, TASKS, type Destination } from './folder.js';
 import { stepsBefore } from './rewind.js';
 
 /** What a branch needs to stand alone: its checkpoint, the last of each earlier stage, the figures, evaluations and generated tasks. */
@@ -28,15 +28,22 @@ export function branchDestination(destination: Destination, runDir: string, reci
   return {
     claim() {
       const claim = destination.claim();
+      // A branch that is refused never writes its lock file.
+      const release = (): void => {
+        const isRefused = !existsSync(join(claim.dir, LOCK));
+        for (const name of isRefused ? [CHECKPOINTS, EPISODES, TASKS, METRICS, SUMMARY] : [])
+          rmSync(join(claim.dir, name), { recursive: true, force: true });
+        claim.release();
+      };
       try {
         for (const path of inheritance(runDir, recipe, checkpoint).filter((each) => existsSync(join(runDir, each)))) {
           cpSync(join(runDir, path), join(claim.dir, path), { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE });
         }
       } catch (error) {
-        claim.release();
+        release();
         throw error;
       }
-      return claim;
+      return { dir: claim.dir, release };
     },
   };
 }

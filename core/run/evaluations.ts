@@ -1,8 +1,9 @@
 // Keeps a stage's evaluations comparable: a gain is given only between two with the same protocol and the same episodes, and one that
 // was made otherwise is dropped, so that it is measured again.
+import pickBy from 'lodash/pickBy.js';
 import type { Stage } from '../recipe/load.js';
 import { compare, summarize, type Outcome, type Setting } from '../train/figures.js';
-import { isPeriodic, overlapText, playsTestTasks, type Division } from '../train/splits.js';
+import { isPeriodic, overlapText, playsTestTasks, UNRECORDED, type Division } from '../train/splits.js';
 import type { Trainer } from '../train/trainer.js';
 import type { Task, TaskSplits } from '../train/types.js';
 import { measuredAlike } from './earlier.js';
@@ -40,8 +41,19 @@ export function settingsOf(
     const finding = 'no task can be kept out of training for validation, so grpo.val_period plays the test tasks, and names no best';
     warn('no validation', `${finding}\n  give the env validation tasks, as env.val_file does`);
   }
+  const isUnchecked = division.trained.has(UNRECORDED);
+  if (isUnchecked && playsTestTasks(config, splits)) {
+    const finding = "these weights go back to a checkpoint that does not record its training tasks, and its run's files do not give them";
+    warn('unrecorded', `${finding}\n  the result is not called held out; put that run's data back, and work in the run's directory`);
+  }
   const [leftOut, trainedOn] = counts ? [0, overlap.length] : [overlap.length, 0];
-  const test = { split: 'test', left_out: leftOut, trained_on: trainedOn, protocol: protocol(given.test) } as const;
+  const test = {
+    split: 'test',
+    left_out: leftOut,
+    trained_on: trainedOn,
+    ...(isUnchecked && { unchecked: true as const }),
+    protocol: protocol(given.test),
+  } as const;
   return { test, periodic: validation ? { split: 'validation', left_out: unfit, trained_on: met, protocol: protocol(validation) } : test };
 }
 
@@ -73,7 +85,7 @@ export function pairUp(run: RunRecord, stage: Stage): void {
   const origin = made.before ? stage : originOf(run, stage);
   const before = origin && run.summaryOf(origin)!.eval.before;
   if (!made.after || !before) return;
-  const { split, left_out, trained_on, protocol } = made.after;
+  const { split, left_out, trained_on, unchecked, protocol } = made.after;
   const second = episodes.outcomes(evaluationName(stage.name, 'after'));
   const tasks = new Set(second?.map(({ task }) => task));
   const first = episodes.outcomes(evaluationName(origin.name, 'before'))?.filter(({ task }) => tasks.has(task));
@@ -83,6 +95,6 @@ export function pairUp(run: RunRecord, stage: Stage): void {
   }
   if (origin !== stage) episodes.writeLines(`${evaluationName(stage.name, 'before')}.outcomes`, first);
   const measuredIn = origin === stage ? before.measured_in : origin.name;
-  made.before = { ...summarize(first), split, left_out, trained_on, protocol, ...(measuredIn && { measured_in: measuredIn }) };
+  made.before = { ...summarize(first), split, left_out, trained_on, protocol, ...pickBy({ unchecked, measured_in: measuredIn }) };
   made.gain = compare(first, second);
 }

@@ -1,7 +1,8 @@
-import { accessSync, constants, existsSync, lstatSync, mkdirSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, lstatSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { InputError, messageOf, RecipeError } from '../errors.js';
 import { typedDirectory } from '../recipe/directory.js';
+import { makeFolder } from '../files.js';
 import { FolderInUse, hold } from './hold.js';
 
 export const LOCK = 'recipe.lock.yaml';
@@ -56,9 +57,13 @@ function checkWritable(dir: string): void {
 
 function tryClaim(dir: string): Claim | undefined {
   if (holdsRun(dir)) return undefined;
-  mkdirSync(dir, { recursive: true });
+  const removeIfEmpty = makeFolder(dir);
   try {
-    const release = hold(dir);
+    const letGo = hold(dir);
+    const release = (): void => {
+      letGo();
+      removeIfEmpty();
+    };
     // A whole run may have come and gone since the first look.
     if (!holdsRun(dir)) return { dir, release };
     release();

@@ -12,7 +12,8 @@ import { locateCheckpoint, trainedSource } from './locate.js';
 import { readLockFile } from './lock.js';
 import { modelFacts, refuseOtherBase } from './provenance.js';
 import type { Load, RunOptions } from './run.js';
-import { readTrainedOn, writeTrainedOn } from './trained-on.js';
+import { trainedBehind } from './trained-behind.js';
+import { writeTrainedOn } from './trained-on.js';
 
 export interface MergeOptions extends RunOptions {
   readonly out: string;
@@ -58,8 +59,7 @@ export async function mergeRun(path: string, load: Load, { out, dtype, signal, p
     mkdirSync(made);
     const rounding = quantization === 'none' ? undefined : quantization;
     await writeMerged(made, { files: graph.modelFiles, architecture, adapterDir, quantization: rounding, dtype, signal });
-    const trainedOn = readTrainedOn(checkpoint.dir);
-    if (trainedOn) writeTrainedOn(made, new Set(trainedOn));
+    writeTrainedOn(made, new Set(await trainedBehind(checkpoint.dir, recipe, signal ?? new AbortController().signal, recipe)));
     // Merging takes minutes, in which something else may have been put there.
     checkFree(destination, work);
     if (dirname(work) !== destination) renameSync(made, destination);

@@ -36,7 +36,7 @@ export async function tasksOf(graph: Graph, { config }: Stage, generates = (): b
     return error.splits;
   });
   const splits = checkedSplits(given, source);
-  const listing = await listingOf(splits, env!, String(config.env.plugin));
+  const listing = await listingOf(splits, env!, config.env);
   return { splits, listing, generates: generates(), isOffline: !!env!.offline, badRows };
 }
 

@@ -78,7 +78,8 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const [model, { own, ...inputs }] = await hashing;
   const facts = { model, ...inputs, ...(plan && { precision: plan.precision.half ?? 'float32' }) };
   signal.throwIfAborted();
-  if (resumeDir ?? source.adapterDir ?? fromStart) refuseOtherBase(name, facts, run.recorded);
+  // Without a checkpoint, an evaluation on record still binds the run to its starting weights.
+  if (run.stages.length > 0 || source.adapterDir !== undefined) refuseOtherBase(name, facts, run.recorded);
   const { total, trainable } = policy.parameters;
   const size = served
     ? 'as served'

@@ -17,6 +17,10 @@ import type { Best, StageEvaluations, StageSummary, Summary } from './summary.js
 /** The release's warning of test tasks that it trained on and counted. */
 const OVERLAP = /^(\d+) of \d+ test tasks are also training tasks/;
 
+/** Its warnings, on resuming, of what makes "before" and "after" unlike. */
+const CHANGED =
+  /^since the run's lock file was written, the (test tasks|files of the model|code of the plugin (env|agent|reward|corruption))/;
+
 function eachOf<T>({ by_template, by_tag, by_corruption, ...all }: Breakdown<T>, convert: (figure: T) => T): Breakdown<T> {
   return {
     ...convert(all as T),
@@ -48,19 +52,23 @@ function evaluationsOf({ name, eval: old }: StageSummary, summary: Summary, dir:
     const outcomes = readLines<Outcome>(fileOf(moment, '.outcomes.jsonl'));
     return evaluation && outcomes.length === evaluation.episodes + evaluation.masked ? outcomes : undefined;
   };
-  const trainedOn = Number(summary.warnings.map((text) => OVERLAP.exec(text)?.[1]).findLast(Boolean) ?? 0);
+  // The release compared a stage's test tasks with its own training tasks alone.
+  const isChecked = lock.evaluated === undefined && summary.stages.length === 1;
+  const warnings = lock.evaluated === undefined ? summary.warnings : [];
+  const trainedOn = Number(warnings.map((text) => OVERLAP.exec(text)?.[1]).findLast(Boolean) ?? 0);
   const convert = (evaluation: Evaluation, outcomes: Outcome[] | undefined): Evaluation => ({
     ...(outcomes ? summarize(outcomes) : { ...evaluation, ...eachOf<Rate>(evaluation, withMasked), reward_range: null, terms: {} }),
     split: 'test',
     left_out: 0,
     trained_on: trainedOn,
+    ...(!isChecked && { unchecked: true }),
   });
 
   const [before, after] = [outcomesOf('before', old.before), outcomesOf('after', old.after)];
   const origin = summary.stages.find((stage) => isDeepStrictEqual(stage.eval.before, old.before))!.name;
   const wasCopied = origin !== name && !existsSync(fileOf('before', '.jsonl'));
   const wasAlike = !lock.changes?.some(({ stage, key, step }) => stage === name && step > 0 && bearsOnProtocol(key));
-  let gain = wasAlike ? old.gain : null;
+  let gain = wasAlike && !summary.warnings.some((text) => CHANGED.test(text)) ? old.gain : null;
   if (gain && before && after) gain = compare(before, after);
   else if (old.before?.masked || old.after?.masked) gain = null;
   else gain &&= eachOf<Gain>(gain, (each) => ({ ...each, template_interval: null, masked: 0 }));

@@ -3,17 +3,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ChatFormat } from '../chat/types.js';
 import { InputError, messageOf } from '../errors.js';
-import { findModel } from '../hub/index.js';
-import { Graph } from '../plugin/graph.js';
+import type { Graph } from '../plugin/graph.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { taskFaultsError } from '../train/fault-list.js';
-import { divide, keysOf, refuseEmptySplits, refuseHugeEvaluation, setAside, type Division, type KeyedTask } from '../train/splits.js';
+import { divide, refuseEmptySplits, refuseHugeEvaluation, setAside, type Division, type KeyedTask } from '../train/splits.js';
 import type { Checkpoint } from './checkpoints.js';
-import { NoRunYet } from './earlier.js';
-import { lineOf, untrainedSource } from './lineage.js';
+import { lineOf } from './lineage.js';
 import type { RunRecord } from './record.js';
 import { faultsIn, withTasks, type StageTasks } from './stage-tasks.js';
-import { readTrainedOn } from './trained-on.js';
+import { trainedBeforeStart, trainedBehind } from './trained-behind.js';
 
 export interface SurveyPlan {
   readonly recipe: Recipe;
@@ -35,6 +33,8 @@ export class Survey {
   private readonly inherited = new Map<string, readonly string[]>();
   private readonly trained = new Map<string, ReadonlySet<string>>();
   private readonly validation = new Map<string, readonly KeyedTask[]>();
+  /** By checkpoint, or by the first stage of a line that has none. */
+  private readonly found = new Map<string, Promise<readonly string[]>>();
   private readonly faults: string[] = [];
   private isMade = false;
 
@@ -51,16 +51,9 @@ export class Survey {
     if (this.isMade) return;
     const first = this.planned(name);
     for (const stage of this.plan.stages) {
-      if (stage !== first && (graph.slots.env!.offline || !haveSameTasks(stage, first))) await this.list(this.plan.recipe, stage, true);
+      if (stage !== first && (graph.slots.env!.offline || !haveSameTasks(stage, first))) await this.list(stage);
     }
-    for (const stage of this.plan.stages.flatMap((each) => this.unrecorded(each))) {
-      if (haveSameTasks(stage, first)) continue;
-      await this.list(this.plan.trainedWith!, stage, false).catch((error: unknown) => {
-        if (!(error instanceof InputError)) throw error;
-        const finding = `the checkpoint does not record its training tasks, and those of stage ${stage.name} cannot be read again`;
-        this.run.warn('', 'unrecorded', `${finding}, so some test tasks may be among them\n  ${messageOf(error)}`);
-      });
-    }
+    for (const stage of this.plan.stages) this.inherited.set(stage.name, await this.behind(stage));
   }
 
   /** What a stage that has started is to play. The first call refuses what any stage would. */
@@ -70,7 +63,7 @@ export class Survey {
       this.tasks.set(stage, tasks);
       const faults = await faultsIn(graph, stage, tasks, { display: this.run.display, signal: this.run.signal, chat });
       if (faults.length + this.faults.length > 0) throw taskFaultsError([...faults, ...this.faults]);
-      await this.make();
+      this.make();
     }
     if (tasks.badRows.length > 0) throw taskFaultsError(tasks.badRows);
     return this.divideStage(stage, tasks);
@@ -81,13 +74,11 @@ export class Survey {
     return this.planned(name).config;
   }
 
-  private async make(): Promise<void> {
+  private make(): void {
     const { stages } = this.plan;
     for (const stage of stages) {
-      const inherited = await this.behind(stage);
       const listing = this.tasksOf(stage)?.listing;
-      this.inherited.set(stage.name, inherited);
-      this.validation.set(stage.name, listing ? setAside(stage.config, listing, new Set(inherited)) : []);
+      this.validation.set(stage.name, listing ? setAside(stage.config, listing, new Set(this.inherited.get(stage.name))) : []);
     }
     for (const stage of stages) {
       const tasks = this.tasksOf(stage);
@@ -123,42 +114,28 @@ export class Survey {
     return this.tasks.get(stage) ?? [...this.tasks].find(([other]) => haveSameTasks(stage, other))?.[1];
   }
 
-  private async list(recipe: Recipe, stage: Stage, isPlayed: boolean): Promise<void> {
-    if (this.tasks.has(stage) || (this.tasksOf(stage) && !(isPlayed && this.tasksOf(stage)!.isOffline))) return;
+  private async list(stage: Stage): Promise<void> {
+    if (this.tasksOf(stage)?.isOffline === false) return;
     const { display, signal } = this.run;
-    const tasks = await withTasks(recipe, stage, signal, async (found, graph) => {
-      if (isPlayed) for (const fault of await faultsIn(graph, stage, found, { display, signal })) this.faults.push(fault);
-      else if (found.badRows.length > 0) throw taskFaultsError(found.badRows);
+    const tasks = await withTasks(this.plan.recipe, stage, signal, async (found, graph) => {
+      for (const fault of await faultsIn(graph, stage, found, { display, signal })) this.faults.push(fault);
       return found;
     });
     this.tasks.set(stage, tasks);
   }
 
-  private lastCheckpoint({ name }: Stage): Checkpoint | undefined {
-    return lineOf(this.plan.recipe, name).map(this.plan.checkpointOf).find(Boolean);
-  }
-
-  /** The stages behind a checkpoint of the first release, which has no record of their tasks. */
-  private unrecorded(stage: Stage): Stage[] {
-    const checkpoint = this.lastCheckpoint(stage);
-    if (!checkpoint || !this.plan.trainedWith || readTrainedOn(checkpoint.dir)) return [];
-    return lineOf(this.plan.trainedWith, checkpoint.record.stage).filter(({ config }) => config.grpo.max_num_steps > 0);
-  }
-
-  private async restoredBy({ config }: Stage): Promise<string | undefined> {
-    const graph = new Graph(config, this.plan.recipe.plugins, () => Promise.reject(new NoRunYet()));
-    return graph.buildAlone('lora').then(({ adapter }) => adapter?.restoreFrom, () => undefined).finally(() => graph.dispose());
-  }
-
-  /** The model or the adapter that a line starts from may itself be a checkpoint, or merged from one. */
-  private async behind(stage: Stage): Promise<readonly string[]> {
-    const checkpoint = this.lastCheckpoint(stage);
-    const recorded = checkpoint && readTrainedOn(checkpoint.dir);
-    if (recorded) return recorded;
-    const { name, revision } = untrainedSource(this.plan.recipe, lineOf(this.plan.recipe, stage.name)[0]!);
-    const model = await findModel(name, { revision }).catch(() => undefined);
-    const listed = this.unrecorded(stage).flatMap((each) => keysOf(this.tasksOf(each)?.listing.train ?? []));
-    const dirs = [model?.dir, await this.restoredBy(stage)];
-    return [...dirs.flatMap((dir) => (dir && readTrainedOn(dir)) || []), ...listed];
+  private behind(stage: Stage): Promise<readonly string[]> {
+    const { recipe, checkpointOf, trainedWith } = this.plan;
+    const line = lineOf(recipe, stage.name);
+    const dir = line.map(checkpointOf).find(Boolean)?.dir;
+    const key = dir ?? line.at(-1)!.name;
+    const { signal } = this.run;
+    if (!this.found.has(key)) {
+      this.found.set(
+        key,
+        dir === undefined ? trainedBeforeStart(recipe, line.at(-1)!, signal) : trainedBehind(dir, recipe, signal, trainedWith),
+      );
+    }
+    return this.found.get(key)!;
   }
 }

@@ -27,7 +27,8 @@ export async function readQuestions(files: readonly string[]): Promise<Task[]> {
         tasks.push(solverTask(`${set}/${counts.get(set)}`, set, data));
       });
     }
-    if (tasks.length + bad.lines.length === before) throw new InputError(`${file} has no question\n  give it rows with question and golden_answers`);
+    if (tasks.length + bad.lines.length === before)
+      throw new InputError(`${file} has no question\n  give it rows with question and golden_answers`);
   }
   bad.checked({ train: [], test: tasks });
   return tasks;

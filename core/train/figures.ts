@@ -73,6 +73,8 @@ export interface Setting {
   readonly left_out: number;
   /** Tasks that the weights train on, and that count all the same, as with `data.test_on_train`. */
   readonly trained_on: number;
+  /** Not all that the weights trained on is known, so the tasks may not be held out. */
+  readonly unchecked?: true;
   /** Equal when the tasks, the reward and the sampling settings are. The first release recorded none. */
   readonly protocol?: string;
   /** On a `before` that a stage took over: the earlier stage whose starting weights it is of. */

@@ -1,5 +1,5 @@
 // Which tasks a stage trains on, validates on and tests on. A task that the weights have trained on is in no held-out figure, and
-// tasks are told apart by keys: hashes of their id and of their env's aliases, so that a demonstration matches the question it answers.
+// tasks are told apart by keys: hashes of their id and data, and of their env's aliases, by which a demonstration matches its question.
 import { createHash } from 'node:crypto';
 import clamp from 'lodash/clamp.js';
 import sortBy from 'lodash/sortBy.js';
@@ -15,9 +15,12 @@ const VAL_SHARE = 0.1;
 const VAL_MOST = 256;
 const MOST_EPISODES_IN_EVALUATION = 1_000_000;
 
+/** Among the keys of what weights have trained on, it stands for tasks that are not on record. */
+export const UNRECORDED = 'unrecorded';
+
 export interface KeyedTask {
   readonly task: Task;
-  /** What training on it leaves behind. The first is its id's. */
+  /** What training on it leaves behind. */
   readonly keys: readonly string[];
   /** With any of these behind them, weights have trained on it. */
   readonly matches: readonly string[];
@@ -34,22 +37,27 @@ export function recordedAlias({ template, id }: Pick<Task, 'template' | 'id'>): 
   return JSON.stringify(['episode of', template, id]);
 }
 
-async function keyed(tasks: readonly Task[], env: Env, envName: string): Promise<KeyedTask[]> {
-  const all: string[][] = [];
-  for (const task of tasks) all.push([JSON.stringify([envName, task.id]), ...((await env.aliases?.(task)) ?? [])].map(hashed));
+/** Options that choose an env's tasks, or say how many run at once. With equal others, its ids name the same problems. */
+const CHOOSING = /^(train_|val_|test_|max_parallel$)/;
+
+async function keyed(tasks: readonly Task[], env: Env, options: RecipeConfig['env']): Promise<KeyedTask[]> {
+  const scope = hashed(JSON.stringify(sortBy(Object.entries(options).filter(([name]) => !CHOOSING.test(name)), 0)));
+  const aliases: string[][] = [];
+  for (const task of tasks) aliases.push(((await env.aliases?.(task)) ?? []).map(hashed));
   // An alias that different problems share, such as "Answer in one word.", names none of them.
   const owners = new Map<string, string | null>();
-  for (const [, fullest, ...others] of all) {
+  for (const [fullest, ...others] of aliases) {
     for (const key of others) owners.set(key, owners.has(key) && owners.get(key) !== fullest ? null : fullest!);
   }
   return tasks.map((task, index) => {
-    const telling = all[index]!.filter((key, place) => place < 2 || owners.get(key) !== null);
-    return { task, keys: all[index]!, matches: [...telling, hashed(recordedAlias(task))] };
+    const own = [[scope, task.id], [options.plugin, task.id, task.data]].map((parts) => hashed(JSON.stringify(parts)));
+    const telling = aliases[index]!.filter((key, place) => place === 0 || owners.get(key) !== null);
+    return { task, keys: [...own, ...aliases[index]!], matches: [...own, ...telling, hashed(recordedAlias(task))] };
   });
 }
 
-export async function listingOf({ train, test, validation = [] }: TaskSplits, env: Env, envName: string): Promise<Listing> {
-  const each = (tasks: readonly Task[]): Promise<KeyedTask[]> => keyed(tasks, env, envName);
+export async function listingOf({ train, test, validation = [] }: TaskSplits, env: Env, options: RecipeConfig['env']): Promise<Listing> {
+  const each = (tasks: readonly Task[]): Promise<KeyedTask[]> => keyed(tasks, env, options);
   return { train: await each(train), test: await each(test), validation: await each(validation) };
 }
 
@@ -66,7 +74,7 @@ export function isPeriodic({ grpo }: RecipeConfig): boolean {
 /** The training tasks that become the validation split: by their hash and no seed, but those that the weights have not met first. */
 export function setAside(config: RecipeConfig, { train, test, validation }: Listing, behind: ReadonlySet<string>): KeyedTask[] {
   if (!isPeriodic(config) || config.data.val_on_test || validation.length > 0) return [];
-  const distinct = new Map(train.map((each) => [each.keys[0]!, each]));
+  const distinct = new Map(train.map((each) => [each.task.id, each]));
   const { val_size: given } = config.data;
   if (given !== null && given >= distinct.size && distinct.size > 0) {
     throw new InputError(`data.val_size is ${given}, which leaves none of the ${distinct.size} training tasks\n  lower it`);
@@ -74,7 +82,11 @@ export function setAside(config: RecipeConfig, { train, test, validation }: List
   const tested = new Set(keysOf(test));
   const free = [...distinct.values()].filter((each) => !isAmong(each, tested));
   const size = given ?? clamp(Math.round(VAL_SHARE * distinct.size), 1, VAL_MOST);
-  return sortBy(free, (each) => isAmong(each, behind), ({ keys }) => keys[0]).slice(0, Math.min(size, distinct.size - 1));
+  return sortBy(
+    free,
+    (each) => isAmong(each, behind),
+    ({ task }) => hashed(JSON.stringify([config.env.plugin, task.id])),
+  ).slice(0, Math.min(size, distinct.size - 1));
 }
 
 export interface Division {

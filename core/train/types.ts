@@ -5,7 +5,7 @@ export type Json = null | boolean | number | string | readonly Json[] | { readon
 
 /** One problem. It is plain data, and it alone decides an episode's start state. */
 export interface Task {
-  /** Equal ids mean the same problem, in any split and in any stage with the same env plugin. */
+  /** Equal ids mean the same problem, in any split. Under other options of the env, the data must be equal too. */
   readonly id: string;
   /** Where a user's file has it. Errors name it by this, and not by its id. */
   readonly place?: string;

@@ -59,7 +59,7 @@ t.test('it trains with only its model and its environment overridden', { skip },
   const summary = await summaryOf(join(dir, 'run'), 'run', join(dir, 'imported.yaml'), ...overrides);
   t.hasStrict(summary, { status: 'completed', steps: 40, best: { metric: 'val:mean_reward' } });
   t.ok(readJsonLines(dir, 'run', 'metrics.jsonl').every((step) => step.grad_norm > 0));
-  t.same(summary.eval.periodic.map(({ step }) => step), [20]);
+  t.same(summary.eval.periodic.map(({ step }) => step), [20, 40]);
   t.ok(readdirSync(join(dir, 'run', 'checkpoints')).length <= 3);
 });
 

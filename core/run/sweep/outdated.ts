@@ -4,6 +4,7 @@ import pick from 'lodash/pick.js';
 import { BadRowsError } from '../../data/bad-rows.js';
 import { InputError } from '../../errors.js';
 import { findModel } from '../../hub/index.js';
+import { SLOTS } from '../../plugin/wiring.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
 import { divide } from '../../train/splits.js';
 import { LOCK } from '../folder.js';
@@ -53,7 +54,10 @@ export class InputWatch {
   }
 
   private inputsOf(recipe: Recipe, stage: Stage): Promise<Inputs | InputError | undefined> {
-    const key = JSON.stringify(pick(stage.config, 'seed', 'env', 'tasks', 'agent', 'reward', 'corruption', 'grpo.max_rollout_turns'));
+    const reading = pick(stage.config, 'seed', 'env', 'tasks', 'agent', 'reward', 'corruption', 'grpo.max_rollout_turns');
+    // In the other slots, plugins and files are named by keys and texts.
+    const named = JSON.stringify(pick(stage.config, SLOTS), (_, value: unknown) => (typeof value === 'number' ? 0 : value));
+    const key = JSON.stringify(reading) + named;
     if (!this.inputs.has(key)) {
       const read = withTasks(recipe, stage, this.signal, async (tasks, graph) => {
         if (tasks.badRows.length > 0) throw new BadRowsError(tasks.badRows, tasks.splits);

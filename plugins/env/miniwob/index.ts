@@ -37,6 +37,7 @@ export default definePlugin({
       },
 
       tasks: () => (splits ??= drawAll()),
+      aliases: ({ id }) => [`miniwob ${id}`],
 
       async reset(task) {
         const player = players.get(task.template);

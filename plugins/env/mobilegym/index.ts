@@ -112,6 +112,7 @@ export default definePlugin({
       },
 
       tasks: async () => splits,
+      aliases: ({ id }: Task) => [`mobilegym ${id}`],
 
       reset: options.memoize ? memoized(open, MEMO_SCREENS) : open,
 

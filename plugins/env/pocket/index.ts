@@ -22,6 +22,7 @@ export default definePlugin({
       // A session is a few kilobytes of JSON and holds no page.
       maxParallel: 1024,
       tasks: async () => taskSplits(options),
+      aliases: ({ id }) => [`pocket ${id}`],
       reset: sessionOpener((phone) => painter.paint(view(phone))),
       start: () => painter.start(),
       dispose: () => painter.dispose(),

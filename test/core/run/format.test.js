@@ -77,6 +77,12 @@ t.test('its figures are converted: masked episodes count, and no best is named t
   t.equal(readSummary(dir).eval.gain, null);
 });
 
+t.test('a gain of format 1 is dropped if the reward changed on the way', async (t) => {
+  const warning = "since the run's lock file was written, the code of the plugin reward.file has changed";
+  const dir = edited(t, 'summary.json', (text) => JSON.stringify({ ...JSON.parse(text), warnings: [warning] }));
+  t.same([readSummary(join(old, 'checkpointed')).eval.gain.pairs, readSummary(dir).eval.gain], [24, null]);
+});
+
 t.test('a lock file of format 1 keeps its splits, and names no best', async (t) => {
   const overrides = [`run.dir='${t.testdir()}'`, 'grpo.val_period=1', 'grpo.max_num_steps=2'];
   const { summary } = await run(join(old, 'recipe.lock.yaml'), overrides, { plugins: counterPlugins() });
@@ -97,7 +103,14 @@ t.test("a checkpoint of format 1 is not tested on its run's training tasks", asy
     create,
   });
   const loadMixed = (ref, overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, env, counterPlugins()[1]] });
-  t.hasStrict((await evaluateRecipe(dir, ['env.mixed=true'], loadMixed)).summary.eval.after, { episodes: 1, left_out: 1 });
+  const left = { episodes: 1, left_out: 1 };
+  t.hasStrict((await evaluateRecipe(dir, ['env.mixed=true'], loadMixed)).summary.eval.after, left);
+  const restoring = ['env.mixed=true', `lora.restore_from='${dir}/checkpoints/step-1'`, `run.dir='${dir}/evals/restored'`];
+  const { before } = (await evaluateRecipe(join(dir, 'recipe.lock.yaml'), [...restoring, 'data.test_on_train=false'], loadMixed)).summary
+    .eval;
+  t.hasStrict(before, { ...left, unchecked: true }, "as another run's adapter; and these are not the tasks that its lock file has");
+  await resumeRun(dir, ['grpo.max_num_steps=2'], loadMixed);
+  t.hasStrict((await evaluateRecipe(dir, ['env.mixed=true'], loadMixed)).summary.eval.after, left, 'nor once it has gone on');
 });
 
 t.test('a run with a checkpoint of format 1 is reported, evaluated and resumed', async (t) => {

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { run } from 'recipe-rl';
 import t from 'tap';
@@ -6,7 +6,7 @@ import { openRecipe } from '#core/recipe/load.js';
 import { filesUnder } from '#core/run/disk.js';
 import { evaluateRecipe } from '#core/run/evaluate.js';
 import { mergeRun } from '#core/run/merge.js';
-import { resumeRun } from '#core/run/resume.js';
+import { branchRun, resumeRun } from '#core/run/resume.js';
 import { planSweep } from '#core/run/sweep/plan.js';
 import { runSweep } from '#core/run/sweep/run.js';
 import { builtins } from '#plugins/index.js';
@@ -59,9 +59,17 @@ t.test('a resumption that is refused changes no byte', async (t) => {
     const refusal = { exitCode: 2, message: /the files of the model .* have changed since the run was trained/ };
     await t.rejects(resume('seed=2'), refusal);
     await t.rejects(evaluateRecipe(dir, [], load), refusal);
+    const early = finishedRun();
+    const { stages: [stage], ...summary } = JSON.parse(readFileSync(join(early, 'summary.json')));
+    rmSync(join(early, 'checkpoints'), { recursive: true });
+    writeFileSync(join(early, 'summary.json'), JSON.stringify({ ...summary, status: 'running', stages: [{ ...stage, checkpoint: null }] }));
+    await t.rejects(resumeRun(early, [], load), refusal, 'also with only the evaluation before training');
     await t.rejects(mergeRun(dir, load, { out: join(root, 'merged'), dtype: 'float32' }), refusal);
   });
   t.strictSame(contents(), before);
+  const branch = ['grpo.max_num_steps=2', `env.train_file='${root}/test.jsonl'`, `run.dir='${root}/branch'`];
+  await t.rejects(branchRun(dir, branch, load), { message: /no held-out task remains/ });
+  t.notOk(existsSync(join(root, 'branch')), 'and a branch leaves no folder');
 });
 
 t.test("a sweep runs a point again once its data or its reward's code has changed, and keeps the old one", async (t) => {
@@ -72,4 +80,13 @@ t.test("a sweep runs a point again once its data or its reward's code has change
   await whileChanged('odd.mjs', () => 'export const odd = () => 1;', async () => t.equal((await sweep()).figures.after, 1));
   t.same(await sweep(), first, 'and finds the first again when they are as they were');
   t.equal(readdirSync(join(root, 'sweep')).filter((name) => name.startsWith('point')).length, 3);
+});
+
+t.test("each point of a sweep is compared with its own files", async (t) => {
+  const [first, second] = [finishedRun(), finishedRun()].map((dir) => join(dir, 'checkpoints/step-1'));
+  writeFileSync(join(second, 'adapter_config.json'), '\n', { flag: 'a' });
+  const overrides = [`lora.restore_from='${first}','${second}'`, 'reward=success', 'grpo.max_num_steps=0', `run.dir='${root}/adapters'`];
+  const sweep = async () => (await runSweep(await planSweep(await openRecipe(file, { plugins: builtins }), overrides))).points;
+  const points = await sweep();
+  t.same([await sweep(), points[1].status], [points, 'completed']);
 });

@@ -39,7 +39,14 @@ t.test('a run that continues a PEFT adapter merges into the policy that it train
   const { ino } = statSync(join(root, 'empty'));
   agree(t, await scores(await merge(dir, 'empty')), trained, 'log-probabilities');
   t.equal(statSync(join(root, 'empty')).ino, ino, 'the folder is filled and not replaced, as a mount point must be');
-  const expected = ['config.json', 'generation_config.json', 'model.safetensors', 'tokenizer.json', 'tokenizer_config.json', 'trained_on.json'];
+  const expected = [
+    'config.json',
+    'generation_config.json',
+    'model.safetensors',
+    'tokenizer.json',
+    'tokenizer_config.json',
+    'trained_on.json',
+  ];
   t.same(readdirSync(join(root, 'empty')), expected);
 
   const half = await merge(checkpoint, 'new/half', 'bfloat16');

@@ -7,7 +7,8 @@ import { configOf, taskOf } from '../../support/fake-trainer.js';
 const NONE = new Set();
 const tasksOf = (prefix, count) => range(count).map((index) => taskOf(`${prefix}${index}`));
 const idsOf = (tasks) => tasks.map(({ id }) => id);
-const listed = (splits, env = {}, name = 'counter') => listingOf({ train: [], test: [], ...splits }, env, name);
+const listed = (splits, env = {}, plugin = 'counter', options = {}) =>
+  listingOf({ train: [], test: [], ...splits }, env, { plugin, ...options });
 const periodic = (data) => configOf({ grpo: { max_num_steps: 4, val_period: 2 }, data });
 
 t.test('test tasks that are trained on are left out, unless the recipe tests on them', async (t) => {
@@ -40,6 +41,16 @@ t.test('a question is known in another env, in other letters, and under another 
   ];
   const { overlap } = divide(configOf(), await listed({ test }, env, 'dataset'), new Set(keysOf(taught.train)), []);
   t.same(idsOf(overlap), ['x', 'z'], 'neither an id of another env nor words that several tasks share make a match');
+});
+
+t.test('under other options of an env, an id is the same task only with the same data', async (t) => {
+  const trained = new Set(keysOf((await listed({ train: [taskOf('q0', 1), taskOf('q1', 1)] }, {}, 'python', { module: 'add.py' })).train));
+  const overlapWith = async (options) => {
+    const listing = await listed({ test: [taskOf('q0', 1), taskOf('q1', 2)] }, {}, 'python', options);
+    return idsOf(divide(configOf(), listing, trained, []).overlap);
+  };
+  t.same(await overlapWith({ module: 'multiply.py' }), ['q0']);
+  t.same(await overlapWith({ module: 'add.py', test_size: 2 }), ['q0', 'q1']);
 });
 
 t.test('a recorded episode is a demonstration of its task', async (t) => {
