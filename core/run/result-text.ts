@@ -73,9 +73,10 @@ function breakdownRows({ before, after, gain }: StageEvaluations, field: string)
 function notesOn({ before, after, gain }: StageEvaluations): string[] {
   const { episodes, by_template, template_interval, left_out: leftOut, trained_on: trainedOn, unchecked } = (after ?? before)!;
   const masked = (before?.masked ?? 0) + (after?.masked ?? 0);
+  const noun = trainedOn > 0 || unchecked ? 'episode' : 'held-out episode';
   const templates = `; those over the ${Object.keys(by_template).length} templates are for claims about new ones`;
   return [
-    `${counted(episodes, trainedOn > 0 || unchecked ? 'episode' : 'held-out episode')}; 95% intervals over tasks${template_interval ? templates : ''}`,
+    `${counted(episodes, noun)}; 95% intervals over tasks${template_interval ? templates : ''}`,
     trainedOn > 0 && `not held out: the weights trained on ${counted(trainedOn, 'test task')}`,
     unchecked && trainedOn === 0 && 'not known to be held out: what the weights trained on is not all on record',
     leftOut > 0 && `left out: ${counted(leftOut, 'test task')} that the weights trained on`,
