@@ -45,12 +45,18 @@ export function createFile(file: string, text: string): () => void {
   return undo;
 }
 
-/** Like `jsonLines`, it writes no secret. */
+/** It writes no secret. */
 export function writeJson(file: string, value: unknown): void {
   writeAtomically(file, `${JSON.stringify(value, secretReplacer(), 2)}\n`);
 }
 
+/** For a log: it has no secret. */
 export function jsonLines(values: readonly unknown[]): string {
   const replacer = secretReplacer();
   return values.map((value) => `${JSON.stringify(value, replacer)}\n`).join('');
+}
+
+/** For data that a run reads back to train or to judge: nothing in it is hidden. */
+export function exactJsonLines(values: readonly unknown[]): string {
+  return values.map((value) => `${JSON.stringify(value)}\n`).join('');
 }

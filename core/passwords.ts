@@ -15,7 +15,7 @@ const CREDENTIAL = [
   '(?:api|access|secret|private)[_-]?key',
   '(?:access|auth|api|bearer|hf|hub|session|refresh)[_-]?token',
 ].join('|');
-const CREDENTIAL_KEY = new RegExp(`(?:${CREDENTIAL}|^token)$`, 'i');
+const CREDENTIAL_KEY = new RegExp(`(?:${CREDENTIAL})$`, 'i');
 const CREDENTIAL_VARIABLE = new RegExp(`(?:${CREDENTIAL}|token|_pass)(?:_\\d+)?$`, 'i');
 
 const USER = String.raw`(?:\$\{[^}\s]*\}|(?!\$\{)[^\s/:[]){0,200}`;
@@ -39,8 +39,8 @@ const URL_PLACES = [
 const ASSIGNMENT = new RegExp(String.raw`((?:${CREDENTIAL})=['"]?)(?![$…<]|\?{3}|null\b)(?:(?<=')[^'\n]+(?=')|[^\s&'"\\]+)`, 'gi');
 
 /** Fields by which a run finds its model, tasks and files again. */
-const IDENTIFIERS = new Set(['name', 'id', 'task', 'dir', 'revision', 'sha256', 'base_model_name_or_path']);
-/** Fields that hold a message or a command's words. Elsewhere a URL may be part of a task, and stays. */
+const IDENTIFIERS = new Set(['name', 'id', 'task', 'template', 'dir', 'revision', 'sha256', 'base_model_name_or_path']);
+/** A record's own fields that hold a message or a command's words. Anything deeper may be a task's data, and a URL there stays. */
 const MESSAGES = new Set(['error', 'message', 'warnings', 'overrides']);
 
 /** What configs have used as secrets: the names of variables, and values that were written out. */
@@ -55,9 +55,15 @@ function isDistinctive(value: string): boolean {
   return value.length >= 6 && !/^(?:[A-Z]?[a-z]{1,8}|[\d.]{1,8}|<.*>|\[.*\]|\*+)$/.test(value);
 }
 
-/** True for a key such as `api_key` with a value that is more than a placeholder. */
+/** For where the place leaves doubt: one word, no special token or placeholder, of letters and digits, or long and of both cases. */
+export function looksSecret(value: string): boolean {
+  const isMixed = /\d/.test(value) ? /[a-z]/i.test(value) : value.length >= 24 && /[a-z]/.test(value) && /[A-Z]/.test(value);
+  return isMixed && /^[^\s<[{]\S{7,}$/.test(value);
+}
+
+/** True for a key such as `api_key` with a value that is more than a placeholder. A bare `token` is as often a piece of text. */
 export function isCredential(key: string, value: string): boolean {
-  return CREDENTIAL_KEY.test(key) && isDistinctive(value);
+  return CREDENTIAL_KEY.test(key) ? isDistinctive(value) : /^token$/i.test(key) && looksSecret(value);
 }
 
 export function noteSecretVariable(name: string): void {
@@ -68,8 +74,10 @@ export function noteSecretValue(value: string): void {
   noted.values.add(value);
 }
 
-export function withoutUrlSecrets(text: string): string {
-  return text.includes('://') ? URL_PLACES.reduce((shown, place) => shown.replace(place, `$1${HIDDEN_PASSWORD}`), text) : text;
+/** `isSecret` is asked about what stands in each secret's place. */
+export function withoutUrlSecrets(text: string, isSecret: (value: string) => boolean = () => true): string {
+  const hide = (all: string, before: string): string => (isSecret(all.slice(before.length)) ? before + HIDDEN_PASSWORD : all);
+  return text.includes('://') ? URL_PLACES.reduce((shown, place) => shown.replace(place, hide), text) : text;
 }
 
 /** The passwords of the URLs in a text, where they can be told from other text. */
@@ -134,14 +142,23 @@ export function errorWithoutPasswords(text: string, isForeign: boolean = false):
   return withoutPasswords(text).replace(new RegExp(`(?<![a-z\\d])(?:${anyOf(words)})(?![a-z\\d])`, 'g'), HIDDEN_PASSWORD);
 }
 
-/** For `JSON.stringify` of what goes into a file. */
-export function secretReplacer(): (key: string, value: unknown) => unknown {
+/** For `JSON.stringify` of a record that goes into a file. */
+export function secretReplacer(): (this: object, key: string, value: unknown) => unknown {
   const hide = valueHider();
   const message = (value: unknown): unknown => (typeof value === 'string' ? withoutPlaces(hide(value)) : value);
-  return (key, value) => {
-    if (MESSAGES.has(key)) return Array.isArray(value) ? value.map(message) : message(value);
+  const records = new Set<unknown>();
+  return function (key, value) {
+    // The first call has the whole. A sweep's points and groups are records too.
+    if (key === '') for (const record of [value, Object(value).points, Object(value).groups].flat()) records.add(record);
+    if (MESSAGES.has(key) && records.has(this)) return Array.isArray(value) ? value.map(message) : message(value);
     return typeof value === 'string' && !IDENTIFIERS.has(key) ? hide(value) : value;
   };
+}
+
+/** Records as a file would hold them. */
+export function hiddenRecords<T extends object>(records: readonly T[]): T[] {
+  const replacer = secretReplacer();
+  return records.map((record) => JSON.parse(JSON.stringify(record, replacer)) as T);
 }
 
 function isJson(text: string): boolean {

@@ -42,6 +42,8 @@ let typed: string | undefined;
 /** The lock files that the commands under way are on. */
 const locks = new Set<string | undefined>();
 let commands = 0;
+/** The way back, which the last command to end takes. */
+let leave: (() => void) | undefined;
 
 /** Where the command was given. New run folders and the paths of overrides start here. */
 export function typedDirectory(): string {
@@ -112,20 +114,21 @@ function findUnrecorded(root: MapNode, folder: string, plugins: readonly Plugin[
   const needsProject = used.some((key) => !plugins.some(({ slot, name }) => key === `${slot}/${name}`));
   const settings = needsProject ? settingsFile(folder) : undefined;
   const score = (dir: string): number => pathsIn(root, dir, true).length + Number(settings !== undefined && settingsFile(dir) === settings);
-  return maxBy([process.cwd(), ...(settings ? [dirname(settings)] : []), ...ancestorsOf(folder)], score)!;
+  return maxBy([typedDirectory(), ...(settings ? [dirname(settings)] : []), ...ancestorsOf(folder)], score)!;
 }
 
 /** A file that cannot be read is left for the loader to report. */
 async function destinationOf(ref: string, { plugins, isPath }: Options): Promise<{ lock: string; directory: string } | undefined> {
-  const lock = lockFileAt(resolve(ref));
+  const path = resolve(typedDirectory(), ref);
+  const lock = lockFileAt(path);
   const file = lock === undefined ? undefined : collecting([], () => new Source([]).read(lock));
   if (!file || !isRecipe(file)) return undefined;
-  const isName = !isPath && basename(ref) === ref && !isFile(ref);
-  if (isName && recipesNamed(ref, (await openProject(process.cwd(), plugins)).recipeFolders).length > 0) return undefined;
+  const isName = !isPath && basename(ref) === ref && !isFile(path);
+  if (isName && recipesNamed(ref, (await openProject(typedDirectory(), plugins)).recipeFolders).length > 0) return undefined;
   const [root, folder] = [file.root as MapNode, dirname(file.path)];
   const recorded = recordedDirectory(root);
   const found = recorded ? findRecorded(recorded, folder) : findUnrecorded(root, folder, plugins);
-  return { lock: lock!, directory: found === undefined ? process.cwd() : realpathSync(found) };
+  return { lock: lock!, directory: found === undefined ? typedDirectory() : realpathSync(found) };
 }
 
 /** Gives the way back. */
@@ -136,7 +139,7 @@ function enter(directory: string, lock: string): () => void {
     return value && !value.startsWith('~') && (name !== 'RECIPE_PYTHON' || basename(value) !== value) ? [[name, value] as const] : [];
   });
   try {
-    if (commands > 1) throw new Error('another run of this process is under way');
+    if (commands > 0) throw new Error('another run of this process is under way');
     process.chdir(directory);
   } catch (error) {
     throw new InputError(`${lock} needs the working directory ${directory}: ${messageOf(error)}\n  start the process there`);
@@ -144,7 +147,7 @@ function enter(directory: string, lock: string): () => void {
   for (const [name, value] of variables) process.env[name] = resolve(from, value);
   typed = from;
   return () => {
-    typed = undefined;
+    typed = leave = undefined;
     for (const [name, value] of variables) process.env[name] = value;
     if (isFolder(from)) process.chdir(from);
   };
@@ -152,22 +155,25 @@ function enter(directory: string, lock: string): () => void {
 
 /**
  * Does `work` in the directory of the run that `ref` names: a run folder, a checkpoint or a lock file. For any other recipe nothing
- * changes. `work` gets `ref` as it reads from there; the command's other paths must be made absolute first.
+ * changes. `work` gets `ref` as it reads from there; the command's other paths must be made absolute first. Commands that need the same
+ * directory share it.
  */
 export async function inRunDirectory<T>(ref: string, options: Options, work: (ref: string) => Promise<T>): Promise<T> {
-  if (typed !== undefined) throw new InputError(`another run of this process works in ${process.cwd()}\n  wait for it to end`);
-  const path = resolve(ref);
-  let leave: (() => void) | undefined;
+  const { lock, directory = typedDirectory() } = (await destinationOf(ref, options)) ?? {};
+  if (directory !== process.cwd()) {
+    if (typed !== undefined) throw new InputError(`another run of this process works in ${process.cwd()}\n  wait for it to end`);
+    leave = enter(directory, lock!);
+  }
   commands++;
   try {
-    const { lock, directory = process.cwd() } = (await destinationOf(ref, options)) ?? {};
     if (lock !== undefined) locks.add(lock);
-    if (directory === process.cwd()) return await work(ref);
-    leave = enter(directory, lock!);
+    if (typed === undefined) return await work(ref);
     new Display(options.progress).note(`working in the run's directory, ${directory}`);
-    return await work(path);
+    return await work(resolve(typed, ref));
   } finally {
-    if (--commands === 0) locks.clear();
-    leave?.();
+    if (--commands === 0) {
+      locks.clear();
+      leave?.();
+    }
   }
 }

@@ -6,7 +6,7 @@ import {
 } from '../config/node.js';
 import type { Environment } from '../config/resolve.js';
 import {
-  anyOf, isCredential, namesSecret, noteSecretValue, noteSecretVariable, passwordsIn, secretVariables, withoutUrlSecrets,
+  anyOf, isCredential, looksSecret, namesSecret, noteSecretValue, noteSecretVariable, passwordsIn, secretVariables, withoutUrlSecrets,
 } from '../passwords.js';
 import type { Workings } from './workings.js';
 
@@ -15,17 +15,20 @@ const HIDDEN_VALUE = '<secret>';
 
 type Variables = Environment['variables'];
 
-/** A text of several lines is prose, such as a prompt, and an address in it an example. */
-function isProse(text: string): boolean {
+/** A text of several lines is a document, such as a prompt, and an address in it an example. */
+function isDocument(text: string): boolean {
   return text.trimEnd().includes('\n');
 }
 
+/** One line of words may be a prompt or a command, so only what looks like a secret is one there. A password may hold spaces. */
 function withoutLogins(text: string): string {
-  return isProse(text) ? text : withoutUrlSecrets(text);
+  if (isDocument(text)) return text;
+  return /^(?:[\w+.:-]+\/\/[^@]*@)?\S*$/.test(text.trim()) ? withoutUrlSecrets(text) : withoutUrlSecrets(text, looksSecret);
 }
 
+/** Whether a secret's place in a URL is filled, with whatever. */
 function hasLogin(value: Node['value'] | undefined): boolean {
-  return typeof value === 'string' && withoutLogins(value) !== value;
+  return typeof value === 'string' && !isDocument(value) && withoutUrlSecrets(value) !== value;
 }
 
 /** Whether the value of `key` reads a secret of the environment. */
@@ -38,14 +41,17 @@ function isSecretRead(read: Read, key: Key | undefined, variables: Variables): b
 /** Has the secrets of a config hidden wherever they turn up from now on. Gives those that it spells out. */
 function noteSecrets(node: Node, variables: Variables, key?: Key): string[] {
   for (const read of node.interpolation?.reads ?? []) {
+    if (read.kind !== 'env' || !isSecretRead(read, key, variables)) continue;
+    const value = variables[read.name] ?? '';
+    const isText = /^(?:token|key)$/i.test(String(key)) && !namesSecret(read.name) && !looksSecret(value);
     // Of an address, only the login is a secret.
-    if (read.kind === 'env' && isSecretRead(read, key, variables) && !variables[read.name]?.includes('://')) noteSecretVariable(read.name);
+    if (!isText && !value.includes('://')) noteSecretVariable(read.name);
   }
   if (isMap(node)) return [...node.value].flatMap(([inner, child]) => noteSecrets(child, variables, inner));
   if (isList(node)) return node.value.flatMap((item) => noteSecrets(item, variables, key));
   const secrets = historyOf(node).flatMap(({ value }) => {
     if (typeof value !== 'string' || value.includes('${')) return [];
-    return isCredential(String(key), value) ? [value] : hasLogin(value) ? passwordsIn(value) : [];
+    return isCredential(String(key), value) ? [value] : withoutLogins(value) === value ? [] : passwordsIn(value);
   });
   secrets.forEach(noteSecretValue);
   return secrets;
@@ -138,7 +144,7 @@ export function secretFinder(variables: Variables): (tree: Node) => boolean {
 /** True for a value from which `withoutSecrets` has taken a secret that nothing can resolve again. */
 export function lostSecret(value: unknown): boolean {
   if (typeof value !== 'string') return false;
-  return value === HIDDEN_VALUE || (!isProse(value) && /:\/\/(?:\S*[:=])?\*{3}(?![^\s@&#'"])/.test(value));
+  return value === HIDDEN_VALUE || (!isDocument(value) && /:\/\/(?:\S*[:=])?\*{3}(?![^\s@&#'"])/.test(value));
 }
 
 /** A stage's config for printing and recording: a value made from a secret is its interpolation, whatever type the key has. */

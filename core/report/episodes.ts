@@ -4,6 +4,7 @@ import compact from 'lodash/compact.js';
 import countBy from 'lodash/countBy.js';
 import sortBy from 'lodash/sortBy.js';
 import uniq from 'lodash/uniq.js';
+import { hiddenRecords } from '../passwords.js';
 import { namesIn } from '../run/disk.js';
 import { chooseEpisodes, episodeKey, type Candidate } from '../run/episode-choice.js';
 import type { EpisodeRecord } from '../run/episodes.js';
@@ -14,7 +15,7 @@ import { counted } from '../run/text.js';
 import { conditionOf, type Evaluation, type Outcome } from '../train/figures.js';
 import type { Moment } from '../train/loop.js';
 import { pictureAt } from './pictures.js';
-import { evaluationLines, hidden, isDemonstrated, type RunView } from './read.js';
+import { evaluationLines, isDemonstrated, type RunView } from './read.js';
 import { figure, shownEpisode, type ShownEpisode } from './shown-episode.js';
 
 /** How a task went at one moment. `episode` is absent if only its outcome was kept. */
@@ -72,12 +73,6 @@ interface Source {
 
 type Known = Pick<Outcome, 'task' | 'template' | 'rollout' | 'corruptions' | 'ending' | 'success' | 'reward'>;
 
-/** In what the model never saw. */
-function withoutSecrets(records: readonly EpisodeRecord[]): EpisodeRecord[] {
-  const parts = hidden(records.map(({ task: { data }, verdict, error }) => ({ data, verdict, error })));
-  return parts.map(({ data, ...rest }, index) => ({ ...records[index]!, ...rest, task: { ...records[index]!.task, data } }));
-}
-
 function knownOf({ task, rollout, corruptions, ending, reward }: EpisodeRecord): Known {
   const { success = null, value = null } = reward ?? {};
   return { task: task.id, template: task.template, rollout, corruptions, ending, success, reward: value };
@@ -116,7 +111,7 @@ type Labelled = readonly [label: string, moment: Moment];
 function evaluationScenes(run: RunView, stage: StageSummary, moments: readonly Labelled[]): Source['scenes'] {
   const config = run.stages.get(stage.name);
   const evaluations = moments.map(([label, moment]) => {
-    const records = withoutSecrets(evaluationLines<EpisodeRecord>(run, stage, moment, ''));
+    const records = hiddenRecords(evaluationLines<EpisodeRecord>(run, stage, moment, ''));
     const known = [...evaluationLines<Outcome>(run, stage, moment, '.outcomes'), ...records.map(knownOf)];
     const shown = new Map(records.map((each) => [episodeKey(each.task.id, each), shownEpisode(each, config, false)]));
     return { label, shown, all: new Map(known.map((each) => [episodeKey(each.task, each), each])) };
@@ -148,7 +143,7 @@ function evaluationSources(run: RunView, stage: StageSummary): Omit<Source, 'run
 
 function stepSource(run: RunView, { step, stage, episodes: played }: MetricsLine): Omit<Source, 'run'> {
   const isShown = isDemonstrated(run, stage);
-  const scenes = withoutSecrets(readLines<EpisodeRecord>(join(run.dir, EPISODES, `step-${step}.jsonl`))).map((record) => {
+  const scenes = hiddenRecords(readLines<EpisodeRecord>(join(run.dir, EPISODES, `step-${step}.jsonl`))).map((record) => {
     const side = sideOf(`Step ${step}`, knownOf(record), shownEpisode(record, run.stages.get(stage), isShown));
     return sceneOf(knownOf(record), [isShown ? { ...side, result: 'demonstrated', note: 'a demonstration' } : side]);
   });

@@ -1,12 +1,14 @@
 // Reads run folders and sweeps, as far as a report needs them. No plugin is loaded, so any run opens anywhere.
 import { existsSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
-import cloneDeepWith from 'lodash/cloneDeepWith.js';
 import omit from 'lodash/omit.js';
+import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
+import { type MapNode, fromPlain, toPlain } from '../config/node.js';
 import { InputError } from '../errors.js';
-import { passwordHider } from '../passwords.js';
+import { hiddenRecords } from '../passwords.js';
+import { withoutSecrets } from '../recipe/secrets.js';
 import { evaluationName } from '../run/episodes.js';
 import { EPISODES, LOCK, SUMMARY, SWEEP } from '../run/folder.js';
 import { readRecord } from '../run/format.js';
@@ -37,29 +39,49 @@ export interface RunView {
 
 type Found = Pick<RunView, 'dir' | 'sweep'>;
 
-/** The first release hid fewer secrets in what it wrote, and a report is made to be passed on. */
-export function hidden<T>(record: T): T {
-  const hide = passwordHider();
-  return cloneDeepWith(record, (value) => (typeof value === 'string' ? hide(value) : undefined));
+// The first release hid fewer secrets in what it wrote, and a report is made to be passed on. So what is read goes through the rules by
+// which it would be written today: those of a lock file for settings, and `hiddenRecords` for the rest.
+function hiddenSettings<T extends object>(settings: T): T {
+  return toPlain(withoutSecrets(fromPlain(settings, { kind: 'other', label: LOCK }) as MapNode, {}, false)) as T;
+}
+
+function hiddenSummary(summary: Summary): Summary {
+  return hiddenRecords([{ ...summary, ...hiddenSettings({ paper_differences: summary.paper_differences }) }])[0]!;
+}
+
+/** A step's metrics are written at once, and the summary only now and then. */
+function caughtUp(summary: Summary, metrics: readonly MetricsLine[], stages: RunView['stages']): Summary {
+  const later = summary.status === 'completed' ? [] : metrics.filter(({ step }) => step > summary.steps);
+  const last = later.at(-1);
+  if (!last) return summary;
+  const total = stages.get(last.stage)?.grpo?.max_num_steps ?? 0;
+  return {
+    ...summary,
+    steps: last.step,
+    optimizer_updates: summary.optimizer_updates + sumBy(later, (line) => line.optimizer_updates ?? 0),
+    wall_seconds: summary.wall_seconds + sumBy(later, (line) => Number(line['step_seconds'] ?? 0)),
+    progress: summary.status === 'running' ? { stage: last.stage, activity: 'training', finished: last.stage_step, total } : undefined,
+  };
 }
 
 function readRun({ dir, sweep }: Found, label: string): RunView {
-  const locked: { lock?: Lock; stages?: Record<string, Config> } = hidden(readLockFile(join(dir, LOCK)));
+  const locked: { lock?: Lock; stages?: Record<string, Config> } = hiddenSettings(readLockFile(join(dir, LOCK)));
   const { lock = {}, stages: own = {}, ...config } = locked;
   // Asked first, since a run writes how it ended before it lets go.
   const held = isHeld(dir);
-  const summary = hidden(readSummary(dir));
+  const summary = readSummary(dir);
   if (!summary) throw new InputError(`${join(dir, SUMMARY)} is missing or damaged`);
   // In a lock file, a stage's sections replace the recipe's whole.
   const names = Object.keys(own).length > 0 ? Object.keys(own) : [summary.stages[0]?.name ?? 'train'];
   const stages = new Map(names.map((name) => [name, { ...omit(config, 'paper'), ...own[name] }]));
   const status = summary.status === 'running' && !held ? 'died' : summary.status;
-  return { dir, label, status, summary, metrics: readMetrics(dir), lock, config, stages, sweep };
+  const metrics = readMetrics(dir);
+  return { dir, label, status, summary: caughtUp(hiddenSummary(summary), metrics, stages), metrics, lock, config, stages, sweep };
 }
 
 /** Only the points that `sweep.json` names: the folder's other runs are of earlier commands, or were given up. */
 function pointsIn(dir: string): Found[] {
-  const points = hidden(readRecord<SweepRecord>(join(dir, SWEEP)))?.points;
+  const { points } = hiddenRecords<Partial<SweepRecord>>([readRecord<SweepRecord>(join(dir, SWEEP)) ?? {}])[0]!;
   if (!Array.isArray(points)) throw new InputError(`${join(dir, SWEEP)} is damaged\n  name the run folders in ${dir} instead`);
   const begun = (points as PointRecord[]).flatMap((point) => {
     const folder = point.dir && join(dir, basename(point.dir));

@@ -4,6 +4,7 @@ import omit from 'lodash/omit.js';
 import range from 'lodash/range.js';
 import uniq from 'lodash/uniq.js';
 import { namedLeaves } from '../leaves.js';
+import { hiddenRecords } from '../passwords.js';
 import { SEVERAL } from '../plugin/define.js';
 import { generatedFile } from '../run/generated.js';
 import { readLines } from '../run/metrics-file.js';
@@ -87,7 +88,7 @@ export function generatedSection(runs: readonly RunView[]): Content {
       const tasks = readLines<Task>(generatedFile(dir, name));
       const count = Math.min(tasks.length, SHOWN_TASKS);
       const spaced = range(count).map((index) => tasks[Math.floor((index * tasks.length) / count)]!);
-      const table = tableOf(['template', 'data'], spaced.map(({ template, data }) => [template, shown(data)]));
+      const table = tableOf(['template', 'data'], hiddenRecords(spaced).map(({ template, data }) => [template, shown(data)]));
       const title = `${runs.length > 1 ? `${label}, ` : ''}stage ${name}: ${count} of ${counted(tasks.length, 'task')}`;
       return count > 0 ? [folded(title, table, runs.length === 1)] : [];
     }),

@@ -1,5 +1,6 @@
 // The state of a run at the top of its page: how far it is, when that was written, and whether it can still be believed.
 import uniq from 'lodash/uniq.js';
+import { checkpointFolders } from '../run/checkpoints.js';
 import { counted, duration } from '../run/text.js';
 import { html, type Content, type Html } from './html.js';
 import type { RunView } from './read.js';
@@ -21,6 +22,16 @@ function progressLine({ status, summary: { progress }, stages }: RunView): Conte
   return html`<p class="progress">${status === 'died' ? 'Last in' : 'In'} ${place}: ${activity}${count}</p>`;
 }
 
+function deathNotice({ dir, lock }: RunView): Html {
+  const step = checkpointFolders(dir).at(-1)?.step;
+  const resume = html`<code>recipe run --resume</code>`;
+  const saved = step === undefined
+    ? html`It has no checkpoint, so ${resume} starts again from the beginning.`
+    : html`${resume} goes on from its last checkpoint, of step ${step}.`;
+  return html`<p class="caveat"><b>This run has died:</b> it never wrote how it ended, and no process holds its folder.
+    ${lock.evaluated ? html`Give the <code>recipe eval</code> command again.` : saved}</p>`;
+}
+
 export function runStatus(run: RunView, isAlone: boolean): Html {
   const { label, status, summary, lock, stages } = run;
   const { steps, planned_steps: planned, optimizer_updates: updates, wall_seconds: seconds, written_at: writtenAt, error } = summary;
@@ -29,10 +40,8 @@ export function runStatus(run: RunView, isAlone: boolean): Html {
   const taken = isShort ? `${steps.toLocaleString('en-US')} of ${counted(planned, 'step')}` : counted(steps, 'step');
   const facts = [!isAlone && label, lock.scale && `scale ${lock.scale}`, models, taken, counted(updates, 'update'), duration(seconds)];
   const note = html`<span class="note">${facts.filter(Boolean).join(' · ')} · ${timeOfWriting(writtenAt)}</span>`;
-  const death = html`<p class="caveat"><b>This run has died:</b> it never wrote how it ended, and no process holds its folder.
-    <code>recipe run --resume</code> goes on from its last checkpoint.</p>`;
   return html`<div class="run ${status}"><p>${statusChip(status)} ${note}</p>
-    ${progressLine(run)}${status === 'died' && death}${status === 'running' && html`<p class="caveat stale" hidden></p>`}
+    ${progressLine(run)}${status === 'died' && deathNotice(run)}${status === 'running' && html`<p class="caveat stale" hidden></p>`}
     ${error && html`<pre>${error}</pre>`}</div>`;
 }
 

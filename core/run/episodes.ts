@@ -7,7 +7,8 @@ import { conditionOf, type Outcome } from '../train/figures.js';
 import type { Moment } from '../train/loop.js';
 import { isScored } from '../train/scoring.js';
 import type { Action, Episode, Observation, Score, Turn } from '../train/types.js';
-import { jsonLines, writeAtomically } from '../files.js';
+import { exactJsonLines, writeAtomically } from '../files.js';
+import { hiddenRecords } from '../passwords.js';
 import { chooseEpisodes, episodeKey } from './episode-choice.js';
 import { EpisodeLimit, SCREENSHOTS } from './episode-limit.js';
 import { EPISODES } from './folder.js';
@@ -31,6 +32,14 @@ export interface EpisodeRecord extends Omit<Episode, 'turns'> {
   readonly reward: Score | null;
   readonly advantage?: number;
   readonly turns: readonly TurnRecord[];
+  /** A secret was hidden in what the agent saw or replied, so the episode cannot be taught. */
+  readonly redacted?: true;
+}
+
+function withoutSecrets(records: readonly EpisodeRecord[]): EpisodeRecord[] {
+  // An agent makes the prompt anew for a demonstration.
+  const taught = ({ turns }: EpisodeRecord): string => JSON.stringify(turns.map((turn) => ({ ...turn, prompt: undefined })));
+  return hiddenRecords(records).map((shown, index) => (taught(shown) === taught(records[index]!) ? shown : { ...shown, redacted: true }));
 }
 
 /** The prompt as the model saw it, with each image's run of placeholders shortened. */
@@ -82,7 +91,7 @@ export class EpisodeStore {
       error: episode.error,
       turns: episode.turns.map((turn, index) => this.turnRecord(turn, episode.turns[index - 1], chat)),
     }));
-    this.writeLines(name, records, [...byPath.keys()]);
+    this.writeLines(name, withoutSecrets(records), [...byPath.keys()]);
   }
 
   /** Keeps `most` of them, in their order. `before` names the evaluation that this one is compared with. */
@@ -100,8 +109,9 @@ export class EpisodeStore {
     return this.write(name, episodes.filter((_, index) => chosen.has(index)), chat);
   }
 
+  /** Writes them as they are: outcomes are paired and counted by what they say. */
   writeLines(name: string, records: readonly object[], screenshots: readonly string[] = []): void {
-    const lines = jsonLines(records.map((record) => ({ format: 1, ...record })));
+    const lines = exactJsonLines(records.map((record) => ({ format: 1, ...record })));
     const file = `${encodeURIComponent(name)}.jsonl`;
     writeAtomically(join(this.dir, file), lines);
     this.limit.add(file, screenshots);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { InputError } from '../errors.js';
-import { jsonLines, writeAtomically } from '../files.js';
+import { exactJsonLines, writeAtomically } from '../files.js';
 import { readJsonLines, type Row } from '../jsonl.js';
 import type { Task } from '../train/types.js';
 import { TASKS } from './folder.js';
@@ -27,7 +27,7 @@ export async function keptTasks(file: string, generate: () => Promise<readonly T
   if (!existsSync(file)) {
     const tasks = await generate();
     mkdirSync(dirname(file), { recursive: true });
-    writeAtomically(file, jsonLines(tasks.map((task) => ({ format: FORMAT, ...task }))));
+    writeAtomically(file, exactJsonLines(tasks.map((task) => ({ format: FORMAT, ...task }))));
   }
   return (await readJsonLines(file)).map(taskOf);
 }

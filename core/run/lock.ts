@@ -1,9 +1,14 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import cloneDeep from 'lodash/cloneDeep.js';
+import get from 'lodash/get.js';
+import omit from 'lodash/omit.js';
+import omitBy from 'lodash/omitBy.js';
 import set from 'lodash/set.js';
-import { fromPlain, toPlain } from '../config/node.js';
+import { escapeInterpolation } from '../config/interpolation.js';
+import { type Node, fromPlain, isContainer, toPlain } from '../config/node.js';
 import { formatYaml } from '../config/print.js';
 import { Source } from '../config/source.js';
 import { packageRoot } from '../package.js';
@@ -74,9 +79,38 @@ export function softwareChanges(lock: Lock): string[] {
   );
 }
 
+/**
+ * The recipe for a lock file that replaces `file`. A value that `file` spells out and the run still uses stays, even if it would now be
+ * hidden: this may be its only copy.
+ */
+function keepingValues({ lockable, config, stages, workings, file: source }: Recipe, file: string): Recipe['lockable'] {
+  if (!existsSync(file)) return lockable;
+  const old = readLockFile(file);
+  const leaves = (node: Node, path: string[]): [string[], Node][] =>
+    isContainer(node) ? [...node.value.entries()].flatMap(([key, child]) => leaves(child, [...path, String(key)])) : [[path, node]];
+  const restored = (hidden: object, written: object, tree: Node, real: object): Recipe['lockable'] => {
+    const kept = cloneDeep(hidden) as Recipe['lockable'];
+    for (const [path, { value: shown, origin }] of leaves(tree, [])) {
+      const [value, before]: unknown[] = [get(real, path), get(written, path)];
+      if (typeof value !== 'string' || value === shown || typeof before !== 'string') continue;
+      if (before === escapeInterpolation(value) || (origin.kind === 'file' && origin.file === source)) set(kept, path, before);
+    }
+    return kept;
+  };
+  const base = restored(lockable, old, workings.base.tree, config);
+  for (const stage of lockable['stages'] ? stages : []) {
+    // A stage lists only the sections that are not the recipe's.
+    const whole = (contents: object): object => ({ ...omit(contents, 'stages'), ...get(contents, ['stages', stage.name]) });
+    const own = restored(whole(lockable), whole(old), workings.stages.get(stage.name)!.tree, stage.config);
+    set(base, ['stages', stage.name], omitBy(own, (section, key) => isDeepStrictEqual(section, base[key])));
+  }
+  return base;
+}
+
 /** `recipe.lock.yaml`: the resolved recipe, and facts about each stage as it starts. */
 export class LockFile {
   private readonly stages: Map<string, StageFacts>;
+  private readonly config: Recipe['lockable'];
 
   /** `earlier` is the lock of the run that this one goes on with, or evaluates. */
   constructor(
@@ -85,6 +119,7 @@ export class LockFile {
     private readonly earlier: Lock = {},
   ) {
     this.stages = new Map(Object.entries(earlier.stages ?? {}));
+    this.config = keepingValues(recipe, join(dir, LOCK));
     this.write();
   }
 
@@ -111,7 +146,7 @@ export class LockFile {
       changes: changes?.length ? changes : undefined,
     };
     // The folder is wherever the lock file lies, and running the lock file must make a new one.
-    const config = set(cloneDeep(this.recipe.lockable), 'run.dir', null);
+    const config = set(cloneDeep(this.config), 'run.dir', null);
     const paper = this.recipe.workings.paperScale();
     // JSON drops the facts that are undefined.
     const facts = { ...JSON.parse(JSON.stringify(lock)), paper_scale: paper && lockedPaperScale(paper) };

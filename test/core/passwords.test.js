@@ -1,4 +1,6 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import t from 'tap';
 import { lostSecrets, secretOverrides } from '#core/check/hidden.js';
 import { checkRecipe } from '#core/check/index.js';
@@ -9,6 +11,9 @@ import { InputError, messageOf } from '#core/errors.js';
 import { jsonLines } from '#core/files.js';
 import { outputWithoutPasswords, withoutPasswords } from '#core/passwords.js';
 import { loadRecipe } from '#core/recipe/load.js';
+import { EpisodeStore } from '#core/run/episodes.js';
+import { keptTasks } from '#core/run/generated.js';
+import { LockFile } from '#core/run/lock.js';
 import { builtins } from '#plugins/index.js';
 import { writeFolder } from '../support/config-files.js';
 import { counterPlugins, writeCounterRecipe } from '../support/counter-recipe.js';
@@ -62,6 +67,25 @@ t.test("a variable's value is hidden wherever it turns up, unless ordinary text 
   t.equal(outputWithoutPasswords(json), '{"a":"redis://:x","b":"y@z","c":"***","d":1.0,"e":"http://h/?sig=***\\n"}');
 });
 
+t.test("only a record's own fields are messages", async (t) => {
+  const text = 'Connect with password=pw1 to https://shop.example/s?key=shoes';
+  const hidden = 'Connect with password=*** to https://shop.example/s?key=***';
+  const data = { message: text, error: text, warnings: [text], overrides: [text], points: [{ error: text }] };
+  const record = (own) => ({ error: own, task: { data }, points: [{ overrides: [own] }], groups: [{ overrides: [own] }] });
+  t.strictSame(JSON.parse(jsonLines([record(text)])), record(hidden));
+});
+
+t.test('generated tasks and outcomes are read back as they were', async (t) => {
+  useEnvironment(t, { MINIO_SECRET_KEY: 'minioadmin' });
+  const dir = t.testdir();
+  const tasks = [0, 1].map((n) => ({ id: `t${n}`, template: 't', maxSteps: 1, data: { message: `minioadmin, password=pw${n}` } }));
+  t.strictSame(await keptTasks(join(dir, 'tasks.jsonl'), async () => tasks), tasks);
+  const outcome = { task: 'minioadmin 1', template: 'minioadmin', tags: { user: 'minioadmin' } };
+  const store = new EpisodeStore(dir);
+  store.writeLines('before.outcomes', [outcome]);
+  t.strictSame(store.outcomes('before'), [{ format: 1, ...outcome }]);
+});
+
 const cwd = writeFolder(t, {});
 const open = { slot: 'reward', name: 'open', schema: { type: 'object' }, create: () => ({ score: () => ({ value: 0, success: false }) }) };
 const load = (ref, ...overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, ...counterPlugins(), open], cwd });
@@ -98,4 +122,40 @@ t.test('a secret that was spelt out is asked for again, by its key', async (t) =
   t.strictSame([again.config.reward, (await checkRecipe(again)).obstacles], [recipe.config.reward, []]);
   t.strictSame(again.lockable.reward, recipe.lockable.reward);
   t.notMatch(lockText(again), 'spelt');
+});
+
+t.test('a sentence and a marker are no secrets, unless they hold what looks like one', async (t) => {
+  useEnvironment(t, { MARKER: 'Result:' });
+  const prompts = ['Search with https://shop.example/s?key=WORD and answer.', 'https://user:PASSWORD@host?token=yours is the form'];
+  const reward = { plugin: 'open', prompts, token: 'Answer:', inner: { token: '<|extra_id_0|>', key: '${oc.env:MARKER}' } };
+  const recipe = await load(writeCounterRecipe(cwd, { reward }));
+  t.strictSame(recipe.lockable.reward, reward);
+  const row = { prompt: 'End with Answer: or Result:, and no PASSWORD' };
+  t.strictSame(JSON.parse(jsonLines([row])), row);
+
+  const real = { plugin: 'open', token: 'k3j5h7g9f1', command: 'serve --db pg://me:Xk29fjs8@h -v', url: 'amqp://me:two words@h' };
+  const { lockable } = await load(writeCounterRecipe(cwd, { reward: { ...real, hub: { token: 'hf_aBcDeFgHiJkLmNoPqRsTuVwXyZ' } } }));
+  const hidden = { token: '<secret>', command: 'serve --db pg://me:***@h -v', url: 'amqp://me:***@h', hub: { token: '<secret>' } };
+  t.strictSame(lockable.reward, { plugin: 'open', ...hidden });
+});
+
+t.test('a lock file that is written again keeps the values that it spells out, and gains none', async (t) => {
+  useEnvironment(t, { MINIO_SECRET_KEY: 'minioadmin' });
+  const rewardOf = (key) => ({ plugin: 'open', api_key: key, url: 'http://h/?sig=old', user: 'minioadmin' });
+  const stages = { a: {}, b: { reward: rewardOf('old-key-2') } };
+  const recipe = await load(writeCounterRecipe(cwd, { reward: rewardOf('old-key-1'), stages }));
+  const dir = t.testdir({ other: {} });
+  const file = join(dir, 'recipe.lock.yaml');
+  const rewritten = async (...overrides) => {
+    const lockable = { ...recipe.lockable, reward: rewardOf('old-key-1'), stages };
+    writeFileSync(file, lockText({ lockable }));
+    new LockFile(dir, await load(file, ...overrides)).addStage('a', {});
+    return (await load(file)).stages.map(({ config }) => config.reward);
+  };
+  t.strictSame(await rewritten('seed=7'), [rewardOf('old-key-1'), rewardOf('old-key-2')]);
+  t.match(readFileSync(file, 'utf8'), 'user: minioadmin');
+  new LockFile(join(dir, 'other'), await load(file));
+  t.notMatch(readFileSync(join(dir, 'other/recipe.lock.yaml'), 'utf8'), /old-key|sig=old|minioadmin/, 'a new folder gets no copy');
+  t.strictSame(await rewritten('stages.a.reward.api_key=old-key-1'), [rewardOf('old-key-1'), rewardOf('old-key-2')]);
+  t.strictSame(await rewritten('stages.a.reward.api_key=new-key-3'), [rewardOf('<secret>'), rewardOf('old-key-2')]);
 });

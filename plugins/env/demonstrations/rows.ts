@@ -71,6 +71,10 @@ function ofTurn(turn: Fields, earlier: Partial<Shown>, origin: Origin, where: st
 }
 
 function ofEpisode(row: Row, origin: Origin): Demonstration {
+  if (row.value.redacted === true) {
+    const remedy = 'put the text back and remove "redacted", or record the run again without that secret';
+    refuseRow(row, 'has *** where its run hid a secret, such as the value of a variable named …_KEY or …_PASSWORD', remedy);
+  }
   const [given, { instruction, tools }] = [unpacked(fieldOf(row, 'turns')[1]), row.value];
   if (!Array.isArray(given) || given.length === 0) return refuseRow(row, 'turns is not a list of turns', TURN_FORM);
   const turns: Shown[] = [];

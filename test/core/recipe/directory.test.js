@@ -122,3 +122,14 @@ t.test('runs of one process that need two directories are refused', async (t) =>
   await t.rejects(inside('../home/runs/first', 'r.yaml'), /another run of this process works in/);
   t.equal(process.cwd(), at('other'));
 });
+
+t.test('runs of one process that need the same directory share it, until the last has ended', async (t) => {
+  const { at } = await projects(t);
+  const run = '../home/runs/first';
+  const first = opened(run);
+  const second = inRunDirectory(run, options, async () => {
+    const { cwd } = await first;
+    return [cwd, process.cwd(), (await opened(run)).owner];
+  });
+  t.same([await second, process.cwd()], [[at('home'), at('home'), 'home'], at('other')]);
+});

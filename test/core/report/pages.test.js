@@ -5,6 +5,7 @@ import range from 'lodash/range.js';
 import t from 'tap';
 import { imageFromRgb } from '#core/chat/image.js';
 import { hold } from '#core/run/hold.js';
+import { useEnvironment } from '../../support/mock-hub.js';
 import { episodeOf, episodesOf, reportPage, stepsOf, writeRun } from '../../support/report-page.js';
 
 const root = t.testdir();
@@ -112,7 +113,7 @@ t.test('a failed episode says why it scored what it did', async (t) => {
     { field: 'city', passed: false, expected: 'Oslo' },
   ];
   const failed = episodeOf('a', 0.4, {
-    data: { answers: ['Oslo', 'Christiania'], source: 'https://me:hunter2@example.org' },
+    data: { answers: ['Oslo', 'Christiania'] },
     ending: 'step_limit',
     verdict: { goal: false, progress: 0.5, sideEffects: ['alarm deleted'], facts: { answer: 'Bergen', checks } },
     score: { terms: { progress: 0.5, early_stop: 0.8 }, formula: 'progress × early_stop' },
@@ -130,9 +131,23 @@ t.test('a failed episode says why it scored what it did', async (t) => {
     'terms: progress 0.5, early_stop 0.8',
     'reward: progress × early_stop = 0.5 × 0.8 = 0.4',
   ]);
-  t.match(await texts('.task pre'), ['https://me:***@example.org']);
   await page.click('#scenes button:last-child');
   t.same((await reasons()).slice(-2), ['terms: style 0.25', 'reward: 0.5, by reward mine, weight 2']);
+});
+
+t.test('a page shows tasks and prompts as they are, and no secret that an older folder holds', async (t) => {
+  const data = { answer: 'connect(password=pw0)', note: 'ask with sk-12345' };
+  const prompts = ['WORD', 'NAME'].map((word) => `Search with https://shop.example/s?key=${word} now`);
+  const runOf = (name, prompt) => {
+    const summary = { warnings: ['401 at https://judge/?sig=abc'] };
+    return write(name, { train: { after: [episodeOf('a', 0, { data })] } }, { config: { agent: { system_prompt: prompt } }, summary });
+  };
+  const dirs = [await runOf('code', prompts[0]), await runOf('more-code', prompts[1])];
+  useEnvironment(t, { JUDGE_API_KEY: 'sk-12345' });
+  await show(...dirs);
+  t.ok((await reasons()).includes('expected answer: connect(password=pw0)'));
+  t.same(await texts('.task pre, #warnings pre'), ['401 at https://judge/?sig=***', JSON.stringify({ ...data, note: 'ask with ***' })]);
+  t.same(await rows('#configs'), [['agent.system_prompt', ...prompts]]);
 });
 
 t.test("runs that differ in one stage's setting have one difference, and each its own paper", async (t) => {
@@ -235,6 +250,19 @@ t.test('the page of a killed run says that it is stale, and a new one that the r
   t.match(await texts('.caveat:not([hidden])'), [/^This page is stale: it shows the run as it was 3\d minutes ago/]);
   await show(dir);
   t.match(await texts('.status, .progress, .caveat'), ['died', /^Last in stage train/, /^This run has died/]);
+});
+
+t.test("a killed run's page counts the steps that its summary missed, and says what can be resumed", async (t) => {
+  const progress = { stage: 'train', activity: 'evaluation before training', finished: 7, total: 7 };
+  const summary = { status: 'running', steps: 0, optimizer_updates: 0, planned_steps: 500, progress };
+  const stages = { train: { lines: stepsOf(52, { optimizer_updates: 2, step_seconds: 0.5 }) } };
+  const dir = await write('behind', stages, { config: { grpo: { max_num_steps: 500 } }, summary });
+  await show(dir);
+  const expected = [/^died 52 of 500 steps · 104 updates · 27/, 'Last in stage train: training, 52 of 500', 'It has no checkpoint'];
+  t.match(await texts('.run p'), expected);
+  mkdirSync(join(dir, 'checkpoints/step-50'), { recursive: true });
+  await show(dir);
+  t.match(await texts('.run .caveat'), ['goes on from its last checkpoint, of step 50.']);
 });
 
 t.test('in a window 390 pixels wide, nothing is squeezed or runs off the page', async (t) => {

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { partlyKept } from '#plugins/env/demonstrations/sources.js';
@@ -10,6 +10,7 @@ import chat from '#plugins/agent/chat.js';
 import mobilegym from '#plugins/agent/mobilegym/index.js';
 import demonstrations from '#plugins/env/demonstrations/index.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../../support/fake-trainer.js';
+import { useEnvironment } from '../../../support/mock-hub.js';
 import { optionsOf } from '../../../support/plugin-options.js';
 
 const png = Buffer.from(await encodePng(imageFromRgb(1, 1, Uint8Array.of(255, 0, 0))));
@@ -130,3 +131,16 @@ for (const [row, message] of [
     return t.rejects(taught(fileOf(t, { instruction: 'x', turns: [TAP] }, row), phone), new RegExp(`d.jsonl:2 {2}${message.source}`));
   });
 }
+
+t.test('an episode in which a secret was hidden is refused, unless only its prompt held it', async (t) => {
+  useEnvironment(t, { MINIO_SECRET_KEY: 'minioadmin' });
+  const dir = t.testdir({ task: {}, prompt: {} });
+  for (const [name, instruction] of Object.entries({ task: 'Log in as minioadmin', prompt: 'Log in' })) {
+    const turn = { observation: { instruction }, prompt: { tokens: [], images: [] }, reply: { text: 'ok', tokens: [] } };
+    const episode = { task: taskOf('one'), ending: 'done', score: { value: 1, success: true }, turns: [turn] };
+    await new EpisodeStore(join(dir, name)).write('step-1', [episode], { decode: () => 'You are minioadmin' });
+    t.notMatch(readFileSync(join(dir, name, 'episodes/step-1.jsonl'), 'utf8'), 'minioadmin');
+  }
+  await t.rejects(taught(join(dir, 'task'), chatting), /step-1.jsonl:1 +has \*{3} where its run hid a secret/);
+  t.same((await taught(join(dir, 'prompt'), chatting)).map(replies), [['ok']]);
+});
