@@ -4,7 +4,8 @@ import { Worker } from 'node:worker_threads';
 import { messageOf, RecipeError } from '../errors.js';
 import { withoutPasswords } from '../passwords.js';
 import { printable } from './display.js';
-import type { Cut, Exposure, Orders, Signal, ToWatchdog } from './watchdog.js';
+import { leaveAsyncContexts } from './unwind.js';
+import type { Cut, Orders, Probe, Signal, ToWatchdog } from './watchdog.js';
 
 const SIGNALS: readonly Signal[] = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 /** Milliseconds within which a second Ctrl-C is the first again: npm passes on the one that the terminal has already sent. */
@@ -26,7 +27,7 @@ export class Crashed extends RecipeError {}
 /** Work that would wait for ever for code that the watchdog breaks off. */
 const exposed = new Set<{ readonly number: number; isDroppable(): boolean; reject(reason: unknown): void }>();
 let begun = 0;
-/** The global through which the watchdog asks a blocked main thread for its `Exposure`. */
+/** The global through which the watchdog reaches a blocked main thread. */
 const PROBE = Symbol.for('recipe.exposure');
 
 /**
@@ -51,7 +52,11 @@ export function watchFolder(dir: string): void {
 }
 
 function startWatchdog(onCut: (cut: Cut) => void): Worker {
-  Reflect.set(globalThis, PROBE, (): Exposure => ({ begun, isDroppable: [...exposed].every(({ isDroppable }) => isDroppable()) }));
+  const probe: Probe = {
+    exposure: () => ({ begun, isDroppable: [...exposed].every(({ isDroppable }) => isDroppable()) }),
+    leaveAsyncContexts,
+  };
+  Reflect.set(globalThis, PROBE, probe);
   const workerData: Orders = { signals: SIGNALS, echo: ECHO, probe: PROBE.description! };
   const thread = new Worker(new URL('watchdog.js', import.meta.url), { workerData, execArgv: [] });
   thread.on('message', (message: Cut | 'ping') => (message === 'ping' ? thread.postMessage('pong' satisfies ToWatchdog) : onCut(message)));

@@ -17,7 +17,7 @@ export interface Orders {
   readonly signals: readonly Signal[];
   /** Milliseconds within which a second Ctrl-C is the first again. */
   readonly echo: number;
-  /** The key of a global symbol. Its function gives the `Exposure`. */
+  /** The key of the global symbol that holds the `Probe`. */
   readonly probe: string;
 }
 
@@ -26,6 +26,11 @@ export interface Exposure {
   readonly begun: number;
   /** The work under way can be dropped at no loss. */
   readonly isDroppable: boolean;
+}
+
+export interface Probe {
+  exposure(): Exposure;
+  leaveAsyncContexts(): void;
 }
 
 export interface Cut extends Pick<Exposure, 'begun'> {
@@ -41,6 +46,7 @@ const [UV_SIGNAL, UV_RUN_NOWAIT] = [16, 2];
 const OWN_CODE = new URL('../../', import.meta.url).href;
 
 const { signals, echo, probe } = workerData as Orders;
+const PROBE = `globalThis[Symbol.for(${JSON.stringify(probe)})]`;
 const port = parentPort!;
 let first: { readonly name: Signal; readonly at: number } | undefined;
 let [isUrged, isAnswered, isOver] = [false, true, false];
@@ -78,23 +84,42 @@ async function inspectMain<T>(method: string, params?: object): Promise<T> {
 
 /** `place` is the innermost frame of its stack that is neither ours, Node's nor a package's. */
 async function mainState(): Promise<Exposure & Pick<Cut, 'place'>> {
-  const expression = `[new Error().stack, globalThis[Symbol.for(${JSON.stringify(probe)})]()]`;
+  const expression = `[new Error().stack, ${PROBE}.exposure()]`;
   const { result } = await inspectMain<{ result: { value: [string, Exposure] } }>('Runtime.evaluate', { expression, returnByValue: true });
   const [stack, exposure] = result.value;
   const isPlugins = (line: string): boolean => /[\\/].*:\d+:\d+/.test(line) && !/node:|node_modules/.test(line) && !line.includes(OWN_CODE);
   return { place: stack.split('\n').find(isPlugins)?.trim(), ...exposure };
 }
 
-/** No exit handler will run, so the summary is mended from here. The backend and browsers end with the process. */
-function kill(name: Signal): void {
-  const error = `interrupted by ${name} while blocked in a system call, so the steps since the last checkpoint are not saved`;
+const unsaved = (name: Signal, when: string): string =>
+  `interrupted by ${name} while ${when}, so the steps since the last checkpoint are not saved`;
+
+/** For a main thread that may never write the summary again. If it does, it replaces this one. */
+function markInterrupted(error: string): void {
   try {
-    writeSync(2, `${error}\n`);
     const summary = JSON.parse(readFileSync(join(dir!, 'summary.json'), 'utf8')) as { readonly status: string };
     if (summary.status === 'running') writeJson(join(dir!, 'summary.json'), { ...summary, status: 'interrupted', error });
+  } catch {
+    // The run has no summary yet.
+  }
+}
+
+/** No exit handler will run. The backend and browsers end with the process. */
+function kill(error: string): void {
+  try {
+    markInterrupted(error);
+    writeSync(2, `${error}\n`);
   } finally {
     process.kill(process.pid, 'SIGKILL');
   }
+}
+
+async function breakOff(name: Signal): Promise<void> {
+  const error = unsaved(name, 'in code that did not return');
+  markInterrupted(error);
+  const left = await inspectMain<{ exceptionDetails?: object }>('Runtime.evaluate', { expression: `${PROBE}.leaveAsyncContexts()` });
+  if (left.exceptionDetails) kill(error);
+  await inspectMain('Runtime.terminateExecution');
 }
 
 /** Flushing a large checkpoint is a long system call too. */
@@ -126,7 +151,7 @@ async function examine(name: Signal): Promise<void> {
   const patience = isKnown ? 1 : isUrged ? PATIENCE.urged : place && isDroppable ? PATIENCE.plugin : PATIENCE.other;
   polls.system = 0;
   if (!isAnswered && ++polls.script > patience) {
-    await inspectMain('Runtime.terminateExecution');
+    await breakOff(name);
     if (!isKnown) port.postMessage({ name, place, begun } satisfies Cut);
     broken.add(culprit);
     polls.script = 0;
@@ -145,7 +170,7 @@ while (!isOver) {
     // If the inspector fails, the main thread counts as blocked in a system call.
     examine(first.name).catch(() => undefined);
   } else if (++polls.system > (isUrged ? PATIENCE.urged : PATIENCE.other) && (isUrged || !isSaving())) {
-    kill(first.name);
+    kill(unsaved(first.name, 'blocked in a system call'));
   }
 }
 port.close();
