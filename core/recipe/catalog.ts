@@ -1,3 +1,4 @@
+import memoize from 'lodash/memoize.js';
 import configSchema from '../../schemas/config.schema.json' with { type: 'json' };
 import type { Key } from '../config/node.js';
 import type { Plugin } from '../plugin/define.js';
@@ -41,9 +42,27 @@ export function defaultPlugin(schema: Schema | undefined): string | undefined {
   return (schema?.default as { plugin?: string } | undefined)?.plugin;
 }
 
+/** It has no default, so that a config holds it only where it is set. */
+const CONCURRENCY = {
+  type: 'integer',
+  description: 'The most calls under way at once. Unset, it is 32, or the limit that the plugin has of its own.',
+  minimum: 1,
+  maximum: 4096,
+};
+
+/** The trainer reads `reward.concurrency` whatever the plugin. Memoized, since ajv compiles once for each schema object. */
+const withConcurrency = memoize((plugin: Plugin): Plugin => {
+  const { properties } = plugin.schema as Schema;
+  return { ...plugin, schema: { ...plugin.schema, properties: { ...properties, concurrency: properties?.concurrency ?? CONCURRENCY } } };
+});
+
 /** The plugins that a recipe can name. Of two with one name, the later wins. */
 export class Catalog {
-  constructor(private readonly plugins: readonly Plugin[]) {}
+  private readonly plugins: readonly Plugin[];
+
+  constructor(plugins: readonly Plugin[]) {
+    this.plugins = plugins.map((plugin) => (plugin.slot === 'reward' ? withConcurrency(plugin) : plugin));
+  }
 
   of(slot: string): (typeof AUTO)[] {
     const all = [...(slot === 'model' ? [AUTO] : []), ...this.plugins.filter((plugin) => plugin.slot === slot)];

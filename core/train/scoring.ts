@@ -25,11 +25,14 @@ const DEFAULT_CONCURRENCY = 32;
 const limiters = new WeakMap<Reward, Limiter>();
 
 function limiterOf({ slots: { reward }, config }: Trainer): Limiter {
-  const size = reward.concurrency ?? config.reward.concurrency ?? DEFAULT_CONCURRENCY;
+  const key: unknown = config.reward.concurrency;
+  // A plugin's own option of that name may have other values, such as 0 for no limit.
+  const asked = typeof key === 'number' && key >= 1 ? key : undefined;
+  const size = reward.concurrency ?? asked ?? DEFAULT_CONCURRENCY;
   if (typeof size !== 'number' || !(size >= 1)) {
     throw new InputError(`reward ${config.reward.plugin}: its concurrency is ${inspect(size)}\n  make it a whole number from 1`);
   }
-  if (!limiters.has(reward)) limiters.set(reward, new Limiter(Math.floor(size)));
+  if (!limiters.has(reward)) limiters.set(reward, new Limiter(Math.floor(Math.min(size, asked ?? size))));
   return limiters.get(reward)!;
 }
 

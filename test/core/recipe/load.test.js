@@ -16,6 +16,7 @@ const plugins = [
   ...builtins,
   plugin('env', 'maze', { size: 3, note: '', weights: { a: 1 } }),
   plugin('agent', 'walker', {}),
+  plugin('reward', 'judge', {}),
   plugin('clipping', 'narrow', { low: 0.01 }),
   plugin('corruption', 'marks', { count: 5 }),
   plugin('corruption', 'blur', { radius: 1 }),
@@ -65,6 +66,8 @@ async function perStage(pick, ...overrides) {
 t.test('slots and overrides', async (t) => {
   const rows = [
     [[], 'agent', { plugin: 'walker' }],
+    [['reward=judge'], 'reward', { plugin: 'judge' }],
+    [['reward=judge', 'reward.concurrency=64'], 'reward', { plugin: 'judge', concurrency: 64 }],
     [['clipping=narrow'], 'clipping', { plugin: 'narrow', low: 0.01 }],
     [['clipping.plugin=narrow', 'clipping.low=3e-4'], 'clipping', { plugin: 'narrow', low: 3e-4 }],
     [['clipping=asymmetric'], 'clipping.high', 0.3],
@@ -92,6 +95,10 @@ t.test('slots and overrides', async (t) => {
     t.strictSame(value, expected, `${overrides.join(' ')} → ${key}`);
   }
   t.strictSame(Object.keys((await load('base', 'corruption=[blur,marks]')).config.corruption), ['blur', 'marks'], 'a list sets the order');
+});
+
+t.test("reward.concurrency is checked, though the plugin's schema does not name it", async (t) => {
+  await t.rejects(load('base', 'reward=judge', 'reward.concurrency=0'), /reward.concurrency must be at least 1, not 0/);
 });
 
 t.test('origins', async (t) => {

@@ -44,9 +44,10 @@ function judge(wait, more) {
 }
 
 t.test("a reward plugin's calls are bounded", async (t) => {
-  for (const [more, option, most] of [[{}, {}, 32], [{ concurrency: 1 }, {}, 1], [{}, { concurrency: 2 }, 2]]) {
-    const reward = judge(() => seconds(4), more);
-    const trainer = fakeTrainer({ config: { ...config, reward: { plugin: 'own', ...option } }, reward });
+  const rows = [[undefined, undefined, 32], [1, undefined, 1], [undefined, 36, 36], [1, 2, 1], [8, 2, 2], [undefined, 0, 32]];
+  for (const [own, key, most] of rows) {
+    const reward = judge(() => seconds(4), { concurrency: own });
+    const trainer = fakeTrainer({ config: { ...config, reward: { plugin: 'own', concurrency: key } }, reward });
     const scored = await hurried(() => scoreEpisodes(trainer, episodesOf(40)));
     t.same([reward.most, scored.filter(({ score }) => score).length], [most, 40]);
   }
