@@ -3,8 +3,10 @@ import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Deadlines } from '../browser/deadline.js';
+import { relayOutput } from '../child-output.js';
 import { InputError, messageOf, RecipeError } from '../errors.js';
 import { packageRoot } from '../package.js';
+import { withoutPasswords } from '../passwords.js';
 import { choosePython } from './interpreter.js';
 
 const VERSION = 1;
@@ -64,6 +66,7 @@ export class PythonProcess {
   private readonly pending = new Map<number, Pending>();
   private readonly exited: Promise<void>;
   private readonly deadlines = new Deadlines();
+  private readonly unfinishedLine: () => string;
   private nextId = 1;
   private greeted = false;
   private tail = '';
@@ -76,7 +79,7 @@ export class PythonProcess {
     // A group of its own: Ctrl-C then reaches only this process, which may still need Python, and one signal ends all its children.
     this.child = spawn(python, ['-u', script], { cwd, env, detached: HAS_GROUPS });
     this.child.stdin.on('error', () => undefined);
-    this.child.stderr.setEncoding('utf8').on('data', (text: string) => this.keep(text));
+    this.unfinishedLine = relayOutput(this.child.stderr, (text) => this.keep(text));
     createInterface({ input: this.child.stdout }).on('line', (line) => this.receive(line));
     const drained = new Promise((resolve) => this.child.once('close', resolve));
     this.exited = new Promise((resolve) => {
@@ -143,7 +146,7 @@ export class PythonProcess {
   private receive(line: string): void {
     const message = parse(line);
     if (!this.greeted && message?.recipe_bridge !== undefined) return this.greet(message.recipe_bridge);
-    if (!this.greeted || !message) return this.keep(line && `${line}\n`);
+    if (!this.greeted || !message) return this.keep(line && `${withoutPasswords(line)}\n`);
     if (message.method !== undefined) return void this.answer(message, message.method);
     this.deadlines.answered();
     const pending = this.pending.get(message.id);
@@ -175,13 +178,15 @@ export class PythonProcess {
     if (this.alive) this.child.stdin.write(`${JSON.stringify(message)}\n`);
   }
 
+  /** `text` has its secrets hidden already, since the tail may begin within one. */
   private keep(text: string): void {
     this.tail = (this.tail + text).slice(-TAIL_CHARACTERS);
     if (process.env.RECIPE_PYTHON_OUTPUT) process.stderr.write(text);
   }
 
   private lastOutput(): string {
-    return this.tail.trim() === '' ? '' : `; its last output:\n${indented(this.tail)}`;
+    const tail = (this.tail + this.unfinishedLine()).slice(-TAIL_CHARACTERS);
+    return tail.trim() === '' ? '' : `; its last output:\n${indented(tail)}`;
   }
 
   private fail(error: Error): void {

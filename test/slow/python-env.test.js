@@ -78,6 +78,13 @@ for (const [fault, message] of [
   });
 }
 
+t.test('its last output does not begin within a secret', { skip }, async (t) => {
+  process.env.JUDGE_API_KEY = 'sk-9f8e7d6c5b4a';
+  t.teardown(() => delete process.env.JUDGE_API_KEY);
+  const session = await (await started(t)).reset();
+  await t.rejects(session.step(say('leak')), /\*{3}\.{3990}$/);
+});
+
 t.test("a slip in the user's class ends the run", { skip }, async (t) => {
   const refused = async (work, message) => {
     const error = await failureOf(work);

@@ -1,7 +1,10 @@
 // Whatever a plugin does in the third step, the command ends, two steps are saved, and the summary says how it ended.
+import { execFile } from 'node:child_process';
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import t from 'tap';
+import { packageRoot } from '#core/package.js';
 import { readJson, writeCounterRecipe } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
 import { needsPs, survivorsInGroup } from '../support/processes.js';
@@ -13,7 +16,8 @@ const support = new URL('../support/counter-recipe.js', import.meta.url).href;
 function start(t, { reset = '', score = '', estimate = '', dispose = '', begin = '' }, more = []) {
   const cwd = join(root, t.name.replace(/\W+/g, '-'));
   mkdirSync(cwd);
-  const plugins = `import { execFileSync } from 'node:child_process';
+  const plugins = `import { AsyncLocalStorage } from 'node:async_hooks';
+    import { execFileSync } from 'node:child_process';
     import { writeSync } from 'node:fs';
     import { counterPlugins } from '${support}';
     let steps = 0;
@@ -47,6 +51,10 @@ const CASES = {
   'process.exit': [{ reset: 'process.exit(0);' }, failed(/process.exit\(0\) was called during the run\n {2}at .*plugins.mjs/)],
   'an advantage that throws': [{ estimate: 'throw new Error("no baseline");' }, failed(/no baseline/)],
   'a loop in every episode': [{ reset: `await new Promise((go) => setTimeout(go, 5)); ${LOOP}` }, stopped],
+  'a loop in a timer': [{ score: `await new Promise(() => setTimeout(() => { ${LOOP} }, 1));` }, stopped],
+  'a loop in a tick': [{ score: `await new Promise(() => process.nextTick(() => { ${LOOP} }));` }, stopped],
+  'a loop in an immediate': [{ score: `setImmediate(() => {}); await new Promise(() => setImmediate(() => { ${LOOP} }));` }, stopped],
+  'a loop under async hooks': [{ score: `await new AsyncLocalStorage().run(1, async () => { await 0; ${LOOP} });` }, stopped],
   'a loop and Ctrl-C': [{ estimate: LOOP }, { ...stopped, signal: 'SIGINT', code: 130 }],
   'a promise that never settles': [{ score: 'announce(); await new Promise(() => {});' }, stopped],
   'a timer left open': [{ begin: 'setInterval(() => {}, 1000);' }, completed],
@@ -81,10 +89,36 @@ t.test('a reward function in a loop does not outlive a run that is killed', { sk
 
 t.test('what a reward function prints is shown, without secrets', async (t) => {
   const file = join(root, 'prints.mjs');
-  writeFileSync(file, 'let calls = 0; export default () => { console.log(++calls, "https://me:hunter22@judge.example"); return 1; };');
-  const { stdout } = await start(t, {}, ['reward=function', `reward.file='${file}'`]).ended;
-  t.match(stdout, /^12 https:.*judge.example$/m);
-  t.notMatch(stdout, /hunter22/);
+  writeFileSync(
+    file,
+    `import { writeSync } from 'node:fs';
+    process.env.JUDGE_API_KEY = 'sk-loaded-9f8e7d6c';
+    let calls = 0;
+    export default async () => {
+      process.env.LATER_API_KEY = 'sk-later-9f8e7d6c';
+      console.log(++calls, 'https://me:hunter22@judge.example', process.env.LATER_API_KEY);
+      const parts = calls === 12 ? ['raw sk-loaded', '-9f8e7d6c\\n'] : [];
+      for (const part of parts) await new Promise((go) => setTimeout(go, 50, writeSync(2, part)));
+      return 1;
+    };`,
+  );
+  const { stdout, stderr } = await start(t, {}, ['reward=function', `reward.file='${file}'`]).ended;
+  t.match(stdout, /^12 https:\/\/me:\*{3}@judge.example \*{3}$/m);
+  t.match(stderr, /^raw \*{3}$/m);
+});
+
+t.test("Node's --import reaches a reward function, also when the run is opened from elsewhere", async (t) => {
+  const cwd = join(root, 'preloaded');
+  mkdirSync(join(cwd, 'project'), { recursive: true });
+  writeFileSync(join(cwd, 'pre.mjs'), 'globalThis.preloaded = 0.25;');
+  writeFileSync(join(cwd, 'project/reward.mjs'), 'export default () => (console.log(`given ${globalThis.preloaded}`), 1);');
+  writeFileSync(join(cwd, 'project/plugins.mjs'), `import { counterPlugins } from '${support}'; export default counterPlugins();`);
+  writeFileSync(join(cwd, 'project/recipe.config.yaml'), 'plugins: [./plugins.mjs]');
+  const grpo = { max_num_steps: 1, num_generations_per_prompt: 2, val_at_start: false, val_at_end: false };
+  const file = writeCounterRecipe(join(cwd, 'project'), { grpo, reward: { plugin: 'function', file: 'reward.mjs' } });
+  await startRecipe(['run', file, 'run.dir=run'], { cwd: join(cwd, 'project') }).ended;
+  const args = ['--import', './pre.mjs', join(packageRoot, 'dist/bin/recipe.js'), 'eval', 'project/run'];
+  t.match((await promisify(execFile)(process.execPath, args, { cwd })).stdout, /^given 0.25$/m);
 });
 
 t.test('a system call that does not return, and Ctrl-C again', { skip: process.platform === 'win32' }, async (t) => {

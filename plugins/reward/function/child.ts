@@ -1,18 +1,22 @@
 // The process in which a reward function runs. It times its own calls; the run kills it when it stops answering.
 import { resolve } from 'node:path';
-import { performance } from 'node:perf_hooks';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import { answersOf, type Answer } from '../../../core/data/matching.js';
 import { messageOf } from '../../../core/errors.js';
+import { errorWithoutPasswords, hideSecretsIn, secretVariables } from '../../../core/passwords.js';
 import type { Episode, Json, Score, Verdict } from '../../../core/train/types.js';
 import type { FunctionOptions } from '../../../schemas/options.js';
+import { CallClock } from './clock.js';
 import { BEAT_MS, unpacked, type Report, type Request } from './messages.js';
 
 type RewardFunction = (given: { reply: string; answers: readonly Answer[]; row: Json; episode: Episode; verdict: Verdict }) => unknown;
+type Orders = FunctionOptions & { readonly parent: number; readonly cwd: string };
 
-const { file, name, success_from, timeout, parent } = JSON.parse(process.argv[2]!) as FunctionOptions & { readonly parent: number };
+const { file, name, success_from, timeout, parent, cwd } = JSON.parse(process.argv[2]!) as Orders;
+process.chdir(cwd);
 // A module that tells whether it is the main script by its arguments must not find these.
 process.argv.length = 2;
 const send = process.send!.bind(process);
@@ -20,6 +24,8 @@ delete process.send;
 
 /** Sending fails only when the run is gone. */
 const report = (message: Report): void => void send(message, () => undefined);
+/** The module may add secrets to this process's environment, as dotenv does, so the run cannot hide them all. */
+const shown = (error: unknown): string => errorWithoutPasswords(messageOf(error), true);
 
 async function load(): Promise<RewardFunction> {
   const exported = (await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
@@ -44,57 +50,39 @@ function scoreOf(result: unknown): Score {
   return { value: Number(value), success: Boolean(success ?? reached), terms: { ...terms } };
 }
 
-/** The milliseconds that each open call has used. */
-const used = new Map<number, number>();
-let last = performance.eventLoopUtilization();
-
-/** Each call is charged the time in which all waited, and an equal share of the time in which one of them computed. */
-function charge(): void {
-  const now = performance.eventLoopUtilization();
-  const ms = now.idle - last.idle + (now.active - last.active) / used.size;
-  last = now;
-  for (const [id, before] of used) used.set(id, before + ms);
-}
-
-function beat(): void {
-  charge();
-  for (const [id, ms] of used) {
-    if (ms < timeout * 1000) continue;
-    used.delete(id);
-    report({ type: 'late', id });
-  }
-  report({ type: 'beat' });
-}
-
 async function answer(reward: RewardFunction, { id, packed }: Request): Promise<void> {
-  charge();
-  used.set(id, 0);
   try {
     const { episode, verdict } = unpacked(packed);
     const given = { reply: episode.turns.at(-1)?.reply.text ?? '', answers: answersOf(verdict), row: episode.task.data, episode, verdict };
     report({ type: 'ended', id, score: scoreOf(await reward(given)) });
   } catch (error) {
-    report({ type: 'ended', id, error: messageOf(error) });
+    report({ type: 'ended', id, error: shown(error) });
   }
-  charge();
-  used.delete(id);
 }
 
+function serve(reward: RewardFunction): void {
+  const clock = new CallClock(timeout * 1000, report);
+  let begun = Promise.resolve();
+  // One call begins in each turn of the event loop, so that a synchronous function's result is sent before it is called again.
+  process.on('message', (request: Request) => {
+    begun = begun.then(() => nextTurn()).then(() => void clock.time(request.id, () => answer(reward, request)));
+  });
+}
+
+for (const stream of [process.stdout, process.stderr]) hideSecretsIn(stream);
 // On a thread, so that a function in an endless loop does not outlive a run that was killed.
 const endWithParent = `setInterval(() => process.ppid === ${parent} || process.kill(-process.pid, 'SIGKILL'), ${5 * BEAT_MS})`;
-new Worker(endWithParent, { eval: true }).unref();
-process.on('uncaughtException', (error) => report({ type: 'stray', error: messageOf(error) }));
-process.on('unhandledRejection', (error) => report({ type: 'stray', error: messageOf(error) }));
+new Worker(endWithParent, { eval: true, execArgv: [] }).unref();
+process.on('uncaughtException', (error) => report({ type: 'stray', error: shown(error) }));
+process.on('unhandledRejection', (error) => report({ type: 'stray', error: shown(error) }));
 // A scheduler signals every process of a job. The run decides when this one ends.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
 // What the function is still writing gets a second, and its exit handlers run.
 process.on('disconnect', () => setTimeout(() => process.exit(), 1000).unref());
 
 try {
-  const reward = await load();
-  process.on('message', (request: Request) => void answer(reward, request));
-  setInterval(beat, BEAT_MS).unref();
-  report({ type: 'loaded' });
+  serve(await load());
+  report({ type: 'loaded', secrets: [...secretVariables().keys()] });
 } catch (error) {
-  report({ type: 'refused', error: messageOf(error) });
+  report({ type: 'refused', error: shown(error) });
 }

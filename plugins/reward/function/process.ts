@@ -4,10 +4,14 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { relayOutput } from '../../../core/child-output.js';
 import { InputError, RecipeError } from '../../../core/errors.js';
+import { noteSecretValue } from '../../../core/passwords.js';
+import { typedDirectory } from '../../../core/recipe/directory.js';
 import type { Score } from '../../../core/train/types.js';
 import type { FunctionOptions } from '../../../schemas/options.js';
 import { BEAT_MS, type Packed, type Report, type Request } from './messages.js';
+import { sharedNodeOptions } from './node-options.js';
 
 const HAS_GROUPS = process.platform !== 'win32';
 /** A module may load a model of its own. */
@@ -60,15 +64,19 @@ export class FunctionProcess {
     const { file, timeout } = this.options;
     const source = readFileSync(file, 'utf8');
     if ((this.source ??= source) !== source) throw new InputError(`${file} has changed during the run, and must be loaded again`);
-    const child = fork(new URL('child.js', import.meta.url), [JSON.stringify({ ...this.options, parent: process.pid })], {
+    const orders = JSON.stringify({ ...this.options, parent: process.pid, cwd: process.cwd() });
+    const child = fork(new URL('child.js', import.meta.url), [orders], {
+      // Node finds what `--import` names from here. The child then goes to the run's directory.
+      cwd: typedDirectory(),
       serialization: 'advanced',
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
-      execArgv: [],
+      execArgv: sharedNodeOptions(process.execArgv),
       // A group of its own, so that one signal also ends the programs that it has started.
       detached: HAS_GROUPS,
     });
-    // Through this process's streams, where a command hides secrets.
-    for (const name of ['stdout', 'stderr'] as const) (child[name] as Socket).on('data', (bytes) => process[name].write(bytes)).unref();
+    for (const name of ['stdout', 'stderr'] as const) {
+      relayOutput((child[name] as Socket).unref(), (text) => process[name].write(text));
+    }
     // The child's own `close` never comes once this side has disconnected.
     const drained = Promise.all([child.stdout!, child.stderr!].map((stream) => new Promise((resolve) => stream.once('close', resolve))));
     const ended = new Promise<string>((resolve) => {
@@ -104,6 +112,8 @@ export class FunctionProcess {
           return kill(child);
         }
         if (report.type === 'loaded') {
+          // A program that the function starts writes to the pipes directly.
+          report.secrets.forEach(noteSecretValue);
           [isLoaded, life.isReady] = [true, child.connected];
           resolve();
         }

@@ -4,13 +4,21 @@ import t from 'tap';
 import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
 import { withPixels } from '#core/chat/patches.js';
 import plugin from '#plugins/reward/function/index.js';
+import { sharedNodeOptions } from '#plugins/reward/function/node-options.js';
 import { optionsOf } from '../../support/plugin-options.js';
 
 const dir = t.testdir({
   'reward.mjs': `import { execFileSync } from 'node:child_process';
     import { setTimeout as sleep } from 'node:timers/promises';
     let [calls, open, most] = [0, 0, 0];
+    const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+    let gate;
     const cases = {
+      computes: () => (block(400), ++calls),
+      async together() { await (gate ??= sleep(100)); block(200); await 0; block(200); return ++calls; },
+      async patient() { for (let turn = 0; turn < 8; turn++) await sleep(1); return 0; },
+      async spins() { for (;;) await 0; },
+      tells() { process.env.JUDGE_API_KEY = 'sk-' + '9f8e7d6c5b4a'; throw new Error('refused ' + process.env.JUDGE_API_KEY); },
       given: ({ reply, answers, row }) => reply.length / answers.length / row.level,
       yes: () => true,
       whole: () => ({ value: 0.2, success: true, terms: { style: 1 } }),
@@ -58,6 +66,8 @@ t.test('what it is given, and what it may return', async (t) => {
   t.same(await outcomes('count', 'strays', 'count'), [1, 1, 2], 'its state is kept, also after an error that nothing caught');
   t.match(warnings, [/nothing caught.*the log is down/]);
 
+  t.same(await outcomes('tells'), ['refused ***'], 'a secret that only its process knows');
+
   const screenshot = await decodeImage(await encodePng(imageFromRgb(2, 2, Uint8Array.from({ length: 12 }, (_, at) => 10 * at))));
   const source = { image: screenshot, sizes: [], resampling: 'bicubic', left: 0, top: 0, patch: 2, merge: 1 };
   const patches = withPixels({ hash: screenshot.hash, rows: 1, columns: 1, source });
@@ -78,6 +88,30 @@ t.test('calls wait for their turn, at no cost to their time', async (t) => {
   const { outcomes } = await started(t, { concurrency: 3, timeout: 1 });
   t.same((await outcomes(...Array(6).fill('judge'))).at(-1), 3);
   t.same(await outcomes('hangs', 'hangs', 'hangs', 'yes'), [...Array(3).fill('did not answer within 1 s'), 1]);
+});
+
+t.test("a call is not charged for others' computing, and is made once", async (t) => {
+  const counts = Array.from({ length: 7 }, (_, at) => at + 1);
+  const outcomesOf = async (...names) => {
+    const { outcomes, warnings } = await started(t, { timeout: 1 });
+    return [...(await outcomes(...names)), ...warnings];
+  };
+  const [synchronous, afterAwait] = await Promise.all([
+    outcomesOf('patient', ...Array(7).fill('computes')),
+    outcomesOf(...Array(7).fill('together')),
+  ]);
+  t.same(synchronous, [0, ...counts]);
+  t.same(afterAwait, counts);
+});
+
+t.test('an endless chain of promises is ended', async (t) => {
+  const { outcomes } = await started(t, { timeout: 0.5 });
+  t.same(await outcomes('yes', 'spins'), [1, 'did not answer within 0.5 s']);
+});
+
+t.test("which of Node's options reach the function", async (t) => {
+  const shared = ['--import', 'tsx', '-r', './a.cjs', '--loader=./b.mjs', '-C', 'dev', '--experimental_strip_types', '--preserve-symlinks'];
+  t.same(sharedNodeOptions(['--inspect-port', '9230', ...shared, '--input-type=module', '-e', 'run()', '--watch']), shared);
 });
 
 t.test('a call that is late keeps its place', async (t) => {

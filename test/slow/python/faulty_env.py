@@ -36,6 +36,11 @@ class Env:
         os.write(1, b"\xff not UTF-8\n" * 50000)
         subprocess.run([sys.executable, "-c", "import sys; print(sys.stdin.read())"])
 
+    def leak(self):
+        key = os.environ["JUDGE_API_KEY"]
+        os.write(2, f"{key}{'.' * 3990}".encode())
+        os._exit(7)
+
     def divide(self):
         return 1 / 0
 
