@@ -61,6 +61,8 @@ export class Survey {
     const stage = this.planned(name);
     if (!this.isMade) {
       this.tasks.set(stage, tasks);
+      // Checking every task takes a while, and a limit is refused at once.
+      refuseHugeEvaluation(stage.config, tasks.splits);
       const faults = await faultsIn(graph, stage, tasks, { display: this.run.display, signal: this.run.signal, chat });
       if (faults.length + this.faults.length > 0) throw taskFaultsError([...faults, ...this.faults]);
       this.make();

@@ -93,5 +93,10 @@ export async function taskFaults(check: TaskCheck, tasks: readonly Task[]): Prom
     onProgress?.((checked += batch.length));
   }
   signal.throwIfAborted();
+  // What is wrong with every task in the same words is wrong with the recipe.
+  const findings = new Set(faults.map((line) => line.slice(line.indexOf('  ') + 2)));
+  if (faults.length > BATCH && faults.length === tasks.length && findings.size === 1) {
+    throw new InputError(`none of the ${tasks.length} tasks can be used: ${[...findings][0]!.replace('\t', '\n  ')}`);
+  }
   return faults;
 }

@@ -37,7 +37,7 @@ await t.test('a new project', async (t) => {
     const editor = await openEditor(t, cwd, { vscode: false });
     const text = read(cwd, 'recipes/my-recipe.yaml');
     t.strictSame(await editor.diagnostics(text), []);
-    t.strictSame(await editor.completions(`${text}  ‸`), ['bonus'], 'the new option completes');
+    t.strictSame(await editor.completions(`${text}  ‸`), ['bonus', 'concurrency'], 'the new option completes');
     t.match(await editor.hover(text.replace('  cost:', '  co‸st:')), 'What one turn takes off the reward.');
   });
   await t.test('in VS Code, by its settings', async (t) => {

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import range from 'lodash/range.js';
-import { run } from 'recipe-rl';
+import { InputError, run } from 'recipe-rl';
 import t from 'tap';
 import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
 import { taskFaultsError } from '#core/train/fault-list.js';
@@ -133,4 +133,10 @@ t.test("a Gym file's bad rows and long prompts are one list, and no session is o
   const error = await refusalOf(dir, { ...LIMITED, env, grpo: { val_at_start: false, val_at_end: false } });
   t.same(listed(error), ['g.jsonl:2', 'g.jsonl:3', 'g.jsonl:4']);
   t.same(server.requests.map(({ path }) => path), ['/reverify_mode']);
+});
+
+t.test('a fault that every task has is said once', async (t) => {
+  const chat = { prompt: () => Promise.reject(new InputError('the template ignores tools\n  choose another model')) };
+  const faults = faultsOf(counterEnv(), range(40).map((index) => taskOf(`t${index}`)), { chat });
+  await t.rejects(faults, { exitCode: 2, message: 'none of the 40 tasks can be used: the template ignores tools\n  choose another model' });
 });

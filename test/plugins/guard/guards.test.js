@@ -15,7 +15,7 @@ function stepOf(random, { groups = 12, size = 8, chance, cut = 0, ...metrics }) 
     return range(size).map((rollout) => {
       const ending = random.next() < cut ? 'truncated' : 'done';
       const success = ending === 'done' && random.next() < likelihood;
-      const turns = [{ reply: { text: `try ${rollout}`, tokens: [1] } }];
+      const turns = [{ prompt: { tokens: [1] }, reply: { text: `try ${rollout}`, tokens: [1] } }];
       return { task: taskOf(`t${group}`), group, ending, turns, score: { value: Number(success), success } };
     });
   });
