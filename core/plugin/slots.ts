@@ -225,7 +225,7 @@ export interface LoggedRun {
 /** Its calls come one at a time, beside training. One that fails or hangs is a warning, so connect in `open`, not in `start`. */
 export interface Logger {
   open?(run: LoggedRun): void | Promise<void>;
-  /** Names are `train/<field of metrics.jsonl>` and `eval/<figure>`. Steps count over the whole run. */
+  /** Names are `train/<field of metrics.jsonl>`, `val/<figure>` and, for test tasks, `eval/<figure>`. Steps count over the whole run. */
   log(step: number, values: Readonly<Record<string, number>>): void | Promise<void>;
   /** At the end of the stage, however it ends. */
   close?(status: 'completed' | 'failed' | 'stopped' | 'interrupted'): void | Promise<void>;
