@@ -1,7 +1,7 @@
 // A sweep's result: the mean and spread of each setting over its seeds, and the state of every point.
 import compact from 'lodash/compact.js';
 import sumBy from 'lodash/sumBy.js';
-import { figuresOf, groupsOf, type PointFigures } from '../run/sweep/record.js';
+import { figuresOf, meansOf, type Seed } from '../run/sweep/record.js';
 import { counted } from '../run/text.js';
 import type { Interval } from '../train/intervals.js';
 import { intervalPlot } from './charts.js';
@@ -23,16 +23,16 @@ interface Spread {
 const FIELDS = { success_rate: ['before', 'after', 'gain'], mean_reward: ['reward_before', 'mean_reward', 'reward_gain'] } as const;
 
 /** From the runs' summaries and not from `sweep.json`, whose figures the first release computed without the masked episodes. */
-function completedIn({ runs }: Setting): PointFigures[] {
-  return runs.filter(({ status }) => status === 'completed').map(({ summary }) => figuresOf(summary));
+function seedsOf({ runs }: Setting): Seed[] {
+  return runs.map(({ status, summary }) => ({ status, figures: status === 'completed' ? figuresOf(summary) : undefined }));
 }
 
 /** Before, after, and the gain. */
-function spreadsOf(results: readonly PointFigures[], { field }: Measure): (Spread | undefined)[] {
-  const [group] = groupsOf(results.map((figures) => ({ overrides: [], config_hash: '', status: 'completed', dir: null, figures })));
+function spreadsOf(seeds: readonly Seed[], { field }: Measure): (Spread | undefined)[] {
+  const means = meansOf(seeds);
   return FIELDS[field].map((name) => {
-    const mean = group?.[name];
-    return mean ? { value: mean.mean, interval: mean.interval, seeds: results.flatMap((figures) => figures[name] ?? []) } : undefined;
+    const mean = means[name];
+    return mean ? { value: mean.mean, interval: mean.interval, seeds: seeds.flatMap(({ figures }) => figures?.[name] ?? []) } : undefined;
   });
 }
 
@@ -44,17 +44,23 @@ function meanCell(mean: Spread | undefined, write: ReturnType<typeof writer>): C
 }
 
 export function meansTable(settings: readonly Setting[], measure: Measure, nameOf: ProtocolNames): Html {
-  const completed = settings.map(completedIn);
-  const spreads = completed.map((results) => spreadsOf(results, measure));
+  const seeds = settings.map(seedsOf);
+  const spreads = seeds.map((each) => spreadsOf(each, measure));
   const levels = spreads.flatMap(([before, after]) => compact([before, after]));
   const scale = plotScale(measure, levels.flatMap(({ value, interval }) => interval ?? value));
   const rows = settings.map(({ label, colour, points }, index) => {
-    const [results, [before, after, gain]] = [completed[index]!, spreads[index]!];
+    const [before, after, gain] = spreads[index]!;
+    const results = seeds[index]!.flatMap(({ figures }) => figures ?? []);
     const masked = sumBy(results, 'masked');
+    const stopped = seeds[index]!.filter(({ status }) => status === 'stopped').length;
     const dots = compact([before && { ...before, colour: BEFORE_COLOUR }, after && { ...after, colour }]);
     return [
       [swatch(colour), label, smallPrint(results[0] && nameOf(results[0]))],
-      [`${results.length} of ${Math.max(points.length, 1)}`, smallPrint(masked > 0 && counted(masked, 'masked episode'))],
+      [
+        `${results.length} of ${Math.max(points.length, 1)}`,
+        smallPrint(masked > 0 && counted(masked, 'masked episode')),
+        smallPrint(stopped > 0 && `a check stopped ${counted(stopped, 'seed')}, so there is no mean after training`),
+      ],
       meanCell(before, writer(measure)),
       meanCell(after, writer(measure)),
       meanCell(gain, writer(measure, true)),

@@ -38,6 +38,12 @@ export interface PointRecord {
   readonly figures?: PointFigures;
 }
 
+/** What a setting's means need of each of its points. */
+export interface Seed {
+  readonly status: string;
+  readonly figures?: PointFigures;
+}
+
 export interface Mean {
   readonly mean: number;
   /** Student's, at 95%. Null for one seed. */
@@ -90,7 +96,7 @@ export function figuresOf({ eval: { before, after, gain }, headline }: Summary):
 }
 
 /** A gain's interval runs from the seeds' lowest, had every masked episode gone against it, to their highest. */
-function meanOf(points: readonly PointRecord[], figure: keyof Figures<number>, bounds: Interval): Mean | null {
+function meanOf(points: readonly Seed[], figure: keyof Figures<number>, bounds: Interval): Mean | null {
   const measured = points.flatMap(({ figures }) => (typeof figures?.[figure] === 'number' ? [figures] : []));
   if (measured.length === 0) return null;
   const spreadOf = ({ masked_spread: spread }: PointFigures): Interval =>
@@ -101,7 +107,7 @@ function meanOf(points: readonly PointRecord[], figure: keyof Figures<number>, b
   return { mean: shifted(() => 0).mean, interval: low && high && within([low[0], high[1]], bounds) };
 }
 
-function meansOf(seeds: readonly PointRecord[]): Figures<Mean> {
+export function meansOf(seeds: readonly Seed[]): Figures<Mean> {
   const seen = seeds.flatMap(({ figures }) => figures?.reward_range ?? []);
   const [least, most] = seen.length > 0 ? scaleOf([Math.min(...seen), Math.max(...seen)]) : [-Infinity, Infinity];
   // A check stops the seeds that do worst, so the others' mean would flatter the setting.

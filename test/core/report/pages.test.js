@@ -225,6 +225,24 @@ t.test('a sweep gives each setting a colour, a mean and a spread, and lists the 
   t.same(await texts('.means th:first-child'), ['Mean reward', 'Success']);
 });
 
+t.test('a setting of which a check stopped a seed has no mean after training', async (t) => {
+  const dir = join(root, 'stopped-sweep');
+  mkdirSync(dir);
+  const points = [];
+  for (const [lr, seed, status] of [[1, 1, 'completed'], [1, 2, 'stopped'], [2, 1, 'completed'], [2, 2, 'failed']]) {
+    const name = `point-${points.length}`;
+    points.push({ overrides: [`lr=${lr}`, `seed=${seed}`], status, dir: name });
+    await write(join('stopped-sweep', name), trained([0, 0], [1, 1]), { config: { seed, optimizer: { lr } }, summary: { status } });
+  }
+  writeFileSync(join(dir, 'sweep.json'), JSON.stringify({ format: 1, points }));
+
+  await show(dir);
+  t.same((await rows('.means')).map((row) => row.slice(0, 5)), [
+    ['lr=1', '1 of 2 / a check stopped 1 seed, so there is no mean after training', '0.0%', '–', '–'],
+    ['lr=2', '1 of 2', '0.0%', '100.0%', '+100.0'],
+  ]);
+});
+
 const underWay = (name, writtenAt) => {
   const stages = { warm: { after: episodesOf([1, 0]) }, train: { lines: stepsOf(3, { success_rate: 0.75 }) } };
   const progress = { stage: 'train', activity: 'training', finished: 3, total: 10 };
