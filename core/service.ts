@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Headers } from 'undici';
-import { Deadlines } from './browser/deadline.js';
+import { Deadlines, LONGEST_TIMER } from './browser/deadline.js';
 import { InputError, RecipeError } from './errors.js';
-import { LONGEST_TIMER, networkReason, proxyFetch, UnreachableError } from './hub/fetch.js';
+import { networkReason, proxyFetch, UnreachableError } from './hub/fetch.js';
 
 export interface ServiceSettings {
   /** The config key that holds `url`, such as `sampler.url`. Errors name it. */

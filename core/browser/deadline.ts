@@ -1,7 +1,7 @@
 import { RecipeError } from '../errors.js';
 
 /** In milliseconds. A longer timer would fire at once. */
-const LONGEST_TIMER = 2 ** 31 - 1;
+export const LONGEST_TIMER = 2 ** 31 - 1;
 
 /**
  * The time limits of the calls to one server, which may take them in turn. Each answer starts the others' time anew, so waiting

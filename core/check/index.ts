@@ -105,14 +105,19 @@ export async function checkRecipe(draft: Recipe, open: ModelOpener = withoutDown
   };
 }
 
-/** The checks that bear on evaluating `source` with a stage's settings: those of a stage that evaluates and takes no step. */
+/** The stage as `recipe eval` runs it: it evaluates, and takes no step. */
+export function evaluatingOnly(stage: Stage): Stage {
+  return { ...stage, config: { ...stage.config, grpo: { ...stage.config.grpo, max_num_steps: 0, val_at_start: true } } };
+}
+
+/** The checks that bear on evaluating `source` with a stage's settings. */
 export async function checkEvaluation(
   recipe: Recipe,
   stage: Stage,
   source: ModelSource,
   open: ModelOpener = withoutDownload,
 ): Promise<Report> {
-  const evaluating = { ...stage, config: { ...stage.config, grpo: { ...stage.config.grpo, max_num_steps: 0, val_at_start: true } } };
+  const evaluating = evaluatingOnly(stage);
   const stages = recipe.stages.map((each) => (each === stage ? evaluating : each));
   const check = await new StageCheck({ ...recipe, stages }, evaluating, () => open(source)).run();
   const { errors, warnings, obstacles, unopened } = check;

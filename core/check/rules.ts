@@ -1,10 +1,10 @@
 import get from 'lodash/get.js';
-import type { RecipeConfig } from '../../schemas/options.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { CheckContext, SlotName } from '../plugin/define.js';
 import { INDIRECT } from '../plugin/wiring.js';
 import { mostSamples } from '../train/batch.js';
 import { CLEAN } from '../train/corruptions.js';
+import { evaluates } from '../train/splits.js';
 import { generationSettings } from '../train/trainer.js';
 
 /** A stage as the trainer's own rules see it. A rule that reads what is not known is passed over. */
@@ -31,10 +31,6 @@ function inSection(section: string, ...names: string[]): string[] {
 
 function sampling(...names: string[]): string[] {
   return inSection('policy.generation', ...names);
-}
-
-function evaluates({ grpo }: RecipeConfig): boolean {
-  return grpo.val_at_start || grpo.val_at_end || (grpo.val_period > 0 && grpo.val_period <= grpo.max_num_steps);
 }
 
 function rollsOut({ config, samples }: StageFacts): boolean {

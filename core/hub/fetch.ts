@@ -1,4 +1,5 @@
 import type { Dispatcher, Response } from 'undici';
+import { LONGEST_TIMER } from '../browser/deadline.js';
 import { messageOf, RecipeError } from '../errors.js';
 
 /** The server gave no usable answer. `reason` holds no secret: no token, proxy password or signed query. */
@@ -27,8 +28,6 @@ export interface FetchOptions {
 }
 
 const DEFAULT_TIMEOUT = 30_000;
-/** In milliseconds. A longer timer would fire at once. */
-export const LONGEST_TIMER = 2 ** 31 - 1;
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const dispatchers = new Map<string, Dispatcher>();

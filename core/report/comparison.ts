@@ -2,7 +2,7 @@
 import compact from 'lodash/compact.js';
 import groupBy from 'lodash/groupBy.js';
 import uniq from 'lodash/uniq.js';
-import { groupsOf, type PointRecord } from '../run/sweep/record.js';
+import { settingOf, type PointRecord } from '../run/sweep/record.js';
 import type { Evaluation } from '../train/figures.js';
 import type { RunView } from './read.js';
 
@@ -26,7 +26,7 @@ function colourOf(index: number): string {
 
 function settingsOfSweep(runs: readonly RunView[], prefix: string): Omit<Setting, 'colour'>[] {
   const runOf = (point: PointRecord): RunView | undefined => runs.find(({ sweep }) => sweep!.point === point);
-  const bySetting = groupBy(runs[0]!.sweep!.points, (point) => prefix + (groupsOf([point])[0]!.overrides.join(' ') || 'all seeds'));
+  const bySetting = groupBy(runs[0]!.sweep!.points, (point) => prefix + (settingOf(point).join(' ') || 'all seeds'));
   return Object.entries(bySetting).flatMap(([label, all]) => {
     const protocolOf = (point: PointRecord): string | undefined => {
       const { before, after } = runOf(point)?.summary.eval ?? {};

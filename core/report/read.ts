@@ -9,7 +9,7 @@ import { type MapNode, fromPlain, toPlain } from '../config/node.js';
 import { InputError } from '../errors.js';
 import { hiddenRecords } from '../passwords.js';
 import { withoutSecrets } from '../recipe/secrets.js';
-import { evaluationName } from '../run/episodes.js';
+import { evaluationName, linesFile } from '../run/episodes.js';
 import { EPISODES, LOCK, SUMMARY, SWEEP } from '../run/folder.js';
 import { readRecord } from '../run/format.js';
 import { isHeld } from '../run/hold.js';
@@ -110,12 +110,11 @@ export function readRuns(paths: readonly string[]): RunView[] {
 /** The lines of a stage's evaluation. A `before` that it took over has no files of its own, or only its outcomes. */
 export function evaluationLines<T>({ dir }: RunView, stage: StageSummary, moment: Moment, kind: '' | '.outcomes'): T[] {
   const names = [stage.name, (moment === 'before' && stage.eval.before?.measured_in) || stage.name];
-  const [own, taken] = names.map((name) => join(dir, EPISODES, `${encodeURIComponent(evaluationName(name, moment))}${kind}.jsonl`));
+  const [own, taken] = names.map((name) => join(dir, EPISODES, linesFile(evaluationName(name, moment) + kind)));
   return readLines<T>(existsSync(own!) ? own! : taken!);
 }
 
-/** The stage trained on demonstrations, which the first release recorded as episodes that all succeeded. */
-export function isDemonstrated({ stages, metrics }: RunView, stage: string): boolean {
-  const line = metrics.find((each) => each.stage === stage);
-  return stages.get(stage)?.objective?.plugin === 'sft' || (line?.success_rate === null && !line['masked_episodes']);
+/** The stage trained on demonstrations, whose success and reward say nothing of the model. */
+export function isDemonstrated({ stages }: RunView, stage: string): boolean {
+  return stages.get(stage)?.objective?.plugin === 'sft';
 }

@@ -6,7 +6,6 @@ import groupBy from 'lodash/groupBy.js';
 import isEmpty from 'lodash/isEmpty.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import set from 'lodash/set.js';
-import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { MISSING, nodeAt, toPlain } from '../config/node.js';
@@ -20,6 +19,7 @@ import { INERT_SECTIONS, isLocation, type PaperScale } from '../recipe/paper-sca
 import { shownConfig } from '../recipe/secrets.js';
 import { differencesFromPaper, type Difference } from './differences.js';
 import type { Lock } from './lock.js';
+import { stepsBefore } from './rewind.js';
 import { counted, differencesText } from './text.js';
 
 type Configs = Readonly<Record<string, RecipeConfig>>;
@@ -129,8 +129,8 @@ function* configsOf(recipe: Recipe, changes: Changes): Generator<Configs> {
   let configs: Configs = Object.fromEntries(recipe.stages.map((stage) => [stage.name, shownConfig(recipe, stage)]));
   yield configs;
   const lasting = changes.filter(({ stage, step, key }) => {
-    const index = recipe.stages.findIndex(({ name }) => name === stage);
-    return index >= 0 && !TRACELESS.test(key) && step > sumBy(recipe.stages.slice(0, index), ({ config }) => config.grpo.max_num_steps);
+    const changed = recipe.stages.find(({ name }) => name === stage);
+    return changed !== undefined && !TRACELESS.test(key) && step > stepsBefore(recipe, changed);
   });
   for (const together of Object.values(groupBy(lasting, 'step')).toReversed()) {
     configs = cloneDeep(configs);

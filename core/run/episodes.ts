@@ -63,6 +63,11 @@ export function evaluationName(stage: string, moment: Moment): string {
   return `eval-${stage}-${typeof moment === 'number' ? `step-${moment}` : moment}`;
 }
 
+/** The file in `episodes/` that holds the lines of this name. */
+export function linesFile(name: string): string {
+  return `${encodeURIComponent(name)}.jsonl`;
+}
+
 /** `episodes/`: a JSON Lines file per step or evaluation, and each screenshot once, named by its hash. */
 export class EpisodeStore {
   private readonly dir: string;
@@ -97,7 +102,7 @@ export class EpisodeStore {
   /** Keeps `most` of them, in their order. `before` names the evaluation that this one is compared with. */
   writeEvaluation(name: string, episodes: readonly Episode[], most: number | null, chat: ChatFormat, before?: string): Promise<void> {
     if (most === null || most >= episodes.length) return this.write(name, episodes, chat);
-    const kept = before === undefined ? [] : readLines<EpisodeRecord>(join(this.dir, `${encodeURIComponent(before)}.jsonl`));
+    const kept = before === undefined ? [] : readLines<EpisodeRecord>(join(this.dir, linesFile(before)));
     const earlier = new Map(kept.map((each) => [episodeKey(each.task.id, each), each.reward?.success ? 'succeeded' : 'failed'] as const));
     const candidates = episodes.map((episode) => ({
       template: episode.task.template,
@@ -112,14 +117,14 @@ export class EpisodeStore {
   /** Writes them as they are: outcomes are paired and counted by what they say. */
   writeLines(name: string, records: readonly object[], screenshots: readonly string[] = []): void {
     const lines = exactJsonLines(records.map((record) => ({ format: 1, ...record })));
-    const file = `${encodeURIComponent(name)}.jsonl`;
+    const file = linesFile(name);
     writeAtomically(join(this.dir, file), lines);
     this.limit.add(file, screenshots);
   }
 
   /** Those of an evaluation. Undefined if its file is gone. */
   outcomes(name: string): Outcome[] | undefined {
-    const outcomes = readLines<Outcome>(join(this.dir, `${encodeURIComponent(name)}.outcomes.jsonl`));
+    const outcomes = readLines<Outcome>(join(this.dir, linesFile(`${name}.outcomes`)));
     return outcomes.length > 0 ? outcomes : undefined;
   }
 

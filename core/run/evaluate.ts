@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { checkEvaluation } from '../check/index.js';
+import { checkEvaluation, evaluatingOnly } from '../check/index.js';
 import { InputError } from '../errors.js';
 import { RELEASED } from '../recipe/fill.js';
 import type { Recipe, Stage } from '../recipe/load.js';
@@ -115,8 +115,7 @@ export async function evaluateRecipe(
       recorder.begin();
       return evaluateAndRecord(trainer, { ...splits, test: splits.test.map((task) => withFields(task, by)) }, recorder, moment);
     };
-    const stages = [{ ...stage, config: { ...stage.config, grpo: { ...stage.config.grpo, max_num_steps: 0, val_at_start: true } } }];
-    const survey = new Survey(run, { recipe, stages, checkpointOf: () => checkpoint, trainedWith });
+    const survey = new Survey(run, { recipe, stages: [evaluatingOnly(stage)], checkpointOf: () => checkpoint, trainedWith });
     await runStage(run, stage, source, work, { survey, evaluation: { of: runDir } });
   });
 }

@@ -7,6 +7,7 @@ import { isPeriodic, overlapText, playsTestTasks, UNRECORDED, type Division } fr
 import type { Trainer } from '../train/trainer.js';
 import type { Task, TaskSplits } from '../train/types.js';
 import { measuredAlike } from './earlier.js';
+import { episodeKey } from './episode-choice.js';
 import { evaluationName } from './episodes.js';
 import type { RunRecord } from './record.js';
 import type { StageEvaluations } from './summary.js';
@@ -75,7 +76,7 @@ export function originOf(run: RunRecord, stage: Stage): Stage | undefined {
 }
 
 function keyOf({ task, rollout = 0, corruptions }: Outcome): string {
-  return JSON.stringify([task, rollout, corruptions]);
+  return episodeKey(task, { rollout, corruptions });
 }
 
 /** Sets the gain, and gives `before` the tasks of `after`. Where it lacks some, it is dropped. */

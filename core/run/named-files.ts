@@ -1,21 +1,13 @@
 // Hashes of the user's files that a stage reads besides its tasks: code with what it imports from beside it, and data such as a corpus.
 import { createHash } from 'node:crypto';
-import { readFileSync, statSync, type Stats } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { isFile, isFolder } from '../config/source.js';
 import { filesUnder, sha256Of } from './disk.js';
 
 /** Above this many bytes a file counts by its size, since a corpus may take minutes to read. */
 const MOST_HASHED = 2 ** 28;
 const SCRIPT = /\.[cm]?[jt]s$/;
-
-function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path);
-  } catch {
-    // Most options are no paths, and some are too long to be one.
-    return undefined;
-  }
-}
 
 export async function hashOfFiles(files: readonly string[]): Promise<string | undefined> {
   const hashes: string[] = [];
@@ -27,13 +19,9 @@ export async function hashOfFiles(files: readonly string[]): Promise<string | un
   return `sha256:${(hashes.length === 1 ? hashes[0]! : createHash('sha256').update(hashes.join()).digest('hex')).slice(0, 12)}`;
 }
 
-export function isFile(path: string): boolean {
-  return statsOf(path)?.isFile() ?? false;
-}
-
 /** The file at `path`, or those in the folder there. */
 export function filesAt(path: string): string[] {
-  if (!statsOf(path)?.isDirectory()) return isFile(path) ? [path] : [];
+  if (!isFolder(path)) return isFile(path) ? [path] : [];
   return filesUnder(path).filter((name) => !/(^|\/)(\.|__pycache__)/.test(name)).map((name) => join(path, name));
 }
 

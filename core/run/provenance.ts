@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { isFile } from '../config/source.js';
 import { InputError } from '../errors.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { Plugin } from '../plugin/define.js';
@@ -12,7 +13,7 @@ import type { Task, TaskSplits } from '../train/types.js';
 import { pathInRun } from './checkpoints.js';
 import { namesIn, sha256Of } from './disk.js';
 import { CHECKPOINTS } from './folder.js';
-import { filesAt, hashOfFiles, importsOf, isFile } from './named-files.js';
+import { filesAt, hashOfFiles, importsOf } from './named-files.js';
 
 type Hashes = Readonly<Record<string, string>>;
 

@@ -7,7 +7,7 @@ import { checkedSplits, checkEnv } from '../plugin/returned.js';
 import { SLOTS } from '../plugin/wiring.js';
 import { chatOf } from '../policy/local.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { isPeriodic, listingOf, type Listing } from '../train/splits.js';
+import { evaluates, isPeriodic, listingOf, type Listing } from '../train/splits.js';
 import { taskFaults } from '../train/task-check.js';
 import type { TaskSplits } from '../train/types.js';
 import { disposeInTime, untilAborted } from './abort.js';
@@ -82,7 +82,7 @@ export async function faultsIn(graph: Graph, { name, config }: Stage, found: Sta
   const { env, agent, sampler, model, objective } = graph.slots;
   // A served model's prompts are its server's business.
   if (!(env!.offline || env!.firstObservation) || sampler!.served) return [...badRows];
-  const { max_num_steps: steps, val_at_start, val_at_end } = config.grpo;
+  const steps = config.grpo.max_num_steps;
   const chat = search.chat ?? (await chatOf(config, graph.modelFiles));
   const check = { config, env: env!, agent: agent!, chat, contextLength: model!.architecture.contextLength, signal: search.signal };
   const faultsOf = (split: keyof TaskSplits, isPlayed: boolean): Promise<string[]> => {
@@ -97,6 +97,6 @@ export async function faultsIn(graph: Graph, { name, config }: Stage, found: Sta
     ...badRows,
     ...(await faultsOf('train', steps > 0)),
     ...(await faultsOf('validation', isPeriodic(config))),
-    ...(await faultsOf('test', val_at_start || val_at_end || isPeriodic(config))),
+    ...(await faultsOf('test', evaluates(config))),
   ];
 }

@@ -6,7 +6,7 @@ import get from 'lodash/get.js';
 import mapValues from 'lodash/mapValues.js';
 import { compare, summarize, type Breakdown, type Evaluation, type Gain, type Outcome, type Rate } from '../train/figures.js';
 import type { Moment } from '../train/loop.js';
-import { evaluationName } from './episodes.js';
+import { evaluationName, linesFile } from './episodes.js';
 import { EPISODES, LOCK, SUMMARY } from './folder.js';
 import { headlineOf } from './headline.js';
 import { readLockFile, type Lock } from './lock.js';
@@ -47,9 +47,9 @@ function withMasked(rate: Rate): Rate {
 }
 
 function evaluationsOf({ name, eval: old }: StageSummary, summary: Summary, dir: string, lock: Lock): StageEvaluations {
-  const fileOf = (moment: Moment, ending: string): string => join(dir, EPISODES, encodeURIComponent(evaluationName(name, moment)) + ending);
+  const fileOf = (moment: Moment, kind = ''): string => join(dir, EPISODES, linesFile(evaluationName(name, moment) + kind));
   const outcomesOf = (moment: Moment, evaluation: Evaluation | null): Outcome[] | undefined => {
-    const outcomes = readLines<Outcome>(fileOf(moment, '.outcomes.jsonl'));
+    const outcomes = readLines<Outcome>(fileOf(moment, '.outcomes'));
     return evaluation && outcomes.length === evaluation.episodes + evaluation.masked ? outcomes : undefined;
   };
   // The release compared a stage's test tasks with its own training tasks alone.
@@ -66,7 +66,7 @@ function evaluationsOf({ name, eval: old }: StageSummary, summary: Summary, dir:
 
   const [before, after] = [outcomesOf('before', old.before), outcomesOf('after', old.after)];
   const origin = summary.stages.find((stage) => isDeepStrictEqual(stage.eval.before, old.before))!.name;
-  const wasCopied = origin !== name && !existsSync(fileOf('before', '.jsonl'));
+  const wasCopied = origin !== name && !existsSync(fileOf('before'));
   const wasAlike = !lock.changes?.some(({ stage, key, step }) => stage === name && step > 0 && bearsOnProtocol(key));
   let gain = wasAlike && !summary.warnings.some((text) => CHANGED.test(text)) ? old.gain : null;
   if (gain && before && after) gain = compare(before, after);

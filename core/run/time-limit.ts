@@ -1,10 +1,9 @@
+import { LONGEST_TIMER } from '../browser/deadline.js';
 import { secondsSince } from '../train/trainer.js';
 import { Interrupted } from './interrupt.js';
 
 /** As `timeout` exits. */
 const EXIT_CODE = 124;
-/** `setTimeout` takes no more milliseconds, which are 24 days. */
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** `checkpointing.checkpoint_must_save_by`, counted from now. */
 export class TimeLimit {

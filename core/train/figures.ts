@@ -138,7 +138,7 @@ function rewardsOf(outcomes: readonly Outcome[]): Rewards | undefined {
   return { seen, bounds: [Math.min(seen[0], 0), Math.max(seen[1], 1)], areBinary: rewards.every((reward) => reward === 0 || reward === 1) };
 }
 
-export function rateOf(outcomes: readonly Outcome[], rewards = rewardsOf(outcomes)): Rate {
+function rateOf(outcomes: readonly Outcome[], rewards: Rewards | undefined): Rate {
   const share = (unit: 'task' | 'template'): Interval => clusteredShare(clusters(outcomes, unit, ({ success }) => Number(success)));
   const values = rewards ? clusters(outcomes, 'task', ({ reward }) => reward ?? rewards.bounds[0]) : [];
   const { mean: meanReward, interval } = clusteredMean(values);

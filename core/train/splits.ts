@@ -71,6 +71,10 @@ export function isPeriodic({ grpo }: RecipeConfig): boolean {
   return grpo.val_period > 0 && grpo.val_period <= grpo.max_num_steps;
 }
 
+export function evaluates(config: RecipeConfig): boolean {
+  return config.grpo.val_at_start || config.grpo.val_at_end || isPeriodic(config);
+}
+
 /** The training tasks that become the validation split: by their hash and no seed, but those that the weights have not met first. */
 export function setAside(config: RecipeConfig, { train, test, validation }: Listing, behind: ReadonlySet<string>): KeyedTask[] {
   if (!isPeriodic(config) || config.data.val_on_test || validation.length > 0) return [];

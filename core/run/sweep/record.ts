@@ -122,7 +122,7 @@ export function meansOf(seeds: readonly Seed[]): Figures<Mean> {
   };
 }
 
-function settingOf({ overrides }: PointRecord): string[] {
+export function settingOf({ overrides }: PointRecord): string[] {
   return overrides.filter((override) => !SEED.test(override));
 }
 

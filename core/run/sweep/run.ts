@@ -33,8 +33,10 @@ type Train = (point: Point, dir: string) => Promise<Summary>;
 function trainHere(plan: SweepPlan, options: RunOptions): Train {
   const reopen: Load = (file, overrides) => Promise.resolve(plan.files.sibling(file).load(overrides));
   return async (point, dir) => {
-    const secrets = secretOverrides(plan.files.load(point.overrides));
-    if (existsSync(join(dir, LOCK))) return (await resumeRun(dir, secrets, reopen, options)).summary;
+    if (existsSync(join(dir, LOCK))) {
+      const secrets = secretOverrides(plan.files.load(point.overrides));
+      return (await resumeRun(dir, secrets, reopen, options)).summary;
+    }
     return (await runRecipe(plan.files.load([...point.overrides, `run.dir=${quote(escapeInterpolation(dir))}`]), options)).summary;
   };
 }
