@@ -37,6 +37,9 @@ const CHECKED = {
   DisableCpuMemArena: [19, 'ptr'],
   SetSessionLogSeverityLevel: [22, 'ptr int'],
   SetIntraOpNumThreads: [24, 'ptr int'],
+  CreateCustomOpDomain: [26, 'str out'],
+  CustomOpDomain_Add: [27, 'ptr ptr'],
+  AddCustomOpDomain: [28, 'ptr ptr'],
   SessionGetInputCount: [30, 'ptr count'],
   SessionGetInputName: [36, 'ptr size ptr out'],
   CreateRunOptions: [39, 'out'],
@@ -50,6 +53,8 @@ const CHECKED = {
   AllocatorAlloc: [75, 'ptr size out'],
   AllocatorFree: [76, 'ptr ptr'],
   GetAllocatorWithDefaultOptions: [78, 'out'],
+  KernelContext_GetInput: [90, 'ptr size out'],
+  KernelContext_GetOutput: [91, 'ptr size ptr size out'],
   AddSessionConfigEntry: [130, 'ptr str str'],
   CreateAllocator: [131, 'ptr ptr out'],
   RunWithBinding: [133, 'ptr ptr ptr'],
@@ -83,7 +88,9 @@ const RELEASES = {
   CUDAProviderOptions: 208,
   KeyValuePairs: 300,
 };
-const [GET_ERROR_MESSAGE, GET_KEY_VALUE] = [2, 297];
+const [CREATE_STATUS, GET_ERROR_MESSAGE, GET_KEY_VALUE] = [0, 2, 297];
+/** The code of an error of no special kind. */
+const FAIL = 1;
 /** Where the struct `OrtAllocator` has these functions. */
 const ALLOCATOR = { Info: 24, AllocOnStream: 48 };
 
@@ -102,6 +109,8 @@ export class Ort {
   readonly env: Pointer;
   readonly hostInfo: Pointer;
   readonly hostAllocator: Pointer;
+  /** The status with which an operator fails. */
+  readonly failure: (message: string) => Pointer;
   private readonly valueOfKey: Native;
   /** Without a reference to it, garbage collection would unload it. */
   private readonly library: ReturnType<typeof koffi.load>;
@@ -119,6 +128,8 @@ export class Ort {
       koffi.decode(koffi.decode(table, 8 * index, 'void *'), koffi.proto(result, args));
     const table = slot(this.library.func('void *OrtGetApiBase()')(), 0, 'void *', ['uint32_t'])(API_VERSION);
     const errorMessage = slot(table, GET_ERROR_MESSAGE, 'const char *', ['void *']);
+    const createStatus = slot(table, CREATE_STATUS, 'void *', ['int', 'const char *']);
+    this.failure = (message) => createStatus(FAIL, message);
     this.valueOfKey = slot(table, GET_KEY_VALUE, 'const char *', ['void *', 'const char *']);
 
     const releases = Object.entries(RELEASES).map(([name, index]) => [name, slot(table, index, 'void', ['void *'])]);

@@ -1,25 +1,16 @@
 // CUDA: one stream and one pool of memory for all sessions. Lasting tensors lie outside the pool, so that it can always be emptied.
-import koffi from 'koffi';
+import attempt from 'lodash/attempt.js';
 import { input } from '../tensor/index.js';
 import { toOnnx } from '../tensor/onnx.js';
 import { pairs, type Ort, type Pointer } from './c-api.js';
-import { CUDA_RUNTIME } from './libraries.js';
-import type { Provider } from './provider.js';
+import { DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, loadCuda, made } from './cuda-api.js';
+import { record } from './cuda-graph.js';
+import { attentionOperators } from './kernels.js';
+import { defineOperators } from './operators.js';
+import type { Provider, Recording } from './provider.js';
 import { Session, shrinking } from './session.js';
 
-const FUNCTIONS = {
-  cudaSetDevice: 'int',
-  cudaDeviceGetAttribute: '_Out_ int *, int, int',
-  cudaStreamCreateWithFlags: '_Out_ void **, uint32_t',
-  cudaStreamSynchronize: 'void *',
-  cudaMemGetInfo: '_Out_ size_t *, _Out_ size_t *',
-  cudaMalloc: '_Out_ void **, size_t',
-  cudaFree: 'void *',
-  cudaMemsetAsync: 'void *, int, size_t, void *',
-  cudaMemcpyAsync: 'void *, void *, size_t, int, void *',
-};
 // CUDA's own numbers.
-const [HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE] = [1, 2, 3];
 const [NON_BLOCKING, COMPUTE_CAPABILITY_MAJOR, AMPERE] = [1, 75, 8];
 /** The runtime's numbers for an allocator without a pool and with one, and for a pool that grows by what is asked for, not by doubling. */
 const [UNPOOLED, ARENA, SAME_AS_REQUESTED] = [0, 1, 1n];
@@ -45,9 +36,11 @@ export class CudaProvider implements Provider {
   };
   readonly hasBfloat16: boolean;
   peakBytes = 0;
-  private readonly library = koffi.load(CUDA_RUNTIME);
-  private readonly cuda: Readonly<Record<keyof typeof FUNCTIONS, (...args: unknown[]) => void>>;
+  private readonly cuda = loadCuda();
   private readonly stream: Pointer;
+  private readonly operators: Pointer;
+  /** The options of a run that returns once its kernels are queued. */
+  private readonly queued: Pointer;
   /** Only a run can empty the pool, so this one's graph does next to nothing. */
   private readonly emptyPool: () => void;
   private readonly pool: Pointer;
@@ -59,25 +52,16 @@ export class CudaProvider implements Provider {
     private readonly ort: Ort,
     private readonly index: number,
   ) {
-    const errorText = this.library.func('const char *cudaGetErrorString(int)');
-    const checked = Object.entries(FUNCTIONS).map(([name, args]) => {
-      const native = this.library.func(`int ${name}(${args})`);
-      const call = (...values: unknown[]): void => {
-        const code = native(...values);
-        if (code !== 0) throw new Error(`${name}: ${errorText(code)}`);
-      };
-      return [name, call];
-    });
-    this.cuda = Object.fromEntries(checked);
-
-    const [stream, major] = [[0n], [0]];
+    const major = [0];
     this.cuda.cudaSetDevice(index);
-    this.cuda.cudaStreamCreateWithFlags(stream, NON_BLOCKING);
+    this.stream = made((into) => this.cuda.cudaStreamCreateWithFlags(into, NON_BLOCKING));
     this.cuda.cudaDeviceGetAttribute(major, COMPUTE_CAPABILITY_MAJOR, index);
-    this.stream = stream[0]!;
     this.hasBfloat16 = major[0]! >= AMPERE;
 
     const { api, env } = ort;
+    this.operators = defineOperators(ort, 'CUDAExecutionProvider', attentionOperators(this.cuda, this.stream));
+    this.queued = api.CreateRunOptions();
+    api.AddRunConfigEntry(this.queued, 'disable_synchronize_execution_providers', '1');
     this.memoryInfo = api.CreateMemoryInfo('Cuda', ARENA, index, 0);
     const arena = api.CreateArenaCfgV2(
       ['arena_extend_strategy', 'max_dead_bytes_per_chunk'],
@@ -107,6 +91,18 @@ export class CudaProvider implements Provider {
     api.UpdateCUDAProviderOptionsWithValue(settings, 'user_compute_stream', this.stream);
     api.SessionOptionsAppendExecutionProvider_CUDA_V2(options, settings);
     release.CUDAProviderOptions(settings);
+    api.AddCustomOpDomain(options, this.operators);
+  }
+
+  record(queue: (options: Pointer) => void): Recording | undefined {
+    try {
+      return record(this.cuda, this.stream, () => queue(this.queued));
+    } catch (error) {
+      if (process.env['TRACE']) console.error('NOT RECORDED', error);
+      // CUDA keeps a failed capture's error until it is asked for, and the runtime would take it for the next run's.
+      attempt(this.cuda.cudaGetLastError);
+      return undefined;
+    }
   }
 
   reserve(room: number): void {
@@ -131,9 +127,7 @@ export class CudaProvider implements Provider {
 
   allocate(bytes: number): Pointer {
     if (!this.isPoolEmpty && !this.hasFree(bytes)) this.emptyPool();
-    const address = [0n];
-    this.cuda.cudaMalloc(address, Math.max(bytes, 1));
-    return address[0]!;
+    return made((into) => this.cuda.cudaMalloc(into, Math.max(bytes, 1)));
   }
 
   free(address: Pointer): void {

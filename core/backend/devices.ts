@@ -5,7 +5,12 @@ import { fileURLToPath } from 'node:url';
 import { canHaveCuda, hasCudaProvider, INSTALL_COMMAND } from './libraries.js';
 import type { Capacity, Device, RuntimeSettings } from './types.js';
 
-export type Probe = Pick<Capacity, 'fault' | 'bfloat16'>;
+export interface Probe extends Pick<Capacity, 'fault' | 'bfloat16'> {
+  /** Why a device with bfloat16 has no fused attention. */
+  readonly kernelFault?: string;
+}
+
+type Choice = Omit<Capacity, 'workers' | 'host' | 'gpu'>;
 
 const PROBE_SECONDS = 120;
 
@@ -53,35 +58,40 @@ export async function chooseDevice(
   wanted: Device | 'auto',
   { threads, workers, isTiny }: { readonly threads: number; readonly workers: number; readonly isTiny?: () => boolean },
   tried: readonly Device[] = candidates(),
-): Promise<Pick<Capacity, 'device' | 'remark'> & Probe> {
-  const probeAll = async (device: Device, race: boolean): Promise<Probe> => {
+): Promise<Choice> {
+  const remarks: string[] = [];
+  const remark = (): string | undefined => remarks.join('; ') || undefined;
+  const probeAll = async (device: Device, race: boolean): Promise<Omit<Choice, 'device'>> => {
     if (device === 'cuda' && !hasCudaProvider()) return { fault: 'its provider is not installed' };
     const takesOne = device === 'webgpu' || device === 'coreml';
     if (workers > 1 && takesOne) return { fault: 'it cannot choose among GPUs, so it takes backend.workers=1' };
-    let bfloat16 = true;
+    let [bfloat16, kernelFault]: [boolean, string?] = [true];
     for (let index = 0; index < workers; index++) {
       const { fault, ...found } = await probe({ device, index, threads }, race);
       if (fault) return { fault: index > 0 ? `backend.workers is ${workers}, but GPU ${index} failed: ${fault}` : fault };
       bfloat16 &&= found.bfloat16!;
+      kernelFault ??= found.kernelFault;
     }
-    return { bfloat16 };
+    if (kernelFault) remarks.push(`without fused attention: ${kernelFault}`);
+    return { bfloat16, fusedAttention: bfloat16 && !kernelFault };
   };
 
   if (wanted === 'cpu') return { device: wanted };
   if (wanted !== 'auto') {
-    const { fault, bfloat16 = wanted === 'cuda' } = await probeAll(wanted, false);
+    const { fault, bfloat16 = wanted === 'cuda', fusedAttention = bfloat16 } = await probeAll(wanted, false);
     return {
       device: wanted,
       bfloat16,
+      fusedAttention,
+      remark: remark(),
       fault: fault && `backend.device is ${wanted}, which does not work here: ${fault}\n  ${howToGet(wanted)}`,
     };
   }
   if (tried.length > 0 && isTiny?.()) return { device: 'cpu', remark: 'so small a model takes a GPU only if backend.device names one' };
-  const remarks = existsSync('/dev/nvidiactl') && !hasCudaProvider() ? [`for CUDA, run \`${INSTALL_COMMAND}\``] : [];
-  const remark = (): string | undefined => remarks.join('; ') || undefined;
+  if (existsSync('/dev/nvidiactl') && !hasCudaProvider()) remarks.push(`for CUDA, run \`${INSTALL_COMMAND}\``);
   for (const device of tried) {
-    const { fault, bfloat16 } = await probeAll(device, device !== 'cuda');
-    if (!fault) return { device, bfloat16, remark: remark() };
+    const { fault, ...found } = await probeAll(device, device !== 'cuda');
+    if (!fault) return { device, ...found, remark: remark() };
     remarks.push(`not ${DEVICE_NAMES[device]}: ${fault}`);
   }
   return { device: 'cpu', remark: remark() };

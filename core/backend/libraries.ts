@@ -18,10 +18,11 @@ const PROVIDER = 'libonnxruntime_providers_cuda.so';
 const FILES = [LIBRARY, PROVIDER, 'libonnxruntime_providers_shared.so'];
 const FOLDER_IN_WHEEL = 'onnxruntime/capi/';
 
+export const CUDA_DRIVER = 'libcuda.so.1';
 export const CUDA_RUNTIME = 'libcudart.so.13';
 /** What the provider loads, and where each comes from. */
 const NVIDIA_LIBRARIES: Readonly<Record<string, string>> = {
-  'libcuda.so.1': "NVIDIA's driver, 580 or later",
+  [CUDA_DRIVER]: "NVIDIA's driver, 580 or later",
   [CUDA_RUNTIME]: "CUDA 13's runtime",
   'libcublasLt.so.13': 'cuBLAS 13',
   'libcublas.so.13': 'cuBLAS 13',

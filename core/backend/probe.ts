@@ -6,6 +6,7 @@ import { toOnnx } from '../tensor/onnx.js';
 import { missingLibraries } from './libraries.js';
 import { CudaProvider } from './cuda.js';
 import type { Probe } from './devices.js';
+import { fusedAttentionFault } from './kernel-check.js';
 import { Runtime } from './runtime.js';
 import type { RuntimeSettings } from './types.js';
 
@@ -42,7 +43,8 @@ async function probe(settings: RuntimeSettings, race: boolean): Promise<Probe> {
     const runtime = new Runtime(settings);
     await time(runtime, 16, 1);
     if (race && (await isSlower(runtime, settings.threads))) return { fault: 'it is slower than the CPU, as a software adapter is' };
-    return { bfloat16: runtime.provider instanceof CudaProvider && runtime.provider.hasBfloat16 };
+    const bfloat16 = runtime.provider instanceof CudaProvider && runtime.provider.hasBfloat16;
+    return { bfloat16, kernelFault: bfloat16 ? await fusedAttentionFault(runtime) : undefined };
   } catch (error) {
     // The runtime puts the place in its own source first.
     return { fault: messageOf(error).trim().split('\n')[0]!.replace(/^.* was false\. /, '') };

@@ -3,6 +3,11 @@
 import type { Device } from './types.js';
 import { hostMemory, pairs, type Ort, type Pointer } from './c-api.js';
 
+export interface Recording {
+  replay(): void;
+  release(): void;
+}
+
 export interface Provider {
   /** Names the device's memory to the runtime. It is the host's for a device that has none that we can address. */
   readonly memoryInfo: Pointer;
@@ -17,6 +22,11 @@ export interface Provider {
   hasFree?(bytes: number): boolean;
   /** Called after a run, whose outputs have been released. `repeats` is as in `Call`. */
   afterRun?(repeats: boolean): void;
+  /**
+   * Records, in place of making it, the run that `queue` makes with the options that it is given. A replay uses the same addresses, those
+   * of the pool's free memory too. Undefined if the run cannot be recorded.
+   */
+  record?(queue: (options: Pointer) => void): Recording | undefined;
   /** The most of the device's memory that has been seen in use. */
   readonly peakBytes?: number;
 

@@ -1,6 +1,7 @@
 // The backend itself, on ONNX Runtime's C API. The same code serves every device: only its `Provider` differs.
 // It blocks the event loop, so `BackendProcess` gives it a process.
 import isEqual from 'lodash/isEqual.js';
+import mapValues from 'lodash/mapValues.js';
 import { compact, type Form } from '../tensor/compact.js';
 import { byteCount, bytesOf, elementCount, tensorIn, type Feeds, type TensorData, type TensorType } from '../tensor/data.js';
 import { readInto, readTensor, storedType, writeTensor, type StoredTensor } from '../tensor/safetensors.js';
@@ -10,7 +11,7 @@ import { CudaProvider } from './cuda.js';
 import { DEVICE_NAMES } from './devices.js';
 import { sharesHeap } from './heap.js';
 import { withConstants } from './packing.js';
-import { hostProvider, type Provider } from './provider.js';
+import { hostProvider, type Provider, type Recording } from './provider.js';
 import { Session, shrinking, type Destination } from './session.js';
 import {
   LARGE_MODEL_BYTES,
@@ -50,6 +51,9 @@ export class Runtime implements Backend {
   private readonly shrink: Pointer;
   /** Of the tensors that came from the host. */
   private readonly weightBytes = new Map<string, number>();
+  /** It has the addresses of held tensors and of the pool's free memory, so it is dropped whenever either may change. */
+  private recorded?: { readonly graph: number; readonly recording: Recording };
+  private readonly unrecordable = new Set<number>();
 
   constructor(private readonly settings: RuntimeSettings) {
     this.device = settings.device ?? 'cpu';
@@ -128,10 +132,32 @@ export class Runtime implements Backend {
     const shrinks = this.device === 'cpu' && this.modelBytes() > LARGE_MODEL_BYTES;
     return calls.map((call) => {
       if (call.room) this.provider.reserve?.(call.room);
-      const results = this.call(call, shrinks && !call.repeats ? this.shrink : undefined);
+      const results = call.replays && this.replay(call) ? {} : this.call(call, shrinks && !call.repeats ? this.shrink : undefined);
+      if (call.room || !call.repeats) this.dropRecording();
       this.provider.afterRun?.(call.repeats ?? false);
       return results;
     });
+  }
+
+  /** False if the device cannot record this call. */
+  private replay({ feeds = {}, ...call }: Call): boolean {
+    const { provider, unrecordable } = this;
+    if (!provider.record || unrecordable.has(call.graph)) return false;
+    const places = mapValues(feeds, (_, name) => `fed:${name}`);
+    for (const [name, tensor] of Object.entries(feeds)) this.set(places[name]!, tensor);
+    if (this.recorded?.graph !== call.graph) {
+      this.dropRecording();
+      const recording = provider.record((options) => this.call({ ...call, bind: { ...call.bind, ...places } }, options));
+      if (recording) this.recorded = { graph: call.graph, recording };
+      else unrecordable.add(call.graph);
+    }
+    this.recorded?.recording.replay();
+    return this.recorded !== undefined;
+  }
+
+  private dropRecording(): void {
+    this.recorded?.recording.release();
+    this.recorded = undefined;
   }
 
   private call(
@@ -204,6 +230,7 @@ export class Runtime implements Backend {
   }
 
   private replace(name: string, tensor: Held | undefined): void {
+    this.dropRecording();
     const old = this.held.get(name);
     if (old) this.ort.release.Value(old.value);
     if (old && !old.isPooled) this.provider.free(old.address);

@@ -28,6 +28,8 @@ export interface Call {
   readonly flat?: boolean;
   /** A call much like it follows, so the memory that it used is not given back. */
   readonly repeats?: boolean;
+  /** A device may record it, and replay that for those that follow. All such calls of a graph bind alike, and fetch nothing. */
+  readonly replays?: boolean;
   /** The most bytes that the run is expected to have in use at once. */
   readonly room?: number;
 }
@@ -53,6 +55,8 @@ export interface Capacity {
   readonly gpu?: number;
   /** Whether it multiplies matrices of bfloat16. */
   readonly bfloat16?: boolean;
+  /** Whether it has fused attention, which gave the stock operators' results when it was tried. */
+  readonly fusedAttention?: boolean;
   /** Tells of a better device that was passed over. */
   readonly remark?: string;
   /** Why the device that was named does not work here. The rest is then what the settings state. */

@@ -105,13 +105,13 @@ export class Estimate {
 
   /** Of a pass over a prompt or its images, and of decoding for each token that is cached and for each row. */
   sampling(workload: Workload): { prompts: number; cachedToken: number; row: number } {
-    const { architecture, layouts } = this.setup;
+    const { architecture, layouts, savings } = this.setup;
     const peaks = layouts
-      .prompt(workload)
+      .prompt(workload, savings.fusedAttention)
       .flatMap((feeds) => [this.decoding.program.peak(feeds), this.network.encoder?.program.peak(feeds) ?? 0]);
     const pages = [...this.decoding.pages.values()];
-    // A step gathers one layer's keys and values, and has scores for each head, in a few copies.
-    const gathered = 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
+    // Without fused attention, a step gathers one layer's keys and values, and has scores for each head, in a few copies.
+    const gathered = savings.fusedAttention ? 0 : 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
     const cachedToken = sumBy(pages, byteCount) + SLACK * gathered;
     return { prompts: SLACK * Math.max(...peaks), cachedToken, row: SLACK * 4 * DRAW_COPIES * architecture.vocabularySize };
   }

@@ -13,6 +13,7 @@ import type { Precision } from '../policy/parameters.js';
 import { mostLogitRows } from '../policy/scoring.js';
 import type { Limits } from '../policy/types.js';
 import type { Use } from '../policy/weights.js';
+import { canFuseAttention } from '../tensor/fused-attention.js';
 import { Estimate, type Bytes, type Setup } from './estimate.js';
 import { fitOf, type Demand, type Fit } from './fit.js';
 import { fitText, refusalText, type Remedy } from './text.js';
@@ -54,11 +55,14 @@ const MOST_REMEDIES = 4;
 const DEFAULT_ADAPTER = { rank: lora.properties.rank.default, alpha: 1, targetModules: lora.properties.target_modules.default };
 
 /** Fastest first. */
-function savingsAllowed({ chunking, activation_checkpointing: recompute }: Policy, trains: boolean): Savings[] {
+function savingsAllowed(policy: Policy, { capacity, architecture }: Omit<Setup, 'savings'>, trains: boolean): Savings[] {
+  const { chunking, activation_checkpointing: recompute } = policy;
+  const fusedAttention =
+    capacity.fusedAttention && precisionOf(policy, capacity).half === 'bfloat16' && canFuseAttention(architecture.heads.size);
   const choices = (setting: 'auto' | boolean): boolean[] => (setting === 'auto' ? [false, true] : [setting]);
   const all = choices(trains && recompute).flatMap((again) => choices(chunking).map((chunked) => ({ again, chunked })));
   const useful = all.filter(({ again, chunked }) => chunked || !again || chunking === false || recompute === true);
-  const ways: Savings[] = useful.map(({ again, chunked }) => ({ recompute: again, chunks: chunked ? CHUNKS : undefined }));
+  const ways: Savings[] = useful.map(({ again, chunked }) => ({ recompute: again, chunks: chunked ? CHUNKS : undefined, fusedAttention }));
   return ways.at(-1)!.recompute ? [...ways, { ...ways.at(-1), nested: true }] : ways;
 }
 
@@ -155,7 +159,7 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
   const { images, replyTokens } = demand.workload;
   const isLarge = images.down * images.across > LARGE_IMAGE || (trains && replyTokens > mostLogitRows(architecture));
   const roomy = Math.min(ROOMY[policy.max_total_sequence_length === null ? 'assumed' : 'stated'], policy.train_micro_batch_size);
-  for (const savings of savingsAllowed(isLarge && policy.chunking === 'auto' ? { ...policy, chunking: true } : policy, trains)) {
+  for (const savings of savingsAllowed(isLarge && policy.chunking === 'auto' ? { ...policy, chunking: true } : policy, setup, trains)) {
     fit = fitOf(new Estimate({ ...setup, savings }), demand);
     // Nesting costs a further pass, which only a want of room for one sample is worth.
     if (fit.hasRoom && (fit.samples >= roomy || savings.recompute)) break;
@@ -166,7 +170,7 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
 
   const remedies: Remedy[] = [];
   for (const other of departures(setup, policy)) {
-    const leanest = savingsAllowed(other.policy, trains).at(-1)!;
+    const leanest = savingsAllowed(other.policy, setup, trains).at(-1)!;
     const estimate = new Estimate({ ...setup, adapter: other.adapter, precision: precisionOf(other.policy, capacity), savings: leanest });
     const tried = (length: number | null): Fit =>
       fitOf(estimate, { ...demandOf({ ...other.policy, max_total_sequence_length: length }), samples: 1 });

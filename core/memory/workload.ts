@@ -83,18 +83,18 @@ export class Layouts {
   );
 
   /** The largest passes over a prompt: its first, and its last. */
-  readonly prompt = memoize((workload: Workload): Shapes[] => {
+  readonly prompt = memoize((workload: Workload, fusedAttention?: boolean): Shapes[] => {
     const { architecture } = this;
     const tree = new PrefixTree(architecture.vision);
     tree.add(madeUp(architecture, workload, 1)[0]!.prompt);
     const nodes = tree.nodes();
     nodes.forEach((node, slot) => (node.slot = slot));
-    const all = [...passes(nodes)];
+    const all = [...passes(nodes, fusedAttention)];
     return [all[0]!, ...all.slice(1).slice(-2)].map((pass) => ({
       ...shapesOf(layOutPrompts(architecture, pass, [], imagesOf(pass))),
       ...this.imageShapes(imagesOf(pass)),
     }));
-  }, JSON.stringify);
+  }, (...args) => JSON.stringify(args));
 
   /** The tower's inputs, and its outputs as the language model's. */
   private imageShapes(images: readonly Patches[]): Shapes {

@@ -1,5 +1,6 @@
 import range from 'lodash/range.js';
 import { floats, integers, longs, type Feeds } from '../tensor/data.js';
+import { canFuseAttention, fusedAttention } from '../tensor/fused-attention.js';
 import { attention, cast, constant, input, mapped, matmul, softmax, where, type Tensor } from '../tensor/index.js';
 import { product, type Dim } from '../tensor/shape.js';
 import type { Savings } from './savings.js';
@@ -20,6 +21,19 @@ type Tables = readonly [keys: Tensor, from: Tensor, to: Tensor];
 /** Finite, so that a padding query, which sees nothing, gives no NaN. */
 const HIDDEN = -1e30;
 
+/** For each of `length` keys: the first of all queries that sees it, and the one after the last. Those between see it too. */
+function queryRanges(length: number, width: number, counts: readonly number[], { keys, from, to }: KeyTable): Int32Array {
+  const [ranges, span] = [new Int32Array(2 * length), keys.length / counts.length];
+  for (let key = 0; key < length; key++) ranges[2 * key] = length;
+  counts.forEach((count, block) => {
+    for (let at = block * span; at < block * span + count; at++) {
+      ranges[2 * keys[at]!] = Math.min(ranges[2 * keys[at]!]!, block * width + from[at]!);
+      ranges[2 * keys[at]! + 1] = block * width + to[at]!;
+    }
+  });
+  return ranges;
+}
+
 /**
  * Attention in blocks. The queries are cut into `blocks` runs of `width`, and each run is given only the keys that
  * one of its queries sees. That covers a prefix tree in depth-first order, and separate images.
@@ -27,10 +41,12 @@ const HIDDEN = -1e30;
 export class BlockAttention {
   /** The number of queries, padding included. */
   readonly length: Dim;
+  private readonly width: Dim;
   private readonly order: Tensor;
   private readonly counts: Tensor;
   private readonly tables: Tables;
   private readonly mask: Tensor;
+  private readonly isFused: boolean;
 
   /** `cutLike` names the attention whose blocks these are. */
   constructor(
@@ -45,10 +61,11 @@ export class BlockAttention {
     this.order = input(`${name}:order`, [width, 1], 'int32')
       .expand([width, heads.queries / heads.keys])
       .reshape([-1, 1]);
-    this.length = product([blocks, width]);
+    [this.width, this.length] = [width, product([blocks, width])];
     this.counts = input(`${name}:counts`, [blocks, 1], 'int64');
     this.tables = [table('keys'), table('from'), table('to')];
     this.mask = this.maskOf(this.tables);
+    this.isFused = savings.fusedAttention === true && canFuseAttention(heads.size);
   }
 
   /** Feeds in which block b has `counts[b]` keys, which `fill` writes. `paged`: for `overPages`. */
@@ -66,7 +83,7 @@ export class BlockAttention {
       const at = block * span;
       fill(block, { keys: keys.subarray(at), from: from.subarray(at), to: to.subarray(at), since: since.subarray(at) });
     });
-    const shape = [counts.length, 1, span];
+    const [shape, length] = [[counts.length, 1, span], counts.length * width];
     return {
       [`${name}:order`]: integers(range(width), [width, 1]),
       [`${name}:counts`]: longs(
@@ -76,7 +93,9 @@ export class BlockAttention {
       [`${name}:keys`]: integers(keys, shape),
       [`${name}:from`]: integers(from, shape),
       [`${name}:to`]: integers(to, shape),
-      ...(paged && { [`${name}:since`]: floats(since, shape) }),
+      ...(paged
+        ? { [`${name}:since`]: floats(since, shape) }
+        : { [`${name}:ranges`]: integers(queryRanges(length, width, counts, { keys, from, to, since }), [length, 2]) }),
     };
   }
 
@@ -108,13 +127,10 @@ export class BlockAttention {
     return new BlockAttention(name, this.heads, this.savings, this.cutLike);
   }
 
-  /** [tokens, heads × size] → [key heads, tokens, rest] */
-  byHead(x: Tensor): Tensor {
-    return x.reshape([-1, this.heads.keys, x.size(-1) / this.heads.keys]).transpose([1, 0, 2]);
-  }
-
-  /** q: [tokens, heads × size]. k, v: as `byHead` gives them. */
-  attend(q: Tensor, k: Tensor, v: Tensor): Tensor {
+  /** q: [tokens, heads × size]. keys, values: [tokens, key heads × size]. */
+  attend(q: Tensor, keys: Tensor, values: Tensor): Tensor {
+    if (this.isFused) return this.fused(q, keys, values, this.tables);
+    const [k, v] = [this.byHead(keys), this.byHead(values)];
     if (!this.savings.chunks) return this.atOnce(q, k, v, this.tables[0], this.mask);
     const stacks = [q.reshape([this.counts.shape[0]!, -1, q.size(-1)]), this.counts, ...this.tables];
     const [mixed] = mapped(stacks, (queries, count, ...rows) => {
@@ -131,9 +147,14 @@ export class BlockAttention {
   overPages(step: Tensor): (q: Tensor, k: Tensor, v: Tensor) => Tensor {
     const {
       heads: { keys, size },
-      tables: [table],
+      tables: [table, from, to],
     } = this;
-    const mask = this.mask.add(where(input(`${this.name}:since`, table.shape).greater(step), HIDDEN, 0));
+    const isUnwritten = input(`${this.name}:since`, table.shape).greater(step);
+    if (this.isFused) {
+      const tables = [table, from, where(isUnwritten, 0, to.toFloat()).toIndex()] as const;
+      return (q, k, v) => this.fused(q, k, v, tables);
+    }
+    const mask = this.mask.add(where(isUnwritten, HIDDEN, 0));
     // Seen as [pages × key heads, size], a cache gives each head's keys in one lookup.
     const rows = table
       .reshape([1, -1])
@@ -147,6 +168,18 @@ export class BlockAttention {
       const shares = softmax(matmul(queries, seen(k), { transposeB: true }).toFloat().add(mask));
       return this.byToken(matmul(cast(shares, v.dtype), seen(v)).toFloat(), q);
     };
+  }
+
+  private fused(q: Tensor, k: Tensor, v: Tensor, tables: Tables): Tensor {
+    const inHeads = (x: Tensor): Tensor => x.reshape([-1, x.size(-1) / this.heads.size, this.heads.size]);
+    const order = input(`${this.name}:order`, [this.width, 1], 'int32');
+    const ranges = input(`${this.name}:ranges`, [this.length, 2], 'int32');
+    return fusedAttention(inHeads(q), inHeads(k), inHeads(v), [this.counts, ...tables, order], ranges).reshape(q.shape);
+  }
+
+  /** [tokens, heads × size] → [key heads, tokens, rest] */
+  private byHead(x: Tensor): Tensor {
+    return x.reshape([-1, this.heads.keys, x.size(-1) / this.heads.keys]).transpose([1, 0, 2]);
   }
 
   /** Undoes `byHead`, into the shape of `q`. */

@@ -99,7 +99,7 @@ export class PatchRow {
       attend: (name, x, within) => {
         const qkv = forPatches.linear(`${name}.qkv`, x, 3 * width, { bias: true });
         const part = (index: number): Tensor => qkv.slice(1, index * width, width);
-        const mixed = within.attend(turn(part(0)), within.byHead(turn(part(1))), within.byHead(part(2)));
+        const mixed = within.attend(turn(part(0)), turn(part(1)), part(2));
         return forPatches.linear(`${name}.proj`, mixed, width, { bias: true });
       },
     };

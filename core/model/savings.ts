@@ -17,6 +17,8 @@ export interface Savings {
   readonly halfInputs?: HalfType;
   /** Attention takes a block of queries at a time, and the MLP and the logits at most so many rows. */
   readonly chunks?: { readonly mlp: number; readonly logits: number };
+  /** Attention is one kernel in bfloat16, which is faster too. It needs no chunks. */
+  readonly fusedAttention?: boolean;
 }
 
 export const CHUNKS = { mlp: 2048, logits: 256 };

@@ -18,8 +18,13 @@ import type { Completion, GenerationRequest, GenerationSettings, Limits } from '
 
 /** A pass over prompts has at most so many tokens, and so many pairs of a token and one that it sees. These bound its memory. */
 const PASS = { tokens: 1024, pairs: 2 ** 23 };
-/** The attention tables of a batch stay on the device for a chunk of so many steps, or until this share of its rows has finished. */
-const CHUNK = { steps: 32, finished: 0.25 };
+/** Fused attention stores no pairs, and its GPU would finish a shorter pass before the host has launched it. */
+const FUSED_PASS = { tokens: 4096, pairs: Infinity };
+/**
+ * The attention tables of a batch stay on the device for a chunk of so many steps, or until this share of its rows has finished.
+ * A chunk of at least `replayed` steps is worth recording.
+ */
+const CHUNK = { steps: 32, finished: 0.25, replayed: 3 };
 
 /** How many replies are decoded together, unless the settings say. At 32 rows a CPU is near its peak, on all but a tiny model. */
 export function defaultBatchSize(device: Device, parameters: number): number {
@@ -35,13 +40,14 @@ interface Row extends GenerationRequest {
 }
 
 /** Cuts a depth-first order into passes. One that starts within an image ends with it, so that no image is encoded twice. */
-export function* passes(nodes: readonly TokenNode[]): Generator<TokenNode[]> {
+export function* passes(nodes: readonly TokenNode[], fusedAttention = false): Generator<TokenNode[]> {
+  const most = fusedAttention ? FUSED_PASS : PASS;
   for (let start = 0, end: number; start < nodes.length; start = end) {
     const goesOn = (at: number): boolean => Boolean(nodes[at]!.image?.index);
     let depth = nodes[start]!.depth;
-    for (end = start + 1; end < nodes.length && end - start < PASS.tokens && (goesOn(end) || !goesOn(start)); end++) {
+    for (end = start + 1; end < nodes.length && end - start < most.tokens && (goesOn(end) || !goesOn(start)); end++) {
       depth = Math.max(depth, nodes[end]!.depth);
-      if ((end + 1 - start) * depth > PASS.pairs) break;
+      if ((end + 1 - start) * depth > most.pairs) break;
     }
     yield nodes.slice(start, end);
   }
@@ -64,7 +70,7 @@ export class Decoding {
     limits?: Limits,
   ) {
     const { architecture, parameters, backend, encoder } = network;
-    const { batch, caches } = traceCachedBatch(architecture, parameters.cacheType);
+    const { batch, caches } = traceCachedBatch(architecture, parameters.cacheType, network.savings);
     const logits = architecture.logits(parameters, { ...batch, imageFeatures: encoder?.features });
     const outputs = { [LOGITS]: logits, ...Object.fromEntries([...caches].map(([name, tensor]) => [`new:${name}`, tensor])) };
     this.program = new Program(backend, () => outputs, { ...parameters.compileOptions, frozen: parameters.frozenTensors });
@@ -145,7 +151,7 @@ export class Decoding {
     const pages = await this.cache.take(fresh.length, rows.length * Math.min(CHUNK.steps, settings.maxNewTokens - 1));
     pages.forEach((page, at) => (fresh[at]!.slot = page));
 
-    for (const pass of passes(nodes)) await this.readPrompts(pass, waiting, settings);
+    for (const pass of passes(nodes, this.network.savings.fusedAttention)) await this.readPrompts(pass, waiting, settings);
     let live = nodes.flatMap((node) => waiting.get(node) ?? []);
     while ((live = live.filter((row) => !row.completion)).length > 0) await this.decodeChunk(live, settings);
 
@@ -179,7 +185,7 @@ export class Decoding {
       const draws = rows.map((row, output) => ({ row, output })).filter(({ row }) => !row.completion);
       if (draws.length <= (1 - CHUNK.finished) * rows.length) break;
       const feeds: Feeds = stepFeeds(step, rows.map(({ tokens }) => tokens.at(-1)!));
-      await this.step({ feeds, repeats: step < steps - 1 }, draws, settings);
+      await this.step({ feeds, repeats: step < steps - 1, replays: steps >= CHUNK.replayed }, draws, settings);
     }
 
     // Rows that have said the same become one path.
@@ -199,7 +205,7 @@ export class Decoding {
 
   /** Runs the model, and gives each row of `draws` a token from the logits numbered `output`. */
   private async step(
-    call: Pick<Call, 'feeds' | 'repeats' | 'room'>,
+    call: Pick<Call, 'feeds' | 'repeats' | 'replays' | 'room'>,
     draws: readonly { readonly row: Row; readonly output: number }[],
     settings: GenerationSettings,
   ): Promise<void> {

@@ -67,7 +67,7 @@ export class ImageEncoder {
     savings: Savings,
     private readonly memory: ImageMemory = { images: encodedImages(), model: '' },
   ) {
-    const outputs = vision.features(parameters, { chunks: savings.chunks });
+    const outputs = vision.features(parameters, { chunks: savings.chunks, fusedAttention: savings.fusedAttention });
     const read = new Set(dependencies(outputs));
     this.trained = parameters.trainable.filter(({ tensor }) => read.has(tensor));
     this.isFrozen = this.trained.length === 0;

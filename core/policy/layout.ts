@@ -31,14 +31,18 @@ function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend'> {
 /** For a pass that has all of its tokens' ancestors. */
 export function traceBatch({ heads }: Architecture, savings: Savings = {}): TokenBatch {
   const attention = new BlockAttention('text', heads, savings);
-  return { ...tokenInputs(attention), savings, attend: (_, q, k, v) => attention.attend(q, attention.byHead(k), attention.byHead(v)) };
+  return { ...tokenInputs(attention), savings, attend: (_, q, k, v) => attention.attend(q, k, v) };
 }
 
 /**
  * For a pass that writes its keys and values into the cache, and reads them all from there. `caches` receives each tensor as it is left.
  */
-export function traceCachedBatch({ heads }: Architecture, dtype: FloatType): { batch: TokenBatch; caches: ReadonlyMap<string, Tensor> } {
-  const attention = new BlockAttention('text', heads);
+export function traceCachedBatch(
+  { heads }: Architecture,
+  dtype: FloatType,
+  { fusedAttention }: Savings,
+): { batch: TokenBatch; caches: ReadonlyMap<string, Tensor> } {
+  const attention = new BlockAttention('text', heads, { fusedAttention });
   const attend = attention.overPages(input('text:step', []));
   const pages = input('text:pages', [attention.length, 1], 'int64');
   const caches = new Map<string, Tensor>();

@@ -22,6 +22,8 @@ const OPSET = 23n;
 const IR_VERSION = 11n;
 /** ONNX Runtime's own operators. */
 const CONTRIB = { domain: 'com.microsoft', ops: new Set(['MatMulNBits', 'GatherBlockQuantized']) };
+/** That of each `KernelOp`. */
+export const OWN_DOMAIN = 'recipe';
 
 export const TYPES: Readonly<Record<DataType, OnnxType>> = {
   float32: OnnxType.FLOAT,
@@ -91,6 +93,7 @@ class GraphWriter {
     const resultsOf = (node: Tensor): Tensor[] => results.filter(({ inputs }) => inputs[0] === node);
     for (const tensor of order) {
       if (tensor.op === 'Region') this.region(tensor, resultsOf(tensor));
+      else if (tensor.attributes.outputs) this.kernel(tensor, resultsOf(tensor));
       else if (!this.names.has(tensor)) this.bind(tensor, this.operation(tensor));
     }
     return roots.map((root) => this.names.get(root)!);
@@ -118,6 +121,12 @@ class GraphWriter {
     const name = this.node(op, sources, op === 'Cast' ? { to: TYPES[dtype] } : attributes, this.outputs.get(tensor));
     if (name.startsWith('%')) this.shapes.set(name, tensor);
     return name;
+  }
+
+  private kernel({ op, inputs, attributes }: Tensor, used: readonly Tensor[]): void {
+    const output = Array.from({ length: attributes.outputs! }, () => this.fresh());
+    this.nodes.push({ opType: op, domain: OWN_DOMAIN, input: inputs.map((source) => this.names.get(source)!), output });
+    for (const result of used) this.computed(result, output[result.attributes.index!]!);
   }
 
   /** A `Scan`, or an `If` whose condition is always true. Of its stacked results, only those in `used` are computed. */
@@ -230,6 +239,6 @@ export function toOnnx(outputs: Readonly<Record<string, Tensor>>): Uint8Array {
   for (const leaf of leaves) writer.bind(leaf, leaf.attributes.name!);
   const values = writer.write(roots);
   const graph = writer.graph([...inputs], Object.keys(outputs).map((name, at) => [name, values[at]!, roots[at]!]));
-  const opsetImport = [{ domain: '', version: OPSET }, { domain: CONTRIB.domain, version: 1n }];
+  const opsetImport = [{ domain: '', version: OPSET }, ...[CONTRIB.domain, OWN_DOMAIN].map((domain) => ({ domain, version: 1n }))];
   return toBinary(ModelProtoSchema, create(ModelProtoSchema, { irVersion: IR_VERSION, opsetImport, graph }));
 }

@@ -13,7 +13,7 @@ interface Buffer {
 }
 
 const VIEWS = new Set(['Reshape', 'Identity', 'Custom']);
-const WITHOUT_VALUES = new Set(['Constant', 'Dims', 'Region']);
+const WITHOUT_VALUES = new Set(['Constant', 'Dims', 'Region', 'FusedAttention', 'FusedAttentionGradient']);
 
 /** The runtime folds a swap of the last two axes into the product that reads it. */
 const isFolded = ({ op, attributes: { perm } }: Tensor): boolean =>
@@ -49,11 +49,11 @@ function schedule(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boolean
   // A buffer that a later tensor of the same shape will use is not given back in between.
   const alike = new Map<string, Buffer[]>();
   const results = new Map<Tensor, Tensor[]>();
-  order.forEach((tensor, step) => {
+  order.forEach((tensor) => {
     if (owner(tensor) !== tensor || WITHOUT_VALUES.has(tensor.op) || inPlace?.has(tensor)) return;
-    const region = tensor.op === 'Result' ? tensor.inputs[0]! : undefined;
-    if (region) results.set(region, [...(results.get(region) ?? []), tensor]);
-    const [from, to] = [region ? steps.get(region)! : step, lastUse.get(tensor)!];
+    const maker = tensor.op === 'Result' ? tensor.inputs[0]! : tensor;
+    if (maker.op === 'Region') results.set(maker, [...(results.get(maker) ?? []), tensor]);
+    const [from, to] = [steps.get(maker)!, lastUse.get(tensor)!];
     const key = `${tensor.dtype} ${tensor.shape.join()}`;
     const buffers = alike.get(key) ?? alike.set(key, []).get(key)!;
     const free = to === order.length ? [] : buffers.filter((buffer) => buffer.to < from);

@@ -13,7 +13,10 @@ export type DifferentiableOp =
 export type ConstantOp = 'Input' | 'Constant' | 'Dims' | 'Identity' | 'Less' | 'Greater' | 'Cast'
   | 'Floor' | 'ReduceMax' | 'CumSum' | 'ScatterND' | 'Range' | 'MatMulNBits' | 'GatherBlockQuantized';
 
-/** A region, one of its results, and within it an entry of a stack: see regions.ts. */
+/** Operators of our own, each with several results. */
+export type KernelOp = 'FusedAttention' | 'FusedAttentionGradient';
+
+/** A region, one of its results or a kernel's, and within a region an entry of a stack: see regions.ts. */
 export type RegionOp = 'Region' | 'Result' | 'Entry';
 
 /** ONNX's attributes of the operator, or what a leaf holds. */
@@ -29,6 +32,8 @@ export interface Attributes {
   readonly reduction?: string;
   readonly exclusive?: number;
   readonly index?: number;
+  /** How many results a `KernelOp` has. */
+  readonly outputs?: number;
   readonly name?: string;
   readonly values?: readonly Dim[];
   readonly region?: Region;
@@ -51,7 +56,7 @@ export class Tensor {
   readonly serial = traced++;
 
   constructor(
-    readonly op: DifferentiableOp | ConstantOp | RegionOp,
+    readonly op: DifferentiableOp | ConstantOp | KernelOp | RegionOp,
     readonly inputs: readonly Tensor[],
     readonly shape: Shape,
     readonly attributes: Attributes = {},

@@ -39,9 +39,11 @@ async function step(policy, sequences, dir) {
 }
 
 /** The resumed policy has a backend of its own, where nothing is left of the first. */
-async function checkCase(machine, [backend, other], [what, name, given, sampling], precision) {
+async function checkCase(machine, [backend, other], [what, name, given, sampling], [precision, fusedAttention]) {
   const parts = { ...given, optimizer: ADAMW };
-  const onDevice = { ...parts, precision: { ...parts.precision, half: precision === 'float32' ? undefined : precision } };
+  const half = precision === 'float32' ? undefined : precision;
+  const onDevice = { ...parts, precision: { ...parts.precision, half }, savings: { ...parts.savings, fusedAttention } };
+  if (fusedAttention) what += ', fused attention';
   const cpu = await openPolicy(goldenPath(name), parts);
   const { prompts, sequences: all } = await goldenCases(name, cpu.chat);
   const [sequences, settings, checkpoint] = [all.slice(0, machine.isSoftware ? 2 : 4), { ...SAMPLING, ...sampling }, machine.folder()];
@@ -69,8 +71,9 @@ async function checkCase(machine, [backend, other], [what, name, given, sampling
 
 export function checkAgreement(machine) {
   const checkAll = async (backends) => {
-    for (const precision of ['float32', ...machine.halves]) {
-      for (const one of CASES) await machine.attempt(`${precision}, ${one[0]}`, () => checkCase(machine, backends, one, precision));
+    const ways = ['float32', ...machine.halves].map((precision) => [precision]);
+    for (const way of machine.fusedAttention ? [...ways, ['bfloat16', true]] : ways) {
+      for (const one of CASES) await machine.attempt(`${way[0]}, ${one[0]}`, () => checkCase(machine, backends, one, way));
     }
   };
   return machine.withBackend((backend) => machine.withBackend((other) => checkAll([backend, other])));

@@ -106,7 +106,7 @@ CREATES(cublasCreate_v2) CREATES(cublasLtCreate) CREATES(cudnnCreate)
 #define LAUNCHES(name) int name() { COUNT(launches, 1); return 0; }
 LAUNCHES(cudaLaunchKernel) LAUNCHES(__cudaLaunchKernel) LAUNCHES(cudaLaunchKernelExC) LAUNCHES(cudnnReduceTensor)
 LAUNCHES(cublasGemmEx) LAUNCHES(cublasGemmStridedBatchedEx) LAUNCHES(cublasGemmBatchedEx) LAUNCHES(cublasSgemmStridedBatched)
-LAUNCHES(cublasSgemmBatched) LAUNCHES(cublasLtMatmul) LAUNCHES(cublasSgeam)
+LAUNCHES(cuLaunchKernel) LAUNCHES(cudaGraphLaunch) LAUNCHES(cublasSgemmBatched) LAUNCHES(cublasLtMatmul) LAUNCHES(cublasSgeam)
 
 int cudaStreamIsCapturing(void *stream, int *status) { *status = 0; return 0; }
 int cudaLaunchHostFunc(void *stream, void (*function)(void *), void *data) { function(data); return 0; }

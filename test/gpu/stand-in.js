@@ -4,6 +4,7 @@ import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import groupBy from 'lodash/groupBy.js';
+import { FUNCTIONS } from '#core/backend/cuda-api.js';
 import { canHaveCuda, cudaLibrary, installCuda } from '#core/backend/libraries.js';
 
 const SOURCE = fileURLToPath(new URL('stand-in.c', import.meta.url));
@@ -20,7 +21,8 @@ export async function useStandIn(dir) {
   const linked = [...output('nm', '-Du', provider).matchAll(/ U (_*cu\w+)(?:@(\S+))?/g)].map(([, name, library]) => ({ name, library }));
   const lookedUp = output('grep', '-aoP', '(?<=\\x00)cudnn[A-Z]\\w+(?=\\x00)', provider).trim().split('\n');
   const written = readFileSync(SOURCE, 'utf8');
-  const rest = [...new Set([...linked.map(({ name }) => name), ...lookedUp])].filter((name) => !new RegExp(`\\b${name}\\b`).test(written));
+  const all = new Set([...linked.map(({ name }) => name), ...lookedUp, ...Object.keys(FUNCTIONS)]);
+  const rest = [...all].filter((name) => !new RegExp(`\\b${name}\\b`).test(written));
   writeFileSync(join(dir, 'rest.c'), rest.map((name) => `long ${name}() { return 0; }`).join('\n'));
   const versions = Object.entries(groupBy(linked.filter(({ library }) => library), 'library'));
   writeFileSync(

@@ -22,8 +22,10 @@ async function seconds(work) {
   return (performance.now() - start) / 1000;
 }
 
-async function ours(backend, dir, work, precision) {
-  const policy = await openPolicy(dir, { backend, optimizer: ADAMW, precision: { half: precision === 'float32' ? undefined : precision } });
+async function ours(machine, backend, dir, work, precision) {
+  const half = precision === 'float32' ? undefined : precision;
+  const savings = { fusedAttention: machine.fusedAttention && half === 'bfloat16' };
+  const policy = await openPolicy(dir, { backend, optimizer: ADAMW, precision: { half }, savings });
   policy.chat.endTokens.clear();
   const random = new Random('timing');
   const tokens = (length) => range(length).map(() => 10 + random.int(work.model.vocab_size - 10));
@@ -60,7 +62,7 @@ export async function timeBesidePyTorch(machine) {
   );
   const rows = [];
   for (const precision of precisions) {
-    for (const [what, time] of Object.entries(await machine.withBackend((backend) => ours(backend, dir, work, precision)))) {
+    for (const [what, time] of Object.entries(await machine.withBackend((backend) => ours(machine, backend, dir, work, precision)))) {
       const theirs = peer[precision]?.[what];
       const shown = (value) => (value ? Number(value.toPrecision(3)) : '');
       rows.push({

@@ -29,6 +29,7 @@ export const POLICIES = [
 /** Only CUDA runs these. */
 export const BFLOAT16_POLICIES = [
   ['bfloat16, all weights and their sums', 'qwen3-vl', { precision: { half: 'bfloat16', gradient: 'bfloat16' }, savings: NESTED }],
+  ['fused attention', 'qwen2.5-vl', { precision: { half: 'bfloat16' }, savings: { ...NESTED, fusedAttention: true } }],
   ['bfloat16, a frozen tower', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), precision: { half: 'bfloat16' } }],
   ['LoRA over 4 bits, in bfloat16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'bfloat16' } }],
 ];

@@ -18,7 +18,7 @@ t.test("a tiny model's plan does not name the machine's memory as its need, and 
   const { text, savings } = await planFor(pocket, ['policy.train_micro_batch_size=96'], cpu(8));
   t.match(text, /^memory: one sample at a time takes \d+\.\d MB, of 8.0 GB/);
   t.notMatch(text, 'up to');
-  t.strictSame(savings, { recompute: false, chunks: undefined });
+  t.strictSame(savings, { recompute: false, chunks: undefined, fusedAttention: undefined });
 });
 
 t.test('chunks are taken when one sample of an assumed length, or two of a stated one, leave too little room', async (t) => {
