@@ -32,6 +32,25 @@ export async function decodeFile(bytes: Uint8Array, top?: Pick<Pixels, 'width' |
   }
 }
 
+/** As transformers' `load_image`: turned as its EXIF data say, and with CMYK converted by Pillow's formula, which uses no profile. */
+export async function decodeUpright(bytes: Uint8Array, isCmyk: boolean): Promise<Pixels> {
+  const { default: sharp } = await import('sharp');
+  try {
+    const upright = sharp(bytes, { ignoreIcc: true, autoOrient: true }).removeAlpha();
+    const converted = isCmyk ? upright.pipelineColourspace('cmyk').toColourspace('cmyk') : upright.toColourspace('srgb');
+    const { data, info: { width, height } } = await converted.raw().toBuffer({ resolveWithObject: true });
+    if (!isCmyk) return { width, height, rgb: new Uint8Array(data.buffer, data.byteOffset, data.length) };
+    const rgb = new Uint8Array(width * height * 3);
+    for (let pixel = 0; pixel < width * height; pixel++) {
+      const light = (255 - data[4 * pixel + 3]!) / 255;
+      for (let channel = 0; channel < 3; channel++) rgb[3 * pixel + channel] = Math.round((255 - data[4 * pixel + channel]!) * light);
+    }
+    return { width, height, rgb };
+  } catch (error) {
+    throw undecodable(bytes, error);
+  }
+}
+
 function startDecoder(): NonNullable<typeof decoder> {
   // sharp's libraries must be loaded by this thread too, or the other's end would unload them.
   createRequire(import.meta.url)('sharp');

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { constants, deflateRaw, inflateRawSync } from 'node:zlib';
 import { RecipeError } from '../errors.js';
 import { BoundedCache } from './bounded-cache.js';
-import { decodeFile, decodeFileSync, undecodable } from './image-file.js';
+import { decodeFile, decodeFileSync, decodeUpright, undecodable } from './image-file.js';
 import type { Pixels } from './resize.js';
 import type { GivenImage, Image } from './types.js';
 
@@ -95,15 +95,19 @@ export function imageFromRgb(width: number, height: number, rgb: Uint8Array): Im
   return withContents({ width, height, hash }, held);
 }
 
-/** The image of a PNG, JPEG or WebP file. Only the header is read now, so damage beyond it shows when the pixels are. */
+/** The image of a file. Of most PNG, JPEG and WebP files only the header is read now, so later damage shows with the pixels. */
 export async function decodeImage(bytes: Uint8Array): Promise<Image> {
   const { default: sharp } = await import('sharp');
   const header = await Promise.resolve()
     .then(() => sharp(bytes).metadata())
     .catch((error: unknown) => Promise.reject(undecodable(bytes, error)));
-  const { width, height } = header;
+  const { width, height, orientation = 1, space } = header;
   const format = FILE_FORMATS.find((each) => each === header.format);
-  if (!format) return imageFromRgb(width, height, (await decodeFile(bytes)).rgb);
+  // Viewers and servers differ on turned and CMYK files, so the pixels that the model sees take the file's place.
+  if (!format || orientation !== 1 || space === 'cmyk') {
+    const upright = await decodeUpright(bytes, space === 'cmyk');
+    return imageFromRgb(upright.width, upright.height, upright.rgb);
+  }
   return withCompressed({ width, height, hash: hashOf('file', bytes) }, { format, bytes: new Uint8Array(bytes) });
 }
 

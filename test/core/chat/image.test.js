@@ -2,6 +2,7 @@ import sharp from 'sharp';
 import t from 'tap';
 import { checkedImage, decoded, decodeImage, encodePng, fileOf, imageFromRgb } from '#core/chat/image.js';
 import { isBlank } from '#core/train/screens.js';
+import { goldenPath, readJson } from '../../support/golden.js';
 import { fileFor, picture } from '../../support/picture.js';
 
 const original = picture(7, 5);
@@ -17,6 +18,13 @@ for (const [name, space, pixel, rgb] of [
   const png = await sharp(Uint8Array.from(pixel), { raw }).toColourspace(space).png().toBuffer();
   t.strictSame([...(await decodeImage(png)).rgb], rgb, `${name} becomes RGB`);
 }
+
+await t.test("every mode and orientation gives the pixels of transformers' load_image", async (t) => {
+  for (const [name, { file, size, rgb }] of Object.entries(readJson(goldenPath('image-modes.json')))) {
+    const image = await checkedImage(Buffer.from(file, 'base64'));
+    t.strictSame([image.width, image.height, Buffer.from((await decoded(image)).rgb).toString('base64')], [...size, rgb], name);
+  }
+});
 
 t.throws(() => imageFromRgb(2, 2, new Uint8Array(16)), /has 12 bytes, not 16/);
 t.throws(() => imageFromRgb(0, 2, new Uint8Array(0)), /positive integers/);
