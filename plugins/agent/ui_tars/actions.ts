@@ -8,15 +8,18 @@ export type Size = readonly [width: number, height: number];
 
 export const WAIT_SECONDS = 5;
 const NOOP: Action = { type: 'noop' };
+const FLOAT = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const DIRECTIONS = ['up', 'down', 'left', 'right'] as const;
 const CLICK_CALLS = { tap: 'click', double_tap: 'left_double', right_click: 'right_single', hover: 'hover' } as const;
 /** Any of these discards the reply's other calls. */
 const OVERRIDING = ['finished', 'wait', 'call_user', 'error_env'];
 
-/** `(x,y)`, or the centre of `(x1,y1,x2,y2)`. A point beyond the screen lands on its edge. */
+/** `(x,y)` or `<point>x y</point>`, or the centre of four numbers, also in `<bbox>`. A point beyond the screen lands on its edge. */
 function pointOf(box: string, [width, height]: Size): Point | undefined {
-  const parts = box.replace(/<\|box_(start|end)\|>|[()]/g, '').split(',');
-  if (![2, 4].includes(parts.length) || !parts.every((part) => /^-?\d+(\.\d+)?$/.test(part.trim()))) return undefined;
+  const bare = box.replace(/<\|box_(start|end)\|>|[()]/g, '').trim();
+  const tagged = /^<(point|bbox)>([^<]*)<\/\1>$/.exec(bare)?.[2];
+  const parts = tagged?.trim().split(/[\s,]+/) ?? bare.split(',');
+  if (![2, 4].includes(parts.length) || !parts.every((part) => FLOAT.test(part.trim()))) return undefined;
   const [x, y, x2 = x, y2 = y] = parts.map(Number) as [number, number, number?, number?];
   const point = [clamp((x + x2) / 2 / width, 0, 1), clamp((y + y2) / 2 / height, 0, 1)] as const;
   return point.some(Number.isNaN) ? undefined : point;
@@ -29,10 +32,10 @@ function keysOf(text = ''): string[] {
 
 /** As in UI-TARS's own parser, only a bad box or a click without one is an error. Any other call that cannot act spends the turn. */
 function actionOf({ name, args }: Call, size: Size): Action | undefined {
-  const boxes = [args.get('start_box'), args.get('end_box')];
+  const boxes = [args.get('start_box') || args.get('start_point') || args.get('point'), args.get('end_box') || args.get('end_point')];
   const [from, to] = boxes.map((box) => (box ? pointOf(box, size) : undefined));
   if ((boxes[0] && !from) || (boxes[1] && !to)) return undefined;
-  const keys = keysOf(args.get('key') ?? args.get(name));
+  const keys = keysOf(args.get('key') || (args.get(name) ?? args.get('press')));
   const text = args.get('content');
   switch (name) {
     case 'click':
@@ -56,7 +59,8 @@ function actionOf({ name, args }: Call, size: Size): Action | undefined {
       return keys.length > 0 ? { type: 'hotkey', keys } : NOOP;
     case 'keydown':
     case 'keyup':
-      return keys.length > 0 ? { type: name === 'keyup' ? 'key_up' : 'key_down', keys } : NOOP;
+    case 'release':
+      return keys.length > 0 ? { type: name === 'keydown' ? 'key_down' : 'key_up', keys } : NOOP;
     case 'type':
       return text ? { type: 'type', text } : NOOP;
     case 'wait':

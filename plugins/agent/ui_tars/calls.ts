@@ -4,6 +4,8 @@ export interface Call {
   readonly args: ReadonlyMap<string, string>;
 }
 
+/** The value is a Python string: raw or not, in single or triple quotes. */
+const ARGUMENT = /(\w+)\s*=\s*([rR]?)('''|"""|'|")((?:(?!\3)[^\\]|\\.)*)\3\s*(?:,\s*|(?=\)))/sy;
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', t: '\t', r: '\r', '\\': '\\', "'": "'", '"': '"', '\n': '' };
 
 /** As Python reads a string: an escape that it does not know keeps its backslash. */
@@ -27,13 +29,14 @@ function wellFormedCalls(text: string): Call[] | undefined {
   };
   const calls: Call[] = [];
   while (at < text.length) {
-    const name = take(/([a-z_]\w*)\s*\(\s*/iy)?.[1];
+    const name = take(/(?:\w+\.)*([a-z_]\w*)\s*\(\s*/iy)?.[1];
     if (!name) return undefined;
     const args = new Map<string, string>();
     while (!take(/\)\s*/y)) {
-      const argument = take(/(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\s*(?:,\s*|(?=\)))/sy);
+      const argument = take(ARGUMENT);
       if (!argument || args.has(argument[1]!)) return undefined;
-      args.set(argument[1]!, unescaped(argument[2] ?? argument[3]!));
+      const [, key, isRaw, , value] = argument;
+      args.set(key!, isRaw ? value! : unescaped(value!));
     }
     calls.push({ name, args });
   }
@@ -44,7 +47,9 @@ function wellFormedCalls(text: string): Call[] | undefined {
 export function callsIn(reply: string): Call[] | undefined {
   const parts = reply.split(/^Action:/m.test(reply) ? /^Action:/m : 'Action:');
   if (parts.length < 2) return undefined;
-  const text = parts.at(-1)!.trim();
+  // As in UI-TARS's parser, a spelt end token is dropped, and the last bracket may be missing.
+  const written = parts.at(-1)!.trim().replace(/\[EOS\]$/, '').trimEnd();
+  const text = written.endsWith(')') ? written : `${written})`;
   // UI-TARS often leaves the apostrophes in its text unescaped. What looks like the end of a call is never taken for text.
   const [, name, content] = /^(type|finished)\(content='((?:(?!'\)).)*)'\)$/s.exec(text) ?? [];
   return wellFormedCalls(text) ?? (name ? [{ name, args: new Map([['content', unescaped(content!)]]) }] : undefined);

@@ -5,6 +5,7 @@ import { openModel } from '../../../core/hub/index.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Observation } from '../../../core/train/types.js';
 import schema from '../../../schemas/agent/ui_tars.schema.json' with { type: 'json' };
+import type { RecipeConfig } from '../../../schemas/options.js';
 import { callFor, parse, WAIT_SECONDS, type Size } from './actions.js';
 
 const SYSTEM = 'You operate a desktop computer for its user.';
@@ -32,6 +33,11 @@ function screenshotTurn({ screenshot }: Observation): Message {
   return { role: 'user', content: [{ type: 'image', image: screenshot! }] };
 }
 
+/** The memory plan comes before the tasks, but a desktop's options tell how many turns they have. */
+function turnLimit({ env }: RecipeConfig): number | undefined {
+  return ['osworld', 'waa'].includes(String(env.plugin)) ? (env['max_steps'] as number) : undefined;
+}
+
 export default definePlugin({
   slot: 'agent',
   name: 'ui_tars',
@@ -42,6 +48,7 @@ export default definePlugin({
     const sizeOf = ({ screenshot }: Observation): Size => processor!.targetSize(screenshot!);
     return {
       observes: ['screenshot'] as const,
+      maxScreenshots: turnLimit(context.config),
       actions: ['tap', 'double_tap', 'right_click', 'hover', 'drag', 'scroll', 'type', 'hotkey', 'key_down', 'key_up', 'wait', 'noop'],
       // The model is open by now. To need it in `create` would fetch it before the agent has been checked against the env.
       async start() {

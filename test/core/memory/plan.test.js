@@ -45,6 +45,8 @@ t.test('a stated length holds no more screenshots than the agent shows', async (
   const textFor = async (agent) => (await planFor(pocket, ['policy.max_total_sequence_length=256'], cpu(8), 'screenshot', agent)).text;
   t.match(await textFor({}), /256 tokens with 10 screenshots/);
   t.match(await textFor({ maxScreenshots: 1 }), /256 tokens with 1 screenshot\n/);
+  const { text } = await planFor(pocket, ['policy.max_total_sequence_length=256', 'grpo.max_rollout_turns=3'], cpu(8));
+  t.match(text, /256 tokens with 3 screenshots/, 'nor more than an episode has turns');
 });
 
 t.test('a refusal says why no GPU is in use', async (t) => {

@@ -2,9 +2,10 @@ import t from 'tap';
 import { loadChatFormat } from '#core/chat/format.js';
 import { packageRoot } from '#core/package.js';
 import { corrupted, created, flatImage } from '../../support/corruption.js';
+import { goldenPath, readJson } from '../../support/golden.js';
 
 async function agentFor(dir) {
-  const agent = created('agent', 'ui_tars', {}, { modelFiles: { name: 'toy', dir }, sampler: {} });
+  const agent = created('agent', 'ui_tars', {}, { modelFiles: { name: 'toy', dir }, sampler: {}, config: { env: { plugin: 'own' } } });
   await agent.start();
   return agent;
 }
@@ -46,6 +47,10 @@ const OTHERS = [
   ["hotkey(key='Ctrl arrowleft')", { type: 'hotkey', keys: ['ctrl', 'left'] }],
   ["press(key='enter')", { type: 'hotkey', keys: ['enter'] }],
   [String.raw`type(content='Ann's \d \u4e2d')`, { type: 'type', text: "Ann's \\d 中" }],
+  ["click(start_box='<bbox>0 0 1932 1092</bbox>')", { type: 'tap', point: CENTRE }],
+  ["release(key='shift')", { type: 'key_up', keys: ['shift'] }],
+  ["keydown(press='shift')", { type: 'key_down', keys: ['shift'] }],
+  [`type(content="f(point='<point>1 2</point>') [EOS]")`, { type: 'type', text: "f(point='<point>1 2</point>') [EOS]" }],
   ['finished()', { type: 'done' }],
   ['error_env()', { type: 'abort' }],
   [`click(start_box=${BOX})\n\nfinished()`, { type: 'done' }],
@@ -54,6 +59,7 @@ const OTHERS = [
 
 const UNPARSEABLE = [
   ...['', 'click', 'click()', "click(start_box='(1)')", "click(start_box='(1,x)')", "click(start_box='(1+1,2)')", 'click(start_box=(1,2))'],
+  ...["click(point='<point>1</point>')", "click(point='<point>1 2</bbox>')", "click(point='<point>x1 y1</point>')", 'click(', 'dance'],
   ...["click('(1,2)')", `click(start_box=${BOX}) and so on`, `click(start_box=${BOX}, start_box=${BOX})`, "type(content='cut"],
   ...[`click(start_box=${BOX})\n\nclick(start_box=${BOX})`, "type(content='a')\n\nhotkey(key='enter')", "type(content=str(1))"],
 ];
@@ -65,6 +71,19 @@ t.test('the grammar', async (t) => {
   t.equal(agent.parse('wait()', desktop), undefined);
   t.has(agent.parse('Thought: so. Action: wait()', desktop), { type: 'wait' });
   for (const [, { type }] of [...CANONICAL, ...OTHERS]) t.ok([...agent.actions, 'done', 'abort'].includes(type));
+});
+
+t.test("replies give the points and texts that UI-TARS's own parser reads", async (t) => {
+  const rounded = (point) => point?.map((value) => Number(value.toFixed(9)));
+  for (const { reply, from, to, content } of readJson(goldenPath('ui-tars.json'))) {
+    const action = agent.parse(reply, desktop) ?? {};
+    t.same([rounded(action.point ?? action.from), rounded(action.to), action.text], [rounded(from), rounded(to), content], reply);
+  }
+});
+
+t.test("the memory plan is told of no more screenshots than a desktop's tasks have turns", async (t) => {
+  const most = (env) => created('agent', 'ui_tars', {}, { config: { env } }).maxScreenshots;
+  t.strictSame(['osworld', 'waa', 'own'].map((plugin) => most({ plugin, max_steps: 10 })), [10, 10, undefined]);
 });
 
 t.test('coordinates are pixels of the picture that the model saw', async (t) => {
@@ -94,7 +113,8 @@ t.test('a model without image settings is refused', async (t) => {
 
 t.test("a served model's points are read with the image settings of policy.model_name", async (t) => {
   const dir = t.testdir({ 'config.json': '{}', 'preprocessor_config.json': JSON.stringify(settings) });
-  const served = created('agent', 'ui_tars', {}, { sampler: { served: {} }, config: { policy: { model_name: dir, revision: 'main' } } });
+  const config = { env: { plugin: 'own' }, policy: { model_name: dir, revision: 'main' } };
+  const served = created('agent', 'ui_tars', {}, { sampler: { served: {} }, config });
   await served.start();
   t.same(served.parse(`Action: click(start_box=${BOX})`, desktop).point, CENTRE);
 });
