@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
 import { BackendProcess } from '../backend/process.js';
 import { writeJson } from '../files.js';
-import { isJsonObject } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
 import type { Architecture } from '../model/types.js';
 import { adapterTensors, baseTensors, copyCompanions, withDtype } from '../policy/checkpoint.js';
 import { traceBatch } from '../policy/layout.js';
 import { Parameters, type Precision } from '../policy/parameters.js';
 import { Program } from '../policy/program.js';
+import { untiedConfig, withStoredHead } from '../policy/tied-head.js';
 import { WeightStore } from '../policy/weights.js';
 import { elementCount } from '../tensor/data.js';
 import { dependencies } from '../tensor/graph.js';
@@ -71,16 +71,11 @@ async function writeShard(
   }
 }
 
-function configOf({ config }: ModelFiles, untied: boolean): object {
-  if (!untied) return config;
-  const [text, apart] = [config['text_config'], { tie_word_embeddings: false }];
-  return { ...config, ...apart, ...(isJsonObject(text) && { text_config: { ...text, ...apart } }) };
-}
-
 /** Fills the empty folder `dir` with the model, its adapter added in. */
 export async function writeMerged(dir: string, parts: MergeParts): Promise<void> {
-  const { files, architecture, adapterDir, quantization, dtype, shardValues = 2 ** 28, signal } = parts;
-  const saved = adapterDir === undefined ? undefined : readAdapter(adapterDir, architecture.currentName);
+  const { adapterDir, quantization, dtype, shardValues = 2 ** 28, signal } = parts;
+  const saved = adapterDir === undefined ? undefined : readAdapter(adapterDir, parts.architecture.currentName);
+  const { files, architecture } = withStoredHead(parts, await parts.files.weights());
   const parameters = new Parameters(saved && { ...saved, targetModules: [], restoreFrom: saved.dir }, saved, { quantization });
   architecture.head(parameters, architecture.states(parameters, traceBatch(architecture)));
   const stored = { ...adapterTensors(parameters, saved), ...(await baseTensors(files, architecture, parameters, saved)) };
@@ -100,6 +95,6 @@ export async function writeMerged(dir: string, parts: MergeParts): Promise<void>
       weight_map: Object.fromEntries(shards.flatMap((shard, at) => shard.map(([name]) => [name, names[at]]))),
     });
   }
-  writeJson(join(dir, 'config.json'), withDtype(configOf(files, parameters.untied), dtype));
+  writeJson(join(dir, 'config.json'), withDtype(parameters.untied ? untiedConfig(files) : files.config, dtype));
   await copyCompanions(files, dir);
 }

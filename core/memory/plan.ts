@@ -5,12 +5,14 @@ import type { Capacity } from '../backend/types.js';
 import { loadImageProcessor } from '../chat/image-processor.js';
 import type { StageCheck } from '../check/stage.js';
 import { InputError } from '../errors.js';
+import { weightsIn } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
 import { CHUNKS, type Savings } from '../model/savings.js';
 import type { BuiltSlots } from '../plugin/graph.js';
 import { continuedAdapter } from '../policy/checkpoint.js';
 import type { Precision } from '../policy/parameters.js';
 import { mostLogitRows } from '../policy/scoring.js';
+import { withStoredHead } from '../policy/tied-head.js';
 import type { Limits } from '../policy/types.js';
 import type { Use } from '../policy/weights.js';
 import { canFuseAttention } from '../tensor/fused-attention.js';
@@ -136,11 +138,14 @@ export async function planChecked(check: StageCheck): Promise<MemoryPlan | undef
 
 export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: ModelFiles, use: Use): Promise<MemoryPlan> {
   const trains = use !== 'sampling';
-  const { model: { architecture }, backend, lora: { adapter }, optimizer, objective } = slots;
+  const { model, backend, lora: { adapter }, optimizer, objective } = slots;
   const { policy, grpo } = config;
+  // The plan downloads no weights, so it takes config.json's word for those that are not here.
+  const shards = policy.from_scratch ? [] : await weightsIn(files.dir).catch(() => []);
+  const { architecture } = withStoredHead({ files, architecture: model.architecture }, shards);
   const capacity = (await backend.capacity?.()) ?? { device: 'cpu', workers: 1, host: Infinity };
   const screenshot = await screenshotGrid(files, slots, grpo.max_rollout_turns);
-  const layout = continuedAdapter(adapter, architecture);
+  const layout = continuedAdapter(adapter, model.architecture);
   const precision = precisionOf(policy, capacity);
   const layouts = new Layouts(architecture);
   const setup = { architecture, backend, objective, optimizer, adapter, layout, precision, capacity, use, layouts };

@@ -14,6 +14,7 @@ import { Network } from './network.js';
 import { Parameters, type Parameter, type Precision } from './parameters.js';
 import { checkPrecision } from './precision-check.js';
 import { Scoring } from './scoring.js';
+import { withStoredHead } from './tied-head.js';
 import type { Exchange, Limits, Policy } from './types.js';
 import { Updating } from './updating.js';
 import { gradientName, referenceName, WeightStore, type Use } from './weights.js';
@@ -63,9 +64,10 @@ function exchangeOf(store: WeightStore, clearCache: () => Promise<void>): Exchan
 }
 
 export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
-  const { files, chat, architecture, lora, objective, limits, use = 'training' } = parts;
+  const { chat, lora, objective, limits, use = 'training' } = parts;
   const backends = [parts.backend, ...(parts.backend.peers ?? [])];
-  const saved = continuedAdapter(lora.adapter, architecture, parts.adapterDir);
+  const saved = continuedAdapter(lora.adapter, parts.architecture, parts.adapterDir);
+  const { files, architecture } = withStoredHead(parts, parts.fromScratch ? [] : await parts.files.weights());
   const parameters = new Parameters(lora.adapter, saved, parts.precision);
   await Promise.all(backends.map((backend) => checkPrecision(backend, parameters.precision)));
 

@@ -47,7 +47,7 @@ t.test('a damaged or mismatched model is refused by name', async (t) => {
     ['no output layer', 'qwen3', config({ tie_word_embeddings: false }), /lacks the tensor lm_head\.weight/],
     ['a missing size', 'qwen3', config({ hidden_size: undefined }), /config\.json must give hidden_size as a number/],
     ['heads that form no groups', 'qwen3', config({ num_key_value_heads: 3 }), /num_key_value_heads/],
-    ['another rope', 'qwen3', config({ rope_scaling: { rope_type: 'yarn', factor: 4 } }), /rope_type = "yarn".*not supported/],
+    ['another rope', 'qwen3', config({ rope_scaling: { rope_type: 'longrope' } }), /rope_type = "longrope".*not supported/],
     ['a sliding window', 'qwen2', config({ use_sliding_window: true }), /use_sliding_window.*not supported/],
     ['another activation', 'llama3', config({ hidden_act: 'gelu' }), /hidden_act.*not supported/],
     ['quantised weights', 'qwen3', config({ quantization_config: { bits: 4 } }), /quantization_config.*not supported/],
