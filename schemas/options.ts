@@ -1917,6 +1917,11 @@ export interface FunctionOptions {
 }
 
 /**
+ * 1 when the last reply's boxed or stated answer has the value of one of the task's answers, else 0.
+ */
+export interface MathOptions {}
+
+/**
  * 1 when the env's grade of the last state reaches a mark, else 0, however the episode ended. An env with no grade gives 1 for the goal met without a side effect.
  */
 export interface PassMarkOptions {
