@@ -290,7 +290,8 @@ def matrix():
                 d=d,
             ),
             fill(
-                r"\begin{pmatrix} <<a>>/11 \\ <<b>> \\ <<c>> \end{pmatrix} | \begin{pmatrix} \frac{<<a>>}{11} \\ <<b>> \\ <<c>> \end{pmatrix}",
+                r"\begin{pmatrix} <<a>>/11 \\ <<b>> \\ <<c>> \end{pmatrix}"
+                r" | \begin{pmatrix} \frac{<<a>>}{11} \\ <<b>> \\ <<c>> \end{pmatrix}",
                 r"\begin{pmatrix} <<a>>/11 \\ <<b>> \\ <<d>> \end{pmatrix} | \begin{pmatrix} <<a>>/11 & <<b>> & <<c>> \end{pmatrix}",
                 a=a,
                 b=b,
@@ -396,7 +397,8 @@ REPLIES = [
     "From step 3 we have $k = 14$, so the result is\n\\[\n\\boxed{<<x>>}\n\\]",
     r"Therefore, the answer is \(\boxed{<<x>>}\).",
     "<think>\nPerhaps it is $<<y>>$. No: that counts 1 case twice.\n</think>\n\nIt comes to $\\boxed{<<x>>}$.",
-    "A first try gives $\\boxed{<<y>>}$. That misses the last condition of the problem. Once it is taken into account we find\n\n$$\\boxed{<<x>>}$$",
+    "A first try gives $\\boxed{<<y>>}$. That misses the last condition of the problem."
+    " Once it is taken into account we find\n\n$$\\boxed{<<x>>}$$",
     r"The final answer is $<<x>>$. I hope it is correct.",
     "There are 4 steps to check.\n\nAnswer: $<<x>>$",
 ]
