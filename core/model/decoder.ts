@@ -1,6 +1,6 @@
 import range from 'lodash/range.js';
 import { concat, rmsNorm, swiglu, type Tensor } from '../tensor/index.js';
-import { rotary, textFrequencies } from './rotary.js';
+import { rotary, textRope, type Rope } from './rotary.js';
 import { asMlp, asStack } from './savings.js';
 import type { ModelSettings } from './settings.js';
 import type { Architecture, Heads, TokenBatch, Weights } from './types.js';
@@ -37,7 +37,7 @@ export class Decoder implements Architecture {
   private readonly width: number;
   private readonly mlpWidth: number;
   private readonly epsilon: number;
-  private readonly frequencies: readonly number[];
+  private readonly rope: Rope;
 
   constructor(
     settings: ModelSettings,
@@ -58,9 +58,9 @@ export class Decoder implements Architecture {
     this.layers = settings.get('num_hidden_layers');
     this.mlpWidth = settings.get('intermediate_size');
     this.vocabularySize = settings.get('vocab_size');
-    this.contextLength = settings.get('max_position_embeddings', defaults.contextLength);
     this.epsilon = settings.get('rms_norm_eps', defaults.epsilon ?? 1e-6);
-    this.frequencies = textFrequencies(settings, this.heads.size, defaults.ropeTheta);
+    this.rope = textRope(settings, this.heads.size, defaults);
+    this.contextLength = this.rope.contextLength;
   }
 
   logits(weights: Weights, batch: TokenBatch): Tensor {
@@ -70,7 +70,7 @@ export class Decoder implements Architecture {
   states(given: Weights, batch: TokenBatch, inject: Injection = (hidden) => hidden): Tensor {
     const { prefix, bias, positionAxis = (): number => 0 } = this.variant;
     const { savings = {} } = batch;
-    const turn = rotary(batch.positions, this.frequencies, positionAxis);
+    const turn = rotary(batch.positions, this.rope.frequencies, positionAxis, this.rope.scale);
     const rows = concat(batch.positions, batch.ids.toFloat().reshape([-1, 1]), 1);
     const weights = given.forRows(rows);
 

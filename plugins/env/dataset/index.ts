@@ -53,7 +53,7 @@ export default definePlugin({
     if (options.answer_field !== null) return;
     noEffect(at('answer_pattern'), at('answer_field'), 'the rows have no answers');
     const needing = config.objective.plugin === 'sft' ? 'objective' : 'reward';
-    if (!['sft', 'success', 'exact_match'].includes(String(config[needing].plugin))) return;
+    if (!['sft', 'success', 'exact_match', 'math'].includes(String(config[needing].plugin))) return;
     const message = `${needing} ${config[needing].plugin} needs answers, but ${key}.answer_field is null`;
     error([...at('answer_field'), needing], message, 'name the field, or train by grpo with reward=pattern or reward=function');
   },
