@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { constants, createReadStream, existsSync } from 'node:fs';
 import { type FileHandle, mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Response } from 'undici';
 import { RecipeError } from '../errors.js';
 import { type FetchOptions, networkReason, proxyFetch, UnreachableError } from './fetch.js';
 import { withLock } from './lock.js';
+import { askedPause, BusyError, withRetries } from './retry.js';
 
 export { proxyFetch, UnreachableError } from './fetch.js';
 
@@ -31,10 +31,6 @@ export class RefusedError extends RecipeError {
   }
 }
 
-/** Failed attempts in a row that added no byte. */
-const MAX_FRUITLESS_ATTEMPTS = 3;
-const RETRY_DELAY_MS = 250;
-
 function withoutQuery(url: string): string {
   const { origin, pathname } = new URL(url);
   return origin + pathname;
@@ -44,16 +40,18 @@ function withoutQuery(url: string): string {
 export async function assertAccepted(url: string, response: Response): Promise<void> {
   if (response.status < 400) return;
   await response.body?.cancel();
-  const transient = response.status >= 500 || [407, 408, 429].includes(response.status);
-  if (transient) throw new UnreachableError(new URL(url).origin, `the server answered HTTP ${response.status}`);
-  throw new RefusedError(url, response.status, response.headers);
+  const [{ origin }, { status, headers }] = [new URL(url), response];
+  if (status === 429 || status === 503) throw new BusyError(origin, status, askedPause(headers));
+  if (status >= 500 || status === 407 || status === 408) throw new UnreachableError(origin, `the server answered HTTP ${status}`);
+  throw new RefusedError(url, status, headers);
 }
 
 async function sizeOf(file: string): Promise<number> {
   return (await stat(file).catch(() => undefined))?.size ?? 0;
 }
 
-async function* chunksOf(url: string, response: Response): AsyncGenerator<Uint8Array> {
+/** A body that breaks off is an `UnreachableError`. */
+export async function* chunksOf(url: string, response: Response): AsyncGenerator<Uint8Array> {
   try {
     for await (const chunk of response.body ?? []) yield chunk as Uint8Array;
   } catch (error) {
@@ -103,17 +101,12 @@ async function fetchRest(url: string, partial: string, options: DownloadOptions)
 
 async function fetchWithRetries(url: string, partial: string, options: DownloadOptions): Promise<void> {
   let furthest = await sizeOf(partial);
-  for (let fruitless = 0; ; ) {
-    try {
-      return await fetchRest(url, partial, options);
-    } catch (error) {
-      const size = await sizeOf(partial);
-      fruitless = size > furthest ? 0 : fruitless + 1;
-      furthest = Math.max(furthest, size);
-      if (!(error instanceof UnreachableError) || fruitless >= MAX_FRUITLESS_ATTEMPTS) throw error;
-      await sleep(RETRY_DELAY_MS * fruitless ** 2);
-    }
-  }
+  const hasAdvanced = async (): Promise<boolean> => {
+    const before = furthest;
+    furthest = Math.max(furthest, await sizeOf(partial));
+    return furthest > before;
+  };
+  await withRetries(() => fetchRest(url, partial, options), hasAdvanced);
 }
 
 async function isIntact(file: string, options: DownloadOptions): Promise<boolean> {

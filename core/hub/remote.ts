@@ -1,8 +1,10 @@
+import type { Response } from 'undici';
 import { InputError, RecipeError } from '../errors.js';
 import { isCommit, ModelCache } from './cache.js';
 import { assertAccepted, download, RefusedError } from './download.js';
 import { proxyFetch, UnreachableError } from './fetch.js';
 import { CONFIG, shardNames, WEIGHTS, WEIGHTS_INDEX, weightsIn } from './folder.js';
+import { BusyError, withRetries } from './retry.js';
 import type { HubSettings } from './settings.js';
 import type { DownloadProgress } from './types.js';
 
@@ -40,8 +42,11 @@ export class RemoteModel {
 
   /** Brings the small files into the cache, and returns their commit. */
   async open(): Promise<string> {
+    const known = await this.cache.commitOf(this.revision);
+    const cached = known !== undefined && this.cache.has(known, CONFIG) ? known : undefined;
     try {
-      const config = await this.metadata(this.revision, CONFIG);
+      // A cached model is used at once if the hub does not answer.
+      const config = await this.metadata(this.revision, CONFIG, cached === undefined);
       const results = await Promise.allSettled(OPTIONAL_FILES.map((file) => this.fetchIfPresent(config.commit, file)));
       for (const result of results) if (result.status === 'rejected') throw result.reason;
       // These two come last, so that a snapshot cut short is never taken for a whole one.
@@ -49,9 +54,8 @@ export class RemoteModel {
       await this.cache.setCommit(this.revision, config.commit);
       return config.commit;
     } catch (error) {
-      const cached = await this.cache.commitOf(this.revision);
       const noAccess = error instanceof UnreachableError || (error instanceof RefusedError && error.status !== 404);
-      if (noAccess && cached !== undefined && this.cache.has(cached, CONFIG)) return cached;
+      if (noAccess && cached !== undefined) return cached;
       throw this.explain(error, 'it is');
     }
   }
@@ -79,14 +83,18 @@ export class RemoteModel {
     return `${this.settings.endpoint}/${this.name}/resolve/${encodeURIComponent(revision)}/${path}`;
   }
 
-  private async metadata(revision: string, file: string): Promise<FileMetadata> {
+  private async metadata(revision: string, file: string, retries = true): Promise<FileMetadata> {
     const { endpoint, offline, token, metadataTimeout: timeout } = this.settings;
     if (offline) throw new UnreachableError(endpoint, 'HF_HUB_OFFLINE is set');
     const url = this.url(revision, file);
     // A large file redirects to a storage host, and the redirect itself carries the metadata.
     const headers = { 'accept-encoding': 'identity' };
-    const response = await proxyFetch(url, { method: 'HEAD', headers, token, timeout, follow: 'same-origin' });
-    await assertAccepted(url, response);
+    const ask = async (): Promise<Response> => {
+      const answer = await proxyFetch(url, { method: 'HEAD', headers, token, timeout, follow: 'same-origin' });
+      await assertAccepted(url, answer);
+      return answer;
+    };
+    const response = await (retries ? withRetries(ask) : ask());
     const header = (name: string): string | undefined => response.headers.get(name) ?? undefined;
     const commit = isCommit(revision) ? revision : (header('x-repo-commit') ?? '');
     const etag = (header('x-linked-etag') ?? header('etag') ?? '').replace(/^W\//, '').replaceAll('"', '');
@@ -129,11 +137,12 @@ export class RemoteModel {
   }
 
   private explain(error: unknown, subject: 'it is' | 'its weights are'): unknown {
-    const { cacheDir, offline } = this.settings;
+    const { cacheDir, offline, token } = this.settings;
     if (error instanceof RefusedError) return new InputError(this.refusal(error));
     if (error instanceof UnreachableError) {
       const cause = offline ? 'HF_HUB_OFFLINE is set' : `${error.origin} is unreachable (${error.reason})`;
-      const advice = offline ? 'Unset it' : 'Check the connection, HF_ENDPOINT and HTTPS_PROXY';
+      let advice = offline ? 'Unset it' : 'Check the connection, HF_ENDPOINT and HTTPS_PROXY';
+      if (error instanceof BusyError) advice = token ? 'Try again later' : 'Try again later, set HF_TOKEN for a higher rate limit';
       return new RecipeError(
         `Cannot download the model ${this.name}: ${cause}, and ${subject} not in the cache at ${cacheDir}.\n` +
           `  ${advice}, or name a folder that holds the model.`,

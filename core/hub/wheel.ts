@@ -2,9 +2,11 @@
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { unzipSync } from 'fflate';
 import { RecipeError } from '../errors.js';
-import { assertAccepted, download, proxyFetch, type DownloadOptions } from './download.js';
+import { assertAccepted, chunksOf, download, proxyFetch, type DownloadOptions } from './download.js';
+import { withRetries } from './retry.js';
 
 export interface Wheel {
   readonly project: string;
@@ -26,7 +28,8 @@ async function wheelUrl(index: string, { project, file }: Wheel): Promise<string
   const url = `${index.replace(/\/+$/, '')}/${project}/`;
   const response = await proxyFetch(url, { headers: { accept: 'text/html' } });
   await assertAccepted(url, response);
-  const links = [...(await response.text()).matchAll(/href=["']([^"'#]*)/gi)].map(([, link]) => link!.replaceAll('&amp;', '&'));
+  const page = await text(chunksOf(url, response));
+  const links = [...page.matchAll(/href=["']([^"'#]*)/gi)].map(([, link]) => link!.replaceAll('&amp;', '&'));
   const link = links.find((candidate) => candidate.split('?')[0]!.endsWith(file));
   if (link === undefined) throw new RecipeError(`the package index does not list ${file}`);
   return new URL(link, response.url || url).href;
@@ -50,7 +53,7 @@ async function unzip(archive: Uint8Array, prefix: string, folder: string, wanted
 export async function unpackWheel(wheel: Wheel, prefix: string, root: string, options: UnpackOptions): Promise<void> {
   if (existsSync(root)) return;
   const { index, wanted = (): boolean => true, onProgress } = options;
-  const url = await wheelUrl(index ?? (process.env.PIP_INDEX_URL || PYPI), wheel);
+  const url = await withRetries(() => wheelUrl(index ?? (process.env.PIP_INDEX_URL || PYPI), wheel));
   await mkdir(dirname(root), { recursive: true });
   const work = await mkdtemp(`${root}.incomplete-`);
   try {

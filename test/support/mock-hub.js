@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, request as forward } from 'node:http';
+import { syncBuiltinESMExports } from 'node:module';
+import timers from 'node:timers/promises';
 
 export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 const gitId = (bytes) => createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
@@ -16,6 +18,18 @@ export function useEnvironment(t, variables) {
     clear();
     Object.assign(process.env, before);
   });
+}
+
+/** Skips the pauses between attempts for the length of a test, and lists them in milliseconds. */
+export function skipPauses(t) {
+  const [pauses, { setTimeout }] = [[], timers];
+  const use = (sleep) => {
+    timers.setTimeout = sleep;
+    syncBuiltinESMExports();
+  };
+  use(async (ms) => void pauses.push(ms));
+  t.teardown(() => use(setTimeout));
+  return pauses;
 }
 
 /** A server on loopback that logs its requests. */
@@ -61,8 +75,8 @@ export async function mockProxy(t) {
 
 /**
  * The hub's `resolve` protocol for the model `acme/tiny`. Weights redirect to storage on another origin, and small files
- * to another path. Tests change the returned object: `commits` maps a commit to its files, `main` names one, and
- * `token` gates the model.
+ * to another path. Tests change the returned object: `commits` maps a commit to its files, `main` names one,
+ * `token` gates the model, and `intercept` answers a request in the hub's place if it returns anything.
  */
 export async function mockHub(t, files) {
   const main = 'a'.repeat(40);
@@ -72,8 +86,9 @@ export async function mockHub(t, files) {
     const bytes = blobs.get(/^\/blob\/(\w+)/.exec(request.url)[1]);
     sendBytes(request, response, hub.corrupt ? Buffer.alloc(bytes.length) : bytes);
   };
-  hub.storage = await serve(t, sendBlob);
+  hub.storage = await serve(t, (request, response) => hub.intercept?.(request, response) ?? sendBlob(request, response));
   const front = await serve(t, (request, response) => {
+    if (hub.intercept?.(request, response)) return;
     const refuse = (status, code) => response.writeHead(status, { 'x-error-code': code }).end();
     const blob = /^\/blob\/(\w+)\/(\w+)$/.exec(request.url);
     if (blob) return sendBlob(request, response.setHeader('etag', `W/"${blob[1]}"`).setHeader('x-repo-commit', blob[2]));

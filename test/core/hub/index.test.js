@@ -5,7 +5,7 @@ import { inspect } from 'node:util';
 import t from 'tap';
 import { openModel } from '#core/hub/index.js';
 import { hubSettings } from '#core/hub/settings.js';
-import { mockHub, serve, sha256, useEnvironment } from '../../support/mock-hub.js';
+import { mockHub, serve, sha256, skipPauses, useEnvironment } from '../../support/mock-hub.js';
 
 const NAME = 'acme/tiny';
 const INDEX = 'model.safetensors.index.json';
@@ -122,6 +122,7 @@ await t.test('the cache serves when the hub does not', async (t) => {
   delete process.env.HF_HUB_OFFLINE;
   await (await openModel(NAME)).weights();
   hub.close();
+  skipPauses(t);
   t.equal(read((await (await openModel(NAME)).weights())[0]), 'weights');
   await t.rejects(openModel('acme/other'), { exitCode: 1, message: /127.0.0.1:\d+ is unreachable \(.*\), and it is not in the cache/ });
 });
@@ -183,6 +184,7 @@ for (const [name, status, headers, message] of [
   ['a checksum that is a path', 200, { 'x-repo-commit': 'a'.repeat(40), etag: '"../x"' }, /lacks the commit and checksum/],
 ]) {
   await t.test(`${name} is no hub`, async (t) => {
+    skipPauses(t);
     const server = await serve(t, (_, response) => response.writeHead(status, headers).end());
     useEnvironment(t, { HF_HOME: t.testdir(), HF_ENDPOINT: server.url });
     await t.rejects(openModel(NAME), { exitCode: 1, message });
