@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { unescape } from 'node:querystring';
 import { Redis } from 'ioredis';
 import { withDeadline } from '../browser/deadline.js';
@@ -43,7 +44,8 @@ export async function connect(address: string): Promise<Redis> {
     db: Number(url.pathname.slice(1) || 0),
     username: unescape(url.username) || undefined,
     password: given && given !== HIDDEN_PASSWORD ? given : process.env.REDIS_PASSWORD || undefined,
-    tls: url.protocol === 'rediss:' ? {} : undefined,
+    // Hosted servers route by the name (SNI), which tls.connect sends only when told to. RFC 6066 allows no address there.
+    tls: url.protocol === 'rediss:' ? { servername: isIP(host) ? undefined : host } : undefined,
     lazyConnect: true,
     keepAlive: 10_000,
     maxRetriesPerRequest: null,
