@@ -1,12 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import escapeRegExp from 'lodash/escapeRegExp.js';
 import isEmpty from 'lodash/isEmpty.js';
-import memoize from 'lodash/memoize.js';
 import { MISSING, type Node, type Origin, toPlain } from '../config/node.js';
 import { ConfigError, type Problem, collecting } from '../config/problem.js';
 import { closest } from '../config/suggest.js';
 import { Foreign, Unsupported } from './foreign.js';
-import { type Fate, type Framework, type Row, type Settings, Unknown, defaultsOf } from './table.js';
+import { type Fate, type Framework, type Row, type Settings, Unknown, defaultsOf, rowsNaming } from './table.js';
 
 /** What became of one key. */
 export interface Entry {
@@ -31,10 +29,6 @@ export interface Reading {
 }
 
 const LEFT_OPEN = new Unknown('the original leaves it to its launch command');
-
-const patternOf = memoize(({ keys }: Row): RegExp => {
-  return new RegExp(`^(?:${keys.map((key) => key.split('*').map(escapeRegExp).join('[^.]*')).join('|')})(?:\\.|$)`);
-});
 
 function isBlank(value: unknown): boolean {
   return value === null || (typeof value === 'object' && isEmpty(value));
@@ -91,7 +85,7 @@ class Reader implements Reading {
 
   private entryOf(key: string, node: Node): Entry {
     const value = toPlain(node);
-    const matches = this.rows.filter((row) => patternOf(row).test(key));
+    const matches = rowsNaming(this.rows, key);
     const isIdle = (row: Row): boolean => isBlank(value) || this.neutralsOf(row).some((neutral) => isDeepStrictEqual(neutral, value));
     const row = matches.find((each) => each.fate !== 'unsupported' || !isIdle(each));
     if (!row) return matches[0] ? { key, fate: 'inert', why: 'at this value it does nothing' } : this.unknown(key, node, value);
@@ -108,17 +102,25 @@ class Reader implements Reading {
   }
 
   private unknown(key: string, { origin }: Node, value: unknown): Entry {
-    const known = this.framework.table.flatMap((row) => row.keys);
+    const { title, table, unnamed: { release, defaults } = { release: '', defaults: {} } } = this.framework;
+    // Hydra's `~` refuses a key that is null.
+    let hint = `if it does not change the training, remove it ${value === null ? 'from the file' : `with the override '~${key}'`}`;
+    if (Object.hasOwn(defaults, key)) {
+      if (isDeepStrictEqual(defaults[key], value)) return { key, fate: 'inert', why: `it holds the default of ${title} ${release}` };
+      const message = `${key} is known to the import only at ${title} ${release}'s default, ${JSON.stringify(defaults[key])}`;
+      this.problems.push({ origin, message, hint });
+      return { key, fate: 'unknown' };
+    }
+    const known = [...table.flatMap((row) => row.keys), ...Object.keys(defaults)];
     const isSection = (name: string): boolean => known.some((each) => each.startsWith(`${name}.`));
     if (isSection(key) && isBlank(value)) return { key, fate: 'inert', why: 'the section is empty' };
     if (!isSection(key) && !isSection(key.split('.')[0]!) && this.theirs.interpolated().has(key)) {
       return { key, fate: 'inert', why: 'it is a variable that other keys interpolate' };
     }
     const near = closest(key, known.filter((each) => !each.includes('*')));
-    let hint = `if it does not change the training, remove it with the override '~${key}'`;
     if (key.includes('"')) hint = 'in a file, a dotted key is one key: nest it';
     else if (near !== undefined && near !== key) hint = `did you mean ${near}? Otherwise, ${hint}`;
-    const message = `${key} is not a key of ${this.framework.title} that the import knows`;
+    const message = `${key} is not a key of ${title} that the import knows`;
     this.problems.push(isSection(key) ? { origin, message: `${key} must be a section of keys` } : { origin, message, hint });
     return { key, fate: 'unknown' };
   }

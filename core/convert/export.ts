@@ -3,6 +3,7 @@ import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import mapValues from 'lodash/mapValues.js';
 import omit from 'lodash/omit.js';
+import set from 'lodash/set.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { quote } from '../config/argument.js';
 import { MISSING } from '../config/node.js';
@@ -92,11 +93,13 @@ export function exportRecipe(recipe: Recipe, to: FrameworkName, stageName?: stri
   const framework = FRAMEWORKS[to];
   const stage = stageOf(recipe, stageName);
   const rows = framework.table.flatMap((row) => Object.entries(row.write?.(stage.config) ?? {}));
-  const settings = [...new Map(rows.filter(([, value]) => value !== undefined).map(([key, value]) => [key, written(value)]))];
+  const values = new Map(rows.filter(([, value]) => value !== undefined).map(([key, value]) => [key, written(value)]));
+  const settings = [...values];
   const tree = treeOf(settings.map(([key, value]) => [key, { value }]));
 
   const reading = readThrough(framework, new Resolution(tree, environmentOf({})).wholeTree());
   const back = completed(reading, new Catalog(recipe.plugins)).config;
+  for (const { carries, keys } of framework.table) if (carries && values.has(keys[0]!)) set(back, carries, values.get(keys[0]!));
   const others = recipe.stages.filter((other) => other !== stage);
   const withoutCounterpart = [
     ...TASK.map((slot) => ({ key: slot, value: stage.config[slot].plugin })),

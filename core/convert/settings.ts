@@ -15,6 +15,24 @@ export function episodesPerStep({ grpo }: RecipeConfig): number {
   return grpo.num_prompts_per_step * grpo.num_generations_per_prompt;
 }
 
+/** The largest divisor of `whole` that is at most `limit`. */
+export function divisorUpTo(whole: number, limit: number): number {
+  let divisor = Math.min(whole, limit);
+  while (whole % divisor !== 0) divisor--;
+  return divisor;
+}
+
+/** Both frameworks refuse an update that does not split evenly among the GPUs, and then into micro-batches. */
+export function evenSplit({ backend, policy }: RecipeConfig, samples: number): { gpus: number; microBatch: number } {
+  const gpus = divisorUpTo(samples, Number(backend.workers ?? 1));
+  return { gpus, microBatch: divisorUpTo(samples / gpus, policy.train_micro_batch_size) };
+}
+
+/** Undefined for `auto`, which leaves the choice to the framework. */
+export function unlessAuto<T>(value: T): T | undefined {
+  return value === 'auto' ? undefined : value;
+}
+
 /** Both frameworks add 1e-6 to the deviation. */
 export function readAdvantage(normalize: boolean, leaveOneOut: boolean): Settings {
   return {

@@ -1,4 +1,6 @@
+import escapeRegExp from 'lodash/escapeRegExp.js';
 import get from 'lodash/get.js';
+import memoize from 'lodash/memoize.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Dependent, Foreign } from './foreign.js';
 
@@ -36,6 +38,8 @@ export interface Row {
   /** Of an unsupported key: the value, or a list of values, at which it does nothing. Null and empty values never do anything. */
   readonly neutral?: Dependent;
   readonly changesMathematics?: boolean;
+  /** Of a row that only the export writes: the recipe's key whose value it carries. */
+  readonly carries?: string;
 }
 
 export interface Framework {
@@ -43,6 +47,16 @@ export interface Framework {
   readonly table: readonly Row[];
   /** Where the same settings still do not give the same run, and when that matters. */
   readonly departures: readonly (readonly [when: Condition, text: string])[];
+  /** The release that the table follows, and its default for each key that no row names. */
+  readonly unnamed?: { readonly release: string; readonly defaults: Settings };
+}
+
+const patternOf = memoize(({ keys }: Row): RegExp => {
+  return new RegExp(`^(?:${keys.map((key) => key.split('*').map(escapeRegExp).join('[^.]*')).join('|')})(?:\\.|$)`);
+});
+
+export function rowsNaming(rows: readonly Row[], key: string): Row[] {
+  return rows.filter((row) => patternOf(row).test(key));
 }
 
 export function mapped(defaults: Row['defaults'] & object, read: NonNullable<Row['read']>, write?: Row['write']): Row {
@@ -74,6 +88,11 @@ export function task(why: string, ...keys: string[]): Row {
 
 export function cluster(why: string, ...keys: string[]): Row {
   return { fate: 'cluster-only', keys, why };
+}
+
+/** A setting that depends on the machine. An export carries it over; an import leaves it to the machine that the recipe will run on. */
+export function perMachine(key: string, ourKey: string, valueOf: (ours: RecipeConfig) => unknown): Row {
+  return { ...cluster('a recipe sets it for its own machine', key), carries: ourKey, write: (ours) => ({ [key]: valueOf(ours) }) };
 }
 
 export function inert(why: string, ...keys: string[]): Row {

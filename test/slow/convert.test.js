@@ -10,9 +10,8 @@ import { FRAMEWORKS } from '#core/convert/frameworks.js';
 import { importConfig } from '#core/convert/import.js';
 import { defaultsOf } from '#core/convert/table.js';
 import { packageRoot } from '#core/package.js';
-import { loadRecipe } from '#core/recipe/load.js';
 import cosine from '#plugins/scheduler/cosine.js';
-import { FOR_VERL, fatesOf, importText, loadImported, offeredOverrides, plugins, recipeWith, settingsOf } from '../support/convert.js';
+import { fatesOf, importText, loadImported, offeredOverrides, plugins, settingsOf } from '../support/convert.js';
 import { readJsonLines } from '../support/counter-recipe.js';
 import { summaryOf } from '../support/pocket-runs.js';
 
@@ -22,10 +21,8 @@ const folder = resolve(packageRoot, process.env.RECIPE_CONFORMANCE ?? '../shared
 const skip = !existsSync(join(folder, 'real')) && `no conformance suite in ${folder}: set RECIPE_CONFORMANCE to its folder`;
 const NEMO = join(folder, 'real/nemo-rl');
 const EXAMPLE = join(NEMO, 'examples/configs/grpo_math_1B.yaml');
-const PPO = join(folder, 'real/verl/ppo_trainer.yaml');
 
 const imports = (file, overrides = []) => importConfig(file, overrides, { plugins });
-const linesOf = ({ text }) => text.trimEnd().split('\n');
 
 function keysOf(value, key) {
   if (!isPlainObject(value) || Object.keys(value).length === 0) return [key];
@@ -63,34 +60,13 @@ t.test('it trains with only its model and its environment overridden', { skip },
   t.ok(readdirSync(join(dir, 'run', 'checkpoints')).length <= 3);
 });
 
-t.test("the tables' defaults are those of the frameworks' own files", { skip }, async (t) => {
-  const megatron = compose(join(folder, 'real/verl/ppo_megatron_trainer.yaml')).get();
-  const files = { verl: [compose(PPO).get(), megatron], 'nemo-rl': [compose(EXAMPLE, [], { dialect: 'nemo-rl' }).get()] };
+t.test("the table's defaults are those of NeMo RL's example", { skip }, async (t) => {
+  const example = compose(EXAMPLE, [], { dialect: 'nemo-rl' }).get();
   // The example sets these; NeMo RL's code does without them, or has no limit.
   const own = /\.val_(temperature|top_p)$|lr_decay_iters$/;
-  for (const [name, configs] of Object.entries(files)) {
-    for (const [key, value] of defaultsOf(FRAMEWORKS[name])) {
-      const theirs = configs.map((config) => get(config, key)).find((found) => found !== undefined);
-      if (theirs !== undefined && typeof value !== 'function' && !own.test(key)) t.strictSame(value, theirs, key);
-    }
-  }
-});
-
-t.test('exported verl overrides compose, and import back to the same settings', { skip }, async (t) => {
-  for (const overrides of FOR_VERL) {
-    const recipe = await recipeWith(t, overrides);
-    const lines = linesOf(exportRecipe(recipe, 'verl'));
-    t.doesNotThrow(() => compose(PPO, lines));
-    t.strictSame(settingsOf(await loadImported(t, imports(PPO, lines))), settingsOf(recipe), overrides.join(' '));
-  }
-});
-
-t.test('a shipped recipe comes back from verl changed only where the export says', { skip }, async (t) => {
-  for (const [name, scale] of [['mobilegym-sim2real', 'paper'], ['mobilegym-sim2real', 'laptop'], ['miniwob-grpo', 'laptop']]) {
-    const exported = exportRecipe(await loadRecipe(name, [`scale=${scale}`], { plugins }), 'verl');
-    t.doesNotThrow(() => compose(PPO, linesOf(exported)));
-    const back = await loadImported(t, imports(PPO, linesOf(exported)));
-    t.equal(exportRecipe(back, 'verl').text, exported.text, `${name} at ${scale} scale`);
+  for (const [key, value] of defaultsOf(FRAMEWORKS['nemo-rl'])) {
+    const theirs = get(example, key);
+    if (theirs !== undefined && typeof value !== 'function' && !own.test(key)) t.strictSame(value, theirs, key);
   }
 });
 
@@ -124,7 +100,7 @@ t.test("each of NeMo RL's GRPO examples imports, or says what to override", { sk
   t.ok(results.filter(Boolean).length >= 110, `${results.filter(Boolean).length} of ${results.length} import as they are`);
 });
 
-t.test("verl's launch scripts have no unknown key", { skip }, async (t) => {
+t.test("launch scripts of verl 0.7 have no unknown key", { skip }, async (t) => {
   const cases = readFileSync(join(folder, 'real.jsonl'), 'utf8').trim().split('\n').map((line) => JSON.parse(line));
   for (const { id, root, config, args } of cases.filter((each) => each.topic === 'verl' && /ppo|grpo/.test(each.config))) {
     t.notOk(Object.values(fatesOf(imports(join(folder, root, config), args))).includes('unknown'), id);

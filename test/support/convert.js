@@ -52,6 +52,7 @@ export const FOR_VERL = [
   ['policy.generation={temperature:0.7,top_p:0.9,top_k:20,val_temperature:0,val_top_p:1}', 'grpo.max_rollout_turns=6'],
   ['clipping=gspo', 'loss.aggregation=seq-mean-token-mean', 'grpo.val_num_generations_per_prompt=4'],
   ['clipping={plugin:cispo,high:0.28}', 'batch=[overlong_shaping]', 'batch.overlong_shaping={max_length:100,buffer:10,penalty:2}'],
-  ['lora={plugin:standard,restore_from:adapters/sft}'],
+  ['lora={plugin:standard,restore_from:adapters/sft}', 'checkpointing={save_period:2,keep_top_k:3,metric_name:null}'],
+  ['batch=[dynamic_sampling]', 'batch.dynamic_sampling.max_rounds=1000000000'],
   ['policy.model_name="my models/a,b \\${x}"', 'policy.tokenizer.chat_template_kwargs={enable_thinking:false,mode:"1",tone:"a b"}'],
 ];

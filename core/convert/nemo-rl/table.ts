@@ -1,9 +1,10 @@
+import type { RecipeConfig } from '../../../schemas/options.js';
 import { MISSING } from '../../config/node.js';
 import type { Foreign } from '../foreign.js';
 import { CORRECTION, NO_GAP, cappedWeights, clipBounds, episodesPerStep, hasKl, periodWithin } from '../settings.js';
-import { readAdvantage, readClipping, replyCap } from '../settings.js';
-import { type Framework, type Row, Unknown } from '../table.js';
-import { cluster, feature, harmless, inert, mapped, only, same, task, under, unsupported } from '../table.js';
+import { divisorUpTo, evenSplit, readAdvantage, readClipping, replyCap, unlessAuto } from '../settings.js';
+import { type Framework, Reference, type Row, Unknown } from '../table.js';
+import { cluster, feature, harmless, inert, mapped, only, perMachine, same, task, under, unsupported } from '../table.js';
 import { BACKEND_ROWS, torchSection, usesMegatron } from './backends.js';
 import { BATCH_ROWS } from './batch.js';
 import { EXAMPLE_SCHEDULE, readScheduler, writeScheduler } from './scheduler.js';
@@ -35,6 +36,27 @@ function steps(theirs: Foreign): number | null {
   return theirs.number('grpo.max_num_steps') < ENDLESS.steps ? theirs.number('grpo.max_num_steps') : null;
 }
 
+/** NeMo RL refuses a step that is not a whole number of updates. */
+function updateSize(ours: RecipeConfig): number {
+  return divisorUpTo(episodesPerStep(ours), ours.policy.train_global_batch_size ?? Infinity);
+}
+
+/** An evaluation setting. NeMo RL lets it differ from training's only under NeMo Gym. In a recipe, null is "as in training". */
+function validation(name: 'temperature' | 'top_p'): Row {
+  const [key, training] = [`${GENERATION}.val_${name}`, `${GENERATION}.${name}`];
+  return mapped(
+    { [key]: null },
+    (theirs) => ({ [key]: theirs.follows(key, training) ? null : theirs.numberOrNull(key) }),
+    ({ env, policy }) => ({ [key]: (env.plugin === 'nemo_gym' ? policy.generation[`val_${name}`] : null) ?? new Reference(training) }),
+  );
+}
+
+function evaluatesDifferently(theirs: Foreign): boolean {
+  return ['temperature', 'top_p'].some((name) => {
+    return ![null, theirs.value(`${GENERATION}.${name}`)].includes(theirs.value(`${GENERATION}.val_${name}`));
+  });
+}
+
 function epochsCanEnd(theirs: Foreign): boolean {
   return theirs.number('grpo.max_num_epochs') < (steps(theirs) ?? Infinity);
 }
@@ -63,9 +85,12 @@ const PROTOCOL: Row[] = [
   mapped(
     { 'policy.train_global_batch_size': 512 },
     (theirs) => ({ 'policy.train_global_batch_size': theirs.number('policy.train_global_batch_size'), 'loss.sample_unit': 'episode' }),
-    (ours) => ({ 'policy.train_global_batch_size': Math.min(ours.policy.train_global_batch_size ?? Infinity, episodesPerStep(ours)) }),
+    (ours) => ({ 'policy.train_global_batch_size': updateSize(ours) }),
   ),
-  same('policy.train_micro_batch_size', 4, 'policy.train_micro_batch_size'),
+  {
+    ...same('policy.train_micro_batch_size', 4, 'policy.train_micro_batch_size'),
+    write: (ours) => ({ 'policy.train_micro_batch_size': evenSplit(ours, updateSize(ours)).microBatch }),
+  },
   ...feature(
     (theirs) => !usesGym(theirs),
     "NeMo Gym's agent decides the turns",
@@ -259,17 +284,12 @@ const SAMPLING: Row[] = [
     (theirs) => ({ [`${GENERATION}.top_k`]: Math.max(0, theirs.numberOrNull(`${GENERATION}.top_k`) ?? 0) || null }),
     ({ policy }) => ({ [`${GENERATION}.top_k`]: policy.generation.top_k || null }),
   ),
-  ...['temperature', 'top_p'].map((name) => {
-    const key = `${GENERATION}.val_${name}`;
-    return mapped(
-      { [key]: null },
-      (theirs) => ({ [key]: theirs.numberOrNull(key) }),
-      ({ policy: { generation } }) => ({
-        [key]: name === 'top_p' ? (generation.val_top_p ?? generation.top_p) : (generation.val_temperature ?? generation.temperature),
-      }),
-    );
-  }),
-  harmless(`${GENERATION}.val_top_k`, like(`${GENERATION}.top_k`), "evaluation uses training's top_k"),
+  validation('temperature'),
+  validation('top_p'),
+  {
+    ...harmless(`${GENERATION}.val_top_k`, like(`${GENERATION}.top_k`), "evaluation uses training's top_k"),
+    write: () => ({ [`${GENERATION}.val_top_k`]: new Reference(`${GENERATION}.top_k`) }),
+  },
   ...feature(
     (theirs) => !usesGym(theirs),
     'NeMo RL clears it for NeMo Gym',
@@ -341,6 +361,14 @@ const SURROUNDINGS: Row[] = [
   ),
   ...only(usesGym, mapped({ 'env.should_use_nemo_gym': false }, () => ({ 'reward.plugin': 'score' }))),
   task('the environment and its reward', 'env'),
+  // A recipe with one worker leaves the cluster to the config that its export lies over.
+  perMachine('cluster.gpus_per_node', 'backend.workers', (ours) => {
+    return Number(ours.backend.workers) > 1 ? evenSplit(ours, updateSize(ours)).gpus : undefined;
+  }),
+  perMachine('policy.precision', 'policy.precision', ({ policy }) => unlessAuto(policy.precision)),
+  perMachine('policy.dtensor_cfg.activation_checkpointing', 'policy.activation_checkpointing', ({ policy }) => {
+    return unlessAuto(policy.activation_checkpointing);
+  }),
   cluster('machines and logging', 'cluster', 'logger', 'data_plane', 'data.num_workers', 'grpo.debug_payload_metrics'),
   cluster(
     'where checkpoints go, and which are kept',
@@ -349,7 +377,7 @@ const SURROUNDINGS: Row[] = [
   ),
   cluster(
     'batching, memory and precision',
-    ...under('policy', 'precision logprob_batch_size logprob_chunk_size generation_batch_size dynamic_batching sequence_packing'),
+    ...under('policy', 'logprob_batch_size logprob_chunk_size generation_batch_size dynamic_batching sequence_packing'),
     ...under('policy', 'make_sequence_length_divisible_by offload_* refit_buffer_size_gb activation_checkpointing_enabled'),
     ...under('grpo', 'val_batch_size skip_reference_policy_logprobs_calculation calculate_advantages_on_gpu deduplicate_multimodal_data'),
     'policy.tokenizer.use_fastokens',
@@ -380,6 +408,10 @@ export const NEMO_RL: Framework = {
       "NeMo RL computes in bfloat16 by default; a recipe does so only on CUDA: see policy.precision.",
     ],
     [(theirs) => theirs.flag(CORRECTS), CORRECTION],
+    [
+      (theirs) => evaluatesDifferently(theirs) && !usesGym(theirs),
+      "NeMo RL refuses a val_temperature or val_top_p other than training's, unless its config sets env.should_use_nemo_gym.",
+    ],
     [
       (theirs) => !theirs.isUnset(`policy.${torchSection(theirs)}.lora_cfg.restore_from`),
       "NeMo RL needs lora_cfg.dim and alpha to equal the saved adapter's, and also looks for it in model/; a recipe names its very folder.",

@@ -1,18 +1,22 @@
 import isEmpty from 'lodash/isEmpty.js';
+import type { RecipeConfig } from '../../../schemas/options.js';
 import type { Foreign } from '../foreign.js';
-import { ALL_LINEAR, CORRECTION, NEVER, NO_GAP, cappedWeights, clipBounds, episodesPerStep, hasKl } from '../settings.js';
-import { periodWithin, readAdvantage, readClipping, readMegatronSchedule, readSchedule, replyCap } from '../settings.js';
+import { ALL_LINEAR, CORRECTION, NEVER, NO_GAP, cappedWeights, clipBounds, episodesPerStep, evenSplit, hasKl } from '../settings.js';
+import { periodWithin, readAdvantage, readClipping, readMegatronSchedule, readSchedule, replyCap, unlessAuto } from '../settings.js';
 import { type Framework, Reference, type Row, Unknown } from '../table.js';
-import { cluster, feature, harmless, inert, mapped, only, same, savedAdapter, task, under, unsupported } from '../table.js';
+import { cluster, feature, harmless, inert, mapped, only, perMachine, same, savedAdapter, task, under, unsupported } from '../table.js';
 import { DAPO_DEPARTURES, DAPO_ROWS } from './dapo.js';
+import unnamed from './defaults.json' with { type: 'json' };
+import { hasV1Trainer, isBefore08, usesLegacyWorker } from './releases.js';
 
-// The defaults are those of ppo_trainer.yaml in verl b178a3c.
+// The defaults are those of ppo_trainer.yaml in the release that defaults.json names. Keys of earlier releases have rows too.
 
 const ACTOR = 'actor_rollout_ref.actor';
 const OPTIM = `${ACTOR}.optim`;
 const ROLLOUT = 'actor_rollout_ref.rollout';
 const MODEL = 'actor_rollout_ref.model';
 const TURNS = `${ROLLOUT}.multi_turn`;
+const AGENT = `${ROLLOUT}.agent.default_agent_loop`;
 const VAL = `${ROLLOUT}.val_kwargs`;
 
 const MODE = `${ACTOR}.policy_loss.loss_mode`;
@@ -30,7 +34,7 @@ const ESTIMATORS = { low_var_kl: 'k3', k3: 'k3', mse: 'k2', k2: 'k2', kl: 'k1', 
 const like = (key: string) => (theirs: Foreign) => theirs.value(key);
 const nameFor = (names: Record<string, string>, ours: unknown): string | undefined => Object.keys(names).find((key) => names[key] === ours);
 const usesMegatron = (theirs: Foreign): boolean => theirs.value(`${ACTOR}.strategy`) === 'megatron';
-const usesLegacyWorker = (theirs: Foreign): boolean => theirs.value('trainer.use_legacy_worker_impl') !== 'disable';
+const hasTurns = (theirs: Foreign): boolean => theirs.flag(`${TURNS}.enable`) || theirs.value(AGENT) !== 'single_turn_agent';
 const restores = (theirs: Foreign): boolean => !theirs.isUnset(`${MODEL}.lora_adapter_path`);
 const startsLora = (theirs: Foreign): boolean => theirs.number(`${MODEL}.lora_rank`) > 0 && !restores(theirs);
 const cutsTail = (theirs: Foreign): boolean => theirs.number(`${ROLLOUT}.top_p`) < 1 || theirs.number(`${ROLLOUT}.top_k`) > 0;
@@ -39,8 +43,11 @@ const aggregates = (theirs: Foreign, mode: string): boolean => theirs.value(`${A
 
 function warmupSteps(theirs: Foreign): number | Unknown {
   const [given, ratio] = [theirs.numberOrNull(`${OPTIM}.lr_warmup_steps`) ?? -1, theirs.number(`${OPTIM}.lr_warmup_steps_ratio`)];
-  if (given >= 0 || ratio === 0) return Math.max(given, 0);
-  const total = steps(theirs);
+  const isGiven = given > 0 || (given === 0 && usesLegacyWorker(theirs));
+  // The VeOmni engine reads only the ratio.
+  if (isGiven && theirs.value(`${ACTOR}.strategy`) !== 'veomni') return given;
+  if (ratio === 0) return 0;
+  const total = theirs.numberOrNull(`${OPTIM}.lr_decay_steps`) ?? steps(theirs);
   return total === null ? new Unknown(`${ratio} × grpo.max_num_steps, rounded down`) : Math.trunc(ratio * total);
 }
 
@@ -56,18 +63,26 @@ function validation(name: 'temperature' | 'top_p', byDefault: number): Row {
 }
 
 function gradientClip(key: string): Row {
-  return mapped(
-    { [key]: 1 },
-    (theirs) => ({ 'policy.max_grad_norm': theirs.number(key) < NEVER ? theirs.number(key) : 0 }),
-    ({ policy }) => ({ [key]: policy.max_grad_norm || NEVER }),
-  );
+  return mapped({ [key]: 1 }, (theirs) => ({ 'policy.max_grad_norm': theirs.number(key) < NEVER ? theirs.number(key) : 0 }));
+}
+
+function promptsPerUpdate(ours: RecipeConfig): number {
+  const samples = Math.min(ours.policy.train_global_batch_size ?? Infinity, episodesPerStep(ours));
+  return Math.ceil(samples / ours.grpo.num_generations_per_prompt);
+}
+
+/** verl asks that the GPUs divide both a step's samples and an update's. */
+function splitOf(ours: RecipeConfig): { gpus: number; microBatch: number } {
+  const { num_prompts_per_step: prompts, num_generations_per_prompt: group } = ours.grpo;
+  const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
+  return evenSplit(ours, gcd(prompts, promptsPerUpdate(ours)) * group);
 }
 
 const PROTOCOL: Row[] = [
   mapped(
     { 'data.seed': null },
     (theirs) => (theirs.isUnset('data.seed') ? {} : { seed: theirs.number('data.seed') }),
-    ({ seed }) => ({ 'data.seed': seed }),
+    ({ seed }) => ({ 'data.seed': seed, [`${ROLLOUT}.seed`]: seed }),
   ),
   same('data.shuffle', true, 'data.shuffle'),
   same('data.train_batch_size', 1024, 'grpo.num_prompts_per_step'),
@@ -83,26 +98,25 @@ const PROTOCOL: Row[] = [
       'loss.sample_unit': 'episode',
     }),
     (ours) => {
-      const samples = ours.policy.train_global_batch_size;
-      const prompts = samples && Math.ceil(Math.min(samples, episodesPerStep(ours)) / ours.grpo.num_generations_per_prompt);
-      return { [`${ACTOR}.ppo_mini_batch_size`]: prompts ?? new Reference('data.train_batch_size') };
+      const isWholeStep = ours.policy.train_global_batch_size === null;
+      return { [`${ACTOR}.ppo_mini_batch_size`]: isWholeStep ? new Reference('data.train_batch_size') : promptsPerUpdate(ours) };
     },
   ),
   mapped(
     { [`${ACTOR}.ppo_micro_batch_size_per_gpu`]: null },
     (theirs) => ({ 'policy.train_micro_batch_size': theirs.numberOrNull(`${ACTOR}.ppo_micro_batch_size_per_gpu`) ?? undefined }),
-    ({ policy }) => ({
-      [`${ACTOR}.ppo_micro_batch_size_per_gpu`]: policy.train_micro_batch_size,
-      [`${ROLLOUT}.log_prob_micro_batch_size_per_gpu`]: policy.train_micro_batch_size,
-      'actor_rollout_ref.ref.log_prob_micro_batch_size_per_gpu': policy.train_micro_batch_size,
-    }),
+    (ours) => {
+      const prefixes = [`${ACTOR}.ppo`, `${ROLLOUT}.log_prob`, 'actor_rollout_ref.ref.log_prob'];
+      return Object.fromEntries(prefixes.map((prefix) => [`${prefix}_micro_batch_size_per_gpu`, splitOf(ours).microBatch]));
+    },
   ),
   mapped(
     { 'trainer.total_training_steps': null, 'trainer.total_epochs': 30, 'trainer.val_only': false },
     (theirs) => {
       const rule = `${theirs.number('trainer.total_epochs')} × the training tasks ÷ ${theirs.number('data.train_batch_size')}`;
       const length = steps(theirs) ?? new Unknown(`the original ends with its epochs, after ${rule} steps`);
-      return { 'grpo.max_num_steps': theirs.flag('trainer.val_only') ? 0 : length };
+      // verl looks at val_only after its first evaluation, and so not at all without one.
+      return { 'grpo.max_num_steps': theirs.flag('trainer.val_only') && theirs.flag('trainer.val_before_train') ? 0 : length };
     },
     // An epoch has at least one step, so this many never end the run early.
     ({ grpo: { max_num_steps: total } }) => ({
@@ -112,22 +126,33 @@ const PROTOCOL: Row[] = [
     }),
   ),
   ...only(
-    (theirs) => !theirs.flag(`${TURNS}.enable`),
-    inert('multi-turn rollouts are off', ...under(TURNS, 'max_* tool_* interaction_* use_* tokenization_* format num_repeat_rollouts')),
+    (theirs) => !hasTurns(theirs),
+    inert('multi-turn rollouts are off', ...under(TURNS, 'max_* *tool_* interaction_* use_* tokenization_* format num_repeat_rollouts')),
   ),
+  // The agent loop decides whether there are turns. A data set may name one for each row, and multi_turn.enable is then the only sign.
   mapped(
-    { [`${TURNS}.enable`]: false, [`${TURNS}.max_assistant_turns`]: null },
-    (theirs) => ({ 'grpo.max_rollout_turns': theirs.flag(`${TURNS}.enable`) ? theirs.numberOrNull(`${TURNS}.max_assistant_turns`) : 1 }),
-    ({ grpo }) => ({ [`${TURNS}.enable`]: grpo.max_rollout_turns !== 1, [`${TURNS}.max_assistant_turns`]: grpo.max_rollout_turns }),
+    { [AGENT]: 'single_turn_agent', [`${TURNS}.enable`]: false, [`${TURNS}.max_assistant_turns`]: null },
+    (theirs) => ({ 'grpo.max_rollout_turns': hasTurns(theirs) ? theirs.numberOrNull(`${TURNS}.max_assistant_turns`) : 1 }),
+    ({ grpo: { max_rollout_turns: turns } }) => (turns === 1 ? {} : { [AGENT]: 'tool_agent', [`${TURNS}.max_assistant_turns`]: turns }),
   ),
+  unsupported('trainer.v1.trainer_mode', 'sync', 'training on rollouts of older weights'),
+  inert('training is synchronous', ...under('trainer.v1', '*_async sampler.max_off_policy_*')),
+  unsupported('trainer.v1.sampler.custom_sampler.path', null, "choosing a step's groups by one's own code"),
+  ...['skip.*.enable', `${ROLLOUT}.skip.enable`].map((key) => unsupported(key, false, 'training on saved rollouts')),
+  unsupported('data.continuous_token.enable', false, "another way to join the turns' tokens"),
   unsupported(`${ACTOR}.shuffle`, false, "shuffling a step's samples"),
   unsupported(`${ROLLOUT}.over_sample_rate`, 0, 'dropping the slowest rollouts'),
   unsupported(`${ROLLOUT}.skip_rollout`, false, 'training on saved rollouts'),
   unsupported('data.sampler.class_path', null, 'a curriculum'),
   unsupported('data.datagen.path', null, 'generating data during training'),
   unsupported('trainer.critic_warmup', 0, 'holding the policy still at first'),
-  unsupported('trainer.resume_from_path', null, "resuming from verl's checkpoint"),
-  inert('its feature is off', 'data.sampler', 'data.datagen', `${ROLLOUT}.skip_dump_dir`),
+  ...feature(
+    (theirs) => theirs.value('trainer.resume_mode') === 'resume_path',
+    'trainer.resume_mode is not resume_path',
+    unsupported('trainer.resume_from_path', null, "resuming from verl's checkpoint"),
+  ),
+  inert('its feature is off', 'data.sampler', 'data.datagen', 'data.continuous_token', ...under(ROLLOUT, 'skip skip_dump_dir'), 'skip'),
+  inert('a recipe has one seed, which is data.seed', `${ROLLOUT}.seed`),
   inert("a step's samples are not shuffled", `${ACTOR}.data_loader_seed`),
   inert('verl fills it in from other keys', `${ACTOR}.rollout_n`, `${OPTIM}.total_training_steps`),
 ];
@@ -150,8 +175,10 @@ const ADVANTAGE: Row[] = [
   unsupported('algorithm.use_kl_in_reward', false, 'KL in the reward'),
   inert('KL in the reward is off', 'algorithm.kl_penalty', 'algorithm.kl_ctrl'),
   unsupported('algorithm.use_pf_ppo', false, 'resampling by reward'),
-  unsupported('reward_model.enable', false, 'a reward model'),
-  inert('its feature is off', 'algorithm.pf_ppo'),
+  ...['reward.reward_model.enable', 'reward_model.enable'].map((key) => unsupported(key, false, 'a reward model')),
+  unsupported('distillation.enabled', false, 'distillation'),
+  inert('its feature is off', 'algorithm.pf_ppo', 'distillation'),
+  inert('it belongs to another estimator', 'algorithm.gdpo_*'),
 ];
 
 const LOSS: Row[] = [
@@ -172,19 +199,24 @@ const LOSS: Row[] = [
       return { ...bounds, [MODE]: nameFor(MODES, ours.clipping.plugin) };
     },
   ),
-  inert('it belongs to another policy loss', ...under(ACTOR, 'tau_pos tau_neg policy_loss.*_cov_* policy_loss.ppo_kl_coef')),
+  inert('it belongs to another policy loss', ...under(ACTOR, 'tau_*'), ...under(`${ACTOR}.policy_loss`, '*_cov_* ppo_kl_coef dro_* tau_*')),
   mapped(
     { [`${ACTOR}.loss_agg_mode`]: 'token-mean' },
     (theirs) => {
       const given = theirs.choice(`${ACTOR}.loss_agg_mode`, 'aggregation', AGGREGATIONS);
-      return { 'loss.aggregation': theirs.value(MODE) === 'gspo' ? 'seq-mean-token-mean' : given };
+      return { 'loss.aggregation': theirs.value(MODE) === 'gspo' && isBefore08(theirs) ? 'seq-mean-token-mean' : given };
     },
     ({ loss }) => ({ [`${ACTOR}.loss_agg_mode`]: nameFor(AGGREGATIONS, loss.aggregation) }),
   ),
   ...feature(
     (theirs) => aggregates(theirs, 'seq-mean-token-sum-norm'),
     'the loss is not divided by a constant',
-    unsupported(`${ACTOR}.loss_scale_factor`, like('data.max_response_length'), 'a divisor other than the longest reply'),
+    {
+      ...unsupported(`${ACTOR}.loss_scale_factor`, like('data.max_response_length'), 'a divisor other than the longest reply'),
+      write: ({ loss }) => ({
+        [`${ACTOR}.loss_scale_factor`]: loss.aggregation === 'constant-normalized' ? new Reference('data.max_response_length') : undefined,
+      }),
+    },
   ),
   same(`${ACTOR}.entropy_coeff`, 0, 'loss.entropy_coef'),
   mapped(
@@ -216,7 +248,8 @@ const LOSS: Row[] = [
   },
   unsupported('algorithm.rollout_correction.rollout_rs', null, 'rejecting samples by their log-probability gap'),
   unsupported('algorithm.rollout_correction.bypass_mode', false, "taking the ratio to the sampler's log-probabilities"),
-  inert('the rollout correction is off', ...under('algorithm.rollout_correction', 'rollout_rs_* loss_type')),
+  unsupported('algorithm.rollout_correction.rollout_token_veto_threshold', null, 'rejecting samples by their log-probability gap'),
+  inert('the rollout correction is off', ...under('algorithm.rollout_correction', 'rollout_rs_* loss_type use_policy_gradient')),
 ];
 
 const MEGATRON_SCHEDULE = {
@@ -228,9 +261,15 @@ const MEGATRON_SCHEDULE = {
 };
 const WARMUP = { [`${OPTIM}.lr_warmup_steps`]: -1, [`${OPTIM}.lr_warmup_steps_ratio`]: 0 };
 
+function adamName(theirs: Foreign): string {
+  if (usesMegatron(theirs)) return 'adam';
+  return theirs.value(`${ACTOR}.strategy`) === 'veomni' ? 'adamw' : 'AdamW';
+}
+
 const OPTIMIZER: Row[] = [
+  unsupported(`${ACTOR}.strategy`, ['fsdp', 'fsdp2', 'megatron', 'veomni'], "this engine's optimizer and schedule"),
   mapped({ [`${OPTIM}.optimizer`]: 'AdamW' }, (theirs) => ({
-    'optimizer.plugin': theirs.choice(`${OPTIM}.optimizer`, 'optimizer', usesMegatron(theirs) ? { adam: 'adamw' } : { AdamW: 'adamw' }),
+    'optimizer.plugin': theirs.choice(`${OPTIM}.optimizer`, 'optimizer', { [adamName(theirs)]: 'adamw' }),
     'optimizer.exempt_norms_and_biases': usesMegatron(theirs) || undefined,
   })),
   unsupported(`${OPTIM}.optimizer_impl`, 'torch.optim', "another library's optimizer"),
@@ -249,11 +288,10 @@ const OPTIMIZER: Row[] = [
     'this worker reads optim.clip_grad',
     gradientClip(`${ACTOR}.grad_clip`),
   ),
-  ...feature(
-    (theirs) => !usesLegacyWorker(theirs) || usesMegatron(theirs),
-    'this worker reads actor.grad_clip',
-    gradientClip(`${OPTIM}.clip_grad`),
-  ),
+  ...feature((theirs) => !usesLegacyWorker(theirs) || usesMegatron(theirs), 'this worker reads actor.grad_clip', {
+    ...gradientClip(`${OPTIM}.clip_grad`),
+    write: ({ policy }) => ({ [`${OPTIM}.clip_grad`]: policy.max_grad_norm || NEVER }),
+  }),
   ...only(
     (theirs) => !usesMegatron(theirs),
     mapped(
@@ -276,6 +314,7 @@ const OPTIMIZER: Row[] = [
       (theirs) => theirs.value(`${OPTIM}.lr_scheduler_type`) === 'cosine',
       'the schedule is constant',
       unsupported(`${OPTIM}.num_cycles`, 0.5, 'more or less than half a cosine wave'),
+      unsupported(`${OPTIM}.zero_indexed_step`, true, 'a schedule that starts at its second step'),
     ),
   ),
   ...only(
@@ -291,6 +330,8 @@ const OPTIMIZER: Row[] = [
       (theirs) => readMegatronSchedule(theirs, MEGATRON_SCHEDULE, warmupSteps(theirs)),
     ),
     inert('it belongs to another schedule', ...under(OPTIM, 'lr_wsd_* weight_decay_incr_style use_checkpoint_opt_param_scheduler')),
+    inert('it belongs to another optimizer', ...under(OPTIM, 'muon_* use_layer_wise_distributed_optimizer')),
+    cluster('kernels and memory', ...under(OPTIM, 'use_precision_aware_optimizer *_dtype')),
   ),
 ];
 
@@ -338,8 +379,10 @@ const WEIGHTS: Row[] = [
   unsupported(`${ACTOR}.freeze_vision_tower`, false, 'freezing a part of the model'),
   unsupported(`${ACTOR}.megatron.override_transformer_config.moe_*_loss_coeff`, 0, "the experts' auxiliary loss"),
   unsupported('actor_rollout_ref.ref.model', like(`${MODEL}.path`), 'another model as the reference'),
-  inert('its feature is off', `${MODEL}.lora`, `${MODEL}.mtp`, `${ROLLOUT}.mtp`, `${ROLLOUT}.quantization_config_file`),
-  inert('no architecture here has experts', `${ACTOR}.router_replay`, `${ROLLOUT}.enable_rollout_routing_replay`),
+  ...under(ACTOR, 'qat.enable *.qat.enable').map((key) => unsupported(key, false, 'quantisation-aware training')),
+  unsupported(`${ACTOR}.veomni.qat_implementation`, 'none', 'quantisation-aware training'),
+  inert('its feature is off', `${MODEL}.lora`, `${MODEL}.mtp`, `${ACTOR}.qat`, ...under(ROLLOUT, 'mtp qat quantization_config_file')),
+  inert('no architecture here has experts', `${ACTOR}.router_replay`, ...under(ROLLOUT, 'enable_rollout_routing_replay moe_*')),
 ];
 
 const SAMPLING: Row[] = [
@@ -387,11 +430,12 @@ const EVALUATION: Row[] = [
   validation('top_p', 1),
   harmless(`${VAL}.top_k`, like(`${ROLLOUT}.top_k`), "evaluation uses training's top_k"),
   same(`${VAL}.n`, 1, 'grpo.val_num_generations_per_prompt'),
+  inert("verl's agent loop reads only the temperature", `${VAL}.do_sample`),
   {
-    ...inert("verl's agent loop reads only the temperature", `${VAL}.do_sample`),
-    write: ({ policy }) => ({ [`${VAL}.do_sample`]: policy.generation.val_temperature !== 0 }),
+    ...same('trainer.val_before_train', true, 'grpo.val_at_start'),
+    // Without it, verl trains even under val_only.
+    write: ({ grpo }) => ({ 'trainer.val_before_train': grpo.val_at_start || grpo.max_num_steps === 0 }),
   },
-  same('trainer.val_before_train', true, 'grpo.val_at_start'),
   // With any period, verl also evaluates after the last step.
   mapped(
     { 'trainer.test_freq': -1 },
@@ -406,28 +450,45 @@ const EVALUATION: Row[] = [
     (theirs) => ({ 'checkpointing.save_period': periodWithin(theirs.number('trainer.save_freq'), steps(theirs)) }),
     ({ checkpointing, grpo }) => ({ 'trainer.save_freq': checkpointing.save_period || grpo.max_num_steps }),
   ),
+  // verl keeps the latest, and ranks by no metric.
+  mapped(
+    { 'trainer.max_actor_ckpt_to_keep': null },
+    (theirs) => {
+      const kept = theirs.numberOrNull('trainer.max_actor_ckpt_to_keep') ?? 0;
+      return kept > 0 ? { 'checkpointing.keep_top_k': kept, 'checkpointing.metric_name': null } : {};
+    },
+    ({ checkpointing }) => ({ 'trainer.max_actor_ckpt_to_keep': checkpointing.keep_top_k ?? undefined }),
+  ),
 ];
 
 const SURROUNDINGS: Row[] = [
   task(
     'the data and its prompts',
-    ...under('data', 'train_files val_files train_max_samples val_max_samples prompt_key reward_fn_key image_key video_key'),
-    ...under('data', 'image_patch_size filter_overlong_prompts truncation custom_cls tool_config_path return_*'),
+    ...under('data', 'train_files val_files train_max_samples val_max_samples prompt_key reward_fn_key image_key video_key audio_key'),
+    ...under('data', 'image_patch_size filter_overlong_prompts truncation custom_cls *tool_*path return_*'),
   ),
   task(
     'the environment and its reward',
-    ...under(TURNS, 'max_* tool_* interaction_* use_* tokenization_* format num_repeat_rollouts'),
-    ...under(`${ROLLOUT}.agent`, 'default_agent_loop agent_loop_config_path'),
+    ...under(TURNS, 'max_* *tool_* interaction_* use_* tokenization_* format num_repeat_rollouts'),
+    ...under(`${ROLLOUT}.agent`, 'agent_loop_config_path agent_loop_manager_class'),
+    ...under('reward', 'reward_manager reward_kwargs custom_reward_function sandbox_fusion'),
     ...under('reward_model', 'reward_manager reward_kwargs reward_loop_* sandbox_fusion'),
     'reward_manager',
     'custom_reward_function',
+    'sandbox_fusion',
   ),
-  inert('there is no reward model', 'reward_model'),
+  inert('there is no reward model', 'reward.reward_model', 'reward_model'),
+  perMachine('trainer.n_gpus_per_node', 'backend.workers', (ours) => splitOf(ours).gpus),
+  perMachine(`${MODEL}.enable_gradient_checkpointing`, 'policy.activation_checkpointing', ({ policy }) => {
+    return unlessAuto(policy.activation_checkpointing);
+  }),
   cluster("the class that holds a section's keys", ...['*', '*.*', '*.*.*'].map((section) => `${section}._target_`)),
   cluster(
     'machines, logging and checkpoints',
-    ...under('trainer', 'nnodes n_gpus_per_node device ray_* balance_batch use_legacy_worker_impl project_name experiment_name logger'),
-    ...under('trainer', 'log_val_generations *_dir esi_redundant_time resume_mode del_local_ckpt_after_load max_*_ckpt_to_keep'),
+    ...under('trainer', 'nnodes device ray_* balance_batch use_v1 use_legacy_worker_impl project_name experiment_name logger'),
+    ...under('trainer', 'log_val_generations *_dir esi_redundant_time resume_mode del_local_ckpt_after_load max_critic_ckpt_to_keep'),
+    'trainer.checkpoint_callback_class',
+    'reward.num_workers',
     ...under('actor_rollout_ref', 'hybrid_engine nccl_timeout *.profiler'),
     ...under('data', 'use_shm trust_remote_code dataloader_num_workers filter_overlong_prompts_workers val_batch_size validation_shuffle'),
     'global_profiler',
@@ -436,29 +497,35 @@ const SURROUNDINGS: Row[] = [
   ),
   cluster(
     'parallelism, memory and kernels',
-    ...under(ACTOR, 'strategy fsdp_config megatron veomni checkpoint load_weight ppo_micro_batch_size use_dynamic_bsz ppo_max_token_*'),
+    ...under(ACTOR, 'fsdp_config megatron veomni torchtitan checkpoint load_weight ppo_micro_batch_size use_dynamic_bsz ppo_max_token_*'),
     ...under(ACTOR, 'ulysses_* use_torch_compile use_fused_kernels use_remove_padding use_prefix_grouper *_checkpointing'),
-    ...under(ACTOR, 'entropy_from_logits_with_chunking calculate_entropy calculate_sum_pi_squared'),
-    ...under(MODEL, 'use_shm trust_remote_code external_lib enable_gradient_checkpointing enable_activation_offload'),
+    ...under(ACTOR, 'entropy_from_logits_* calculate_entropy calculate_sum_pi_squared pad_to_length'),
+    ...under(MODEL, 'use_shm trust_remote_code external_lib enable_activation_offload'),
     ...under(MODEL, 'use_remove_padding use_liger use_fused_kernels fused_kernel_options tiled_mlp'),
     'actor_rollout_ref.ref',
+    'model_engine',
   ),
-  // verl has no default for it.
-  { ...cluster('the inference server', `${ROLLOUT}.name`), write: () => ({ [`${ROLLOUT}.name`]: 'vllm' }) },
+  // verl has no default server. It would split one over two GPUs, where each worker of a recipe has a whole model.
+  {
+    ...cluster('the inference server', `${ROLLOUT}.name`),
+    write: () => ({ [`${ROLLOUT}.name`]: 'vllm', [`${ROLLOUT}.tensor_model_parallel_size`]: 1 }),
+  },
   cluster(
     'the inference server',
     ...under(ROLLOUT, 'mode dtype gpu_memory_utilization enforce_eager cudagraph_* free_cache_engine *_parallel_size max_num_*'),
     ...under(ROLLOUT, 'enable_chunked_prefill enable_prefix_caching logprobs_mode scheduling_policy load_format log_prob_*'),
     ...under(ROLLOUT, 'disable_log_stats multi_stage_wake_up engine_kwargs calculate_log_probs checkpoint_engine trace prometheus'),
-    ...under(ROLLOUT, 'skip_tokenizer_init layered_summon layer_name_map agent.num_workers agent.custom_async_server'),
+    ...under(ROLLOUT, 'skip_tokenizer_init layered_summon layer_name_map agent.num_workers agent.custom_async_server update_weights_*'),
+    ...under(ROLLOUT, 'nnodes n_gpus_per_node full_determinism disaggregation router_config_path enable_sleep_mode limit_images'),
   ),
 ];
 
 export const VERL: Framework = {
   title: 'verl',
   table: [...PROTOCOL, ...DAPO_ROWS, ...ADVANTAGE, ...LOSS, ...OPTIMIZER, ...WEIGHTS, ...SAMPLING, ...EVALUATION, ...SURROUNDINGS],
+  unnamed,
   departures: [
-    [() => true, "verl computes in bfloat16 by default; a recipe does so only on CUDA: see policy.precision."],
+    [() => true, 'verl computes in bfloat16 by default; a recipe does so only on CUDA: see policy.precision.'],
     ...DAPO_DEPARTURES,
     [(theirs) => !theirs.isUnset(ROLLOUT_IS), CORRECTION],
     [restores, 'verl takes the dropout from the saved adapter, and a recipe from lora.dropout.'],
@@ -468,22 +535,30 @@ export const VERL: Framework = {
     ],
     [
       (theirs) => usesLegacyWorker(theirs) && aggregates(theirs, 'token-mean'),
-      'verl takes the token mean in each micro-batch, unless trainer.use_legacy_worker_impl=disable; a recipe takes it over the update.',
+      "verl's legacy worker takes the token mean in each micro-batch; a recipe takes it over the update.",
+    ],
+    [
+      (theirs) => !usesLegacyWorker(theirs) && ![1, null, theirs.value(`${OPTIM}.clip_grad`)].includes(theirs.value(`${ACTOR}.grad_clip`)),
+      "Only verl's legacy worker, which 0.8 removed, reads actor.grad_clip; the recipe takes actor.optim.clip_grad.",
     ],
     [
       (theirs) => theirs.value(MODE) === 'gspo' && !aggregates(theirs, 'seq-mean-token-mean'),
-      "verl's GSPO takes seq-mean-token-mean whatever loss_agg_mode says; a recipe takes it for the KL and entropy terms too.",
+      "Before 0.9.1, verl's GSPO took seq-mean-token-mean whatever loss_agg_mode said; a recipe's loss.aggregation holds for every term.",
     ],
     [
-      (theirs) => aggregates(theirs, 'seq-mean-token-sum-norm'),
-      "verl's seq-mean-token-sum-norm grows with the micro-batch size; the recipe's loss is verl's at a micro-batch of 1.",
+      (theirs) => aggregates(theirs, 'seq-mean-token-sum-norm') && isBefore08(theirs),
+      "Before 0.7.1, verl's seq-mean-token-sum-norm grew with the micro-batch size; the recipe's loss is verl's at a micro-batch of 1.",
+    ],
+    [
+      (theirs) => aggregates(theirs, 'seq-mean-token-sum-norm') && hasV1Trainer(theirs) && theirs.isUnset(`${ACTOR}.loss_scale_factor`),
+      "Without loss_scale_factor, verl divides by each micro-batch's longest reply; a recipe divides by max_new_tokens.",
     ],
     [
       (theirs) => theirs.number('trainer.total_epochs') < (steps(theirs) ?? 0),
       'verl also stops after trainer.total_epochs; a recipe takes all its steps, and starts on the tasks again if they run out.',
     ],
     [
-      (theirs) => theirs.flag(`${TURNS}.enable`),
+      hasTurns,
       "data.max_response_length bounds all of an episode's turns together; a recipe's max_new_tokens bounds each reply.",
     ],
     [

@@ -17,8 +17,8 @@ for (const overrides of FOR_VERL) {
   });
 }
 
-// NeMo RL has no "as in training" and no "all samples", so these spell them out.
-const SPELT = ['policy.train_global_batch_size=32', 'policy.generation={val_temperature:0.5,val_top_p:1}'];
+// NeMo RL has no "all samples", so this spells it out.
+const SPELT = ['policy.train_global_batch_size=32'];
 const FOR_NEMO = [
   [],
   ['kl={plugin:k2,coef:0.1,importance_weight:unit,input_clamp:5}', 'advantage.leave_one_out=true', 'clipping.dual=3', 'seed=3'],
@@ -60,6 +60,13 @@ t.test("the export turns off what the framework has on, and counts in the framew
 t.test('what has no counterpart is listed, with what happens in its place', async (t) => {
   const cases = [
     ['verl', ['policy.train_global_batch_size=12'], { key: 'policy.train_global_batch_size', value: 12, instead: 16 }],
+    ['verl', ['policy.train_micro_batch_size=5'], { key: 'policy.train_micro_batch_size', value: 5, instead: 4 }],
+    ['verl', ['backend.workers=3'], { key: 'backend.workers', value: 3, instead: 2 }],
+    ['verl', ['checkpointing.keep_top_k=2'], { key: 'checkpointing.metric_name', value: 'val:success_rate', instead: null }],
+    ['verl', ['batch=[dynamic_sampling]'], { key: 'batch.dynamic_sampling.max_rounds', value: 10, instead: 1e9 }],
+    ['nemo-rl', ['policy.train_global_batch_size=24'], { key: 'policy.train_global_batch_size', value: 24, instead: 16 }],
+    ['nemo-rl', ['policy.generation.val_temperature=0'], { key: 'policy.generation.val_temperature', value: 0, instead: 1 }],
+    ['nemo-rl', ['policy.generation.val_top_p=0.5'], { key: 'policy.generation.val_top_p', value: 0.5, instead: 1 }],
     ['verl', ['loss.sample_unit=turn', 'grpo.max_rollout_turns=1', 'grpo.loop_limit=3'], { key: 'grpo.loop_limit', value: 3, instead: 0 }],
     ['verl', ['advantage.leave_one_out=true'], { key: 'advantage.leave_one_out', value: true, instead: false }],
     ['verl', ['advantage=shuffled'], { key: 'advantage.plugin', value: 'shuffled', instead: 'grpo' }],
@@ -82,6 +89,35 @@ t.test('what has no counterpart is listed, with what happens in its place', asyn
   t.same(lostKeys(await turns(null)), [...TASK, 'loss.sample_unit']);
   t.same(lostKeys(await turns(64)), [...TASK, 'policy.train_global_batch_size', 'loss.sample_unit'], '64 turns are not all 64 episodes');
   t.match(exportRecipe(await recipeWith(t, ['policy.generation.top_p=0.9']), 'nemo-rl').departures.at(-1), /top_p also brings top-p/);
+});
+
+t.test('the export names the keys that verl reads', async (t) => {
+  const exportOf = async (...overrides) => exportRecipe(await recipeWith(t, overrides), 'verl');
+  const dapo = await exportOf('batch=[dynamic_sampling,overlong_shaping]', 'batch.overlong_shaping={max_length:100,buffer:10}');
+  t.match(dapo.text, /filter_groups.enable=true\n.*metric=acc\nreward.reward_manager.name=dapo\n\+\+reward.reward_kwargs={max_resp_len:100,/);
+  t.match((await exportOf('batch=[overlong_shaping,dynamic_sampling]')).text, 'filter_groups.metric=reward\n');
+  t.notMatch(dapo.text, /reward_model|actor\.grad_clip|multi_turn\.enable|do_sample/);
+  t.notMatch(dapo.departures.join(), /legacy|filter_groups|main_ppo/);
+  t.match((await exportOf('loss.aggregation=constant-normalized')).text, 'loss_scale_factor=${data.max_response_length}\n');
+  t.match((await exportOf('grpo.max_rollout_turns=3')).text, /default_agent_loop=tool_agent\n.*max_assistant_turns=3\n/);
+});
+
+t.test('settings of the machine are exported, and not imported', async (t) => {
+  const recipe = await recipeWith(t, ['backend.workers=2', 'policy.activation_checkpointing=false']);
+  const [verl, nemo] = ['verl', 'nemo-rl'].map((to) => exportRecipe(recipe, to));
+  t.same([verl, nemo].map(lostKeys), [TASK, TASK]);
+  t.match(verl.text, /trainer.n_gpus_per_node=2\n.*enable_gradient_checkpointing=false\n/);
+  t.match(nemo.text, /activation_checkpointing: false\n[^]*cluster:\n {2}gpus_per_node: 2\n/);
+  t.equal((await loadImported(t, importText(t, nemo.text))).config.backend.workers, 1);
+});
+
+t.test('NeMo RL evaluates as it trains, except under NeMo Gym', async (t) => {
+  const greedy = 'policy.generation.val_temperature=0';
+  const { text } = exportRecipe(await recipeWith(t, [greedy]), 'nemo-rl');
+  for (const name of ['temperature', 'top_p', 'top_k']) t.match(text, ` val_${name}: \${policy.generation.${name}}\n`);
+  const gym = exportRecipe(await recipeWith(t, [greedy, 'env={plugin:nemo_gym,url:unused,train_file:unused}', 'agent=chat']), 'nemo-rl');
+  t.match(gym, { text: ' val_temperature: 0\n' });
+  t.match(exportText(gym), 'env.should_use_nemo_gym');
 });
 
 t.test("a server's importance weights stay on, since both frameworks sample from one", async (t) => {

@@ -9,6 +9,7 @@ import { fatesOf, importText, loadImported, offeredOverrides, plugins } from '..
 const NEMO = 'grpo: {max_num_steps: 40}\n';
 const VERL = 'algorithm: {adv_estimator: grpo}\ntrainer: {total_training_steps: 40}\n';
 const ACTOR = 'actor_rollout_ref.actor';
+const EARLIER = '+trainer.use_legacy_worker_impl=auto';
 const TORCH = 'torch.optim.lr_scheduler';
 
 const configOf = async (t, text, overrides, others) => (await loadImported(t, importText(t, text, overrides, others))).config;
@@ -56,7 +57,9 @@ t.test('settings that only look like the one that is read', async (t) => {
   t.hasStrict((await configOf(t, VERL, [`+${ACTOR}.clip_ratio=0.3`, `+${ACTOR}.clip_ratio_low=null`])).clipping, { low: 0.3, high: 0.2 });
   t.equal((await configOf(t, VERL, [`+${ACTOR}.use_kl_loss=true`, '+algorithm.kl_ctrl.kl_coef=0.01'])).kl.coef, 0.001);
   const clips = [`+${ACTOR}.grad_clip=2`, `+${ACTOR}.optim.clip_grad=3`];
-  t.equal((await configOf(t, VERL, clips)).policy.max_grad_norm, 2);
+  t.equal((await configOf(t, VERL, clips)).policy.max_grad_norm, 3);
+  t.match(importText(t, VERL, clips).departures.join(), 'actor.grad_clip');
+  t.equal((await configOf(t, VERL, [...clips, EARLIER])).policy.max_grad_norm, 2);
   t.equal((await configOf(t, VERL, [...clips, '+trainer.use_legacy_worker_impl=disable'])).policy.max_grad_norm, 3);
 
   const both = `${NEMO}policy:
@@ -175,9 +178,38 @@ t.test('importance weights for the sampler are 1 in a recipe, unless they come f
   t.match(messagesOf(importText(t, VERL, [correction, '+actor_rollout_ref.rollout.top_p=0.9'])), /rollout_is is "token", which is unsupp/);
 });
 
-t.test("verl's GSPO has its own aggregation, and no dual clip", async (t) => {
-  const config = await configOf(t, VERL, [`+${ACTOR}.policy_loss.loss_mode=gspo`]);
-  t.hasStrict(config, { clipping: { plugin: 'gspo', dual: null }, loss: { aggregation: 'seq-mean-token-mean' } });
+t.test("verl's GSPO has no dual clip, and in earlier releases its own aggregation", async (t) => {
+  const gspo = `+${ACTOR}.policy_loss.loss_mode=gspo`;
+  t.hasStrict(await configOf(t, VERL, [gspo]), { clipping: { plugin: 'gspo', dual: null }, loss: { aggregation: 'token-mean' } });
+  t.equal((await configOf(t, VERL, [gspo, EARLIER])).loss.aggregation, 'seq-mean-token-mean');
+});
+
+t.test("verl's current keys are read as that release reads them", async (t) => {
+  const text = `algorithm: {adv_estimator: grpo, filter_groups: {enable: true}}
+trainer: {total_training_steps: 40, max_actor_ckpt_to_keep: 2, val_only: true, val_before_train: false}
+reward: {reward_manager: {name: dapo}, reward_kwargs: {max_resp_len: 500, overlong_buffer_cfg: {enable: true, len: 50, penalty_factor: 1}}}
+actor_rollout_ref:
+  actor: {optim: {lr_warmup_steps: 0, lr_warmup_steps_ratio: 0.1}}
+  rollout: {agent: {default_agent_loop: tool_agent}, multi_turn: {max_assistant_turns: 5}}
+`;
+  const config = await configOf(t, text);
+  t.strictSame(Object.keys(config.batch), ['overlong_shaping', 'dynamic_sampling']);
+  t.hasStrict(config, {
+    batch: { overlong_shaping: { max_length: 500, buffer: 50 } },
+    grpo: { max_num_steps: 40, max_rollout_turns: 5 },
+    checkpointing: { keep_top_k: 2, metric_name: null },
+    scheduler: { warmup_steps: 4 },
+  });
+  t.notMatch(importText(t, text).departures.join(), 'main_ppo');
+  const former = text.replace('reward: {reward_manager: {name: dapo}', 'reward_model: {reward_manager: dapo');
+  t.match(importText(t, former).departures.join(), 'may have had no length penalty');
+});
+
+t.test("a key that no row names passes at verl's default, and only there", async (t) => {
+  const key = 'actor_rollout_ref.rollout.repetition_penalty';
+  t.match(importText(t, VERL, [`+${key}=1.0`]), { problems: { length: 0 }, account: { 2: { key, fate: 'inert' } } });
+  t.match(messagesOf(importText(t, VERL, [`+${key}=1.1`])), /repetition_penalty is known .* only at verl \S+'s default, 1\n.*'~actor/);
+  t.match(messagesOf(importText(t, VERL, ['+trainer.new_trick=null'])), /new_trick is not a key.*\n.*remove it from the file/);
 });
 
 const UNSUPPORTED = [
@@ -189,6 +221,8 @@ const UNSUPPORTED = [
   [NEMO, `policy.scheduler=[{name:${TORCH}.CosineAnnealingLR,kwargs:{T_max:10}},{milestones:[]}]`],
   [NEMO, `policy.scheduler=[{name:${TORCH}.ConstantLR,kwargs:{}},{milestones:[]}]`],
   [VERL, `${ACTOR}.policy_loss.loss_mode=sapo`, 'algorithm.use_kl_in_reward=true', 'reward_model.overlong_buffer.enable=true'],
+  [VERL, 'trainer.v1.trainer_mode=separate_async', 'distillation.enabled=true', 'reward.reward_model.enable=true'],
+  [VERL, `${ACTOR}.fsdp_config.qat.enable=true`, `${ACTOR}.strategy=torchtitan`, 'skip.rollout_tq.enable=true'],
   [VERL, `${ACTOR}.optim.override_optimizer_config.amsgrad=true`, 'reward_model.enable=true', `${ACTOR}.loss_agg_mode=constructor`],
 ];
 
