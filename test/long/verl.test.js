@@ -1,22 +1,22 @@
 // Imports and exports against verl's current release: its config files from PyPI, its code in RECIPE_VERL_PYTHON, and the
 // example scripts of the checkout in VERL_DIR, which the package does not hold.
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import get from 'lodash/get.js';
 import t from 'tap';
-import { ConfigError, compose } from '#core/config/index.js';
+import { compose } from '#core/config/index.js';
 import { exportRecipe } from '#core/convert/export.js';
 import { importConfig } from '#core/convert/import.js';
 import { defaultsOf } from '#core/convert/table.js';
 import { VERL } from '#core/convert/verl/table.js';
 import { unpackWheel } from '#core/hub/wheel.js';
 import { loadRecipe } from '#core/recipe/load.js';
-import { FOR_VERL, loadImported, offeredOverrides, plugins, recipeWith, settingsOf } from '../support/convert.js';
+import { FOR_VERL, loadImported, offeredOverrides, plugins, recipeWith, settingsOf, shippedStages } from '../support/convert.js';
 import { askVerl, exampleLaunches, unnamedDefaults } from '../support/verl.js';
 
 t.setTimeout(1_800_000);
 
 const SHA256 = 'db6e6f2a8d9d5808d9ec32d357a42319fdc6967df688ff9d9810050f49bfdd14';
-const PAPERS = ['da-grpo', 'dr-zero', 'miniwob-grpo', 'mobilegym-sim2real', 'nemo-gridsim', 'openadapt-grpo'];
 const GRPO = 'algorithm.adv_estimator=grpo';
 const needsVerl = !process.env.RECIPE_VERL_PYTHON && 'set RECIPE_VERL_PYTHON to a Python that has test/oracle/verl.txt';
 const needsCheckout = !process.env.VERL_DIR && 'set VERL_DIR to a checkout of verl';
@@ -30,13 +30,6 @@ const imports = (file, overrides) => importConfig(file, overrides, { plugins });
 const messagesOf = ({ problems }) => problems.map(({ message }) => message);
 const linesOf = ({ text }) => text.trimEnd().split('\n');
 const rounded = (numbers) => numbers.map((number) => Number(number.toPrecision(5)));
-
-/** Every stage with the GRPO objective, of every paper's recipe at two scales. */
-async function shippedStages() {
-  const load = (name) => ['paper', 'laptop'].map((scale) => loadRecipe(name, [`scale=${scale}`], { plugins, allowMissing: true }));
-  const recipes = await Promise.all(PAPERS.flatMap(load));
-  return recipes.flatMap((recipe) => recipe.stages.filter(({ config }) => config.objective.plugin === 'grpo').map((stage) => [recipe, stage]));
-}
 
 /** What verl makes of each stage's export. */
 function readByVerl(stages) {
@@ -68,13 +61,16 @@ t.test("an export, laid over verl's config, imports back to the same settings", 
   }
   for (const [name, scale] of [['mobilegym-sim2real', 'paper'], ['mobilegym-sim2real', 'laptop'], ['miniwob-grpo', 'laptop']]) {
     const exported = exportRecipe(await loadRecipe(name, [`scale=${scale}`], { plugins }), 'verl');
-    const back = await loadImported(t, imports(PPO, linesOf(exported)), [`backend.workers=${/gpus_per_node=(\d+)/.exec(exported.text)[1]}`]);
+    const [, workers] = /gpus_per_node=(\d+)/.exec(exported.text);
+    const back = await loadImported(t, imports(PPO, linesOf(exported)), [`backend.workers=${workers}`]);
     t.equal(exportRecipe(back, 'verl').text, exported.text, `${name} at ${scale} scale`);
   }
 });
 
 t.test("verl accepts every export, and builds the recipe's optimizer from it", { skip: needsVerl }, async (t) => {
-  const own = await Promise.all(FOR_VERL.map((overrides) => recipeWith(t, overrides)));
+  // verl resolves its config twice, so no text in it can hold `${`.
+  const plain = FOR_VERL.filter((overrides) => !overrides.join().includes('${'));
+  const own = await Promise.all(plain.map((overrides) => recipeWith(t, overrides)));
   const stages = [...own.map((recipe) => [recipe, recipe.stages[0]]), ...(await shippedStages())];
   for (const [index, read] of readByVerl(stages).entries()) {
     const [{ name }, { name: stage, config }] = stages[index];
@@ -82,7 +78,7 @@ t.test("verl accepts every export, and builds the recipe's optimizer from it", {
     const expected = { error: undefined, optimizer: { lr, betas, eps, weight_decay }, clip: config.policy.max_grad_norm || 1e9 };
     t.strictSame({ error: read.error, optimizer: read.optimizer, clip: read.clip }, expected, `${name} ${stage}`);
     t.strictSame(read.templateArguments, config.policy.tokenizer.chat_template_kwargs);
-    if (config.policy.max_total_sequence_length === null) t.equal(read.model, config.policy.model_name);
+    t.equal(read.model, config.policy.model_name);
   }
 });
 
@@ -116,7 +112,10 @@ t.test("verl's own code then does what the recipe says", { skip: needsVerl }, as
 
 t.test('each example script imports, or says what to override', { skip: needsCheckout || needsVerl }, async (t) => {
   const checkout = resolve(process.env.VERL_DIR);
-  const launches = exampleLaunches(checkout, t.testdir()).map(({ name, args }) => {
+  const hasCurrentEngine = ({ args }) => {
+    return args.every((arg) => !arg.startsWith('model_engine=') || existsSync(join(configs, `${arg.replace('=', '/')}.yaml`)));
+  };
+  const launches = exampleLaunches(checkout, t.testdir()).filter(hasCurrentEngine).map(({ name, args }) => {
     const config = args.map((arg) => /^--config-name=(\w+)/.exec(arg)?.[1]).find(Boolean) ?? 'ppo_trainer';
     return { name, file: join(checkout, 'verl/trainer/config', `${config}.yaml`), overrides: args.filter((arg) => !arg.startsWith('--')) };
   });
@@ -124,7 +123,7 @@ t.test('each example script imports, or says what to override', { skip: needsChe
   let asTheyAre = 0;
   for (const [index, { name, file, overrides }] of launches.entries()) {
     if (!composes[index]) {
-      t.throws(() => imports(file, overrides), ConfigError, `${name}, which Hydra refuses`);
+      t.throws(() => imports(file, overrides), { exitCode: 2 }, `${name}, which Hydra refuses`);
       continue;
     }
     const first = imports(file, overrides);

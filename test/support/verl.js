@@ -2,17 +2,12 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import pickBy from 'lodash/pickBy.js';
 import { rowsNaming } from '#core/convert/table.js';
 import { VERL } from '#core/convert/verl/table.js';
+import { askPeer } from './convert.js';
 
-const PEER = fileURLToPath(new URL('../oracle/verl_peer.py', import.meta.url));
-
-export function askVerl(question, input) {
-  const options = { input: JSON.stringify(input), encoding: 'utf8', stdio: 'pipe', maxBuffer: 1 << 26 };
-  return JSON.parse(execFileSync(process.env.RECIPE_VERL_PYTHON, [PEER, question], options));
-}
+export const askVerl = (question, input) => askPeer('verl_peer.py', [question], input);
 
 export function unnamedDefaults() {
   const { release, defaults } = askVerl('defaults');

@@ -23,7 +23,7 @@ const KWARGS = 'policy.tokenizer.chat_template_kwargs';
 const GYM_KWARGS = 'env.nemo_gym.policy_model.responses_api_models.vllm_model.extra_body.chat_template_kwargs';
 const GYM_TURNS = /^env\.nemo_gym\.[^.]+\.responses_api_agents\.[^.]+\.max_steps$/;
 /** What NeMo RL writes for "no limit". */
-const ENDLESS = { steps: 1_000_000, turns: 999_999 };
+const ENDLESS = { steps: 1_000_000, turns: 999_999, checkpoints: 1_000_000 };
 
 const like = (key: string) => (theirs: Foreign) => theirs.value(key);
 const usesGym = (theirs: Foreign): boolean => theirs.flag('env.should_use_nemo_gym');
@@ -325,16 +325,19 @@ const EVALUATION: Row[] = [
     ranksByReward,
     mapped(
       { [METRIC]: 'val:accuracy', 'checkpointing.keep_top_k': 3, 'checkpointing.higher_is_better': true },
-      (theirs) => ({
-        'checkpointing.keep_top_k': theirs.numberOrNull('checkpointing.keep_top_k'),
-        ...(!theirs.isUnset('checkpointing.keep_top_k') && {
+      (theirs) => {
+        const kept = theirs.numberOrNull('checkpointing.keep_top_k') ?? Infinity;
+        if (kept >= ENDLESS.checkpoints) return { 'checkpointing.keep_top_k': null };
+        return {
+          'checkpointing.keep_top_k': kept,
           [METRIC]: theirs.isUnset(METRIC) ? null : 'val:mean_reward',
           'checkpointing.higher_is_better': theirs.flag('checkpointing.higher_is_better'),
-        }),
-      }),
+        };
+      },
+      // NeMo RL's validation refuses a keep_top_k of null.
       ({ checkpointing: { metric_name, keep_top_k, higher_is_better } }) => ({
         [METRIC]: metric_name === null ? null : 'val:accuracy',
-        'checkpointing.keep_top_k': keep_top_k,
+        'checkpointing.keep_top_k': keep_top_k ?? ENDLESS.checkpoints,
         'checkpointing.higher_is_better': higher_is_better,
       }),
     ),

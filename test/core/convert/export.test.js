@@ -1,7 +1,7 @@
 import t from 'tap';
 import { exportRecipe } from '#core/convert/export.js';
 import { exportText } from '#core/convert/text.js';
-import { FOR_VERL, importText, loadImported, recipeWith, settingsOf } from '../../support/convert.js';
+import { FOR_NEMO, FOR_VERL, importText, loadImported, recipeWith, settingsOf } from '../../support/convert.js';
 
 const TASK = ['env', 'agent', 'reward'];
 const lostKeys = ({ withoutCounterpart }) => withoutCounterpart.map(({ key }) => key);
@@ -19,24 +19,6 @@ for (const overrides of FOR_VERL) {
 
 // NeMo RL has no "all samples", so this spells it out.
 const SPELT = ['policy.train_global_batch_size=32'];
-const FOR_NEMO = [
-  [],
-  ['kl={plugin:k2,coef:0.1,importance_weight:unit,input_clamp:5}', 'advantage.leave_one_out=true', 'clipping.dual=3', 'seed=3'],
-  ['kl={plugin:k3,importance_weight:ratio}', 'loss.aggregation=seq-mean-token-mean', 'clipping=none', 'policy.max_grad_norm=0'],
-  ['lora={plugin:standard,rank:4,init:uniform,target_modules:[q_proj]}', 'policy.max_total_sequence_length=900'],
-  ['scheduler={plugin:cosine,warmup_steps:3,min_factor:0.1}', 'grpo={max_rollout_turns:3,val_period:2}', 'checkpointing.save_period=4'],
-  ['scheduler={plugin:cosine,decay_steps:50}', 'policy.generation.stop_strings=["no","\\${x}"]'],
-  ['clipping=gspo', 'loss.aggregation=seq-mean-token-mean', 'checkpointing={keep_top_k:2,metric_name:val:mean_reward}'],
-  [
-    'clipping={plugin:cispo,low:1,high:5}',
-    'batch=[reward_scaling,dynamic_sampling,overlong_shaping,overlong_filtering]',
-    'batch.reward_scaling.target_min=-1',
-    'batch.dynamic_sampling.max_rounds=4',
-    'batch.overlong_shaping={max_length:100,buffer:10,penalty:2}',
-  ],
-  ['scheduler={warmup_steps:4,warmup_start:0.2}', 'lora={plugin:standard,dropout:0.1,restore_from:adapters/sft}'],
-  ['scheduler.warmup_steps=2', 'optimizer={lr:3e-7,betas:[0.8,0.95],eps:1e-6,weight_decay:0}'],
-];
 
 for (const overrides of FOR_NEMO) {
   t.test(`to NeMo RL and back: ${overrides.join(' ')}`, async (t) => {
@@ -55,6 +37,7 @@ t.test("the export turns off what the framework has on, and counts in the framew
   for (const line of ['train_global_batch_size: 16', 'reference_policy_kl_penalty: 0', 'use_leave_one_out_baseline: false']) {
     t.match(text, ` ${line}\n`);
   }
+  t.match(text, ' keep_top_k: 1000000\n', 'NeMo RL refuses null');
 });
 
 t.test('what has no counterpart is listed, with what happens in its place', async (t) => {
@@ -94,7 +77,8 @@ t.test('what has no counterpart is listed, with what happens in its place', asyn
 t.test('the export names the keys that verl reads', async (t) => {
   const exportOf = async (...overrides) => exportRecipe(await recipeWith(t, overrides), 'verl');
   const dapo = await exportOf('batch=[dynamic_sampling,overlong_shaping]', 'batch.overlong_shaping={max_length:100,buffer:10}');
-  t.match(dapo.text, /filter_groups.enable=true\n.*metric=acc\nreward.reward_manager.name=dapo\n\+\+reward.reward_kwargs={max_resp_len:100,/);
+  t.match(dapo.text, /filter_groups.enable=true\n.*metric=acc\n/);
+  t.match(dapo.text, /\nreward.reward_manager.name=dapo\n\+\+reward.reward_kwargs={max_resp_len:100,/);
   t.match((await exportOf('batch=[overlong_shaping,dynamic_sampling]')).text, 'filter_groups.metric=reward\n');
   t.notMatch(dapo.text, /reward_model|actor\.grad_clip|multi_turn\.enable|do_sample/);
   t.notMatch(dapo.departures.join(), /legacy|filter_groups|main_ppo/);
