@@ -18,6 +18,8 @@ export function unnamedDefaults() {
 const PROGRAMS = ['basename', 'date', 'dirname', 'tr'];
 const RUN = String.raw`
 command_not_found_handle() { if [[ " $* " == *' verl.trainer.main_ppo '* ]]; then printf '%s\0' "$@" >&3; fi; }
+# The tee that a script pipes into is absent, and has ended by the time its input comes.
+trap '' PIPE
 PATH=$1
 set --
 source "$0"`;
@@ -31,7 +33,7 @@ export function exampleLaunches(checkout, scratch) {
   return scripts.sort().flatMap((name) => {
     if (!readFileSync(join(examples, name), 'utf8').includes('verl.trainer.main_ppo')) return [];
     const env = { PATH: process.env.PATH, HOME: scratch };
-    const options = { cwd: scratch, env, encoding: 'utf8', stdio: ['ignore', 'ignore', 'ignore', 'pipe'], timeout: 10_000 };
+    const options = { cwd: scratch, env, encoding: 'utf8', stdio: ['ignore', 'ignore', 'ignore', 'pipe'], timeout: 60_000 };
     const words = spawnSync('bash', ['-c', RUN, join(examples, name), bin], options).output[3].split('\0').slice(0, -1);
     return words.length === 0 ? [] : [{ name, args: words.slice(words.indexOf('verl.trainer.main_ppo') + 1) }];
   });

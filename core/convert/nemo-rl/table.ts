@@ -46,7 +46,7 @@ function validation(name: 'temperature' | 'top_p'): Row {
   const [key, training] = [`${GENERATION}.val_${name}`, `${GENERATION}.${name}`];
   return mapped(
     { [key]: null },
-    (theirs) => ({ [key]: theirs.follows(key, training) ? null : theirs.numberOrNull(key) }),
+    (theirs) => ({ [key]: [training, `.${name}`].some((other) => theirs.follows(key, other)) ? null : theirs.numberOrNull(key) }),
     ({ env, policy }) => ({ [key]: (env.plugin === 'nemo_gym' ? policy.generation[`val_${name}`] : null) ?? new Reference(training) }),
   );
 }
