@@ -131,5 +131,5 @@ t.test('each example script imports, or says what to override', { skip: needsChe
     if (first.recipe === undefined) t.same(messagesOf(imports(file, [...overrides, ...offeredOverrides(first)])), [], name);
     else asTheyAre++;
   }
-  t.ok(asTheyAre >= 40, `${asTheyAre} of the ${composes.filter(Boolean).length} scripts that Hydra accepts import as they are`);
+  t.ok(asTheyAre >= 41, `${asTheyAre} of the ${composes.filter(Boolean).length} scripts that Hydra accepts import as they are`);
 });
