@@ -21,6 +21,8 @@ export interface Exam {
   /** Of the recipe as a whole. */
   readonly findings: Finding[];
   readonly stages: StageExam[];
+  /** For a POSIX shell: what starts the servers that the recipe samples from. */
+  readonly servers: string[];
 }
 
 export function allFindings({ findings, stages }: Exam): Finding[] {

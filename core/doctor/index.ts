@@ -24,6 +24,7 @@ import type { Exam, Finding, StageExam } from './finding.js';
 import { examineDisk, secondsOf } from './forecast.js';
 import { rehearsalConfig, rehearse } from './rehearsal.js';
 import { sampleText } from './sample.js';
+import { serverCommands } from './servers.js';
 
 /** The trainer's warnings that the examination of episodes puts better. */
 const SUPERSEDED = /^(truncated|unparseable|masked|skipped|no signal)/;
@@ -40,7 +41,7 @@ function browserFindings(events: readonly BrowserEvent[]): Finding[] {
 }
 
 /** Says whether the recipe can start. A fault in the config itself is thrown, as every verb throws it. */
-async function examineConfig(recipe: Recipe, { findings }: Exam, display: Display, signal: AbortSignal): Promise<boolean> {
+async function examineConfig(recipe: Recipe, { findings, servers }: Exam, display: Display, signal: AbortSignal): Promise<boolean> {
   const report = await checkThenFetch((open) => checkRecipe(recipe, open), display, signal);
   if (report.errors.length > 0) throw new ConfigError([...report.errors, ...report.obstacles]);
   if (report.warnings.length === 0) findings.push({ topic: 'config', grade: 'ok', text: 'every key is known, and has an effect' });
@@ -51,6 +52,7 @@ async function examineConfig(recipe: Recipe, { findings }: Exam, display: Displa
   const fetched = (): Promise<Report> => checkRecipe(recipe, ({ name, revision }) => openModel(name, { revision }).catch(() => undefined));
   const { stages, unopened } = isPending ? await untilAborted(signal, fetched) : report;
   for (const name of unopened) findings.push({ topic: 'memory', grade: 'warning', text: `no plan, since ${name} cannot be fetched` });
+  servers.push(...(await serverCommands(recipe, stages)));
   for (const check of stages) {
     const plan = await planChecked(check);
     if (!plan) continue;
@@ -91,7 +93,7 @@ async function examineStage(run: RunRecord, survey: Survey, stage: Stage, exam: 
 /** Rehearses each stage in a temporary folder, and stops at one that cannot be played. */
 export async function examine(recipe: Recipe, { signal = new AbortController().signal, progress }: RunOptions = {}): Promise<Exam> {
   const display = new Display(progress);
-  const exam: Exam = { findings: [], stages: [] };
+  const exam: Exam = { findings: [], stages: [], servers: [] };
   if (!(await examineConfig(recipe, exam, display, signal))) return exam;
   if (recipe.config.run.dir !== null) givenDestination(recipe.config.run.dir);
 

@@ -25,6 +25,7 @@ export function examText(name: string, exam: Exam): string {
     ...exam.stages.map((stage) => `stage ${stage.name}\n${findingsText(stage.findings, width)}`),
     ...exam.stages.flatMap((stage) => (stage.sample ? label(stage.name, stage.sample) : [])).slice(-1),
     ...exam.stages.flatMap((stage) => (stage.plan ? label(stage.name, stage.plan) : [])),
+    ...exam.servers.map((command) => `a server for this recipe starts with\n  ${command}`),
     [...(isWhole ? [time] : []), count('warning') > 0 ? `${verdict}, and ${counted(count('warning'), 'warning')}` : verdict].join('\n'),
   ].join('\n\n');
 }

@@ -118,7 +118,7 @@ export interface Advantage {
 export interface TokenTensors {
   readonly logprobs: Tensor;
   readonly oldLogprobs: Tensor;
-  /** As the sampler reported them. Where it reported none, `oldLogprobs`. */
+  /** The sampler's, before top-k and top-p. Where it reported none, `oldLogprobs`. */
   readonly samplerLogprobs: Tensor;
   readonly refLogprobs: Tensor;
   readonly advantage: Tensor;
@@ -160,14 +160,36 @@ export interface Model {
   readonly architecture: Architecture;
 }
 
+/** `variables… words… options…`. In `words` and `options` all is literal text; `true` is an option without a value. */
+export interface ServerCommand {
+  /** Each is set to a text, or to the value of another variable. */
+  readonly variables: Readonly<Record<string, string | { readonly from: string }>>;
+  readonly words: readonly string[];
+  /** Where several stages have the same `words`, the largest number serves all, and a text outranks a number. */
+  readonly options: Readonly<Record<string, string | number | true>>;
+}
+
+/** What `recipe doctor` knows of a stage before anything starts. */
+export interface ServerUse {
+  /** Absent for a model that only the server has. */
+  readonly architecture?: Architecture;
+  /** Whether it learns from rollouts. */
+  readonly trains: boolean;
+  readonly usesTools: boolean;
+}
+
 export interface Sampler {
   generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]>;
   /** Called before the first step of a stage that learns from rollouts. It throws if the sampler could not follow the weights. */
   prepareToTrain?(policy: Policy): Promise<void>;
+  /** Once `prepareToTrain` has run: whether its log-probabilities are shares of what top-k and top-p keep. The trainer undoes that. */
+  renormalizes?(): boolean;
   /** Called after a step's updates: a sampler with its own copy of the weights must refresh it before it samples again. */
   weightsChanged?(): void;
   /** What multiplies each token's surrogate, to correct for a sampler whose probabilities are not quite the trainer's. */
   correction?(tokens: TokenTensors): Tensor;
+  /** What starts a server that suits the stage, for `recipe doctor` to print. */
+  serverCommand?(use: ServerUse): Promise<ServerCommand>;
   /** A model that only the sampler has. It takes the place of the local one, and can be evaluated but not trained. */
   readonly served?: Policy & { readonly name: string };
 }

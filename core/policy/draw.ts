@@ -4,7 +4,7 @@ import type { Backend, Call } from '../backend/types.js';
 import { floats, integers, scalar } from '../tensor/data.js';
 import { constant, input, maximum, softmax, where, type Tensor } from '../tensor/index.js';
 import { Program } from './program.js';
-import type { GenerationSettings } from './types.js';
+import type { GenerationSettings, Truncation } from './types.js';
 
 /** The held tensor that tokens are drawn from: [outputs, vocabulary]. */
 export const LOGITS = 'logits';
@@ -28,6 +28,21 @@ function raiseCut(p: Tensor, low: Tensor, amount: (kept: Tensor) => Tensor, want
   return low;
 }
 
+/** `p` with 0 for the tokens below `floor` × the best, and for those that top-k and then top-p remove. */
+function truncated(p: Tensor, floor: Tensor | number, topK: Tensor | undefined, topP: Tensor | undefined): Tensor {
+  const above = (cut: Tensor): Tensor => p.mul(p.greater(cut).toFloat());
+  let cut = p.rowMax().mul(floor);
+  if (topK) cut = raiseCut(p, cut, (kept) => kept, topK);
+  if (topP) cut = raiseCut(p, cut, (kept) => p.mul(kept), topK ? rowSum(above(cut)).mul(topP) : topP);
+  return above(cut);
+}
+
+/** The logarithm of the probability that top-k and top-p keep. logits: [rows, vocabulary], at the temperature. Gives [rows]. */
+export function logKeptMass(logits: Tensor, { topK, topP }: Truncation): Tensor {
+  const kept = truncated(softmax(logits), NEGLIGIBLE, topK > 0 ? constant(topK) : undefined, topP < 1 ? constant(topP) : undefined);
+  return kept.sum([-1]).log();
+}
+
 /** In each row, the entry in whose span of the running sum `target` falls, and how far in. It is never an entry of 0. */
 function locate(masses: Tensor, target: Tensor): { index: Tensor; mass: Tensor; rest: Tensor } {
   const [before, all] = [masses.sumBefore(), indices(masses.size(-1))];
@@ -44,15 +59,12 @@ function drawTokens(logits: Tensor, uniform: Tensor, cuts: { topK: boolean; topP
   const [rows, vocabulary] = [logits.shape[0]!, logits.size(1)];
   const setting = (name: string): Tensor => input(`draw:${name}`, []);
   const p = softmax(logits.div(setting('temperature')));
-  const above = (cut: Tensor): Tensor => p.mul(p.greater(cut).toFloat());
-  let cut = p.rowMax().mul(setting('floor'));
-  if (cuts.topK) cut = raiseCut(p, cut, (kept) => kept, setting('top_k'));
-  if (cuts.topP) cut = raiseCut(p, cut, (kept) => p.mul(kept), cuts.topK ? rowSum(above(cut)).mul(setting('top_p')) : setting('top_p'));
+  const kept = truncated(p, setting('floor'), cuts.topK ? setting('top_k') : undefined, cuts.topP ? setting('top_p') : undefined);
 
   // First a run of tokens and then one of them: a float32 sum over the whole vocabulary would lose the rare ones.
   const runs = range(Math.floor(Math.sqrt(vocabulary)), 0).find((count) => vocabulary % count === 0)!;
   const length = vocabulary / runs;
-  const inRuns = above(cut).reshape([rows, runs, length]);
+  const inRuns = kept.reshape([rows, runs, length]);
   const totals = inRuns.sum([-1]);
   const run = locate(totals, rowSum(totals).mul(uniform));
   const row = input('draw:row', [rows, 1]);

@@ -98,6 +98,7 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
       await decoding.release();
       return scoring.score(sequences, weights === 'reference' ? reference : {}, settings);
     },
+    logKeptMass: (...args) => decoding.release().then(() => scoring.logKeptMass(...args)),
     accumulate: (sequences, settings) => decoding.release().then(() => scoring.accumulate(sequences, settings)),
   }));
   const clearCache = async (): Promise<void> => void (await Promise.all(copies.map(({ decoding }) => decoding.release())));

@@ -2,9 +2,11 @@ import type { Backend } from '../backend/types.js';
 import type { Savings } from '../model/savings.js';
 import type { Architecture } from '../model/types.js';
 import { inChunks, input, logSoftmax, type Tensor } from '../tensor/index.js';
+import { logKeptMass } from './draw.js';
 import { ImageEncoder, type ImageMemory } from './images.js';
 import { traceBatch } from './layout.js';
 import type { Parameters } from './parameters.js';
+import type { Truncation } from './types.js';
 
 /** An architecture with its parameters and one backend that holds them: what sampling and training have in common. */
 export class Network {
@@ -47,5 +49,15 @@ export class Network {
       return [some.pick(tokens), entropy(some)];
     });
     return { logprobs: results[0]!, entropy: results[1]! };
+  }
+
+  /** For each reply token, at the temperature that is fed: the logarithm of the probability that `truncation` keeps. */
+  traceKeptMass(truncation: Truncation): Tensor {
+    const { architecture, parameters, savings } = this;
+    const batch = traceBatch(architecture, { ...savings, halfInputs: parameters.precision.half });
+    const states = architecture.states(parameters, { ...batch, imageFeatures: this.encoderFor('forward')?.features });
+    const massOf = (x: Tensor): Tensor => logKeptMass(architecture.head(parameters, x).div(input('temperature', [])), truncation);
+    const masses = savings.chunks ? inChunks(savings.chunks.logits, [states], (x) => [massOf(x)])[0]! : massOf(states);
+    return masses.gather(input('reply:row', ['replies'], 'int32'));
   }
 }

@@ -18,7 +18,7 @@ import type { Network } from './network.js';
 import type { Parameter } from './parameters.js';
 import { Program } from './program.js';
 import { PrefixTree, type TokenNode } from './tree.js';
-import type { GradientResult, Limits, PassSettings, Sequence, TrainSequence } from './types.js';
+import type { GradientResult, Limits, PassSettings, Sequence, TrainSequence, Truncation } from './types.js';
 import { sumBindings, traceSums } from './weights.js';
 
 /** Micro-batches on their way to the backend: the next is laid out while one runs, and memory does not grow with the batch. */
@@ -139,6 +139,7 @@ export class Scoring {
   private readonly metrics: readonly string[];
   /** Whether the objective looks across a sample's tokens. */
   private readonly wholeSamples: boolean;
+  private readonly keptMass = new Map<string, Program>();
 
   constructor(
     private readonly network: Network,
@@ -190,6 +191,15 @@ export class Scoring {
     return values.map((outputs) => outputs['logprobs']!);
   }
 
+  async logKeptMass(sequences: readonly Sequence[], truncation: Truncation, settings: PassSettings): Promise<Float32Array[]> {
+    const [{ network }, key] = [this, `${truncation.topK} ${truncation.topP}`];
+    const trace = (): Record<string, Tensor> => ({ mass: network.traceKeptMass(truncation) });
+    if (!this.keptMass.has(key)) this.keptMass.set(key, new Program(network.backend, trace, network.parameters.compileOptions));
+    const call = { fetch: ['mass'] };
+    const { values } = await this.run('forward', sequences, [...sequences.keys()], settings, () => call, this.keptMass.get(key));
+    return values.map((outputs) => outputs['mass']!);
+  }
+
   async accumulate(sequences: readonly TrainSequence[], settings: PassSettings): Promise<GradientResult> {
     const fetch = ['loss', 'logprobs', ...this.metrics.map((name) => `metric:${name}`)];
     const outputs = { fetch, inPlace: sumBindings(this.summed), keep: this.kept };
@@ -221,6 +231,7 @@ export class Scoring {
     units: readonly number[],
     { temperature, microBatchSize }: PassSettings,
     callFor: (batch: readonly T[]) => Omit<Call, 'graph'>,
+    program: Program = this[pass],
   ): Promise<{ loss: number; values: Record<string, Float32Array>[] }> {
     const values = sequences.map((): Record<string, Float32Array> => ({}));
     const [{ vision }, encoder] = [this.network.architecture, this.network.encoderFor(pass)];
@@ -243,7 +254,7 @@ export class Scoring {
           : { ...laidOut.feeds(images), ...(vision && (await pixelFeeds(vision, images))) };
       const seen = await (latest = latest.then(see));
       const feeds = { ...call.feeds, ...seen, temperature: scalar(temperature || 1) };
-      const { loss, ...outputs } = (await this[pass].run({ ...call, feeds })) as Record<string, FloatData>;
+      const { loss, ...outputs } = (await program.run({ ...call, feeds })) as Record<string, FloatData>;
       if (encoder && !encoder.isFrozen) await encoder.backpropagate(images);
       losses[index] = loss?.data[0] ?? 0;
       let start = 0;

@@ -15,6 +15,8 @@ export interface GenerationSettings {
   readonly batchSize?: number;
 }
 
+export type Truncation = Pick<GenerationSettings, 'topK' | 'topP'>;
+
 export interface GenerationRequest {
   readonly prompt: Prompt;
   readonly random: Random;
@@ -25,7 +27,7 @@ export interface GenerationRequest {
 export interface Completion {
   /** As sampled, with the end token if there was one. */
   readonly tokens: readonly number[];
-  /** Of each token at the sampling temperature, before top-k and top-p. */
+  /** Of each token at the sampling temperature, before top-k and top-p unless the sampler `renormalizes`. */
   readonly logprobs: readonly number[];
   /** Without the end token; a stop string stays, and what follows it is cut. */
   readonly text: string;
@@ -109,6 +111,8 @@ export interface Policy {
   clearCache?(): Promise<void>;
   /** Log-probabilities of each reply. The reference is the policy as it was loaded. */
   score(sequences: readonly Sequence[], weights: 'current' | 'reference', settings: PassSettings): Promise<Float32Array[]>;
+  /** At each token of each reply, the logarithm of the probability that top-k and top-p keep, under the current weights. */
+  logKeptMass(sequences: readonly Sequence[], truncation: Truncation, settings: PassSettings): Promise<Float32Array[]>;
   /** Adds the gradient of the objective to the sum that the next update uses. */
   accumulate(sequences: readonly TrainSequence[], settings: PassSettings): Promise<GradientResult>;
   /** Clips the summed gradient (0 is off), takes an optimizer step at `lrFactor` × its rate, and clears the sum. */

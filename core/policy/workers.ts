@@ -3,7 +3,7 @@ import type { Random } from '../random.js';
 import type { Policy } from './types.js';
 
 /** What one worker does with its own copy of the model. */
-export type Worker = Pick<Policy, 'generate' | 'score' | 'accumulate'>;
+export type Worker = Pick<Policy, 'generate' | 'score' | 'logKeptMass' | 'accumulate'>;
 
 /** Cuts indices into `count` runs of about equal length, since neighbours share prefixes. Items with the same `unitOf` stay together. */
 export function shares<T>(items: readonly T[], count: number, unitOf?: (item: T) => number | undefined): number[][] {
@@ -52,6 +52,8 @@ export function combine(workers: readonly Worker[]): Worker {
     },
     score: (sequences, weights, settings) =>
       spread(sequences, shares(sequences, workers.length), (worker, share) => worker.score(share, weights, settings)),
+    logKeptMass: (sequences, truncation, settings) =>
+      spread(sequences, shares(sequences, workers.length), (worker, share) => worker.logKeptMass(share, truncation, settings)),
     accumulate: async (sequences, settings) => {
       const losses = workers.map(() => 0);
       const results = await spread(sequences, shares(sequences, workers.length, ({ sample }) => sample), async (worker, share, index) => {

@@ -1,13 +1,15 @@
 import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { Objective } from '../plugin/slots.js';
+import type { Objective, Sampler } from '../plugin/slots.js';
 import type { PassSettings, Policy, Sequence, TrainSequence, UpdateResult } from '../policy/types.js';
 import { samplesOf, splitIntoUpdates, type Lesson, type Sample, type WeightedSample } from './batch.js';
+import { generationSettings } from './trainer.js';
 
 export interface Learner {
   readonly config: RecipeConfig;
   readonly policy: Policy;
   readonly objective: Objective;
+  readonly sampler?: Pick<Sampler, 'renormalizes'>;
   readonly signal?: AbortSignal;
   readonly step?: number;
 }
@@ -31,7 +33,7 @@ export interface Learned {
 interface Row extends TrainSequence {
   oldLogprobs?: ArrayLike<number>;
   refLogprobs?: ArrayLike<number>;
-  readonly samplerLogprobs?: readonly number[];
+  samplerLogprobs?: readonly number[];
 }
 
 function rowsOf({ turns, weight, advantage, replayed }: WeightedSample, sample: number): Row[] {
@@ -46,6 +48,18 @@ function score(policy: Policy, rows: readonly Sequence[], weights: 'current' | '
   return rows.length > 0 ? policy.score(rows, weights, pass) : Promise.resolve([]);
 }
 
+/**
+ * log p = log(p / kept) + log kept. Without it each importance weight would be `kept` and not 1, and a sample's their product.
+ * The policy's own `kept` stands for the sampler's, so what is left of a weight is the ratio of the two truncated distributions.
+ */
+async function undoRenormalizing(config: RecipeConfig, policy: Policy, rows: readonly Row[], pass: PassSettings): Promise<void> {
+  const { temperature, topK, topP } = generationSettings(config, 'training');
+  const reported = rows.filter(({ samplerLogprobs }) => samplerLogprobs);
+  if (temperature === 0 || (topK === 0 && topP === 1) || reported.length === 0) return;
+  const masses = await policy.logKeptMass(reported, { topK, topP }, pass);
+  reported.forEach((row, index) => (row.samplerLogprobs = row.samplerLogprobs!.map((logprob, at) => logprob + masses[index]![at]!)));
+}
+
 function logprobGap(rows: readonly Row[]): number | null {
   const gaps = rows.flatMap(({ samplerLogprobs = [], oldLogprobs }) => samplerLogprobs.map((value, at) => value - oldLogprobs![at]!));
   return gaps.length > 0 ? sumBy(gaps, Math.abs) / gaps.length : null;
@@ -53,7 +67,7 @@ function logprobGap(rows: readonly Row[]): number | null {
 
 /** From episodes and their advantages to new weights: all the optimizer updates of one step. */
 export async function learn(
-  { config, policy, objective, signal, step = 0 }: Learner,
+  { config, policy, objective, sampler, signal, step = 0 }: Learner,
   episodes: readonly Lesson[],
   advantages: readonly number[],
   lrFactor: number,
@@ -69,6 +83,7 @@ export async function learn(
     (await score(policy, rows, 'reference', pass)).forEach((logprobs, index) => (rows[index]!.refLogprobs = logprobs));
   }
   if (sampled) {
+    if (sampler?.renormalizes?.()) await undoRenormalizing(config, policy, rows, pass);
     // The first update runs on the weights that sampled, so its own forward pass gives its old log-probabilities.
     const later = batches.slice(policy.noisy ? 0 : 1).flat();
     (await score(policy, later, 'current', pass)).forEach((logprobs, index) => (later[index]!.oldLogprobs = logprobs));

@@ -63,7 +63,7 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
     const trainingStart = performance.now();
     const lrFactor = scheduler.factor(step - 1, steps);
     recorder.entering?.('learning');
-    const learned = await learn({ config, policy, objective, signal, step }, batch, advantages, lrFactor);
+    const learned = await learn({ config, policy, objective, sampler, signal, step }, batch, advantages, lrFactor);
     sampler.weightsChanged?.();
 
     const seconds = { trainingSeconds: secondsSince(trainingStart), stepSeconds: secondsSince(start) };

@@ -1,21 +1,21 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { InputError } from '../../../core/errors.js';
-import type { Policy } from '../../../core/policy/types.js';
+import { ADAPTER_WEIGHTS } from '../../../core/lora/peft.js';
 import { ServiceError } from '../../../core/service.js';
-import { listTensors, readTensor } from '../../../core/tensor/safetensors.js';
-import type { Server } from './server.js';
+import { listTensors, readTensor, type StoredTensor } from '../../../core/tensor/safetensors.js';
+import { SEE_DOCTOR, type Server } from './server.js';
 
-const NEEDS = 'start vLLM with --enable-lora, a --max-lora-rank of at least lora.rank, and VLLM_ALLOW_RUNTIME_LORA_UPDATING=1';
+const NEEDS = 'vLLM needs --enable-lora, a --max-lora-rank of at least lora.rank, and VLLM_ALLOW_RUNTIME_LORA_UPDATING=1';
 /** In seconds: a server that has gone must not hold up the end of a run. */
 const UNLOAD_TIMEOUT = 10;
 
-/** The policy's adapter as it was at one moment. Each has a new name and path, since vLLM keys its prefix cache by them. */
+/** An adapter as it was at one moment. Each has a new name and path, since vLLM keys its prefix cache by them. */
 export class Snapshot {
   readonly name = `recipe-${randomUUID()}`;
-  private readonly dir: string;
+  readonly dir: string;
   private isLoaded = false;
 
   constructor(
@@ -25,14 +25,13 @@ export class Snapshot {
     this.dir = join(resolve(parent ?? tmpdir()), this.name);
   }
 
-  async write(policy: Policy): Promise<void> {
-    await mkdir(this.dir, { recursive: true });
-    await policy.save(this.dir);
+  tensors(): StoredTensor[] {
+    return listTensors(join(this.dir, ADAPTER_WEIGHTS));
   }
 
-  /** Every B is still 0, so the policy is its base model. */
+  /** Each layer's B is still 0, or an embedding's A, so the policy is its base model. */
   isNeutral(): boolean {
-    const tensors = listTensors(join(this.dir, 'adapter_model.safetensors')).filter(({ name }) => /\.lora_(embedding_)?B\b/.test(name));
+    const tensors = this.tensors().filter(({ name }) => /\.lora_(B|embedding_A)\b/.test(name));
     return tensors.every((tensor) => readTensor(tensor).data.every((value) => value === 0));
   }
 
@@ -43,7 +42,7 @@ export class Snapshot {
       if (!(error instanceof ServiceError) || error.status === undefined) throw error;
       // The reply to an earlier attempt was lost.
       if (!error.body?.includes('has already been loaded')) {
-        throw new InputError(`${error.message}\n  ${NEEDS}; it must be able to read ${this.dir} (sampler.adapter_dir)`);
+        throw new InputError(`${error.message}\n  ${NEEDS}; it must be able to read ${this.dir} (sampler.adapter_dir)\n  ${SEE_DOCTOR}`);
       }
     }
     this.isLoaded = true;

@@ -3,7 +3,7 @@ import { InputError } from '../../../core/errors.js';
 import type { GenerationRequest, GenerationSettings } from '../../../core/policy/types.js';
 import { ServiceError } from '../../../core/service.js';
 import { collapsed, dataUrl, pictureOf } from './images.js';
-import { ownFields, samplingFields, type Server } from './server.js';
+import { neutralFields, samplingFields, SEE_DOCTOR, type Server } from './server.js';
 
 /** As the server gave them, not yet checked. */
 export interface Drawn {
@@ -42,18 +42,22 @@ async function vllmWithImages(server: Server, { model, prompt }: Draw, sampling:
   const body = { model, token_ids: collapsed(prompt), content_parts: parts, sampling_params: sampling, return_token_ids: true };
   return server.service.post('/inference/v1/generate', body).catch((error: unknown) => {
     if (!(error instanceof ServiceError) || error.status !== 404) throw error;
-    throw new InputError(`${error.message}\n  prompts with images need this route: start vLLM with --enable-scale-out`);
+    throw new InputError(`${error.message}\n  prompts with images need this route: start vLLM with --enable-scale-out\n  ${SEE_DOCTOR}`);
   });
 }
 
 const vllm: Dialect = async (server, draw) => {
   const { model, prompt, settings, endTokens } = draw;
   const stops = { stop: settings.stopStrings, stop_token_ids: endTokens };
-  const sampling = { ...samplingFields(draw, settings), ...ownFields('vllm', settings), ...stops, logprobs: 0 };
+  const sampling = { ...samplingFields(draw, settings), ...neutralFields('vllm', settings), ...stops, logprobs: 0 };
   const reply = (await (prompt.images.length > 0
     ? vllmWithImages(server, draw, sampling)
     : server.service.post('/v1/completions', { model, prompt: prompt.tokens, ...sampling, return_token_ids: true }))) as VllmReply | null;
   const choice = reply?.choices?.[0];
+  if (choice?.finish_reason === 'length' && Array.isArray(choice.token_ids) && choice.token_ids.length < settings.maxNewTokens) {
+    const finding = `the server cut a reply at ${choice.token_ids.length} tokens, where ${settings.maxNewTokens} were allowed`;
+    throw new InputError(`${finding}\n  start vLLM with --generation-config vllm, and a longer --max-model-len\n  ${SEE_DOCTOR}`);
+  }
   return {
     tokens: choice?.token_ids,
     logprobs: choice?.logprobs?.token_logprobs ?? choice?.logprobs?.content?.map((entry) => entry.logprob),
@@ -76,8 +80,8 @@ const llamacpp: Dialect = async (server, draw) => {
   }
   // Probabilities from before sampling are those of temperature 1.
   const probabilities = { n_probs: 1, post_sampling_probs: settings.temperature !== 0 && settings.temperature !== 1 };
-  const sampling = { ...samplingFields(draw, settings), ...ownFields('llamacpp', settings), stop: settings.stopStrings, ...probabilities };
-  const body = { model, prompt: prompt.tokens, ...sampling, return_tokens: true };
+  const sampling = { ...samplingFields(draw, settings), ...neutralFields('llamacpp', settings), stop: settings.stopStrings };
+  const body = { model, prompt: prompt.tokens, ...sampling, ...probabilities, return_tokens: true };
   const reply = (await server.service.post('/completion', body)) as LlamaReply | null;
   const logprobs = (reply?.completion_probabilities ?? []).map(({ prob, logprob }) => logprob ?? Math.log(prob!));
   return {

@@ -3,6 +3,7 @@ import type { Sampler, TokenTensors } from '../../../core/plugin/slots.js';
 import { minimum, where, type Tensor } from '../../../core/tensor/index.js';
 import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
 import schema from '../../../schemas/sampler/openai.schema.json' with { type: 'json' };
+import { policyCommand, servedCommand } from './command.js';
 import { servedPolicy } from './served.js';
 import { Server } from './server.js';
 import { TokenSampler } from './tokens.js';
@@ -44,17 +45,20 @@ export default definePlugin({
   create(options: OpenaiSamplerOptions, context): Sampler & Lifecycle {
     const { config, lora } = context;
     const server = new Server(options);
-    if (options.model !== null) {
-      const served = servedPolicy(server, options.model, config.policy.tokenizer.chat_template_kwargs);
+    const { model } = options;
+    if (model !== null) {
+      const served = servedPolicy(server, model, config.policy.tokenizer.chat_template_kwargs);
       const generate: Sampler['generate'] = (_policy, requests, settings) => served.generate(requests, settings);
-      return { served, generate, dispose: async () => server.close() };
+      return { served, generate, serverCommand: (use) => servedCommand(options, model, use), dispose: async () => server.close() };
     }
-    const sampler = new TokenSampler(server, options, lora.adapter !== undefined, () => context.modelFiles.dir);
+    const sampler = new TokenSampler(server, options, config.policy, lora.adapter !== undefined, () => context.modelFiles.dir);
     return {
       generate: (policy, requests, settings) => sampler.generate(policy, requests, settings),
-      prepareToTrain: (policy) => sampler.prepareToTrain(policy, config.policy.generation.temperature),
+      prepareToTrain: (policy) => sampler.prepareToTrain(policy),
+      renormalizes: () => sampler.isProcessed,
       weightsChanged: () => sampler.weightsChanged(),
       correction: options.importance_sampling === 'none' ? undefined : (tokens) => truncatedWeight(tokens, options),
+      serverCommand: async (use) => policyCommand(options, config, context.modelFiles, lora.adapter, use),
       dispose: () => sampler.dispose().finally(() => server.close()),
     };
   },

@@ -1,3 +1,4 @@
+import omit from 'lodash/omit.js';
 import { formatToolCalls } from '../../../core/chat/hermes.js';
 import type { Message, Prompt, Tool } from '../../../core/chat/types.js';
 import { InputError } from '../../../core/errors.js';
@@ -6,7 +7,7 @@ import type { Completion, GenerationRequest, GenerationSettings } from '../../..
 import { ServiceError } from '../../../core/service.js';
 import type { Json, ToolCall } from '../../../core/train/types.js';
 import { dataUrl } from './images.js';
-import { ownFields, samplingFields, untilStop, type Server } from './server.js';
+import { neutralFields, samplingFields, SEE_DOCTOR, untilStop, type Server } from './server.js';
 
 interface ChatPrompt extends Prompt {
   readonly messages: readonly Message[];
@@ -22,6 +23,13 @@ interface ChatReply {
   readonly content?: string | null;
   readonly tool_calls?: readonly { readonly id: string; readonly function?: ServedCall }[] | null;
 }
+
+interface ChatAnswer {
+  readonly choices?: readonly { readonly message?: ChatReply; readonly finish_reason?: string }[];
+}
+
+/** The servers that have every neutral setting, by the `owned_by` of their models. */
+const TAKE_ALL = new Set<string | undefined>(['vllm', 'sglang', 'llamacpp']);
 
 function readable({ role, content }: Message): string {
   const parts = typeof content === 'string' ? [content] : content.map((part) => (part.type === 'text' ? part.text : '[image]'));
@@ -71,16 +79,36 @@ export function servedPolicy(server: Server, name: string, templateVariables: ob
     }
   };
 
+  /** The neutral settings that the API has no field for. */
+  let refused: readonly string[] = [];
+
+  /** An API that refuses a neutral setting is asked again without it: without those that its error names, or else without any. */
+  const post = async (body: object, neutral: object, without = refused): Promise<unknown> => {
+    const fields = omit(neutral, without);
+    try {
+      const answer = await server.service.post('/v1/chat/completions', { ...body, ...fields });
+      if (without.length > refused.length) refused = without;
+      return answer;
+    } catch (error) {
+      if (!(error instanceof ServiceError) || ![400, 422].includes(error.status!)) throw error;
+      if (error.body!.includes('--tool-call-parser')) throw new InputError(`${error.message}\n  ${SEE_DOCTOR}`);
+      const sent = Object.keys(fields);
+      if (sent.length === 0 || TAKE_ALL.has(await ownerOf())) throw error;
+      const named = sent.filter((name) => error.body!.includes(name));
+      return post(body, neutral, [...without, ...(named.length > 0 ? named : sent)]);
+    }
+  };
+
   const complete = async (request: GenerationRequest, settings: GenerationSettings): Promise<Completion> => {
     const { messages, tools } = request.prompt as ChatPrompt;
-    const answer = (await server.service.post('/v1/chat/completions', {
+    const body = {
       model: name,
       messages: await messagesOf(messages),
       ...(tools.length > 0 && { tools: tools.map((tool) => ({ type: 'function', function: tool })) }),
       ...(Object.keys(templateVariables).length > 0 && { chat_template_kwargs: templateVariables }),
       ...samplingFields(request, settings),
-      ...ownFields(await ownerOf(), settings),
-    })) as { choices?: { message?: ChatReply; finish_reason?: string }[] } | null;
+    };
+    const answer = (await post(body, neutralFields(await ownerOf(), settings))) as ChatAnswer | null;
     const { message, finish_reason: reason } = answer?.choices?.[0] ?? {};
     const [content, calls] = [message?.content ?? '', message?.tool_calls ?? []];
     if (!message || typeof content !== 'string' || !Array.isArray(calls)) throw server.malformed('a chat completion');
@@ -111,6 +139,7 @@ export function servedPolicy(server: Server, name: string, templateVariables: ob
     },
     generate: (requests, settings) => server.each(requests, (request) => complete(request, settings)),
     score: refuse,
+    logKeptMass: refuse,
     accumulate: refuse,
     update: refuse,
     save: refuse,

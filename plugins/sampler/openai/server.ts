@@ -3,6 +3,8 @@ import type { GenerationRequest, GenerationSettings } from '../../../core/policy
 import { Service } from '../../../core/service.js';
 import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
 
+export const SEE_DOCTOR = '`recipe doctor` prints the whole vllm command';
+
 /** An entry of `/v1/models`. vLLM lists adapters too, each with a `parent`. */
 export interface ModelCard {
   readonly id: string;
@@ -66,17 +68,16 @@ export class Server {
   }
 }
 
-/** What every API takes. */
-export function samplingFields({ random }: GenerationRequest, { maxNewTokens, temperature, topP }: GenerationSettings): object {
-  return { max_tokens: maxNewTokens, temperature, top_p: topP, seed: random.int(2 ** 31) };
+/** What the recipe asks for. */
+export function samplingFields({ random }: GenerationRequest, { maxNewTokens, temperature, topP, topK }: GenerationSettings): object {
+  return { max_tokens: maxNewTokens, temperature, top_p: topP, ...(topK > 0 && { top_k: topK }), seed: random.int(2 ** 31) };
 }
 
-/** What the two known servers take besides. Each would fill a missing field from its own defaults, or from the model's. */
-export function ownFields(owner: string | undefined, { topK }: GenerationSettings): object {
-  const neutral = { top_k: topK, min_p: 0, presence_penalty: 0, frequency_penalty: 0 };
-  if (owner === 'vllm') return { ...neutral, repetition_penalty: 1 };
-  if (owner === 'llamacpp') return { ...neutral, samplers: ['temperature', 'top_k', 'top_p'] };
-  return topK > 0 ? { top_k: topK } : {};
+/** Every other setting, switched off. A server fills one that is missing from its own defaults, or from the model's files. */
+export function neutralFields(owner: string | undefined, { topK }: GenerationSettings): object {
+  // SGLang refuses a top_k of 0.
+  const common = { ...(topK === 0 && { top_k: owner === 'llamacpp' ? 0 : -1 }), min_p: 0, presence_penalty: 0, frequency_penalty: 0 };
+  return { ...common, ...(owner === 'llamacpp' ? { samplers: ['temperature', 'top_k', 'top_p'] } : { repetition_penalty: 1 }) };
 }
 
 /** The text up to the end of its first stop string, if it holds one. */

@@ -1,41 +1,68 @@
 import mean from 'lodash/mean.js';
-import type { Prompt } from '../../../core/chat/types.js';
+import type { Image, Prompt } from '../../../core/chat/types.js';
 import { InputError, RecipeError } from '../../../core/errors.js';
 import type { Completion, GenerationRequest, GenerationSettings, Policy } from '../../../core/policy/types.js';
 import { Random } from '../../../core/random.js';
-import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
+import type { OpenaiSamplerOptions, RecipeConfig } from '../../../schemas/options.js';
 import { Snapshot } from './adapter.js';
 import { DIALECTS } from './dialects.js';
-import { untilStop, type ModelCard, type Server } from './server.js';
+import { checkAppliesLayers } from './layers.js';
+import { SEE_DOCTOR, untilStop, type ModelCard, type Server } from './server.js';
 import { checkServesTrained } from './trained.js';
 
 const AS_SERVED = 'to evaluate whatever it serves, set sampler.model to its name there';
 const PROBE: GenerationSettings = { maxNewTokens: 16, temperature: 1, topP: 1, topK: 0, stopStrings: [] };
+const GREEDY: GenerationSettings = { ...PROBE, maxNewTokens: 4, temperature: 0 };
+/** Even a model that is sure of its reply has other log-probabilities at this temperature than at 1. */
+const HOT = 2;
 /** The mean difference of log-probabilities beyond which rounding and quantisation are no explanation. */
 const OTHER_MODEL = 1;
+
+type Probe = Completion & { readonly prompt: Prompt };
 
 function isListOf(value: unknown, test: (item: number) => boolean): value is number[] {
   return Array.isArray(value) && value.every(test);
 }
 
+/** The mean difference between a reply's log-probabilities and the policy's at `temperature`. */
+async function gapAt(policy: Policy, { prompt, tokens, logprobs }: Probe, temperature: number): Promise<number> {
+  const [own] = await policy.score([{ prompt, reply: tokens }], 'current', { temperature, microBatchSize: 1 });
+  return mean(logprobs.map((logprob, at) => Math.abs(logprob - own![at]!)));
+}
+
 /** Samples the policy's own model on the server, and keeps the server's adapter equal to the policy's. */
 export class TokenSampler {
+  /** Whether the server's log-probabilities are those after the temperature, top-k and top-p, and not the model's raw ones. */
+  isProcessed = false;
   private snapshot: Snapshot | undefined;
   /** The name under which the server has the current weights. */
   private current: Promise<string> | undefined;
   private isVerified = false;
   private trains = false;
+  private readonly layerChecks: { language?: Promise<void>; vision?: Promise<void> } = {};
+  /** The adapters of those checks, while they are on the server. */
+  private readonly trials = new Set<Snapshot>();
 
   constructor(
     private readonly server: Server,
     private readonly options: OpenaiSamplerOptions,
+    private readonly config: RecipeConfig['policy'],
     private readonly hasAdapter: boolean,
     private readonly modelDir: () => string,
   ) {}
 
   async generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
     const model = await (this.current ??= this.refresh(policy));
-    return this.server.each(requests, (request) => this.draw(policy, model, request, settings));
+    if (model === this.snapshot?.name) {
+      const image = requests.find(({ prompt }) => prompt.images.length > 0)?.prompt.images[0]!.patches.source?.image;
+      if (image) await this.checkLayers(policy, image);
+    }
+    const limit = this.config.max_total_sequence_length ?? Infinity;
+    return this.server.each(requests, (request) => {
+      // The server need not have room for more than a sample may hold.
+      const maxNewTokens = Math.min(settings.maxNewTokens, limit - request.prompt.tokens.length);
+      return this.draw(policy, model, request, { ...settings, maxNewTokens });
+    });
   }
 
   weightsChanged(): void {
@@ -43,21 +70,21 @@ export class TokenSampler {
   }
 
   /** Meets now whatever would stop the second step. */
-  async prepareToTrain(policy: Policy, temperature: number): Promise<void> {
+  async prepareToTrain(policy: Policy): Promise<void> {
     this.trains = true;
-    await (this.current = this.refresh(policy));
-    if (temperature === 1 || this.options.importance_sampling === 'none') return;
-    // With one token to choose from, its log-probability after processing is 0.
-    const { logprobs } = await this.probe(policy, await this.current, { ...PROBE, topK: 1 });
-    if (logprobs.every((logprob) => logprob > -1e-4)) return;
+    const model = await (this.current = this.refresh(policy));
+    const hot = await this.probe(policy, model, { ...PROBE, temperature: HOT });
+    this.isProcessed = (await gapAt(policy, hot, HOT)) < (await gapAt(policy, hot, 1));
+    const { temperature } = this.config.generation;
+    if (this.isProcessed || temperature === 0 || temperature === 1) return;
     throw new InputError(
       `the server gives log-probabilities of temperature 1, but policy.generation.temperature is ${temperature}\n` +
-        '  start vLLM with --logprobs-mode processed_logprobs',
+        `  start vLLM with --logprobs-mode processed_logprobs\n  ${SEE_DOCTOR}`,
     );
   }
 
   async dispose(): Promise<void> {
-    await this.snapshot?.remove();
+    await Promise.all([this.snapshot, ...this.trials].map((snapshot) => snapshot?.remove()));
   }
 
   private async base(): Promise<ModelCard> {
@@ -75,7 +102,7 @@ export class TokenSampler {
     if (this.hasAdapter) {
       await this.snapshot?.remove();
       const snapshot = (this.snapshot = new Snapshot(this.server, this.options.adapter_dir));
-      await snapshot.write(policy);
+      await policy.save(snapshot.dir);
       if (this.trains || !snapshot.isNeutral()) {
         if (owner !== 'vllm') {
           throw new InputError(
@@ -88,20 +115,34 @@ export class TokenSampler {
       }
     }
     if (!this.isVerified) await this.verify(policy, model, id);
+    if (model !== id) await this.checkLayers(policy);
     return model;
+  }
+
+  /** Once for the language model, and once for the vision tower, which matters only from the first `image` on. */
+  private checkLayers(policy: Policy, image?: Image): Promise<void> {
+    const part = image ? 'vision' : 'language';
+    return (this.layerChecks[part] ??= checkAppliesLayers(this.snapshot!.tensors(), part, async (write) => {
+      const trial = new Snapshot(this.server, this.options.adapter_dir);
+      this.trials.add(trial);
+      await write(trial.dir);
+      await trial.load();
+      const reply = await this.probe(policy, trial.name, GREEDY, image);
+      await trial.remove();
+      this.trials.delete(trial);
+      return reply;
+    }));
   }
 
   /** Token ids mean nothing to another model, and its replies would be scored as if they were this one's. */
   private async verify(policy: Policy, model: string, id: string): Promise<void> {
-    const { prompt, tokens, logprobs } = await this.probe(policy, model, PROBE);
-    const own = await policy.score([{ prompt, reply: tokens }], 'current', { temperature: 1, microBatchSize: 1 }).catch((error) => {
+    const gap = await gapAt(policy, await this.probe(policy, model, PROBE), 1).catch((error: unknown) => {
       // A token outside the vocabulary.
-      if (error instanceof InputError) return undefined;
+      if (error instanceof InputError) return Infinity;
       throw error;
     });
-    const gap = own ? mean(logprobs.map((logprob, at) => Math.abs(logprob - own[0]![at]!))) : Infinity;
     if (gap > OTHER_MODEL) {
-      const finding = own ? `their log-probabilities differ by ${gap.toFixed(1)} a token` : 'their vocabularies differ';
+      const finding = gap < Infinity ? `their log-probabilities differ by ${gap.toFixed(1)} a token` : 'their vocabularies differ';
       const what = `the server's model ${JSON.stringify(id)} is not the policy's: ${finding}`;
       throw new InputError(`${what}\n  serve the model that this stage starts from; ${AS_SERVED}`);
     }
@@ -109,11 +150,12 @@ export class TokenSampler {
   }
 
   /** A short reply to a fixed prompt. Where it comes without log-probabilities, its first token alone is asked for. */
-  private async probe(policy: Policy, model: string, settings: GenerationSettings): Promise<Completion & { prompt: Prompt }> {
-    const prompt = await policy.chat.prompt([{ role: 'user', content: 'Name some things.' }]);
+  private async probe(policy: Policy, model: string, settings: GenerationSettings, image?: Image): Promise<Probe> {
+    const text = 'Name some things.';
+    const prompt = await policy.chat.prompt([{ role: 'user', content: image ? [{ type: 'image', image }, { type: 'text', text }] : text }]);
     const reply = await this.draw(policy, model, { prompt, random: new Random('probe') }, settings);
     if (reply.logprobs.length > 0 || settings.maxNewTokens === 1) return { ...reply, prompt };
-    return this.probe(policy, model, { ...settings, maxNewTokens: 1 });
+    return this.probe(policy, model, { ...settings, maxNewTokens: 1 }, image);
   }
 
   private async draw(policy: Policy, model: string, request: GenerationRequest, asked: GenerationSettings): Promise<Completion> {
