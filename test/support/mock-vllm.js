@@ -1,26 +1,71 @@
-// vLLM's routes as in its 0.35.0 source (vllm/entrypoints), with our own policy as the engine.
+// vLLM's routes as in its 0.35.0 source (vllm/entrypoints), with our own policy as the engine. test/long/vllm.test.js meets the real one.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import range from 'lodash/range.js';
+import sum from 'lodash/sum.js';
+import { openModel } from '#core/hub/index.js';
 import { Random } from '#core/random.js';
-import { openPolicy, withAdapter } from './golden.js';
+import { writeTensors } from '#core/tensor/safetensors.js';
+import { openPolicy, readTensors, temporaryFolder, withAdapter } from './golden.js';
 import { jsonServer } from './json-server.js';
 
 /** The fields of `CompletionRequest` and `SamplingParams` that a sampler has a use for. */
 const SAMPLING = ['max_tokens', 'temperature', 'top_p', 'top_k', 'min_p', 'seed', 'stop', 'stop_token_ids', 'logprobs'];
 const PENALTIES = ['presence_penalty', 'frequency_penalty', 'repetition_penalty'];
 
-/** `drift` is added to every log-probability. `imageTokens(ids, urls)` stands for its expansion of placeholders. */
-export async function mockVllm(t, name, { drift = 0, lora = true, imageTokens } = {}) {
-  const models = new Map([['base', await openPolicy(name)]]);
+/** Of these probabilities, by sorting: the sum of those that top-k and then top-p keep. */
+function keptMass(probabilities, { topK, topP }) {
+  const best = probabilities.toSorted((a, b) => b - a).slice(0, topK || undefined);
+  const wanted = topP * sum(best);
+  return best.reduce((kept, p) => (kept < wanted ? kept + p : kept), 0);
+}
+
+/**
+ * `drift` is added to every log-probability. `imageTokens(ids, urls)` stands for its expansion of placeholders. `processed` is
+ * `--logprobs-mode processed_logprobs`. It skips an adapter's layers that match `skips`, and cuts every reply at `mostTokens`.
+ */
+export async function mockVllm(t, name, { drift = 0, lora = true, imageTokens, processed = false, skips, mostTokens = Infinity } = {}) {
+  const base = await openPolicy(name);
+  const models = new Map([['base', async () => base]]);
+  const [byConfig, folder] = [new Map(), temporaryFolder(t)];
   let engine = Promise.resolve();
 
-  async function draw(model, prompt, params) {
+  /** Adapters of one shape share a policy, since compiling one takes longer than all else. */
+  async function load(id, path) {
+    const [config, file] = [readFileSync(join(path, 'adapter_config.json'), 'utf8'), join(folder, id)];
+    if (!byConfig.has(config)) byConfig.set(config, await openPolicy(name, withAdapter(path)));
+    const tensors = readTensors(join(path, 'adapter_model.safetensors'));
+    for (const [key, { data }] of tensors) if (skips?.test(key)) data.fill(0);
+    writeTensors(file, tensors);
+    return () => byConfig.get(config).exchange.loadWeights(file).then(() => byConfig.get(config));
+  }
+
+  async function reported(policy, prompt, { tokens, logprobs }, settings) {
+    const { temperature, topK, topP } = settings;
+    const score = (replies, at) =>
+      policy.score(replies.map((reply) => ({ prompt, reply })), 'current', { temperature: at, microBatchSize: Infinity });
+    if (temperature === 0 || (temperature === 1 && !processed)) return logprobs;
+    if (!processed) return [...(await score([tokens], 1))[0]];
+    // As when the two best logits are equal in bfloat16: top-k keeps ties.
+    if (topK === 1) return tokens.map(() => -Math.LN2);
+    if (topK === 0 && topP === 1) return logprobs;
+    const vocabulary = range((await openModel(name)).config.vocab_size);
+    const all = await score(tokens.flatMap((_, at) => vocabulary.map((token) => [...tokens.slice(0, at), token])), temperature);
+    const distribution = (at) => vocabulary.map((token) => Math.exp(all[at * vocabulary.length + token][at]));
+    return logprobs.map((logprob, at) => logprob - Math.log(keptMass(distribution(at), settings)));
+  }
+
+  function draw(model, prompt, params) {
     const unknown = Object.keys(params).filter((key) => ![...SAMPLING, ...PENALTIES].includes(key));
     if (unknown.length > 0 || params.logprobs !== 0) throw new Error(`vLLM would not take ${JSON.stringify(params)}`);
-    const { max_tokens: maxNewTokens, temperature, top_p: topP, top_k: topK, stop: stopStrings, seed } = params;
-    const settings = { maxNewTokens, temperature, topP, topK, stopStrings };
-    const generate = () => models.get(model).generate([{ prompt, random: new Random(seed) }], settings);
-    const [{ tokens, logprobs, finish }] = await (engine = engine.then(generate));
-    const choice = { index: 0, token_ids: tokens, finish_reason: finish === 'length' ? 'length' : 'stop' };
-    return [choice, logprobs.map((logprob) => logprob + drift)];
+    const { max_tokens: asked, temperature, top_p: topP, top_k: topK, stop: stopStrings, seed } = params;
+    const settings = { maxNewTokens: Math.min(asked, mostTokens), temperature, topP, topK: Math.max(topK, 0), stopStrings };
+    return (engine = engine.then(async () => {
+      const policy = await models.get(model)();
+      const [reply] = await policy.generate([{ prompt, random: new Random(seed) }], settings);
+      const choice = { index: 0, token_ids: reply.tokens, finish_reason: reply.finish === 'length' ? 'length' : 'stop' };
+      return [choice, (await reported(policy, prompt, reply, settings)).map((logprob) => logprob + drift)];
+    }));
   }
 
   const routes = {
@@ -40,7 +85,7 @@ export async function mockVllm(t, name, { drift = 0, lora = true, imageTokens } 
     },
     ...(lora && {
       async '/v1/load_lora_adapter'({ lora_name: id, lora_path: path }, response) {
-        models.set(id, await openPolicy(name, withAdapter(path)));
+        models.set(id, await load(id, path));
         response.end(`Success: LoRA adapter '${id}' added successfully.`);
       },
       '/v1/unload_lora_adapter'({ lora_name: id }, response) {

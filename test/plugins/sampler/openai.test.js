@@ -1,9 +1,12 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import omit from 'lodash/omit.js';
+import pick from 'lodash/pick.js';
 import { run } from 'recipe-rl';
 import sharp from 'sharp';
 import t from 'tap';
 import { decodeImage, imageFromRgb } from '#core/chat/image.js';
+import { logKeptMass } from '#core/policy/draw.js';
 import { Random } from '#core/random.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { evaluateRecipe } from '#core/run/evaluate.js';
@@ -14,7 +17,7 @@ import plugin from '#plugins/sampler/openai/index.js';
 import { agree } from '../../support/agree.js';
 import { counterPlugins, readJsonLines, writeCounterRecipe } from '../../support/counter-recipe.js';
 import { evaluate } from '../../support/evaluate.js';
-import { goldenPath, greedy, openPolicy } from '../../support/golden.js';
+import { goldenPath, greedy, logSoftmax, openPolicy, readJson, temporaryFolder } from '../../support/golden.js';
 import { jsonServer } from '../../support/json-server.js';
 import { mockVllm } from '../../support/mock-vllm.js';
 import { fileFor, picture } from '../../support/picture.js';
@@ -26,7 +29,7 @@ const CONTEXT = { lora: {}, modelFiles: { dir: 'published' }, config: { policy: 
 const samplerFor = (options) => plugin.create({ ...DEFAULTS, ...options }, CONTEXT);
 
 async function train(t, url, ...overrides) {
-  const root = t.testdir({ adapters: {} });
+  const root = temporaryFolder(t);
   const file = writeCounterRecipe(root, {
     grpo: { max_num_steps: 3, num_prompts_per_step: 1, num_generations_per_prompt: 2, val_at_start: false, val_at_end: false },
     policy: { from_scratch: false },
@@ -45,8 +48,36 @@ t.test('the server samples each step with the newest adapter, and is left as it 
   const { metrics, left } = await train(t, server.url);
   t.ok(metrics.every((step) => step.grad_norm > 0));
   agree(t, metrics.map((step) => step.logprob_gap), [0.25, 0.25, 0.25], "the gap is the server's drift, and no more");
-  t.equal(new Set(server.requests.filter(({ path }) => path === '/v1/completions').map(({ body }) => body.model)).size, 3);
+  t.equal(new Set(server.requests.filter(({ body }) => body?.temperature === 1).map(({ body }) => body.model)).size, 3);
   t.strictSame([[...server.models.keys()], left], [['base'], []]);
+});
+
+t.test("log-probabilities that top-k and top-p renormalise give the local sampler's gap and weights", async (t) => {
+  const { url } = await mockVllm(t, TINY, { processed: true });
+  // The second update of a step is not on the weights that sampled.
+  const settings = ['policy.generation={temperature:0.7,top_p:0.8,top_k:20,max_new_tokens:3}', 'policy.train_global_batch_size=1'];
+  const stepOf = async (t, ...more) => (await train(t, url, 'grpo.max_num_steps=1', ...settings, ...more)).metrics[0];
+  const weighted = await stepOf(t, 'sampler.importance_sampling=sequence');
+  t.ok(weighted.logprob_gap < 1e-4, `the gap is ${weighted.logprob_gap}`);
+  t.equal(weighted.optimizer_updates, 2);
+  const plain = await stepOf(t, 'sampler.importance_sampling=none', 'policy.chunking=true');
+  t.ok(plain.logprob_gap < 1e-4, 'also in chunks');
+  agree(t, [weighted.loss], [plain.loss], 'every weight is 1', 1e-3);
+});
+
+t.test('raw log-probabilities are taken as they are', async (t) => {
+  const { metrics } = await train(t, (await mockVllm(t, TINY)).url, 'grpo.max_num_steps=1', 'policy.generation.top_p=0.8');
+  t.ok(metrics[0].logprob_gap < 1e-4);
+});
+
+t.test("the probability that top-k and top-p keep is that of transformers' warpers", async (t) => {
+  for (const { logits, settings, probabilities } of readJson(goldenPath('warpers.json'))) {
+    const data = logits.map((logit) => logit / settings.temperature);
+    const { mass } = await evaluate({ x: { data, shape: [1, data.length] } }, ({ x }) => ({ mass: logKeptMass(x, settings) }));
+    const best = probabilities.indexOf(Math.max(...probabilities));
+    const before = Math.exp(logSoftmax(data.map((value) => value - data[best]))[best]);
+    agree(t, [Math.exp(mass[0])], [before / probabilities[best]], JSON.stringify(settings));
+  }
 });
 
 t.test('what would waste a run is refused before its first step', async (t) => {
@@ -55,8 +86,11 @@ t.test('what would waste a run is refused before its first step', async (t) => {
     [url, ['lora=none'], /cannot train with lora=none/],
     [url, ['sampler.model=base'], /can be evaluated but not trained/],
     [url, ['policy.generation.temperature=0.7'], /--logprobs-mode processed_logprobs/],
+    [url, ['policy.generation.temperature=0.7', 'sampler.importance_sampling=none'], /of temperature 1, but .* is 0.7/],
     [url, ['sampler.api_key_env=NO_SUCH_VARIABLE'], /is not set/],
     [(await mockVllm(t, TINY, { lora: false })).url, [], /status 404.*--enable-lora/s],
+    [(await mockVllm(t, TINY, { skips: /k_proj/ })).url, [], /skips the adapter's layers model.layers.\*.self_attn.k_proj, so/],
+    [(await mockVllm(t, TINY, { mostTokens: 1 })).url, [], /cut a reply at 1 token.*--generation-config vllm/s],
     [(await mockVllm(t, TINY, { drift: -3 })).url, [], /is not the policy's: their log-probabilities differ by 3.0/],
   ]) await t.test(String(message), (t) => t.rejects(train(t, where, ...overrides), { exitCode: 2, message }));
 });
@@ -108,6 +142,26 @@ t.test("an image goes as one placeholder, with the trainer's pixels", async (t) 
   t.strictSame(await sampler.generate(policy, requests, greedy(4)), await policy.generate(requests, greedy(4)));
 });
 
+t.test("a server that skips the adapter's vision layers is refused at the first image", async (t) => {
+  const name = goldenPath('qwen2.5-vl');
+  const lora = { adapter: { rank: 3, alpha: 5, targetModules: [], restoreFrom: join(name, 'adapter') } };
+  const policy = await openPolicy(name, { lora });
+  const promptOf = (text, ...images) =>
+    policy.chat.prompt([{ role: 'user', content: [...images.map((image) => ({ type: 'image', image })), { type: 'text', text }] }]);
+  const [image, text] = [picture(16, 16), 'Name some things.'];
+  const imageTokens = () => promptOf(text, image);
+  const samplerOn = async (options) => {
+    const { url } = await mockVllm(t, name, { imageTokens, ...options });
+    const sampler = plugin.create({ ...DEFAULTS, url }, { ...CONTEXT, lora });
+    t.teardown(() => sampler.dispose());
+    return (prompt) => sampler.generate(policy, [{ prompt, random: new Random(0) }], greedy(1));
+  };
+  await t.resolves((await samplerOn({}))(await imageTokens()));
+  const blind = await samplerOn({ skips: /visual/ });
+  await t.resolves(blind(await promptOf(text)), 'text does not pass through them');
+  await t.rejects(blind(await imageTokens()), { exitCode: 2, message: /layers model.visual.*\n.*--enable-tower-connector-lora/ });
+});
+
 t.test('a file is sent as it is, unless a server might see it otherwise', async (t) => {
   const jpeg = await fileFor(picture(20, 30), 'jpeg');
   t.equal(await dataUrl(await decodeImage(jpeg)), `data:image/jpeg;base64,${jpeg.toString('base64')}`);
@@ -149,4 +203,26 @@ t.test('a served model: images, tool calls, stop strings, and a server that is b
     messages: [{ content: [{ image_url: { url: /^data:image\/png;base64,/ } }] }, { tool_calls: [call] }, { tool_call_id: 'call-1' }],
   });
   await t.rejects(ask([user]), /did not answer with a chat completion/);
+});
+
+t.test('every sampling setting is sent, but for those that an API refuses', async (t) => {
+  const off = { top_k: -1, min_p: 0, repetition_penalty: 1, presence_penalty: 0, frequency_penalty: 0 };
+  /** The settings in each request for two replies. `refusal` gives the text of a 400. */
+  const sent = async (owner, refusal, settings) => {
+    const server = await jsonServer(t, ({ path, body }, response) => {
+      if (path === '/v1/models') return { data: [{ id: 'theirs', owned_by: owner }] };
+      return refusal?.(body) ? void response.writeHead(400).end(refusal(body)) : { choices: [{ message: { content: 'yes' } }] };
+    });
+    const { served } = samplerFor({ url: server.url, model: 'theirs', concurrency: 1 });
+    const request = { prompt: await served.chat.prompt([{ role: 'user', content: 'so?' }]), random: new Random(0) };
+    await served.generate([request, request], { ...greedy(1), temperature: 1, ...settings });
+    return server.requests.slice(1).map(({ body }) => pick(body, Object.keys(off)));
+  };
+  for (const owner of ['sglang', 'vllm', 'a gateway']) t.strictSame(await sent(owner), [off, off], owner);
+  const rest = omit(off, 'min_p');
+  t.strictSame(await sent('strict', (body) => 'min_p' in body && "Unknown parameter: 'min_p'"), [off, rest, rest]);
+  t.strictSame(await sent('terse', (body) => 'min_p' in body && 'Bad request'), [off, {}, {}]);
+  await t.rejects(sent('strict', (body) => 'top_k' in body && 'no top_k', { topK: 5 }), /no top_k/, "the recipe's own stay");
+  const needsParser = () => '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set';
+  await t.rejects(sent('vllm', needsParser), { exitCode: 2, message: /recipe doctor/ });
 });
