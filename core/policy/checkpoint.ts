@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { saveImageOverrides } from '../chat/image-settings.js';
 import { InputError } from '../errors.js';
 import { writeJson } from '../files.js';
+import { WEIGHTS, WEIGHTS_INDEX } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
 import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, freshLayout, readAdapter, type SavedAdapter } from '../lora/peft.js';
 import { checkTargets } from '../lora/targets.js';
@@ -187,6 +188,9 @@ export async function saveWeights(store: WeightStore, files: ModelFiles, dir: st
       revision: files.revision ?? null,
     });
   }
+  // Without an index, vLLM takes every safetensors file in the folder for weights, and fails on the optimizer's.
+  const weight_map = Object.fromEntries(store.parameters.all.map(({ name }) => [name, WEIGHTS]));
+  writeJson(join(dir, WEIGHTS_INDEX), { metadata: {}, weight_map });
   writeJson(join(dir, 'config.json'), withDtype(files.config, dtype));
   await copyCompanions(files, dir);
 }

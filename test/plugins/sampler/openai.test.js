@@ -102,6 +102,8 @@ t.test("a server's figures are a checkpoint's only if it holds that checkpoint",
   const options = { plugins: counterPlugins() };
   const { dir, summary } = await run(file, [`run.dir='${join(root, 'run')}'`], options);
   const checkpoint = join(dir, summary.stages[0].checkpoint);
+  const indexed = new Set(Object.values(readJson(checkpoint, 'model.safetensors.index.json').weight_map));
+  t.strictSame([...indexed], ['model.safetensors'], "vLLM finds the weights by the index, and leaves the optimizer's file alone");
   const load = (ref, overrides) => loadRecipe(ref, overrides, { plugins: [...builtins, ...options.plugins] });
   const through = async ({ url }, ...more) => {
     const result = await evaluateRecipe(dir, ['sampler=openai', `sampler.url='${url}'`, ...more], load);
