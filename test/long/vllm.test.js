@@ -14,7 +14,8 @@ const { RECIPE_VLLM: program } = process.env;
 const skip = !program && 'set RECIPE_VLLM to the vllm program of a CPU build';
 const timeout = 1_800_000;
 const TEXT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
-const CPU_OPTIONS = '--enforce-eager --dtype bfloat16 --max-num-seqs 16 --max-num-batched-tokens 512';
+/** A batch has room for all of its prompts: on the CPU, vLLM fails on a request with a seed whose prompt it splits. */
+const CPU_OPTIONS = '--enforce-eager --dtype bfloat16 --max-num-seqs 16 --max-num-batched-tokens 4096';
 const CPU_VARIABLES = {
   VLLM_NO_USAGE_STATS: '1',
   VLLM_HOST_IP: '127.0.0.1',
