@@ -49,7 +49,7 @@ export function disagreement({ sampler }: RecipeConfig, gap: number, limit: numb
   const remedy =
     sampler.plugin === 'local'
       ? 'try full precision on the CPU: if that mends it, the device or the precision is at fault'
-      : `sampler ${sampler.plugin} must have the policy's weights, precision and image settings: see \`recipe doctor\`, or set sampler=local`;
+      : `sampler ${sampler.plugin} must have the policy's weights, precision and image settings; sampler=local cannot disagree`;
   return `${finding}\n  so the gradient is of another policy than the one that played\n  ${remedy}`;
 }
 

@@ -45,29 +45,30 @@ async function train(t, url, ...overrides) {
 
 t.test('the server samples each step with the newest adapter, and is left as it was', async (t) => {
   const server = await mockVllm(t, TINY, { drift: -0.25 });
-  const { metrics, left } = await train(t, server.url);
+  // Its log-probabilities are the raw ones, which top-p leaves as they are.
+  const { metrics, left } = await train(t, server.url, 'policy.generation.top_p=0.8');
   t.ok(metrics.every((step) => step.grad_norm > 0));
   agree(t, metrics.map((step) => step.logprob_gap), [0.25, 0.25, 0.25], "the gap is the server's drift, and no more");
   t.equal(new Set(server.requests.filter(({ body }) => body?.temperature === 1).map(({ body }) => body.model)).size, 3);
   t.strictSame([[...server.models.keys()], left], [['base'], []]);
 });
 
-t.test("log-probabilities that top-k and top-p renormalise give the local sampler's gap and weights", async (t) => {
+t.test("log-probabilities that top-k and top-p renormalise are compared as the local sampler's are", async (t) => {
   const { url } = await mockVllm(t, TINY, { processed: true });
   // The second update of a step is not on the weights that sampled.
   const settings = ['policy.generation={temperature:0.7,top_p:0.8,top_k:20,max_new_tokens:3}', 'policy.train_global_batch_size=1'];
-  const stepOf = async (t, ...more) => (await train(t, url, 'grpo.max_num_steps=1', ...settings, ...more)).metrics[0];
-  const weighted = await stepOf(t, 'sampler.importance_sampling=sequence');
-  t.ok(weighted.logprob_gap < 1e-4, `the gap is ${weighted.logprob_gap}`);
-  t.equal(weighted.optimizer_updates, 2);
-  const plain = await stepOf(t, 'sampler.importance_sampling=none', 'policy.chunking=true');
-  t.ok(plain.logprob_gap < 1e-4, 'also in chunks');
-  agree(t, [weighted.loss], [plain.loss], 'every weight is 1', 1e-3);
+  const { metrics } = await train(t, url, 'grpo.max_num_steps=1', 'sampler.importance_sampling=sequence', ...settings);
+  t.match(metrics, [{ optimizer_updates: 2 }]);
+  t.ok(metrics[0].logprob_gap < 1e-4, `the gap is ${metrics[0].logprob_gap}`);
 });
 
-t.test('raw log-probabilities are taken as they are', async (t) => {
-  const { metrics } = await train(t, (await mockVllm(t, TINY)).url, 'grpo.max_num_steps=1', 'policy.generation.top_p=0.8');
-  t.ok(metrics[0].logprob_gap < 1e-4);
+t.test("top-k of 1 keeps the best token's probability: in chunks, with dropout, and behind a frozen tower", async (t) => {
+  const lora = { adapter: { rank: 1, alpha: 1, targetModules: ['q_proj'], dropout: 0.5 } };
+  const policy = await openPolicy(goldenPath('qwen2.5-vl'), { lora, savings: { chunks: { mlp: 8, logits: 2 } } });
+  const prompt = await policy.chat.prompt([{ role: 'user', content: [{ type: 'image', image: picture(16, 16) }] }]);
+  const [{ tokens, logprobs }] = await policy.generate([{ prompt, random: new Random(0) }], greedy(5));
+  const [masses] = await policy.logKeptMass([{ prompt, reply: tokens }], { topK: 1, topP: 1 }, { temperature: 1, microBatchSize: 1 });
+  agree(t, masses, logprobs, 'its logarithm');
 });
 
 t.test("the probability that top-k and top-p keep is that of transformers' warpers", async (t) => {
@@ -85,8 +86,7 @@ t.test('what would waste a run is refused before its first step', async (t) => {
   for (const [where, overrides, message] of [
     [url, ['lora=none'], /cannot train with lora=none/],
     [url, ['sampler.model=base'], /can be evaluated but not trained/],
-    [url, ['policy.generation.temperature=0.7'], /--logprobs-mode processed_logprobs/],
-    [url, ['policy.generation.temperature=0.7', 'sampler.importance_sampling=none'], /of temperature 1, but .* is 0.7/],
+    [url, ['policy.generation.temperature=0.7', 'sampler.importance_sampling=none'], /--logprobs-mode processed_logprobs/],
     [url, ['sampler.api_key_env=NO_SUCH_VARIABLE'], /is not set/],
     [(await mockVllm(t, TINY, { lora: false })).url, [], /status 404.*--enable-lora/s],
     [(await mockVllm(t, TINY, { skips: /k_proj/ })).url, [], /skips the adapter's layers model.layers.\*.self_attn.k_proj, so/],
