@@ -19,7 +19,7 @@ const MOST_CHARACTERS_HELD = 64 * 2 ** 20;
 
 interface Subject extends Pick<Composer, 'jobs'> {
   /** The config, without its secrets. */
-  compose(overrides: readonly string[]): Node;
+  compose(overrides: readonly string[], number?: number): Node;
 }
 
 async function open(ref: string, { dialect }: Flags): Promise<Subject> {
@@ -39,16 +39,16 @@ async function open(ref: string, { dialect }: Flags): Promise<Subject> {
     const composer = new Composer(path, { source, dialect, onWarning });
     const holdsSecret = secretFinder(process.env);
     const hidden = (tree: Node): Node => (isMap(tree) && holdsSecret(tree) ? withoutSecrets(tree, process.env, false) : tree);
-    return { compose: (overrides) => hidden(composer.compose(overrides)), jobs: (overrides) => composer.jobs(overrides) };
+    return { compose: (...job) => hidden(composer.compose(...job)), jobs: (overrides) => composer.jobs(overrides) };
   }
   const [{ openRecipe }, { builtins }] = await Promise.all([import('../core/recipe/load.js'), import('../plugins/index.js')]);
   const files = await openRecipe(ref, { plugins: builtins });
   return { compose: (overrides) => files.load(overrides).resolved.tree, jobs: (overrides) => files.jobs(overrides) };
 }
 
-function composeJob(subject: Subject, job: readonly string[]): Node {
+function composeJob(subject: Subject, job: readonly string[], number: number): Node {
   try {
-    return subject.compose(job);
+    return subject.compose(job, number);
   } catch (error) {
     if (!(error instanceof ConfigError) || job.length === 0) throw error;
     throw new ConfigError([...error.problems, { message: `in the sweep's point ${job.join(' ')}` }]);
@@ -65,7 +65,7 @@ export default async function compose([ref, ...overrides]: string[], flags: Flag
   const jobs = subject.jobs(overrides);
   const hide = passwordHider();
   const textOf = (job: readonly string[], index: number): string => {
-    const tree = composeJob(subject, job);
+    const tree = composeJob(subject, job, index);
     if (flags.json) return `${index > 0 ? ',\n' : ''}${formatJson(tree)}`;
     return `--- # ${JSON.stringify(job.map(hide))}\n${formatYaml(tree)}`;
   };

@@ -1,5 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import sumBy from 'lodash/sumBy.js';
 import { chunksOf, MOST_BYTES } from './data/chunks.js';
+import { itemsOf, parseJson } from './data/json.js';
 import { InputError, messageOf } from './errors.js';
 import { isJsonObject } from './hub/folder.js';
 import type { Json } from './train/types.js';
@@ -12,6 +14,8 @@ export interface Row {
   readonly value: Readonly<Record<string, Json>>;
   /** It is a table's row, whose cells can hold a list only as text. */
   readonly isText?: boolean;
+  /** Its table writes 1.5 as 1,5. */
+  readonly hasDecimalCommas?: boolean;
 }
 
 /** Gets each row that cannot be read. If it returns, reading goes on with the next. */
@@ -22,15 +26,24 @@ export const throwBadRow: OnBadRow = (error) => {
 };
 
 const NEWLINE = 0x0a;
+const NOT_TEXT = 'is not UTF-8 text\n  save the file as UTF-8';
+/** Blank, a comment, or the fence of a Markdown code block. */
+const NO_ROW = /^\s*(?:$|\/\/|#|```)/;
+/** The first line of a list, or of an indented object. */
+const OPENS_DOCUMENT = /^\s*(?:\[|\{\s*$|\/\*)/;
 
-/** Split as bytes, so that a file may be longer than a string can be, and bad UTF-8 has a line. */
-async function* linesOf(file: string): AsyncGenerator<Buffer> {
-  let pending: Buffer[] = [];
+/** Split as bytes, so that a file may be longer than a string can be. A line that is not UTF-8 is undefined. */
+async function* linesOf(file: string): AsyncGenerator<(string | undefined)[]> {
+  // It drops a byte order mark from every line, as files that were joined with `cat` need.
+  const decoder = new TextDecoder();
+  const decoded = (bytes: Uint8Array): (string | undefined)[] =>
+    isUtf8(bytes) && !bytes.includes(0) ? decoder.decode(bytes).trimEnd().split('\r') : [undefined];
+  let pending: Uint8Array[] = [];
   try {
     for await (const chunk of chunksOf(file)) {
       let start = 0;
       for (let end = chunk.indexOf(NEWLINE); end >= 0; start = end + 1, end = chunk.indexOf(NEWLINE, start)) {
-        yield Buffer.concat([...pending, chunk.subarray(start, end)]);
+        yield decoded(Buffer.concat([...pending, chunk.subarray(start, end)]));
         pending = [];
       }
       pending.push(chunk.subarray(start));
@@ -39,31 +52,55 @@ async function* linesOf(file: string): AsyncGenerator<Buffer> {
   } catch (error) {
     throw new InputError(`cannot read ${file}: ${messageOf(error)}\n  check the path; a relative one starts at ${process.cwd()}`);
   }
-  yield Buffer.concat(pending);
+  yield decoded(Buffer.concat(pending));
 }
 
-/** The objects of a UTF-8 JSON Lines file. Blank lines, CRLF and byte order marks are allowed; any other fault names its line. */
-export async function* jsonLinesOf(file: string, onBadRow: OnBadRow = throwBadRow): AsyncGenerator<Row> {
-  // It drops a byte order mark from every line, as files that were joined with `cat` need.
-  const decoder = new TextDecoder('utf-8', { fatal: true });
-  let line = 0;
-  for await (const bytes of linesOf(file)) {
-    const place = `${file}:${++line}`;
-    let value: unknown;
-    try {
-      const text = decoder.decode(bytes);
-      if (text.trim() === '') continue;
-      value = JSON.parse(text);
-    } catch (error) {
-      // UTF-16 without a byte order mark is valid UTF-8 with a zero in every other byte.
-      if (!(error instanceof SyntaxError) || bytes.includes(0)) {
-        throw new InputError(`${place}  is not UTF-8 text\n  save the file as UTF-8`);
+interface RowText extends Pick<Row, 'place' | 'line'> {
+  readonly text: string | undefined;
+}
+
+/** The first line that holds something tells the layout, whatever the file's name says. Only a document is held whole. */
+async function* rowTextsOf(file: string): AsyncGenerator<RowText> {
+  const document: string[] = [];
+  let [line, characters] = [0, 0];
+  let isDocument: boolean | undefined;
+  for await (const texts of linesOf(file)) {
+    for (const text of texts) {
+      const place = `${file}:${++line}`;
+      const isRow = text === undefined || !NO_ROW.test(text);
+      if (isRow) isDocument ??= OPENS_DOCUMENT.test(text ?? '');
+      if (isDocument === false) {
+        if (isRow) yield { place, line, text };
+        continue;
       }
-      onBadRow(new InputError(`${place}  is not JSON: ${error.message}\n  write one whole JSON object on each line`));
-      continue;
+      if (text === undefined) throw new InputError(`${place}  ${NOT_TEXT}`);
+      document.push(isRow ? text : '');
+      if ((characters += text.length + 1) <= MOST_BYTES) continue;
+      throw new InputError(`${file} is larger than the limit of ${MOST_BYTES / 1e6} MB\n  write it as JSON Lines, one object on each line`);
     }
-    if (isJsonObject(value)) yield { place, line, value: value as Row['value'] };
-    else onBadRow(new InputError(`${place}  is not a JSON object\n  write one {…} on each line`));
+  }
+  const items = itemsOf(document.join('\n'), file);
+  const isOneLine = items[0]?.line === items.at(-1)?.line;
+  for (const [index, item] of items.entries()) yield { ...item, place: `${file}:${item.line}${isOneLine ? ` (item ${index + 1})` : ''}` };
+}
+
+function rowOf({ place, line, text }: RowText, keepsDigits: boolean): Row | InputError {
+  if (text === undefined) return new InputError(`${place}  ${NOT_TEXT}`);
+  try {
+    const value = parseJson(text, keepsDigits);
+    if (isJsonObject(value)) return { place, line, value: value as Row['value'] };
+    return new InputError(`${place}  is not a JSON object\n  write each row as {…}`);
+  } catch (error) {
+    return new InputError(`${place}  is not JSON: ${messageOf(error)}\n  write one whole JSON object on each line, or a list of objects`);
+  }
+}
+
+/** The objects of a file of JSON Lines, or of a JSON list. `keepsDigits` is `parseJson`'s. */
+export async function* jsonLinesOf(file: string, onBadRow: OnBadRow = throwBadRow, keepsDigits: boolean = false): AsyncGenerator<Row> {
+  for await (const text of rowTextsOf(file)) {
+    const row = rowOf(text, keepsDigits);
+    if (row instanceof InputError) onBadRow(row);
+    else yield row;
   }
 }
 

@@ -429,6 +429,10 @@ export interface RecipeConfig {
      */
     test_on_train: boolean;
     /**
+     * Goes on without the rows that cannot be used: malformed ones, and those with a missing image or a prompt that is too long. They are listed in a warning and counted beside the result. false: they are an error.
+     */
+    skip_bad_rows: boolean;
+    /**
      * Which members of the `corruption` slot an episode is played under.
      */
     corruption: {

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
 import { isSweep } from './argument.js';
 import { expandDefaults } from './defaults.js';
+import { withHydraResolvers } from './hydra-job.js';
 import { inherit } from './inherit.js';
 import { refuseMalformed } from './malformed.js';
 import { type MergeOptions, type MergePolicy, merge } from './merge.js';
@@ -55,6 +56,7 @@ export class Composer {
   private readonly primary: ConfigFile;
   private readonly source: Source;
   private readonly merges = new Map<string, Merged>();
+  private readonly start = new Date();
 
   constructor(
     file: string,
@@ -84,8 +86,9 @@ export class Composer {
     const values: Assignment[] = [];
     for (const override of overrides) {
       if (isHydra && !this.options.policy && isForHydra(override)) {
-        const isParameter = /^hydra\.sweeper\.params\b/.test(override.key);
-        if (isParameter) values.push(override.action === 'delete' ? override : { ...override, action: 'force' });
+        // Hydra's own groups and defaults are not here, so a key need not exist, and only a sweep's axis can be deleted.
+        if (override.action !== 'delete' && !override.key.includes('/')) values.push({ ...override, action: 'force' });
+        else if (/^hydra\.sweeper\.params\b/.test(override.key)) values.push(override);
       } else {
         (isHydra && !(override.value instanceof Map) && this.source.hasGroup(override.key) ? groups : values).push(override);
       }
@@ -100,11 +103,19 @@ export class Composer {
     return { ...merged, values };
   }
 
-  /** The resolved config. */
-  compose(overrides: readonly string[]): Node {
-    const tree = this.unresolved(overrides, false);
-    const task = this.options.dialect === 'nemo-rl' ? tree : withChild(tree, 'hydra', undefined);
-    return new Resolution(task, this.rules.environment).wholeTree();
+  /** The resolved config. `number` is that of a sweep's job, from 0. */
+  compose(overrides: readonly string[], number?: number): Node {
+    const assignments = parseAssignments(overrides);
+    const { tree, values, choices } = this.mergeFiles(assignments);
+    return this.resolution(this.overridden(tree, values), assignments, choices, number).wholeTree();
+  }
+
+  /** Resolves a plain config, which its files and `overrides` have made into `tree`. */
+  resolution(tree: MapNode, overrides: readonly Assignment[], choices: Merged['choices'], number?: number): Resolution {
+    const { environment } = this.rules;
+    if (this.options.dialect === 'nemo-rl') return new Resolution(tree, environment);
+    const job = { file: this.primary.path, overrides: overrides.filter((each) => !isForHydra(each)), choices, number, start: this.start };
+    return new Resolution(withChild(tree, 'hydra', undefined), withHydraResolvers(environment, tree, job));
   }
 
   /** The overrides of each job of a sweep. */
@@ -114,7 +125,8 @@ export class Composer {
     const swept = parsed.find(({ key, argument }) => isSweep(argument) && /^hydra[./]/.test(key));
     if (swept) fail(swept.origin, `${swept.key} cannot be swept`);
     const fixed = parsed.filter(({ argument }) => !isSweep(argument)).map(({ origin }) => origin.text);
-    const resolution = new Resolution(this.unresolved(fixed, true), this.rules.environment);
+    const { tree, values } = this.mergeFiles(parseAssignments(fixed), true);
+    const resolution = new Resolution(this.overridden(tree, values), this.rules.environment);
     const place = resolution.placeAt(['hydra', 'sweeper', 'params']);
     const params = place && resolution.wholeTree(place);
     const axes = (isMap(params) ? [...params.value] : []).map(([key, node]) => {
@@ -124,8 +136,7 @@ export class Composer {
     return expandSweep([...axes, ...parsed], (group) => this.source.options(group));
   }
 
-  private unresolved(overrides: readonly string[], skipMissing: boolean): MapNode {
-    const { tree, values } = this.mergeFiles(parseAssignments(overrides), skipMissing);
+  private overridden(tree: MapNode, values: readonly Assignment[]): MapNode {
     return values.reduce((root, override) => applyOverride(root, override, this.rules), tree);
   }
 

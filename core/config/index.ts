@@ -24,5 +24,5 @@ export function compose(file: string, overrides: readonly string[] = [], options
 /** The jobs of a sweep, in order. They share the parsed files, and one that fails leaves the others usable. */
 export function sweep(file: string, overrides: readonly string[], options: ComposeOptions = {}): Job[] {
   const composer = new Composer(file, options);
-  return composer.jobs(overrides).map((job) => ({ overrides: job, compose: () => new Resolved(composer.compose(job)) }));
+  return composer.jobs(overrides).map((job, number) => ({ overrides: job, compose: () => new Resolved(composer.compose(job, number)) }));
 }

@@ -28,14 +28,14 @@ export interface ResolveOptions {
   readonly onWarning?: (problem: Problem) => void;
 }
 
-function taking(least: number, most: number, operator: Operator): Operator {
+export function taking(least: number, most: number, operator: Operator): Operator {
   return (args, at, resolution) => {
     if (args.length >= least && args.length <= most) return operator(args, at, resolution);
     throw new ValueError(`it takes ${least === most ? least : `${least} or ${most}`} argument${most > 1 ? 's' : ''}, not ${args.length}`);
   };
 }
 
-function textOf(operand: Operand | undefined, what: string): string {
+export function textOf(operand: Operand | undefined, what: string): string {
   if (typeof operand !== 'string') throw new ValueError(`${what} must be text`);
   return operand;
 }

@@ -1,18 +1,12 @@
+import { isUtf8 } from 'node:buffer';
 import { closeSync, constants, openSync, readFileSync, readSync, statSync } from 'node:fs';
 import { messageOf } from '../errors.js';
+import { otherEncodingOf, toUtf8 } from './encoding.js';
 import { LIMITS } from './limits.js';
 import type { Origin } from './node.js';
 import { displayPath, fail } from './problem.js';
 
 const MOST = `${LIMITS.fileBytes / 2 ** 20} MiB`;
-
-/** From the byte-order mark, or from the zero byte of a first character that is ASCII. */
-function encodingOf(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return 'utf-16be';
-  return 'utf-8';
-}
 
 function originAt(file: string, text: string, index: number): Origin {
   const lines = text.slice(0, index).split('\n');
@@ -64,19 +58,12 @@ function readBytes(file: string): Uint8Array {
   return fail(undefined, `${displayPath(file)} is larger than the limit of ${MOST} for a config file`);
 }
 
-/** A file's text, in UTF-8 or UTF-16, without its byte-order mark and with `\n` line ends. */
+/** A file's text, without its byte-order mark and with `\n` line ends. */
 export function readText(file: string): string {
-  const bytes = readBytes(file);
-  const encoding = encodingOf(bytes);
-  const decode = (fatal: boolean): string => new TextDecoder(encoding, { fatal }).decode(bytes).replace(/\r\n?/g, '\n');
-  let text: string;
-  try {
-    text = decode(true);
-  } catch {
-    const lossy = decode(false);
-    const origin = originAt(file, lossy, Math.max(0, lossy.indexOf('\ufffd')));
-    return fail(origin, `this is not valid ${encoding.toUpperCase()} text`, 'save the file with the UTF-8 encoding');
-  }
+  const saved = readBytes(file);
+  const bytes = toUtf8(saved, otherEncodingOf(saved), displayPath(file));
+  const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
+  if (!isUtf8(bytes)) fail(originAt(file, text, text.indexOf('\ufffd')), 'this is not valid UTF-8 text', 'save the file as UTF-8');
   const control = /(?![\t\n\x85])\p{Cc}/u.exec(text);
   if (control) {
     const code = control[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, '0');

@@ -3,7 +3,7 @@ import { InputError } from '../errors.js';
 import { faultLine, faultsText } from '../train/fault-list.js';
 import type { TaskSplits } from '../train/types.js';
 
-/** It carries the sound rows, so that a run can check those too, and list what it finds together with `faults`. */
+/** It carries the sound rows, so that a run can check those too, and with `data.skip_bad_rows` go on with them. */
 export class BadRowsError extends InputError {
   constructor(
     readonly faults: readonly string[],

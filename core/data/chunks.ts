@@ -1,7 +1,9 @@
-// The bytes of a user's data file. It may be a named pipe, but nothing without an end: a device, or a pipe that nobody writes to.
+// A user's data file as UTF-8 bytes. It may be a named pipe, but nothing without an end: a device, or a pipe that nobody writes to.
 import { constants, createReadStream, openSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { Socket } from 'node:net';
+import sumBy from 'lodash/sumBy.js';
+import { otherEncodingOf, SAMPLE_BYTES, toUtf8 } from '../config/encoding.js';
 
 /** What is held at once, a whole file or one line of JSON Lines, must fit in a string. */
 export const MOST_BYTES = 512e6;
@@ -14,12 +16,37 @@ function pipeAt(file: string): Socket {
   return pipe.setTimeout(PIPE_SILENCE_SECONDS * 1000, () => pipe.destroy(new Error(silence)));
 }
 
-export async function* chunksOf(file: string, most: number = Infinity): AsyncGenerator<Buffer> {
+async function* savedChunks(file: string, most: number): AsyncGenerator<Buffer> {
   const facts = await stat(file);
   if (facts.isCharacterDevice() || facts.isBlockDevice()) throw new Error('it is a device, not a file');
   let bytes = 0;
   for await (const chunk of (facts.isFIFO() ? pipeAt(file) : createReadStream(file)) as AsyncIterable<Buffer>) {
     if (Math.max(facts.size, (bytes += chunk.length)) > most) throw new Error(`it is larger than the limit of ${most / 1e6} MB`);
     yield chunk;
+  }
+}
+
+/** A file in another encoding is converted whole. */
+export async function* chunksOf(file: string, most: number = Infinity): AsyncGenerator<Uint8Array> {
+  const chunks = savedChunks(file, most);
+  const held: Buffer[] = [];
+  const holdOver = async (limit: number): Promise<Buffer> => {
+    for (let bytes = sumBy(held, 'length'); bytes <= limit; ) {
+      const next = await chunks.next();
+      if (next.done) break;
+      held.push(next.value);
+      bytes += next.value.length;
+    }
+    return Buffer.concat(held);
+  };
+  try {
+    const start = await holdOver(SAMPLE_BYTES);
+    const encoding = otherEncodingOf(start);
+    const bytes = encoding === undefined ? start : await holdOver(MOST_BYTES);
+    if (bytes.length > MOST_BYTES) throw new Error(`it is ${encoding}, and only UTF-8 may be over the limit of ${MOST_BYTES / 1e6} MB`);
+    yield toUtf8(bytes, encoding, file);
+    yield* chunks;
+  } finally {
+    await chunks.return(undefined);
   }
 }

@@ -2,15 +2,38 @@ import get from 'lodash/get.js';
 import { InputError } from '../errors.js';
 import type { Row } from '../jsonl.js';
 import type { Json } from '../train/types.js';
+import { answersIn } from './answers.js';
 
 export function refuseRow({ place }: Pick<Row, 'place'>, finding: string, remedy: string): never {
   throw new InputError(`${place}  ${finding}\n  ${remedy}`);
 }
 
-/** A field, or one within it by a dotted path; a table's column in any letter case. Null counts as absent, as in Parquet. */
-export function valueAt({ value, isText }: Pick<Row, 'value' | 'isText'>, name: string): Json | undefined {
-  const alike = isText ? Object.keys(value).filter((each) => each.toLowerCase() === name.toLowerCase()) : [];
-  const found = get(value, alike.length === 1 ? alike : name) as Json | undefined;
+/** `Data Source`, `DataSource` and `Data_Source` are `data_source`. */
+function plainName(name: string): string {
+  return name.trim().normalize().replace(/(?<=[a-z])(?=[A-Z])|[\s-]+/g, '_').toLowerCase();
+}
+
+/** The one key that is `name` in another spelling. */
+function keyLike(value: object, name: string): string | undefined {
+  const [plain, lower] = [plainName(name), name.toLowerCase()];
+  const alike = Object.keys(value).filter((key) => key.toLowerCase() === lower || plainName(key) === plain);
+  return alike.length === 1 ? alike[0] : undefined;
+}
+
+/** Each field also answers to its plain name. That is not enumerable, so a row that is stored or handed on has only its own names. */
+export function withPlainNames(row: Row): Row {
+  for (const key of Object.keys(row.value).filter((each) => /[^a-z\d_]/.test(each))) {
+    const name = plainName(key);
+    if (keyLike(row.value, name) === key && !(name in row.value)) Object.defineProperty(row.value, name, { value: row.value[key] });
+  }
+  return row;
+}
+
+/** A field in any letter case, or one within it by a dotted path. Null counts as absent, as in Parquet. */
+export function valueAt({ value }: Pick<Row, 'value' | 'isText'>, name: string): Json | undefined {
+  const own = get(value, name) as Json | undefined;
+  const key = own === undefined ? keyLike(value, name) : undefined;
+  const found = key === undefined ? own : value[key];
   return typeof found === 'function' ? undefined : (found ?? undefined);
 }
 
@@ -19,7 +42,8 @@ export function fieldOf(row: Row, ...names: string[]): [name: string, value: Jso
   const name = names.find((each) => valueAt(row, each) !== undefined);
   if (name !== undefined) return [name, valueAt(row, name)!];
   const present = Object.keys(row.value).filter((each) => row.value[each] !== null).map((each) => JSON.stringify(each));
-  return refuseRow(row, `has no ${names.join(' or ')}`, `it has ${present.join(', ') || 'nothing'}`);
+  const remedy = row.isText ? "; if those are not the columns' names, start the file with its header" : '';
+  return refuseRow(row, `has no ${names.join(' or ')}`, `it has ${present.join(', ') || 'nothing'}${remedy}`);
 }
 
 /** A whole number is its digits. Any other has lost its spelling: 1.50 and 1.5 are different answers. */
@@ -47,10 +71,10 @@ export function listIn(cell: Json, row: Row, name: string): Json {
   }
 }
 
-/** One value or a list of them, without its blanks. An empty list is one blank. */
+/** Right answers: one value or a list of them, without its blanks. An empty list is one blank. */
 export function listField(row: Row, ...names: string[]): [name: string, items: Json[]] {
   const [name, value] = fieldOf(row, ...names);
-  const items = [listIn(value, row, name)].flat() as Json[];
+  const items = answersIn(listIn(value, row, name), row);
   const filled = items.filter((item) => typeof item !== 'string' || item.trim() !== '');
   return [name, filled.length > 0 ? filled : ['']];
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { checkedImage } from '../chat/image.js';
 import type { Image } from '../chat/types.js';
 import { abridge } from '../config/problem.js';
@@ -18,17 +19,27 @@ export interface Origin {
 
 const DATA_URL = /^data:[^,]*;base64,/;
 
-/** A path, a data URL, OpenAI's `{url}`, or the `{bytes, path}` of a Parquet column: as a data URL, or the path of a file that exists. */
+/** The paths that `source` may mean. Qwen's tools put `file://` before any path, without escaping it; Windows writes backslashes. */
+function pathsIn(source: string): string[] {
+  const path = source.replace(/^file:\/\//i, '');
+  const paths = [path, path.replaceAll('\\', '/')];
+  try {
+    return /^file:/i.test(source) ? [...paths, fileURLToPath(source)] : paths;
+  } catch {
+    return paths;
+  }
+}
+
+/** A path, a file or data URL, OpenAI's `{url}`, or Parquet's `{bytes, path}`: as a data URL, or the path of a file that exists. */
 export function imageSource(given: Json, origin: Origin, where: string): string {
   if (isJsonObject(given) && typeof given.bytes === 'string') return `data:;base64,${given.bytes.replace(DATA_URL, '')}`;
-  const source = isJsonObject(given) ? (given.url ?? given.path) : given;
+  const source = isJsonObject(given) ? (given.url ?? given.path ?? given.image) : given;
   if (typeof source !== 'string' || source === '')
     return refuseRow(origin, `${where} is not an image`, 'write the path of a PNG, JPEG or WebP file');
   if (DATA_URL.test(source)) return source;
   if (/^https?:/i.test(source))
     return refuseRow(origin, `${where} is a web address, and nothing is fetched`, 'download it, and write its path');
-  // A file that was written on Windows has backslashes.
-  const paths = [source, source.replaceAll('\\', '/')].map((path) => (isAbsolute(path) ? path : join(dirname(origin.file), path)));
+  const paths = pathsIn(source).map((path) => (isAbsolute(path) ? path : join(dirname(origin.file), path)));
   const found = paths.find((path) => existsSync(path) && statSync(path).isFile());
   const remedy = `a relative path starts at the folder of ${origin.file}; base64 needs the prefix data:;base64,`;
   return found ?? refuseRow(origin, `${where} names ${abridge(paths[0]!, 300)}, which is not a file`, remedy);

@@ -1,47 +1,50 @@
-import { InputError, messageOf } from '../errors.js';
-import { isJsonObject } from '../hub/folder.js';
-import { jsonLinesOf, throwBadRow, type OnBadRow, type Row } from '../jsonl.js';
-import { lineAt, readUserText } from './text.js';
+// JSON as Python writes it and as people edit it: with NaN, integers of any length, comments and trailing commas.
+import { InputError } from '../errors.js';
 
-/** The line on which each item of a valid JSON array starts. */
-function itemLines(text: string): number[] {
-  const lines: number[] = [];
-  let [line, depth, inString, awaited] = [1, 0, false, false];
-  for (let at = 0; at < text.length; at++) {
-    const character = text[at]!;
-    if (inString) {
-      if (character === '\\') at++;
-      else inString = character !== '"';
-    } else if (character === '\n') {
-      line++;
-    } else if (character > ' ') {
-      if (awaited) lines.push(line);
-      inString = character === '"';
-      depth += Number('[{'.includes(character)) - Number(']}'.includes(character));
-      awaited = depth === 1 && '[,'.includes(character);
-    }
-  }
-  return lines;
+const STRING = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"`;
+const COMMENT = String.raw`\/\/.*|\/\*[^]*?(?:\*\/|$)`;
+/** A string whose line ends before it does runs to there. Numbers and words are the last kind. */
+const TOKEN = new RegExp(String.raw`${STRING}?|${COMMENT}|[{}[\],:\n]|[^\s"{}[\],:/]+`, 'g');
+const LONG_INTEGER = /(?<![\d.])\d{16}/;
+
+const isComment = (token: string): boolean => token.startsWith('/');
+
+/** As the text of standard JSON. NaN and the infinities are absent values, as they are in Parquet. */
+function standard(text: string, keepsDigits: boolean): string {
+  const plain = text.replace(/^\s*```\w*\n|\n```\s*$/g, '').replace(TOKEN, (token) => {
+    if (isComment(token)) return ' ';
+    if (/^(NaN|-?Infinity)$/.test(token)) return 'null';
+    return keepsDigits && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  });
+  return plain.replace(new RegExp(String.raw`${STRING}?|,(?=\s*(?:[}\]]|$))`, 'g'), (token) => (token === ',' ? ' ' : token));
 }
 
-/** A list of objects. A file that opens with an object on one line is JSON Lines, which the `datasets` library writes as `.json`. */
-export async function* jsonRows(file: string, onBadRow: OnBadRow = throwBadRow): AsyncGenerator<Row> {
-  const text = await readUserText(file);
-  if (/^\s*\{.*\}\s*$/.test(/\S.*/.exec(text)?.[0] ?? '')) return yield* jsonLinesOf(file, onBadRow);
-  let items: unknown;
+/** With `keepsDigits`, an integer that a double cannot hold becomes the text of its digits, as it does in Parquet. */
+export function parseJson(text: string, keepsDigits: boolean = false): unknown {
+  if (keepsDigits && LONG_INTEGER.test(text)) return JSON.parse(standard(text, true));
   try {
-    items = JSON.parse(text);
-  } catch (error) {
-    const position = /position (\d+)/.exec(messageOf(error))?.[1];
-    const place = position === undefined ? file : `${file}:${lineAt(text, Number(position))}`;
-    throw new InputError(`${place}  is not JSON: ${messageOf(error)}\n  write a list of objects, with no comment or trailing comma`);
+    return JSON.parse(text);
+  } catch {
+    return JSON.parse(standard(text, false));
   }
-  if (!Array.isArray(items)) throw new InputError(`${file}:1  is not a list\n  write the rows as [{…}, {…}], with nothing around them`);
-  const lines = itemLines(text);
-  for (const [index, value] of items.entries()) {
-    const line = lines[index]!;
-    const place = lines[0] === lines.at(-1) ? `${file}:${line} (item ${index + 1})` : `${file}:${line}`;
-    if (isJsonObject(value)) yield { place, line, value: value as Row['value'] };
-    else onBadRow(new InputError(`${place}  is not a JSON object\n  write each row as {…}`));
+}
+
+/** The items of a list, or objects that follow one another, as text and with their lines. So a bad one spoils no other. */
+export function itemsOf(text: string, file: string): { text: string; line: number }[] {
+  const items: { text: string; line: number }[] = [];
+  let [line, depth, start, startLine, isInList] = [1, 0, 0, 0, false];
+  for (const { 0: token, index } of text.matchAll(TOKEN)) {
+    if (token === '\n' || isComment(token)) {
+      line += token.split('\n').length - 1;
+    } else if (depth === 0 && token === (isInList ? ']' : '[')) {
+      isInList = !isInList;
+    } else if (depth > 0 || token !== ',') {
+      if (depth === 0) [start, startLine] = [index, line];
+      depth = Math.max(0, depth + Number(token === '{' || token === '[') - Number(token === '}' || token === ']'));
+      if (depth === 0) items.push({ text: text.slice(start, index + token.length), line: startLine });
+    }
   }
+  if (depth === 0 && !isInList) return items;
+  const [where, what] = depth > 0 ? [startLine, 'the row that starts here'] : [line, 'the list'];
+  throw new InputError(`${file}:${where}  is not JSON: ${what} is never closed\n  check its brackets, and that the file is whole`);
 }

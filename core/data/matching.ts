@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Episode, Verdict } from '../train/types.js';
 import { exactMatch } from './answers.js';
 
@@ -6,19 +7,32 @@ export type Answer = string | number;
 export type Comparison = 'exact' | 'words' | 'number';
 
 const DECIMAL = /^([+-]?)(\d{1,3}(?:,\d{3})+|\d*)(?:\.(\d*))?$/;
+const FULL_WIDTH = /[＋-９]/g;
 
 /** One spelling for each number, made from its digits so that a long one loses none. */
 export function canonicalNumber(answer: Answer): string | undefined {
   const text = typeof answer === 'number' ? answer.toLocaleString('en-US', { maximumSignificantDigits: 21 }) : answer.trim();
-  const [, sign, whole = '', fraction = ''] = DECIMAL.exec(text.replace('−', '-')) ?? [];
+  const ascii = text.replace('−', '-').replace(FULL_WIDTH, (each) => each.normalize('NFKC'));
+  const [, sign, whole = '', fraction = ''] = DECIMAL.exec(ascii) ?? [];
   if (whole + fraction === '') return undefined;
   const digits = `${whole.replaceAll(',', '').replace(/^0+/, '')}.${fraction.replace(/0+$/, '')}`;
   return sign === '-' && digits !== '.' ? `-${digits}` : digits;
 }
 
+/** A struct's spaces and the order of its keys are lost, so an answer that is compact JSON is compared by value. */
+function isSameStruct(given: string, answer: string): boolean {
+  try {
+    const struct: unknown = answer.startsWith('{"') && JSON.parse(answer);
+    return struct !== false && JSON.stringify(struct) === answer && isDeepStrictEqual(JSON.parse(given), struct);
+  } catch {
+    return false;
+  }
+}
+
 function equals(given: string, answer: Answer, comparison: Comparison): boolean {
   const number = typeof answer === 'number' || comparison === 'number' ? canonicalNumber(answer) : undefined;
   if (number !== undefined) return canonicalNumber(given) === number;
+  if (isSameStruct(given, String(answer))) return true;
   if (comparison === 'words') return exactMatch(given, [String(answer)]);
   const fold = (text: string): string => text.trim().normalize().replace(/\r\n?/g, '\n');
   return fold(given) !== '' && fold(given) === fold(String(answer));

@@ -33,7 +33,10 @@ function plain(value: unknown, column: SchemaTree): Json {
   if (value instanceof Date) return converted === 'DATE' ? value.toJSON().slice(0, 10) : value.toJSON();
   if (value instanceof Uint8Array) return isUtf8(value) ? Buffer.from(value).toString() : dataUrlOf(value);
   const fieldOf = (name: string): SchemaTree => column.children.find(({ element }) => element.name === name) ?? itemsOf(column);
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, plain(item, fieldOf(name))]));
+  // A column's structs share one schema, so each is padded with the others' keys, as nulls. A row and a map have only their own.
+  const isPadded = column.path.length > 0 && converted !== 'MAP';
+  const entries = Object.entries(value).filter(([, item]) => item != null || !isPadded);
+  return Object.fromEntries(entries.map(([name, item]) => [name, plain(item, fieldOf(name))]));
 }
 
 function dataUrlOf(bytes: Uint8Array): string {

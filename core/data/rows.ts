@@ -3,14 +3,16 @@ import { extname } from 'node:path';
 import { InputError, messageOf } from '../errors.js';
 import { jsonLinesOf, type OnBadRow, type Row } from '../jsonl.js';
 import { csvRows } from './csv.js';
-import { jsonRows } from './json.js';
+import { withPlainNames } from './fields.js';
 import { parquetRows } from './parquet.js';
 
 export type { Row };
 
+const jsonRows = (file: string, onBadRow?: OnBadRow): AsyncIterable<Row> => jsonLinesOf(file, onBadRow, true);
+
 const READERS: Readonly<Record<string, (file: string, onBadRow?: OnBadRow) => AsyncIterable<Row>>> = {
-  '.jsonl': jsonLinesOf,
-  '.ndjson': jsonLinesOf,
+  '.jsonl': jsonRows,
+  '.ndjson': jsonRows,
   '.json': jsonRows,
   '.csv': csvRows,
   '.tsv': csvRows,
@@ -31,5 +33,5 @@ export async function* readRows(file: string, onBadRow?: OnBadRow): AsyncGenerat
     const endings = Object.keys(READERS).join(', ');
     throw new InputError(`${file} is not named as a data file\n  its name must end in one of ${endings}; unpack a compressed file`);
   }
-  yield* READERS[extname(file).toLowerCase()]!(file, onBadRow);
+  for await (const row of READERS[extname(file).toLowerCase()]!(file, onBadRow)) yield withPlainNames(row);
 }

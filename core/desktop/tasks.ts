@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { readText } from '../config/text.js';
 import { questionAlias } from '../data/aliases.js';
+import { parseJson } from '../data/json.js';
 import { InputError, messageOf } from '../errors.js';
 import type { Json, Task } from '../train/types.js';
 
@@ -18,11 +19,11 @@ const NAME = /^\w[\w.-]*$/;
 
 function readObject(file: string, hint: string): Record<string, Json> {
   try {
-    const value: unknown = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file)));
+    const value = parseJson(readText(file));
     if (typeof value !== 'object' || value === null || Array.isArray(value)) throw new Error('it is not a JSON object');
     return value as Record<string, Json>;
   } catch (error) {
-    throw new InputError(`cannot read ${file}: ${messageOf(error)}\n  ${hint}`);
+    throw new InputError(`${error instanceof InputError ? '' : `cannot read ${file}: `}${messageOf(error)}\n  ${hint}`);
   }
 }
 

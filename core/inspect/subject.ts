@@ -1,9 +1,8 @@
 import { resolve } from 'node:path';
 import { Composer, type ComposeOptions } from '../config/composer.js';
-import { type MapNode, childOf, withChild } from '../config/node.js';
+import { type MapNode, childOf } from '../config/node.js';
 import { parseAssignments } from '../config/override.js';
 import type { Problem } from '../config/problem.js';
-import { Resolution } from '../config/resolve.js';
 import { type Source, isFile } from '../config/source.js';
 import { applyOverride } from '../config/update.js';
 import { isPlainConfig, plainSource } from '../recipe/find.js';
@@ -28,14 +27,15 @@ function openPlain(source: Source, path: string, overrides: readonly string[], {
   const warnings: Problem[] = [];
   const composer = new Composer(path, { source, dialect, onWarning: (problem) => warnings.push(problem) });
   const { environment } = composer.rules;
-  const merged = composer.mergeFiles(parseAssignments(overrides));
+  const assignments = parseAssignments(overrides);
+  const merged = composer.mergeFiles(assignments);
   const layers = [...merged.layers];
   let { tree } = merged;
   for (const override of merged.values) {
     tree = applyOverride(tree, override, composer.rules);
     layers.push({ cause: override.origin, tree });
   }
-  const resolution = new Resolution(dialect === 'nemo-rl' ? tree : withChild(tree, 'hydra', undefined), environment);
+  const resolution = composer.resolution(tree, assignments, merged.choices);
   const resolved = resolution.tree();
   const whole = resolved.value instanceof Map ? withoutSecrets(resolved as MapNode, environment.variables, false) : tree;
   const stages = new Map([[ONLY_STAGE, { tree: whole, layers, faults: [] }]]);

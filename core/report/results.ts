@@ -79,12 +79,14 @@ function caveats(runs: readonly RunView[], rows: readonly StageRow[]): Content {
       protocols.includes(undefined) &&
       'A run of the first release did not record how it was measured. Its figures compare only if tasks, reward and sampling were equal.',
     ...runs.flatMap((run) => {
-      const { trained_on: trained = 0, left_out: leftOut = 0, unchecked } = rows.findLast((row) => row.run === run)?.latest ?? {};
+      const latest = rows.findLast((row) => row.run === run)?.latest;
+      const { trained_on: trained = 0, left_out: leftOut = 0, skipped_rows: skipped = 0, unchecked } = latest ?? {};
       const where = runs.length > 1 ? ` in ${run.label}` : '';
       return [
         !!unchecked && trained === 0 && `Not known to be held out${where}: what the weights trained on is not all on record.`,
         trained > 0 && `Not held out${where}: the figures include ${counted(trained, 'test task')} that the weights were trained on.`,
         leftOut > 0 && `Left out${where}: ${counted(leftOut, 'test task')} that the weights were trained on.`,
+        skipped > 0 && `Skipped${where}: ${counted(skipped, 'bad row')} of the data, neither trained on nor tested.`,
       ];
     }),
   ];

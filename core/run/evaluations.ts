@@ -2,6 +2,7 @@
 // was made otherwise is dropped, so that it is measured again.
 import pickBy from 'lodash/pickBy.js';
 import type { Stage } from '../recipe/load.js';
+import { skippedText } from '../train/fault-list.js';
 import { compare, summarize, type Outcome, type Setting } from '../train/figures.js';
 import { isPeriodic, overlapText, playsTestTasks, UNRECORDED, type Division } from '../train/splits.js';
 import type { Trainer } from '../train/trainer.js';
@@ -19,16 +20,18 @@ export interface Settings {
   readonly periodic: Setting;
 }
 
-/** It warns of tasks that are not used as they were `given`. */
+/** It warns of tasks that are not used as they were `given`. `skipped` has a line for each bad row. */
 export function settingsOf(
   { config, warn }: Pick<Trainer, 'config' | 'warn'>,
   division: Division,
   protocol: (tasks: readonly Task[]) => string,
   given: TaskSplits,
+  skipped: readonly string[] = [],
 ): Settings {
   const { splits, overlap, unfitToValidate: unfit, validatesOnTrained: met } = division;
   const { validation } = splits;
   const { test_on_train: counts, val_on_test: isAsked } = config.data;
+  if (skipped.length > 0) warn('skipped rows', skippedText(skipped));
   if (overlap.length > 0 && playsTestTasks(config, splits)) {
     const outcome = counts ? 'with data.test_on_train they count, so the result is not held out' : 'they are left out of the result';
     warn('overlap', `${overlapText(division, config)}\n  ${outcome}`);
@@ -48,14 +51,17 @@ export function settingsOf(
     warn('unrecorded', `${finding}\n  the result is not called held out; put that run's data back, and work in the run's directory`);
   }
   const [leftOut, trainedOn] = counts ? [0, overlap.length] : [overlap.length, 0];
+  const rows = skipped.length > 0 && { skipped_rows: skipped.length };
   const test = {
     split: 'test',
     left_out: leftOut,
     trained_on: trainedOn,
     ...(isUnchecked && { unchecked: true as const }),
+    ...rows,
     protocol: protocol(given.test),
   } as const;
-  return { test, periodic: validation ? { split: 'validation', left_out: unfit, trained_on: met, protocol: protocol(validation) } : test };
+  if (!validation) return { test, periodic: test };
+  return { test, periodic: { split: 'validation', left_out: unfit, trained_on: met, ...rows, protocol: protocol(validation) } };
 }
 
 /** Gives true if it dropped any. A `before` may stay with fewer tasks left out, since the others' outcomes are on file. */
@@ -86,7 +92,7 @@ export function pairUp(run: RunRecord, stage: Stage): void {
   const origin = made.before ? stage : originOf(run, stage);
   const before = origin && run.summaryOf(origin)!.eval.before;
   if (!made.after || !before) return;
-  const { split, left_out, trained_on, unchecked, protocol } = made.after;
+  const { split, left_out, trained_on, unchecked, skipped_rows, protocol } = made.after;
   const second = episodes.outcomes(evaluationName(stage.name, 'after'));
   const tasks = new Set(second?.map(({ task }) => task));
   const first = episodes.outcomes(evaluationName(origin.name, 'before'))?.filter(({ task }) => tasks.has(task));
@@ -96,6 +102,7 @@ export function pairUp(run: RunRecord, stage: Stage): void {
   }
   if (origin !== stage) episodes.writeLines(`${evaluationName(stage.name, 'before')}.outcomes`, first);
   const measuredIn = origin === stage ? before.measured_in : origin.name;
-  made.before = { ...summarize(first), split, left_out, trained_on, protocol, ...pickBy({ unchecked, measured_in: measuredIn }) };
+  const remarks = pickBy({ unchecked, skipped_rows, measured_in: measuredIn });
+  made.before = { ...summarize(first), split, left_out, trained_on, protocol, ...remarks };
   made.gain = compare(first, second);
 }

@@ -2,6 +2,8 @@
 import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import { suggestion } from '../config/suggest.js';
+import { valueAt } from '../data/fields.js';
+import type { Row } from '../data/rows.js';
 import { InputError } from '../errors.js';
 import type { Task, TaskSplits } from '../train/types.js';
 
@@ -12,7 +14,8 @@ const ABSENT = '(none)';
 
 /** A tag, or a dotted path into the task's `data` or the task. So a row's own `id` wins over the task's. */
 function valueOf(task: Task, field: string): string | undefined {
-  const value: unknown = [task.tags, task.data, task].map((part) => get(part, field) as unknown).find((each) => each !== undefined);
+  const own: unknown = [task.tags, task.data, task].map((part) => get(part, field) as unknown).find((each) => each !== undefined);
+  const value = own === undefined && isPlainObject(task.data) ? valueAt({ value: task.data as Row['value'] }, field) : own;
   if (value === undefined || typeof value === 'function') return undefined;
   return typeof value === 'string' ? value : JSON.stringify(value);
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import chunk from 'lodash/chunk.js';
+import { BadRowsError } from '../data/bad-rows.js';
 import { openModel } from '../hub/index.js';
 import { SEVERAL } from '../plugin/define.js';
 import type { ModelFiles } from '../hub/types.js';
@@ -9,6 +10,7 @@ import type { FrozenStage, PlayRequest, RunContext } from '../plugin/run-context
 import type { Sampler } from '../plugin/slots.js';
 import { localPolicy } from '../policy/local.js';
 import type { Stage } from '../recipe/load.js';
+import { skippedText, taskFaultsError } from '../train/fault-list.js';
 import { play } from '../train/rollouts.js';
 import { scoreEpisodes } from '../train/scoring.js';
 import { generationSettings, type Trainer } from '../train/trainer.js';
@@ -54,7 +56,15 @@ class Frozen implements FrozenStage {
   }
 
   async splits(): Promise<TaskSplits> {
-    return (await this.trainer()).slots.tasks.splits();
+    const { slots, warn } = await this.trainer();
+    try {
+      return await slots.tasks.splits();
+    } catch (error) {
+      if (!(error instanceof BadRowsError)) throw error;
+      if (!this.config.data.skip_bad_rows) throw taskFaultsError(error.faults, true);
+      warn('skipped rows', skippedText(error.faults));
+      return error.splits;
+    }
   }
 
   async play({ tasks, rollouts, key }: PlayRequest): Promise<Episode[][]> {

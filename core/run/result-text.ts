@@ -72,6 +72,7 @@ function breakdownRows({ before, after, gain }: StageEvaluations, field: string)
 
 function notesOn({ before, after, gain }: StageEvaluations): string[] {
   const { episodes, by_template, template_interval, left_out: leftOut, trained_on: trainedOn, unchecked } = (after ?? before)!;
+  const skipped = (after ?? before)!.skipped_rows ?? 0;
   const masked = (before?.masked ?? 0) + (after?.masked ?? 0);
   const noun = trainedOn > 0 || unchecked ? 'episode' : 'held-out episode';
   const templates = `; those over the ${Object.keys(by_template).length} templates are for claims about new ones`;
@@ -80,6 +81,7 @@ function notesOn({ before, after, gain }: StageEvaluations): string[] {
     trainedOn > 0 && `not held out: the weights trained on ${counted(trainedOn, 'test task')}`,
     unchecked && trainedOn === 0 && 'not known to be held out: what the weights trained on is not all on record',
     leftOut > 0 && `left out: ${counted(leftOut, 'test task')} that the weights trained on`,
+    skipped > 0 && `skipped: ${counted(skipped, 'bad row')} of the stage's data, neither trained on nor tested`,
     masked > 0 && `masked episodes count as failures${gain ? "; the gain's interval holds however they would have gone" : ''}`,
     before?.measured_in !== undefined && `"before" is from the start of stage ${before.measured_in}`,
   ].flatMap((note) => (note ? `  ${note}` : []));

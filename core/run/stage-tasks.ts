@@ -1,4 +1,5 @@
 // A stage's tasks, looked at without its weights.
+import mapValues from 'lodash/mapValues.js';
 import type { ChatFormat } from '../chat/types.js';
 import { BadRowsError } from '../data/bad-rows.js';
 import { openModel } from '../hub/index.js';
@@ -9,7 +10,7 @@ import { chatOf } from '../policy/local.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { evaluates, isPeriodic, listingOf, type Listing } from '../train/splits.js';
 import { taskFaults } from '../train/task-check.js';
-import type { TaskSplits } from '../train/types.js';
+import type { Task, TaskSplits } from '../train/types.js';
 import { disposeInTime, untilAborted } from './abort.js';
 import type { Display } from './display.js';
 import { checkedContext, NoRunYet } from './earlier.js';
@@ -21,7 +22,7 @@ export interface StageTasks {
   /** Its training tasks are written by an earlier stage's policy, so they are not among these. */
   readonly generates: boolean;
   readonly isOffline: boolean;
-  /** A line for each row that the env could not read. With any, `splits` has the others, and serves only to find more faults. */
+  /** A line for each row that cannot be used. `splits` has the others. */
   readonly badRows: readonly string[];
 }
 
@@ -32,7 +33,7 @@ export async function tasksOf(graph: Graph, { config }: Stage, generates = (): b
   let badRows: readonly string[] = [];
   const given = await Promise.resolve(tasks!.splits()).catch((error: unknown) => {
     if (!(error instanceof BadRowsError)) throw error;
-    badRows = error.faults;
+    badRows = [...new Set(error.faults)];
     return error.splits;
   });
   const splits = checkedSplits(given, source);
@@ -76,27 +77,31 @@ export interface FaultSearch {
   readonly chat?: ChatFormat;
 }
 
-/** A line for each task that the stage would play and cannot. Only some envs can tell beforehand. */
-export async function faultsIn(graph: Graph, { name, config }: Stage, found: StageTasks, search: FaultSearch): Promise<string[]> {
-  const { splits, badRows } = found;
+/** Moves each task that the stage would play, and cannot, to `badRows`. Only some envs can tell beforehand. */
+export async function usableTasks(graph: Graph, { name, config }: Stage, found: StageTasks, search: FaultSearch): Promise<StageTasks> {
+  const { splits, listing } = found;
   const { env, agent, sampler, model, objective } = graph.slots;
   // A served model's prompts are its server's business.
-  if (!(env!.offline || env!.firstObservation) || sampler!.served) return [...badRows];
+  if (!(env!.offline || env!.firstObservation) || sampler!.served) return found;
   const steps = config.grpo.max_num_steps;
   const chat = search.chat ?? (await chatOf(config, graph.modelFiles));
   const check = { config, env: env!, agent: agent!, chat, contextLength: model!.architecture.contextLength, signal: search.signal };
+  const faulty = new Set<Task>();
   const faultsOf = (split: keyof TaskSplits, isPlayed: boolean): Promise<string[]> => {
     const tasks = isPlayed ? (splits[split] ?? []) : [];
     const onProgress = (checked: number): void => {
       if (checked < tasks.length)
         search.display.status(`${name}: checking ${split} tasks`, checked, tasks.length, `${checked}/${tasks.length}`);
     };
-    return taskFaults({ ...check, demonstrates: split === 'train' && objective!.learnsFrom === 'demonstrations', onProgress }, tasks);
+    const demonstrates = split === 'train' && objective!.learnsFrom === 'demonstrations';
+    return taskFaults({ ...check, demonstrates, onProgress, onFault: (task) => void faulty.add(task) }, tasks);
   };
-  return [
-    ...badRows,
+  const badRows = [
+    ...found.badRows,
     ...(await faultsOf('train', steps > 0)),
     ...(await faultsOf('validation', isPeriodic(config))),
     ...(await faultsOf('test', evaluates(config))),
   ];
+  const kept = mapValues(listing, (tasks) => tasks.filter(({ task }) => !faulty.has(task)));
+  return { ...found, badRows, listing: kept, splits: mapValues(kept, (tasks) => tasks.map(({ task }) => task)) };
 }

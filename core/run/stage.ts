@@ -59,7 +59,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const tasks = await tasksOf(graph, stage);
   const chat = files && (await chatOf(config, files));
   // Loading the weights may mean downloading them.
-  const division = await survey.divide(stage, tasks, graph, chat);
+  const [division, usable] = await survey.divide(stage, tasks, graph, chat);
   const { splits } = division;
 
   const resumeDir = fromStart ? undefined : run.lastCheckpoint(stage)?.dir;
@@ -90,7 +90,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const shown = shownConfig(run.recipe, stage);
   const prompt = await promptFingerprint(here);
   const protocol = (some: readonly Task[]): string => protocolOf(shown, own, some, prompt?.sha256);
-  const settings = settingsOf({ config: survey.configOf(stage), warn }, division, protocol, tasks.splits);
+  const settings = settingsOf({ config: survey.configOf(stage), warn }, division, protocol, usable.splits, usable.badRows);
   const engagement = { recipe: run.recipe, dir: run.claimFolder(), notices: noticesOf(run.display, warn) };
   const { fromScratch, adapterDir } = source;
   const loaded = { ...engagement, trainer: here, shown, files, fromScratch, adapterDir };

@@ -5,12 +5,12 @@ import type { ChatFormat } from '../chat/types.js';
 import { InputError, messageOf } from '../errors.js';
 import type { Graph } from '../plugin/graph.js';
 import type { Recipe, Stage } from '../recipe/load.js';
-import { taskFaultsError } from '../train/fault-list.js';
+import { faultsText, taskFaultsError } from '../train/fault-list.js';
 import { divide, refuseEmptySplits, refuseHugeEvaluation, setAside, type Division, type KeyedTask } from '../train/splits.js';
 import type { Checkpoint } from './checkpoints.js';
 import { lineOf } from './lineage.js';
 import type { RunRecord } from './record.js';
-import { faultsIn, withTasks, type StageTasks } from './stage-tasks.js';
+import { usableTasks, withTasks, type StageTasks } from './stage-tasks.js';
 import { trainedBeforeStart, trainedBehind } from './trained-behind.js';
 
 export interface SurveyPlan {
@@ -56,19 +56,21 @@ export class Survey {
     for (const stage of this.plan.stages) this.inherited.set(stage.name, await this.behind(stage));
   }
 
-  /** What a stage that has started is to play. The first call refuses what any stage would. */
-  async divide({ name }: Stage, tasks: StageTasks, graph: Graph, chat: ChatFormat | undefined): Promise<Division> {
+  /** What a stage that has started is to play, and its tasks without the bad ones. The first call refuses what any stage would. */
+  async divide({ name }: Stage, found: StageTasks, graph: Graph, chat: ChatFormat | undefined): Promise<[Division, StageTasks]> {
     const stage = this.planned(name);
+    const skips = stage.config.data.skip_bad_rows;
+    // Checking every task takes a while, and a limit is refused at once.
+    if (!this.isMade) refuseHugeEvaluation(stage.config, found.splits);
+    const search = { display: this.run.display, signal: this.run.signal, chat };
+    const tasks = this.isMade && !skips ? found : await usableTasks(graph, stage, found, search);
+    const faults = [...(skips ? [] : tasks.badRows), ...this.faults];
+    if (faults.length > 0) throw taskFaultsError(faults, true);
     if (!this.isMade) {
       this.tasks.set(stage, tasks);
-      // Checking every task takes a while, and a limit is refused at once.
-      refuseHugeEvaluation(stage.config, tasks.splits);
-      const faults = await faultsIn(graph, stage, tasks, { display: this.run.display, signal: this.run.signal, chat });
-      if (faults.length + this.faults.length > 0) throw taskFaultsError([...faults, ...this.faults]);
       this.make();
     }
-    if (tasks.badRows.length > 0) throw taskFaultsError(tasks.badRows);
-    return this.divideStage(stage, tasks);
+    return [this.divideStage(stage, tasks), tasks];
   }
 
   /** The settings that decide what a stage plays. */
@@ -92,7 +94,7 @@ export class Survey {
     this.isMade = true;
   }
 
-  private divideStage(stage: Stage, { listing, generates }: StageTasks): Division {
+  private divideStage(stage: Stage, { listing, generates, badRows }: StageTasks): Division {
     const { recipe, stages } = this.plan;
     const names = (of: Stage): string[] => lineOf(recipe, of.name).slice(1).map(({ name }) => name);
     const earlier = names(stage).flatMap((name) => [...(this.trained.get(name) ?? [])]);
@@ -103,7 +105,8 @@ export class Survey {
       refuseEmptySplits(stage.config, division, generates);
       refuseHugeEvaluation(stage.config, division.splits);
     } catch (error) {
-      throw recipe.stages.length > 1 ? new InputError(`stage ${stage.name}: ${messageOf(error)}`) : error;
+      const cause = badRows.length > 0 ? `\n${faultsText(badRows)}` : '';
+      throw new InputError(`${recipe.stages.length > 1 ? `stage ${stage.name}: ` : ''}${messageOf(error)}${cause}`);
     }
     return division;
   }
@@ -120,8 +123,9 @@ export class Survey {
     if (this.tasksOf(stage)?.isOffline === false) return;
     const { display, signal } = this.run;
     const tasks = await withTasks(this.plan.recipe, stage, signal, async (found, graph) => {
-      for (const fault of await faultsIn(graph, stage, found, { display, signal })) this.faults.push(fault);
-      return found;
+      const usable = await usableTasks(graph, stage, found, { display, signal });
+      if (!stage.config.data.skip_bad_rows) for (const fault of usable.badRows) this.faults.push(fault);
+      return usable;
     });
     this.tasks.set(stage, tasks);
   }

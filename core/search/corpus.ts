@@ -2,11 +2,13 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, extname, join } from 'node:path';
 import chunk from 'lodash/chunk.js';
 import { wordsOf } from '../data/answers.js';
+import type { BadRows } from '../data/bad-rows.js';
 import { textField } from '../data/fields.js';
 import { holdsRows, readRows, type Row } from '../data/rows.js';
 import { readUserText } from '../data/text.js';
 import { InputError } from '../errors.js';
 import type { Random } from '../random.js';
+import { taskFaultsError } from '../train/fault-list.js';
 import { UNSPACED } from './embedded.js';
 import type { Passage } from './types.js';
 
@@ -22,7 +24,14 @@ export function passageOfContents(contents: string): Passage {
 
 function passageOfRow(row: Row): Passage {
   const text = textField(row, 'contents', 'text');
-  return row.value.contents == null ? { title: String(row.value.title ?? ''), text } : passageOfContents(text);
+  return row.value.contents == null ? { title: String(row.value.title ?? '').trim(), text } : passageOfContents(text);
+}
+
+async function* passagesOfRows(file: string, bad: BadRows): AsyncGenerator<Passage> {
+  for await (const row of readRows(file, bad.note)) {
+    const passage = await bad.attempt(() => passageOfRow(row));
+    if (passage) yield passage;
+  }
 }
 
 async function* passagesOfDocument(file: string): AsyncGenerator<Passage> {
@@ -38,22 +47,24 @@ async function filesOf(corpus: string): Promise<string[]> {
 }
 
 /** The passages of a file of rows, or of a folder's documents and files of rows, one at a time. */
-export async function* passagesOf(corpus: string): AsyncGenerator<Passage> {
+export async function* passagesOf(corpus: string, bad: BadRows): AsyncGenerator<Passage> {
   let count = 0;
   for (const file of await filesOf(corpus)) {
-    for await (const item of DOCUMENT.test(file) ? passagesOfDocument(file) : readRows(file)) {
+    for await (const passage of DOCUMENT.test(file) ? passagesOfDocument(file) : passagesOfRows(file, bad)) {
       count++;
-      yield 'place' in item ? passageOfRow(item) : item;
+      yield passage;
     }
   }
-  if (count === 0) throw new InputError(`the corpus ${corpus} has no passage\n  name a file of rows, or a folder of .txt or .md files`);
+  if (count > 0) return;
+  if (bad.lines.length > 0) throw taskFaultsError(bad.lines);
+  throw new InputError(`the corpus ${corpus} has no passage\n  name a file of rows, or a folder of .txt or .md files`);
 }
 
 /** A uniform sample in random order, each with its place in the corpus. Only the sample is held (reservoir sampling). */
-export async function samplePassages(corpus: string, size: number, random: Random): Promise<[index: number, passage: Passage][]> {
+export async function samplePassages(corpus: string, size: number, random: Random, bad: BadRows): Promise<[number, Passage][]> {
   const sample: [number, Passage][] = [];
   let index = 0;
-  for await (const passage of passagesOf(corpus)) {
+  for await (const passage of passagesOf(corpus, bad)) {
     const slot = index < size ? index : random.int(index + 1);
     if (slot < size) sample[slot] = [index, passage];
     index++;

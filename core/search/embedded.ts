@@ -21,7 +21,7 @@ export async function embeddedIndex(passages: readonly Passage[], topK: number):
   const wordsOf = MiniSearch.getDefault('tokenize') as (text: string) => string[];
   const index = new MiniSearch<Passage & { id: number }>({
     fields: ['title', 'text'],
-    tokenize: (text) => wordsOf(text).flatMap(termsOf),
+    tokenize: (text) => wordsOf(text.normalize()).flatMap(termsOf),
     searchOptions: { boost: { title: TITLE_BOOST } },
   });
   index.addAll(passages.map((passage, id) => ({ ...passage, id })));

@@ -1,5 +1,5 @@
 import { basename, dirname, extname, resolve } from 'node:path';
-import { BadRows } from '../data/bad-rows.js';
+import type { BadRows } from '../data/bad-rows.js';
 import { textField, textsField } from '../data/fields.js';
 import { readRows } from '../data/rows.js';
 import { InputError } from '../errors.js';
@@ -13,16 +13,20 @@ function setOf(file: string): string {
 }
 
 /** Each row as a solver's task, in the set that its `data_source` or its file's name gives. */
-export async function readQuestions(files: readonly string[]): Promise<Task[]> {
+export async function readQuestions(files: readonly string[], bad: BadRows): Promise<Task[]> {
   const tasks: Task[] = [];
   const counts = new Map<string, number>();
-  const bad = new BadRows();
+  // `NQ` and `nq` are one set, which keeps its first spelling.
+  const spellings = new Map<string, string>();
   for (const file of files) {
     const before = tasks.length + bad.lines.length;
     for await (const row of readRows(file, bad.note)) {
       await bad.attempt(() => {
         const data = { question: textField(row, 'question'), answers: textsField(row, 'golden_answers', 'answers', 'answer') };
-        const set = row.value.data_source == null ? setOf(file) : textField(row, 'data_source');
+        const given = row.value.data_source == null ? setOf(file) : textField(row, 'data_source');
+        const key = given.normalize('NFKC').toLowerCase().replace(/\.$/, '');
+        const set = spellings.get(key) ?? given;
+        spellings.set(key, set);
         counts.set(set, (counts.get(set) ?? 0) + 1);
         tasks.push(solverTask(`${set}/${counts.get(set)}`, set, data));
       });
@@ -30,6 +34,5 @@ export async function readQuestions(files: readonly string[]): Promise<Task[]> {
     if (tasks.length + bad.lines.length === before)
       throw new InputError(`${file} has no question\n  give it rows with question and golden_answers`);
   }
-  bad.checked({ train: [], test: tasks });
   return tasks;
 }

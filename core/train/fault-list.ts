@@ -19,7 +19,7 @@ export function faultLine(message: string): string {
 }
 
 /** A row that several stages read is listed once. */
-export function faultsText(faults: readonly string[]): string {
+export function faultsText(faults: readonly string[], outcome: string = ''): string {
   const lines = [...new Set(faults)];
   const isLong = lines.length > MOST_LINES;
   const kinds = Object.entries(groupBy(lines, (line) => line.split(REMEDY)[1] ?? '')).slice(0, MOST_LINES / (isLong ? EXAMPLES : 1));
@@ -29,14 +29,22 @@ export function faultsText(faults: readonly string[]): string {
     ...(remedy === '' ? [] : [`  ${remedy}`]),
   ]);
   const count = lines.length === 1 ? '1 task' : `${lines.length.toLocaleString('en-US')} tasks`;
-  return [`${count} cannot be used:`, ...shown].join('\n');
+  return [`${count} cannot be used${outcome}:`, ...shown].join('\n');
 }
 
 /** A list that is too long to show is also written to a file. */
-export function taskFaultsError(faults: readonly string[]): InputError {
+function wholeList(faults: readonly string[], outcome?: string): string {
   const lines = [...new Set(faults)];
-  if (lines.length <= MOST_LINES) return new InputError(faultsText(lines));
+  if (lines.length <= MOST_LINES) return faultsText(lines, outcome);
   const file = join(mkdtempSync(join(tmpdir(), 'recipe-bad-tasks-')), 'tasks.txt');
   writeFileSync(file, `${lines.join('\n')}\n`);
-  return new InputError(`${faultsText(lines)}\nall of them are listed in ${file}`);
+  return `${faultsText(lines, outcome)}\nall of them are listed in ${file}`;
+}
+
+export function taskFaultsError(faults: readonly string[], canSkip: boolean = false): InputError {
+  return new InputError(wholeList(faults) + (canSkip ? '\nto go on without them, set data.skip_bad_rows=true' : ''));
+}
+
+export function skippedText(faults: readonly string[]): string {
+  return wholeList(faults, ', and data.skip_bad_rows leaves them out');
 }

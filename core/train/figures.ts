@@ -75,6 +75,8 @@ export interface Setting {
   readonly trained_on: number;
   /** Not all that the weights trained on is known, so the tasks may not be held out. */
   readonly unchecked?: true;
+  /** The bad rows of all the stage's splits, which `data.skip_bad_rows` left out. */
+  readonly skipped_rows?: number;
   /** Equal when the tasks, the reward and the sampling settings are. The first release recorded none. */
   readonly protocol?: string;
   /** On a `before` that a stage took over: the earlier stage whose starting weights it is of. */

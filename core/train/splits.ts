@@ -139,13 +139,15 @@ export function overlapText({ splits, overlap }: Division, config: RecipeConfig)
 export function refuseEmptySplits(config: RecipeConfig, division: Division, generates = false): void {
   const { splits, overlap } = division;
   const source = `tasks ${config.tasks.plugin} on env ${config.env.plugin}`;
+  const choosing = Object.entries(config.env).filter(([name]) => /^(train|test)_/.test(name));
+  const options = choosing.map(([name, value]) => `env.${name}=${JSON.stringify(value)}`).join(' ') || 'their options';
   if (config.grpo.max_num_steps > 0 && splits.train.length === 0 && !generates) {
-    throw new InputError(`${source} gives no training task\n  check their options`);
+    throw new InputError(`${source} gives no training task\n  check ${options}`);
   }
   if (splits.test.length > 0 || !playsTestTasks(config, splits) || (generates && !config.grpo.val_at_start && !config.grpo.val_at_end))
     return;
   if (overlap.length === 0) {
-    throw new InputError(`${source} gives no test task\n  check their options, or turn off grpo.val_at_start, val_at_end and val_period`);
+    throw new InputError(`${source} gives no test task\n  check ${options}, or turn off grpo.val_at_start, val_at_end and val_period`);
   }
   const remedy = 'test on other tasks, or take these out of the training data of every stage, demonstrations included';
   const paper = 'for a paper that tests on its training tasks, set data.test_on_train=true';

@@ -26,6 +26,7 @@ export interface TaskCheck {
   readonly demonstrates: boolean;
   readonly signal: AbortSignal;
   readonly onProgress?: (checked: number) => void;
+  readonly onFault?: (task: Task) => void;
 }
 
 /** Open at once: enough to keep the image decoder's threads busy. */
@@ -89,7 +90,9 @@ export async function taskFaults(check: TaskCheck, tasks: readonly Task[]): Prom
     // An env that never waits would otherwise starve signals.
     await setImmediate();
     signal.throwIfAborted();
-    faults.push(...(await Promise.all(batch.map((task) => faultOf(trainer, task, demonstrates)))).flat());
+    const found = await Promise.all(batch.map((task) => faultOf(trainer, task, demonstrates)));
+    for (const task of batch.filter((_, index) => found[index]!.length > 0)) check.onFault?.(task);
+    faults.push(...found.flat());
     onProgress?.((checked += batch.length));
   }
   signal.throwIfAborted();

@@ -1,5 +1,6 @@
 import { checkExpertless } from '../../core/check/expertless.js';
 import { questionAlias } from '../../core/data/aliases.js';
+import { BadRows } from '../../core/data/bad-rows.js';
 import { checkExists } from '../../core/data/checks.js';
 import { InputError } from '../../core/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
@@ -35,18 +36,18 @@ function checkPaths({ corpus, questions, url, role }: SearchOptions, { grpo }: R
   for (const file of questions) checkExists('env.questions', file);
 }
 
-async function indexOf(corpus: string, topK: number): Promise<Retriever> {
+async function indexOf(corpus: string, topK: number, bad: BadRows): Promise<Retriever> {
   const passages: Passage[] = [];
-  for await (const passage of passagesOf(corpus)) {
+  for await (const passage of passagesOf(corpus, bad)) {
     if (passages.push(passage) <= MAX_INDEXED) continue;
     throw new InputError(`env.corpus has over ${MAX_INDEXED} passages, too many for the embedded index\n  serve it, and set env.url`);
   }
   return embeddedIndex(passages, topK);
 }
 
-async function commissions({ corpus, train_size, hop_ratio }: SearchOptions, seed: number): Promise<Task[]> {
+async function commissions({ corpus, train_size, hop_ratio }: SearchOptions, seed: number, bad: BadRows): Promise<Task[]> {
   const random = new Random(seed, 'passages');
-  const sample = await samplePassages(corpus!, train_size, random);
+  const sample = await samplePassages(corpus!, train_size, random, bad);
   // A small corpus is gone through again, with new hop counts.
   return Array.from({ length: train_size }, (_, place) => {
     const [index, passage] = sample[place % sample.length]!;
@@ -68,20 +69,22 @@ export default definePlugin({
     const { role, url, corpus, top_k, timeout, questions, prompts } = options;
     const service = url === null ? undefined : new Service({ key: 'env.url', url, timeout, attempts: SERVER_ATTEMPTS });
     let retriever: Retriever;
+    // The index and the tasks share one list, so that the corpus's bad rows are listed with the questions'.
+    const bad = new BadRows();
     return {
       observes: ['text', 'tools'] as const,
       actions: ['tools'] as const,
       maxParallel: url === null ? Infinity : MAX_REQUESTS,
 
       async start() {
-        retriever = service ? retrievalServer(service, top_k) : await indexOf(corpus!, top_k);
+        retriever = service ? retrievalServer(service, top_k) : await indexOf(corpus!, top_k, bad);
         // A wrong address should not wait for the model to load.
         if (service) await retriever.search(['Is the server up?']).catch(asInputError);
       },
 
       async tasks() {
-        if (role === 'proposer') return { train: await commissions(options, config.seed), test: [] };
-        return { train: [], test: await readQuestions(questions) };
+        if (role === 'proposer') return bad.checked({ train: await commissions(options, config.seed, bad), test: [] });
+        return bad.checked({ train: [], test: await readQuestions(questions, bad) });
       },
 
       aliases: ({ data }: Task) => (isCommission(data) ? [] : [questionAlias((data as Question).question)]),

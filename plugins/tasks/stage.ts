@@ -1,5 +1,6 @@
 import chunk from 'lodash/chunk.js';
 import maxBy from 'lodash/maxBy.js';
+import { BadRowsError } from '../../core/data/bad-rows.js';
 import { CheckError } from '../../core/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import { proposedTask } from '../../core/data/proposed.js';
@@ -55,7 +56,11 @@ export default definePlugin({
       async splits() {
         const train = steps === 0 ? [] : await run.generatedTasks(generate);
         await proposer.close();
-        return { train, test: (await env.tasks()).test };
+        try {
+          return { train, test: (await env.tasks()).test };
+        } catch (error) {
+          throw error instanceof BadRowsError ? new BadRowsError(error.faults, { train, test: error.splits.test }) : error;
+        }
       },
       dispose: () => proposer.close(),
     };

@@ -35,3 +35,11 @@ columns = {
     "picture": [png.getvalue()],
 }
 pq.write_table(pa.table(columns), folder / "types.parquet")
+
+rows = [
+    {"prompt": "Light it.", "note": None, "call": {"room": "hall"}, "truth": {"target": ["Oslo", "Christiania"]}, "tags": [("a", None)]},
+    {"prompt": "Warm it.", "note": "x", "call": {"degrees": [19, None]}, "truth": {"total": 24, "numbers": [4, 6]}, "tags": []},
+]
+columns = {name: [row[name] for row in rows] for name in rows[0]}
+columns["tags"] = pa.array(columns["tags"], pa.map_(pa.string(), pa.string()))
+pq.write_table(pa.table(columns), folder / "padded.parquet")

@@ -57,10 +57,10 @@ export class InputWatch {
     const reading = pick(stage.config, 'seed', 'env', 'tasks', 'agent', 'reward', 'corruption', 'grpo.max_rollout_turns');
     // In the other slots, plugins and files are named by keys and texts.
     const named = JSON.stringify(pick(stage.config, SLOTS), (_, value: unknown) => (typeof value === 'number' ? 0 : value));
-    const key = JSON.stringify(reading) + named;
+    const key = JSON.stringify([reading, stage.config.data.skip_bad_rows]) + named;
     if (!this.inputs.has(key)) {
       const read = withTasks(recipe, stage, this.signal, async (tasks, graph) => {
-        if (tasks.badRows.length > 0) throw new BadRowsError(tasks.badRows, tasks.splits);
+        if (tasks.badRows.length > 0 && !stage.config.data.skip_bad_rows) throw new BadRowsError(tasks.badRows, tasks.splits);
         return { tasks, facts: await inputFacts(graph, tasks.splits) };
       });
       this.inputs.set(key, read.catch((error: unknown) => (error instanceof InputError ? error : Promise.reject(error))));

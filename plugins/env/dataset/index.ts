@@ -1,3 +1,4 @@
+import max from 'lodash/max.js';
 import partition from 'lodash/partition.js';
 import { BadRows } from '../../../core/data/bad-rows.js';
 import { lastUserText, loadMessages } from '../../../core/data/chat.js';
@@ -7,7 +8,7 @@ import { InputError, messageOf } from '../../../core/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Env, EnvSession } from '../../../core/plugin/slots.js';
 import { Random } from '../../../core/random.js';
-import type { TaskSplits } from '../../../core/train/types.js';
+import type { Task, TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/dataset.schema.json' with { type: 'json' };
 import type { DatasetOptions } from '../../../schemas/options.js';
 import { aliasesOf, readExamples, type Example, type ExampleData } from './examples.js';
@@ -19,7 +20,10 @@ async function splitsOf(options: DatasetOptions): Promise<TaskSplits> {
   const rows = train_file === null ? [] : await readExamples(train_file, options, bad);
   const validation = val_file === null ? undefined : await readExamples(val_file, options, bad);
   if (test_file !== null) return bad.checked({ train: rows, validation, test: await readExamples(test_file, options, bad) });
-  const [test, train] = partition(rows, ({ id }) => new Random('dataset split', id).next() < test_fraction);
+  const drawOf = ({ id }: Task): number => new Random('dataset split', id).next();
+  // A few prompts can all fall in the test share by chance. Then the one nearest to its edge is trained on.
+  const edge = test_fraction < 1 ? Math.min(test_fraction, max(rows.map(drawOf)) ?? 0) : 1;
+  const [test, train] = partition(rows, (row) => drawOf(row) < edge);
   return bad.checked({ train, validation, test });
 }
 

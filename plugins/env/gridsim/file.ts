@@ -1,7 +1,8 @@
 import type { BadRows } from '../../../core/data/bad-rows.js';
+import { holdsRows, readRows, type Row } from '../../../core/data/rows.js';
 import { InputError } from '../../../core/errors.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
-import { jsonLinesOf, type Row } from '../../../core/jsonl.js';
+import { jsonLinesOf } from '../../../core/jsonl.js';
 import { Random } from '../../../core/random.js';
 import type { GridsimOptions } from '../../../schemas/options.js';
 import { drawBattery } from './days.js';
@@ -42,14 +43,15 @@ function dayOf({ place, value }: Row, size: GridsimOptions['size']): Day {
   if (prices.length === 0 || prices.length > MAX_HOURS) refuse(`has ${prices.length} prices, but a day has 1 to ${MAX_HOURS}`);
   const wrong = prices.findIndex((price) => !Number.isFinite(price));
   if (wrong >= 0) refuse(`price ${wrong + 1} is not a finite number: ${JSON.stringify(prices[wrong])}`);
-  if (value.battery !== undefined) return { battery: batteryOf(value.battery, refuse), prices };
+  if (value.battery != null) return { battery: batteryOf(value.battery, refuse), prices };
   return { battery: drawBattery(size, new Random('gridsim battery', ...prices)), prices };
 }
 
 export async function readDays(file: string, size: GridsimOptions['size'], bad: BadRows): Promise<Day[]> {
   const days: Day[] = [];
   const before = bad.lines.length;
-  for await (const row of jsonLinesOf(file, bad.note)) await bad.attempt(() => days.push(dayOf(row, size)));
+  const read = holdsRows(file) ? readRows : jsonLinesOf;
+  for await (const row of read(file, bad.note)) await bad.attempt(() => days.push(dayOf(row, size)));
   if (days.length > 0 || bad.lines.length > before) return days;
   throw new InputError(`${file} holds no days\n  write one {"prices": […]} on each line`);
 }

@@ -26,3 +26,17 @@ for (const topic of new Set(cases.map((row) => row.topic))) {
     }
   });
 }
+
+t.test("as Hydra: a job's folders, name and time", async (t) => {
+  const golden = JSON.parse(readFileSync(new URL('../../oracle/golden/hydra-job.json', import.meta.url), 'utf8'));
+  const train = join(writeFolder(t, golden.files), 'train.yaml');
+  const [year, month, ...rest] = golden.time;
+  const start = new Date(year, month - 1, ...rest);
+  t.intercept(globalThis, 'Date', { value: new Proxy(Date, { construct: () => start }) });
+  for (const { args, multirun, expect } of golden.cases) {
+    const configs = multirun ? sweep(train, args).map((job) => job.compose()) : [compose(train, args)];
+    t.strictSame(configs.map((config) => JSON.parse(config.format('json').replaceAll(process.cwd(), '<cwd>'))), expect, args.join(' '));
+  }
+  t.throws(() => compose(train, ['hydra.run.dir=${out}']), /cycle/);
+  t.throws(() => compose(train, ['cwd=${hydra:runtime.cdw}']), /there is no key hydra.runtime.cdw\n.*cwd/);
+});

@@ -26,11 +26,18 @@ t.test('a file reads the same however it was saved', async (t) => {
   }
 });
 
+t.test("a file in Windows' code page is read, with a warning that shows the reading", async (t) => {
+  const folder = writeFolder(t, { 'c.yaml': Buffer.from('a: \x93Un caf\xe9 tr\xe8s l\xe9ger\x94 pour 2 \x80\n', 'latin1') });
+  const warnings = t.capture(process, 'emitWarning');
+  t.equal(compose(join(folder, 'c.yaml')).get('a'), '“Un café très léger” pour 2 €');
+  t.match(warnings.args(), [[/c\.yaml is not UTF-8, and is read as Windows-1252, which gives "“Un café/]]);
+});
+
 const REFUSED = [
   ['tabs', 'a:\n\tb: 1\n', /^c\.yaml:2:1 .*\n {2}indent with spaces/],
   ['a code fence', '```yaml\na: 1\n```\n', /remove the Markdown code fence/],
   ['a second document', 'a: 1\n---\nb: 1\n', /^c\.yaml:2:1 .*one YAML document/],
-  ['Latin-1', Buffer.from('a: 1\nb: café\n', 'latin1'), /^c\.yaml:2:7 .*not valid UTF-8/],
+  ['Latin-1 far into UTF-8', Buffer.from(`a: ${'x'.repeat(200_000)}\nb: café\n`, 'latin1'), /^c\.yaml:2:7 .*not valid UTF-8/],
   ['a control character', 'a: \x1b[1m\n', /^c\.yaml:1:4 .*U\+001B/],
   ['curly quotes around a colon', 'a: “b: c”\n', /curly quotes/],
   ['a bare interpolation in braces', 'a: {b: ${c}}\n', /an interpolation needs quotes/],

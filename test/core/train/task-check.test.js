@@ -4,6 +4,7 @@ import range from 'lodash/range.js';
 import { InputError, run } from 'recipe-rl';
 import t from 'tap';
 import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
+import { summaryText } from '#core/run/result-text.js';
 import { taskFaultsError } from '#core/train/fault-list.js';
 import { taskFaults } from '#core/train/task-check.js';
 import dataset from '#plugins/env/dataset/index.js';
@@ -12,6 +13,7 @@ import { writeCounterRecipe } from '../../support/counter-recipe.js';
 import { configOf, counterEnv, fakePolicy, taskOf, wordsAgent } from '../../support/fake-trainer.js';
 import { jsonServer } from '../../support/json-server.js';
 import { optionsOf } from '../../support/plugin-options.js';
+import { questions, writeQuestionRecipe, writeRows } from '../../support/question-recipe.js';
 
 const noise = Uint8Array.from(range(64 * 64 * 3), (index) => (index * index * 31) % 251);
 const png = Buffer.from(await encodePng(imageFromRgb(64, 64, noise)));
@@ -123,6 +125,22 @@ t.test('malformed rows, missing images and long prompts of every file and stage 
   t.match(error, { exitCode: 2, message: /^10 tasks cannot be used/ });
   const lines = (file, ...numbers) => numbers.map((line) => `${file}:${line}`);
   t.same(listed(error), [...lines('a.jsonl', 1, 3, 4, 5, 6), ...lines('b.csv', 2, 3), ...lines('d.jsonl', 1, 3, 4)]);
+});
+
+t.test('with data.skip_bad_rows the others are played, and the result counts the bad ones', async (t) => {
+  const dir = t.testdir();
+  const recipe = writeQuestionRecipe(dir, LIMITED);
+  writeRows(dir, 'train.jsonl', [{ prompt: LONG, answer: 'b' }, ...questions(1, 2), []]);
+  writeRows(dir, 'test.jsonl', [...questions(5, 6), { prompt: `${LONG}?`, answer: 'b' }]);
+  const overrides = [`run.dir='${join(dir, 'run')}'`];
+  await t.rejects(run(recipe, overrides), { message: /^3 tasks cannot be used:[^]*\n.* set data.skip_bad_rows=true$/ });
+  await run(recipe, [...overrides, 'data.skip_bad_rows=true']);
+  const read = (name) => readFileSync(join(dir, 'run', name), 'utf8');
+  const summary = JSON.parse(read('summary.json'));
+  t.match(summary.eval, { before: { episodes: 2, skipped_rows: 3 }, after: { episodes: 2, skipped_rows: 3 } });
+  t.same(listed({ message: JSON.stringify(summary.warnings).replaceAll('\\n', ' ') }), ['test.jsonl:3', 'train.jsonl:1', 'train.jsonl:4']);
+  t.match(summaryText(summary, dir), 'skipped: 3 bad rows');
+  t.match(read('report.html'), 'Skipped: 3 bad rows');
 });
 
 t.test("a Gym file's bad rows and long prompts are one list, and no session is opened", async (t) => {

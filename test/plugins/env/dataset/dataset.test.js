@@ -125,10 +125,18 @@ t.test('a row keeps its split when others are added, and so does a repeated prom
   t.notOk([...few.test, ...all.test].some(({ data }) => trained.has(data.prompt)));
 });
 
+t.test('chance never holds out every row', async (t) => {
+  const file = written(t, 'a.jsonl', lines(range(6).map((index) => ({ prompt: `p${index % 3}`, answer: index }))));
+  const sizes = async (test_fraction) => {
+    const { train, test } = await envOf(file, { test_fraction }).tasks();
+    return [train.length, test.length];
+  };
+  t.same([await sizes(0.9999), await sizes(1), await sizes(0)], [[2, 4], [0, 6], [6, 0]]);
+});
+
 for (const [name, text, message, options] of [
   ['a.jsonl', `${lines(ROWS)}\n{"question": "x", "answer": 1}`, /a.jsonl:4 {2}has no prompt\n {2}it has "question", "answer"/],
   ['a.jsonl', `${lines(ROWS)}{"prompt": "x", "answer": " "}`, /a.jsonl:3 {2}has an empty answer/],
-  ['a.jsonl', '{"prompt": "x", "answer": 12345678901234567891}', /a.jsonl:1 {2}has \d+ in answer/],
   ['a.jsonl', `${lines(ROWS)}{"prompt": "x",`, /a.jsonl:3 {2}is not JSON/],
   ['a.jsonl', lines([{ prompt: [{ from: 'human', value: 'x' }], answer: 1 }]), /a.jsonl:1 {2}prompt\[0\] has no role/],
   ['a.jsonl', lines([{ prompt: [{ role: 'assistant', content: 'x' }], answer: 1 }]), /a.jsonl:1 {2}prompt ends with the assistant's/],
@@ -143,7 +151,6 @@ for (const [name, text, message, options] of [
   ['a.jsonl', '\n', /has no rows/],
   ['a.json', JSON.stringify([ROWS[1], { prompt: 'x' }], null, 1), /a.json:7 {2}has no answer/],
   ['a.csv', `${CSV}one, two,3,1\n`, /a.csv:5 {2}has 4 cells/],
-  ['a.csv', Buffer.from(CSV, 'latin1'), /a.csv:2 {2}is not UTF-8/],
   ['a.parquet', 'version https://git-lfs.github.com/spec/v1\n', /cannot be read as Parquet/],
   ['a.xlsx', 'PK', /must end in one of/],
 ]) {
