@@ -12,6 +12,8 @@ export interface Row {
   /** From 1. */
   readonly line: number;
   readonly value: Readonly<Record<string, Json>>;
+  /** Its JSON text, which spells each number as it was written. */
+  readonly source?: string;
   /** It is a table's row, whose cells can hold a list only as text. */
   readonly isText?: boolean;
   /** Its table writes 1.5 as 1,5. */
@@ -84,21 +86,21 @@ async function* rowTextsOf(file: string): AsyncGenerator<RowText> {
   for (const [index, item] of items.entries()) yield { ...item, place: `${file}:${item.line}${isOneLine ? ` (item ${index + 1})` : ''}` };
 }
 
-function rowOf({ place, line, text }: RowText, keepsDigits: boolean): Row | InputError {
+function rowOf({ place, line, text }: RowText): Row | InputError {
   if (text === undefined) return new InputError(`${place}  ${NOT_TEXT}`);
   try {
-    const value = parseJson(text, keepsDigits);
-    if (isJsonObject(value)) return { place, line, value: value as Row['value'] };
+    const { value, source } = parseJson(text);
+    if (isJsonObject(value)) return { place, line, value: value as Row['value'], source };
     return new InputError(`${place}  is not a JSON object\n  write each row as {…}`);
   } catch (error) {
     return new InputError(`${place}  is not JSON: ${messageOf(error)}\n  write one whole JSON object on each line, or a list of objects`);
   }
 }
 
-/** The objects of a file of JSON Lines, or of a JSON list. `keepsDigits` is `parseJson`'s. */
-export async function* jsonLinesOf(file: string, onBadRow: OnBadRow = throwBadRow, keepsDigits: boolean = false): AsyncGenerator<Row> {
+/** The objects of a file of JSON Lines, or of a JSON list. */
+export async function* jsonLinesOf(file: string, onBadRow: OnBadRow = throwBadRow): AsyncGenerator<Row> {
   for await (const text of rowTextsOf(file)) {
-    const row = rowOf(text, keepsDigits);
+    const row = rowOf(text);
     if (row instanceof InputError) onBadRow(row);
     else yield row;
   }

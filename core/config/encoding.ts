@@ -6,17 +6,17 @@ const require = createRequire(import.meta.url);
 
 /** A file's first bytes, up to this many, decide. */
 export const SAMPLE_BYTES = 200_000;
-/** What editors, Excel and PowerShell write. Without UTF-7 and HZ, no ASCII text can pass for something else. */
+/** What editors, Excel and PowerShell write. ASCII could pass for UTF-7 or HZ, and with a few NULs for UTF-16 without a mark. */
 const ENCODINGS = [
-  ...['ascii', 'utf-8', 'utf-16', 'utf-16-le', 'utf-16-be', 'utf-32', 'mac-roman', 'cp874', 'cp932', 'cp949', 'gb18030', 'big5hkscs'],
+  ...['ascii', 'utf-8', 'utf-16', 'utf-32', 'mac-roman', 'cp874', 'cp932', 'cp949', 'gb18030', 'big5hkscs'],
   ...['cp1250', 'cp1251', 'cp1252', 'cp1253', 'cp1254', 'cp1255', 'cp1256', 'cp1257'],
 ];
 const announced = new Set<string>();
 
 /** Undefined where there is nothing to convert: for UTF-8, for ASCII, and for what is no text. */
-export function otherEncodingOf(bytes: Uint8Array): string | undefined {
+export function otherEncodingOf(bytes: Uint8Array, others: readonly string[] = []): string | undefined {
   const { chardet } = require('jschardet') as typeof import('jschardet');
-  const { encoding } = chardet.detect(bytes, { includeEncodings: ENCODINGS, maxBytes: SAMPLE_BYTES });
+  const { encoding } = chardet.detect(bytes, { includeEncodings: [...ENCODINGS, ...others], maxBytes: SAMPLE_BYTES });
   return encoding === null || ['ascii', 'utf-8'].includes(encoding) ? undefined : encoding;
 }
 

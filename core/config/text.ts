@@ -61,7 +61,8 @@ function readBytes(file: string): Uint8Array {
 /** A file's text, without its byte-order mark and with `\n` line ends. */
 export function readText(file: string): string {
   const saved = readBytes(file);
-  const bytes = toUtf8(saved, otherEncodingOf(saved), displayPath(file));
+  // YAML allows UTF-16 without a byte-order mark.
+  const bytes = toUtf8(saved, otherEncodingOf(saved, ['utf-16-le', 'utf-16-be']), displayPath(file));
   const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
   if (!isUtf8(bytes)) fail(originAt(file, text, text.indexOf('\ufffd')), 'this is not valid UTF-8 text', 'save the file as UTF-8');
   const control = /(?![\t\n\x85])\p{Cc}/u.exec(text);

@@ -29,7 +29,8 @@ function readingsOf(cell: string, hasDecimalCommas: boolean = false): string[] {
 export function answersIn(value: Json, { isText, hasDecimalCommas }: Row): Json[] {
   if (isText && typeof value === 'string') return readingsOf(value, hasDecimalCommas);
   return ([value].flat() as Json[]).flatMap((item): Json[] => {
-    if (!isJsonObject(item)) return [item];
+    // A chat's message is no answer: it stays a struct, which the caller refuses.
+    if (!isJsonObject(item) || ('role' in item && 'content' in item)) return [item];
     const keys = Object.keys(item);
     if (keys.length === 0) return [];
     return keys.join() === 'target' ? ([item.target].flat() as Json[]) : [JSON.stringify(item)];

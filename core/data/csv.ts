@@ -1,5 +1,6 @@
 // A table as spreadsheets, pandas and people save it: any common delimiter, a title above the header, quotes that nobody doubled.
 import type { CsvError, Options } from 'csv-parse/sync';
+import takeWhile from 'lodash/takeWhile.js';
 import { InputError } from '../errors.js';
 import { throwBadRow, type OnBadRow, type Row } from '../jsonl.js';
 import { readUserText } from './text.js';
@@ -68,11 +69,13 @@ function fits(cells: readonly string[], names: readonly string[]): boolean {
 /** The first line with several names that most rows under it fit, or else the first line. Excel may name the delimiter above it. */
 function headerOf(parse: Parse, lines: readonly string[], file: string): { start: number; delimiter: string } {
   const named = /^sep=(.)$/.exec(lines[0]!)?.[1];
-  const candidates = lines.slice(0, TITLE_LINES).flatMap((text, start) => {
+  // After an odd number of quotes, a line may be part of a cell.
+  const top = takeWhile(lines.slice(0, TITLE_LINES), (_, index) => index === 0 || lines[index - 1]!.split('"').length % 2 === 1);
+  const candidates = top.flatMap((text, start) => {
     return /[^\s,;|"]/.test(text) && !(named && start === 0) ? { start, delimiter: named ?? delimiterOf(text, file) } : [];
   });
   const found = candidates.find(({ start, delimiter }, index) => {
-    const [header, ...rows] = recordsOf(parse, lines.slice(0, TRIAL_LINES), start, delimiter);
+    const [header, ...rows] = takeWhile(recordsOf(parse, lines.slice(0, TRIAL_LINES), start, delimiter), 'cells.length');
     if (!header || header.cells.filter(isFilled).length < 2 || /^# /.test(lines[start]!)) return false;
     const isForeign = /\.tsv$/i.test(file) && delimiter[0] !== '\t';
     if (index > 0 && (isForeign || !header.cells.every((cell) => NAME.test(cell)))) return false;

@@ -1,32 +1,39 @@
 // JSON as Python writes it and as people edit it: with NaN, integers of any length, comments and trailing commas.
 import { InputError } from '../errors.js';
+import type { Row } from '../jsonl.js';
 
-const STRING = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"`;
+/** If its line ends before it does, it runs to there. Lazy, since a repeated group would overflow the stack on a long text. */
+const STRING = String.raw`"[^\n]*?(?:(?<!\\)(?:\\\\)*"|(?=\n)|$)`;
 const COMMENT = String.raw`\/\/.*|\/\*[^]*?(?:\*\/|$)`;
-/** A string whose line ends before it does runs to there. Numbers and words are the last kind. */
-const TOKEN = new RegExp(String.raw`${STRING}?|${COMMENT}|[{}[\],:\n]|[^\s"{}[\],:/]+`, 'g');
-const LONG_INTEGER = /(?<![\d.])\d{16}/;
+/** Numbers and words are the last kind. */
+const TOKEN = new RegExp(String.raw`${STRING}|${COMMENT}|[{}[\],:\n]|[^\s"{}[\],:/]+`, 'g');
+const TRAILING_COMMA = new RegExp(String.raw`${STRING}|,(?=\s*(?:[}\]]|$))`, 'g');
 
 const isComment = (token: string): boolean => token.startsWith('/');
 
-/** As the text of standard JSON. NaN and the infinities are absent values, as they are in Parquet. */
-function standard(text: string, keepsDigits: boolean): string {
-  const plain = text.replace(/^\s*```\w*\n|\n```\s*$/g, '').replace(TOKEN, (token) => {
-    if (isComment(token)) return ' ';
-    if (/^(NaN|-?Infinity)$/.test(token)) return 'null';
-    return keepsDigits && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-  });
-  return plain.replace(new RegExp(String.raw`${STRING}?|,(?=\s*(?:[}\]]|$))`, 'g'), (token) => (token === ',' ? ' ' : token));
+/** NaN and the infinities are absent values, as they are in Parquet. */
+function standard(text: string): string {
+  return text
+    .replace(/^\s*```\w*\n|\n```\s*$/g, '')
+    .replace(TOKEN, (token) => (isComment(token) ? ' ' : /^(NaN|-?Infinity)$/.test(token) ? 'null' : token))
+    .replace(TRAILING_COMMA, (token) => (token === ',' ? ' ' : token));
 }
 
-/** With `keepsDigits`, an integer that a double cannot hold becomes the text of its digits, as it does in Parquet. */
-export function parseJson(text: string, keepsDigits: boolean = false): unknown {
-  if (keepsDigits && LONG_INTEGER.test(text)) return JSON.parse(standard(text, true));
+/** `source` is the text as standard JSON, with each number as it was written. */
+export function parseJson(text: string): { value: unknown; source: string } {
   try {
-    return JSON.parse(text);
+    return { value: JSON.parse(text), source: text };
   } catch {
-    return JSON.parse(standard(text, false));
+    const source = standard(text);
+    return { value: JSON.parse(source), source };
   }
+}
+
+/** An integer that a double cannot hold becomes the text of its digits, as it does in Parquet. */
+export function withLongIntegers(row: Row): Row {
+  if (!/[:,[]\s*-?\d{16}/.test(row.source!)) return row;
+  const isLong = (token: string): boolean => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  return { ...row, value: JSON.parse(row.source!.replace(TOKEN, (token) => (isLong(token) ? `"${token}"` : token))) };
 }
 
 /** The items of a list, or objects that follow one another, as text and with their lines. So a bad one spoils no other. */
@@ -35,7 +42,7 @@ export function itemsOf(text: string, file: string): { text: string; line: numbe
   let [line, depth, start, startLine, isInList] = [1, 0, 0, 0, false];
   for (const { 0: token, index } of text.matchAll(TOKEN)) {
     if (token === '\n' || isComment(token)) {
-      line += token.split('\n').length - 1;
+      line += token === '\n' ? 1 : token.split('\n').length - 1;
     } else if (depth === 0 && token === (isInList ? ']' : '[')) {
       isInList = !isInList;
     } else if (depth > 0 || token !== ',') {

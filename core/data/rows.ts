@@ -4,11 +4,14 @@ import { InputError, messageOf } from '../errors.js';
 import { jsonLinesOf, type OnBadRow, type Row } from '../jsonl.js';
 import { csvRows } from './csv.js';
 import { withPlainNames } from './fields.js';
+import { withLongIntegers } from './json.js';
 import { parquetRows } from './parquet.js';
 
 export type { Row };
 
-const jsonRows = (file: string, onBadRow?: OnBadRow): AsyncIterable<Row> => jsonLinesOf(file, onBadRow, true);
+async function* jsonRows(file: string, onBadRow?: OnBadRow): AsyncGenerator<Row> {
+  for await (const row of jsonLinesOf(file, onBadRow)) yield withLongIntegers(row);
+}
 
 const READERS: Readonly<Record<string, (file: string, onBadRow?: OnBadRow) => AsyncIterable<Row>>> = {
   '.jsonl': jsonRows,

@@ -19,7 +19,7 @@ const NAME = /^\w[\w.-]*$/;
 
 function readObject(file: string, hint: string): Record<string, Json> {
   try {
-    const value = parseJson(readText(file));
+    const { value } = parseJson(readText(file));
     if (typeof value !== 'object' || value === null || Array.isArray(value)) throw new Error('it is not a JSON object');
     return value as Record<string, Json>;
   } catch (error) {

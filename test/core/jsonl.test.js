@@ -37,6 +37,7 @@ for (const [name, contents, message] of [
   ['two objects on a line', '{} {}', /:1 {2}is not JSON/],
   ['a list', '{}\n[{}]', /:2 {2}is not a JSON object/],
   ['a list that is cut', '[\n{},\n{"a": [1,\n2', /:3 {2}is not JSON: the row that starts here is never closed/],
+  ['UTF-16 without its mark', Buffer.from('{}\n', 'utf16le'), /:1 {2}is not UTF-8/],
   ['Latin-1 far into UTF-8', Buffer.from(`{"a":"${'x'.repeat(200_000)}"}\n{"a":"é"}`, 'latin1'), /:2 {2}is not UTF-8/],
 ]) {
   await t.test(name, (t) => t.rejects(read(t, contents), { exitCode: 2, message }));

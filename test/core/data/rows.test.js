@@ -42,6 +42,12 @@ t.test('a header of one column is no title', async (t) => {
   t.strictSame(await valuesOf(file), [{ text: 'It rains all day here; it is cold.' }, { text: 'Why; why not?' }]);
 });
 
+t.test("a table within a cell is not taken for the file's", async (t) => {
+  const text = `Read this:\nname,age\n${'Ann,3\n'.repeat(80)}`;
+  t.strictSame(await valuesOf(written(t, 'a.csv', `text\n"${text}"\n`)), [{ text }]);
+  t.strictSame(await valuesOf(written(t, 'a.csv', `text,n\n"${text}",1\n`)), [{ text, n: '1' }]);
+});
+
 t.test('text is read in the encoding that it was saved in', async (t) => {
   t.capture(process, 'emitWarning');
   const [french, japanese] = ['Un café après le déjeuner coûte 2 €, n’est-ce pas', '日本の首都はどこですか。東京です。'];
@@ -51,7 +57,6 @@ t.test('text is read in the encoding that it was saved in', async (t) => {
     ['Какой город является столицей России', 'windows-1251'],
     [japanese, 'utf-16le', { addBOM: true }],
     [french, 'utf-16be', { addBOM: true }],
-    [french, 'utf-16le'],
     // One accent in much ASCII, and ASCII that other encodings give a meaning.
     [`${'It is plain. '.repeat(200)}é`, 'utf-8'],
     ['~{bc~} +AGE- x', 'utf-8'],
@@ -64,11 +69,12 @@ t.test('text is read in the encoding that it was saved in', async (t) => {
   const long = Array.from({ length: 300 }, (_, n) => ({ n, q: '😀'.repeat(333) }));
   const file = written(t, 'a.jsonl', iconv.encode(long.map((row) => JSON.stringify(row)).join('\n'), 'utf-16be', { addBOM: true }));
   t.equal(JSON.stringify(await valuesOf(file)), JSON.stringify(long), 'past the bytes that tell it');
+  await t.rejects(valuesOf(written(t, 'a.tsv', 'q\nabc\0\n')), /a.tsv:2 {2}has a NUL/);
 });
 
 t.test("Python's JSON: NaN is absent, a long integer keeps its digits, and text stays as it is", async (t) => {
-  const text = 'NaN, // 18446744073709551616 ,]';
-  const row = `{"a": NaN, "b": [-Infinity, 18446744073709551616, 9007199254740991, 0.12345678901234568], "c": "${text}"}`;
+  const text = 'NaN, "// 18446744073709551616 ,]\\';
+  const row = `{"a": NaN, "b": [-Infinity, 18446744073709551616, 9007199254740991, 0.12345678901234568], "c": ${JSON.stringify(text)}}`;
   const expected = [{ a: null, b: [null, '18446744073709551616', 9007199254740991, 0.12345678901234568], c: text }];
   for (const [name, contents] of [['a.json', row], ['a.jsonl', `[${row}]`]]) {
     t.strictSame(await valuesOf(written(t, name, contents)), expected);

@@ -138,7 +138,7 @@ t.test('with data.skip_bad_rows the others are played, and the result counts the
   const read = (name) => readFileSync(join(dir, 'run', name), 'utf8');
   const summary = JSON.parse(read('summary.json'));
   t.match(summary.eval, { before: { episodes: 2, skipped_rows: 3 }, after: { episodes: 2, skipped_rows: 3 } });
-  t.same(listed({ message: JSON.stringify(summary.warnings).replaceAll('\\n', ' ') }), ['test.jsonl:3', 'train.jsonl:1', 'train.jsonl:4']);
+  t.same(listed({ message: summary.warnings.join('\n') }), ['test.jsonl:3', 'train.jsonl:1', 'train.jsonl:4']);
   t.match(summaryText(summary, dir), 'skipped: 3 bad rows');
   t.match(read('report.html'), 'Skipped: 3 bad rows');
 });
