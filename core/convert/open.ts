@@ -1,9 +1,8 @@
 import { dirname, resolve } from 'node:path';
 import { Composer } from '../config/composer.js';
-import { type Node, childOf, isList, nodeAt, withChild } from '../config/node.js';
+import { type Node, childOf, isList, nodeAt } from '../config/node.js';
 import { parseAssignments } from '../config/override.js';
 import { ConfigError, type Problem, displayPath, fail } from '../config/problem.js';
-import { Resolution } from '../config/resolve.js';
 import { Source, isFile } from '../config/source.js';
 import { applyOverride } from '../config/update.js';
 import type { FrameworkName } from './frameworks.js';
@@ -59,9 +58,10 @@ export function openForeign(file: string, overrides: readonly string[], from?: F
   const slips: Problem[] = [];
   const dialect = name === 'verl' ? 'hydra' : 'nemo-rl';
   const composer = new Composer(path, { source, dialect, onWarning: (problem) => slips.push(problem) });
-  const { tree: merged, values } = composer.mergeFiles(parseAssignments(overrides));
+  const assignments = parseAssignments(overrides);
+  const { tree: merged, values, choices } = composer.mergeFiles(assignments);
   const overridden = values.reduce((config, override) => applyOverride(config, override, composer.rules), merged);
-  const resolution = new Resolution(name === 'verl' ? withChild(overridden, 'hydra', undefined) : overridden, composer.rules.environment);
+  const resolution = composer.resolution(overridden, assignments, choices);
   const tree = resolution.tree();
   if (slips.length > 0) throw new ConfigError(slips);
   const other = name === 'nemo-rl' && !childOf(tree, 'grpo') ? NOT_GRPO.find((key) => childOf(tree, key)) : undefined;
