@@ -65,7 +65,7 @@ export interface ShuffledAdvantageOptions {
 }
 
 /**
- * Shows the env's own messages, or its instruction, and its tools. A reply calls tools in <tool_call> tags, or else is the final answer.
+ * Shows the env's own messages, or its instruction, and its tools. A reply calls tools in the form of the model's template, or else is the final answer.
  */
 export interface ChatAgentOptions {
   /**

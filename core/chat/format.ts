@@ -1,12 +1,16 @@
+import once from 'lodash/once.js';
 import { InputError } from '../errors.js';
 import { isJsonObject, type Json, readModelJson } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
+import { PROBE_CALL, readerOf, readingCalls } from './calls.js';
 import { loadImageProcessor } from './image-processor.js';
-import { ChatLayout } from './layout.js';
-import { Markup, type Piece } from './markup.js';
+import { ChatLayout, type MarkedChat, PROBE_TOOLS } from './layout.js';
+import { Markup, nextSpecial, type Piece, unescape } from './markup.js';
+import { splitReasoning } from './reasoning.js';
+import { TaughtTurns } from './taught.js';
 import { loadTemplate, type RenderChat } from './template.js';
 import { loadTokenizer, type TextTokenizer } from './tokenizer.js';
-import type { ChatFormat, Image, ImageProcessor, Message, Prompt, Tool } from './types.js';
+import type { ChatFormat, Image, ImageProcessor, Message, Prompt, ReplyFormat, Tool } from './types.js';
 
 export interface ChatFormatOptions {
   /** Variables for the template, such as Qwen3's `enable_thinking`. */
@@ -18,31 +22,17 @@ interface Vision {
   readonly placeholder: number;
 }
 
-/** What the template puts around a reply. */
-interface ReplyFrame {
-  /** The spaces between the prompt and the text, as after `Assistant:`. The model draws them as part of its reply. */
-  readonly gap: string;
-  readonly end: number;
-}
-
 function imagesOf(messages: readonly Message[]): Image[] {
   const parts = messages.flatMap(({ content, tokens }) => (tokens || typeof content === 'string' ? [] : content));
   return parts.flatMap((part) => (part.type === 'image' ? [part.image] : []));
 }
 
-/** The index of the special token that follows `pieces[index]`, white space aside. */
-function nextSpecial(pieces: readonly Piece[], index: number): { index: number; id: number } | undefined {
-  const next = pieces[index + 1];
-  if (next?.kind === 'special') return { index: index + 1, id: next.id };
-  return next?.kind === 'text' && next.text.trim() === '' ? nextSpecial(pieces, index + 1) : undefined;
-}
-
-const textOf = (piece: Piece | undefined): string => (piece?.kind === 'text' ? piece.text : '');
-
 class TemplateChatFormat implements ChatFormat {
   private readonly layout: ChatLayout;
   private readonly markup: Markup;
-  private replyFrame?: ReplyFrame;
+  private readonly turns: TaughtTurns;
+  private readonly sources = new WeakMap<Prompt, MarkedChat & { readonly isThinking: boolean }>();
+  private readonly callReader = once(() => readerOf(this.turns.callText([PROBE_CALL], '', PROBE_TOOLS)));
 
   constructor(
     private readonly name: string,
@@ -52,7 +42,9 @@ class TemplateChatFormat implements ChatFormat {
     private readonly vision: Vision | undefined,
   ) {
     this.markup = new Markup(tokenizer.specialTokens);
-    this.layout = new ChatLayout(name, render, this.markup);
+    const named = Object.values(tokenizer.namedTokens).map((spelling) => tokenizer.idOf(spelling));
+    this.layout = new ChatLayout(name, render, this.markup, endTokens, new Set([...named, vision?.placeholder]));
+    this.turns = new TaughtTurns(name, this.layout, this.markup, endTokens);
   }
 
   async prompt(messages: readonly Message[], tools: readonly Tool[] = []): Promise<Prompt> {
@@ -60,7 +52,9 @@ class TemplateChatFormat implements ChatFormat {
     if (pictures.length > 0 && !this.vision) {
       throw new InputError(`The model ${this.name} takes no images: it has no preprocessor_config.json. Choose a vision-language model.`);
     }
-    const pieces = this.layout.prompt(messages, tools);
+    const chat = this.layout.marked(messages, tools);
+    const rendered = this.layout.prompt(chat);
+    const pieces = this.markup.parse(rendered);
     this.checkPlaceholders(pieces, pictures.length);
     const tokens: number[] = [];
     const images: Prompt['images'][number][] = [];
@@ -78,7 +72,7 @@ class TemplateChatFormat implements ChatFormat {
         const { processor } = this.vision;
         for (const part of processor.expand(pictures[picture++]!)) {
           if (typeof part === 'string') {
-            tokens.push(...this.encodeTags(part));
+            tokens.push(...this.encodeMarked(part));
             continue;
           }
           const length = (part.rows * part.columns) / processor.merge ** 2;
@@ -89,12 +83,30 @@ class TemplateChatFormat implements ChatFormat {
         tokens.push(piece.id);
       }
     }
-    return { tokens, images };
+    const prompt = { tokens, images };
+    this.sources.set(prompt, { ...chat, isThinking: this.layout.isThinking(chat, rendered) });
+    return prompt;
+  }
+
+  replyTo(prompt: Prompt): ReplyFormat {
+    const chat = this.sources.get(prompt)!;
+    const reader = chat.tools && this.callReader();
+    const hasUnknownCalls = chat.tools !== undefined && reader === undefined;
+    return {
+      readCalls: hasUnknownCalls ? (text) => ({ calls: [], text }) : readingCalls(reader, chat.isThinking),
+      writeCalls: (calls, text = '') => this.turns.callText(calls, text, chat.tools),
+      hasUnknownCalls,
+      teach: (reply) => {
+        const { marked, end, omitsReasoning } = this.turns.after(chat, reply);
+        return { tokens: [...this.encodeMarked(marked), end], text: unescape(this.turns.withoutGap(marked)), omitsReasoning };
+      },
+      answerOf: (reply) => (this.turns.knowsReasoning() ? splitReasoning(reply, chat.isThinking).answer : reply),
+    };
   }
 
   reply(text: string): number[] {
-    const { gap, end } = (this.replyFrame ??= this.findReplyFrame());
-    return [...this.tokenizer.encode(text === '' || text.startsWith(gap) ? text : gap + text, false), end];
+    const { marked, end } = this.turns.verbatim(text);
+    return [...this.encodeMarked(marked), end];
   }
 
   decode(tokens: readonly number[]): string {
@@ -102,7 +114,7 @@ class TemplateChatFormat implements ChatFormat {
     return this.tokenizer.decode(ended ? tokens.slice(0, -1) : tokens);
   }
 
-  private encodeTags(text: string): number[] {
+  private encodeMarked(text: string): number[] {
     return this.markup.parse(text).flatMap((piece) => {
       if (piece.kind === 'text') return this.tokenizer.encode(piece.text, false);
       return piece.kind === 'special' ? piece.id : [];
@@ -115,20 +127,6 @@ class TemplateChatFormat implements ChatFormat {
     throw new InputError(
       `The chat template of ${this.name} wrote ${placeholders} image placeholders for ${images} images. Put images in user messages.`,
     );
-  }
-
-  /** Its end token is the one that the template puts after a reply, or else the first that the model lists. */
-  private findReplyFrame(): ReplyFrame {
-    const exchange: Message[] = [
-      { role: 'user', content: '?' },
-      { role: 'assistant', content: '', tokens: [] },
-    ];
-    const pieces = this.layout.transcript(exchange);
-    const reply = pieces.findIndex((piece) => piece.kind === 'sampled');
-    const closing = nextSpecial(pieces, reply);
-    const [opening, before] = [this.layout.prompt(exchange.slice(0, 1), []).at(-1), pieces[reply - 1]].map(textOf) as [string, string];
-    const rest = before.startsWith(opening) ? before.slice(opening.length) : '';
-    return { gap: /^ +$/.test(rest) ? rest : '', end: closing && this.endTokens.has(closing.id) ? closing.id : [...this.endTokens][0]! };
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Value } from '../config/python.js';
 import { type AddedToken, anyOf, stripBetween } from './tokenizer.js';
 
 /** A stretch of a rendered chat. A `sampled` piece stands for the ids of the message with that index. */
@@ -9,7 +10,21 @@ const OPEN_SAMPLED = '\uFDD1';
 const CLOSE = '\uFDD2';
 const ESCAPED = new RegExp(`${OPEN_CHARACTER}(\\d+)${CLOSE}`, 'g');
 
-function unescape(text: string): string {
+/** Gives a function that hides the first character of each of `tokens` that a text spells. */
+export function hiding(tokens: readonly AddedToken[]): (text: string) => string {
+  const unsafe = new RegExp(`(?=${anyOf(tokens)})[^]|[${OPEN_CHARACTER}${OPEN_SAMPLED}]`, 'g');
+  return (text) => text.replace(unsafe, (character) => `${OPEN_CHARACTER}${character.charCodeAt(0)}${CLOSE}`);
+}
+
+/** Changes every string in a value, keys included. */
+export function mapStrings(value: Value, change: (text: string) => string): Value {
+  if (typeof value === 'string') return change(value);
+  if (Array.isArray(value)) return value.map((item: Value) => mapStrings(item, change));
+  if (!(value instanceof Map)) return value;
+  return new Map([...(value as Map<string, Value>)].map(([key, item]) => [change(key), mapStrings(item, change)]));
+}
+
+export function unescape(text: string): string {
   return text.replace(ESCAPED, (_, code: string) => String.fromCharCode(Number(code)));
 }
 
@@ -19,27 +34,15 @@ function unescape(text: string): string {
  */
 export class Markup {
   private readonly specials: ReadonlyMap<string, AddedToken>;
-  private readonly unsafe: RegExp;
+  /** Hides every special token that a text spells. */
+  readonly text: (text: string) => string;
   private readonly separator: RegExp;
 
-  constructor(specialTokens: readonly AddedToken[]) {
+  constructor(readonly specialTokens: readonly AddedToken[]) {
     const special = anyOf(specialTokens);
     this.specials = new Map(specialTokens.map((token) => [token.content, token]));
-    this.unsafe = new RegExp(`(?=${special})[^]|[${OPEN_CHARACTER}${OPEN_SAMPLED}]`, 'g');
+    this.text = hiding(specialTokens);
     this.separator = new RegExp(`(${special}|${OPEN_SAMPLED}\\d+${CLOSE})`);
-  }
-
-  /** Hides the first character of each special token that `text` spells. */
-  text(text: string): string {
-    return text.replace(this.unsafe, (character) => `${OPEN_CHARACTER}${character.charCodeAt(0)}${CLOSE}`);
-  }
-
-  /** The same for every string in a JSON value, keys included. */
-  json<T>(value: T): T {
-    if (typeof value === 'string') return this.text(value) as T;
-    if (typeof value !== 'object' || value === null) return value;
-    if (Array.isArray(value)) return value.map((item: unknown) => this.json(item)) as T;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [this.text(key), this.json(item)])) as T;
   }
 
   sampled(message: number): string {
@@ -60,4 +63,11 @@ export class Markup {
     }
     return pieces;
   }
+}
+
+/** The special token that follows `pieces[index]`, white space aside. */
+export function nextSpecial(pieces: readonly Piece[], index: number): { index: number; id: number } | undefined {
+  const next = pieces[index + 1];
+  if (next?.kind === 'special') return { index: index + 1, id: next.id };
+  return next?.kind === 'text' && next.text.trim() === '' ? nextSpecial(pieces, index + 1) : undefined;
 }

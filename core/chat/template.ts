@@ -1,25 +1,22 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Value } from '../config/python.js';
 import { InputError, messageOf } from '../errors.js';
 import { isJsonObject, type Json, readModelJson } from '../hub/folder.js';
 import type { ModelFiles } from '../hub/types.js';
 import { fixedStrftime } from './fixed-date.js';
-import { pythonStrip, usePythonStrip } from './python-strip.js';
-import type { Tool } from './types.js';
+import { assignment, pythonFunctions, usePythonFunctions } from './python-jinja.js';
+import { toPython } from './python-json.js';
 
+/** In the form of OpenAI's chat API, which is what templates are written for. So is a tool. */
 export interface TemplateMessage {
   readonly role: string;
   readonly content: string | readonly ({ type: 'text'; text: string } | { type: 'image' })[];
+  readonly [field: string]: unknown;
 }
 
-/** In the form of OpenAI's chat API, which is what templates are written for. */
-export interface TemplateTool {
-  readonly type: 'function';
-  readonly function: Tool;
-}
-
-export type RenderChat = (messages: readonly TemplateMessage[], addGenerationPrompt: boolean, tools?: readonly TemplateTool[]) => string;
+export type RenderChat = (messages: readonly TemplateMessage[], addGenerationPrompt: boolean, tools?: readonly Value[]) => string;
 
 const PROBE = 'a text that no template has';
 
@@ -42,8 +39,8 @@ async function readSource(files: ModelFiles, tokenizerConfig: Json, name: 'defau
 /** Some vision models' templates take every content as a list of parts, and fail on a string or silently drop it. */
 function takingStrings(render: RenderChat): RenderChat {
   const inParts: RenderChat = (messages, ...rest) => {
-    const listed = ({ role, content }: TemplateMessage): TemplateMessage => ({
-      role,
+    const listed = ({ content, ...fields }: TemplateMessage): TemplateMessage => ({
+      ...fields,
       content: typeof content === 'string' ? [{ type: 'text', text: content }] : content,
     });
     return render(messages.map(listed), ...rest);
@@ -71,7 +68,7 @@ export async function loadTemplate(files: ModelFiles, tokenizerConfig: Json, var
     try {
       // The library's own function of that name cannot be replaced.
       const template = new Template(text.replace(/\bstrftime_now\b/g, 'fixed_strftime'));
-      usePythonStrip(template.parsed);
+      usePythonFunctions(template.parsed);
       return template;
     } catch (error) {
       throw new InputError(`Cannot parse the chat template of ${files.name}: ${messageOf(error)}`);
@@ -81,11 +78,13 @@ export async function loadTemplate(files: ModelFiles, tokenizerConfig: Json, var
   const toolSource = await readSource(files, tokenizerConfig, 'tool_use');
   let forTools = toolSource === undefined ? plain : undefined;
   const dated = /\bstrftime_now\b/.test(source + toolSource) && { fixed_strftime: fixedStrftime(variables.today) };
-  const constants = { tools: null, documents: null, ...variables, ...pythonStrip, ...dated };
+  const constants = { tools: null, documents: null, ...variables, ...pythonFunctions, ...dated };
   return takingStrings((messages, addGenerationPrompt, tools) => {
     const template = tools ? (forTools ??= parse(toolSource!)) : plain;
+    const given = [assignment('messages', toPython(messages)), ...(tools ? [assignment('tools', tools)] : [])];
+    const parsed = { ...template.parsed, body: [...given, ...template.parsed.body] };
     try {
-      return template.render({ ...constants, ...(tools && { tools }), messages, add_generation_prompt: addGenerationPrompt });
+      return template.render.call({ parsed }, { ...constants, add_generation_prompt: addGenerationPrompt });
     } catch (error) {
       const roles = messages.map((message) => message.role).join(', ');
       throw new InputError(`The chat template of ${files.name} rejects a conversation (${roles}): ${messageOf(error)}`);

@@ -1,3 +1,4 @@
+import type { ToolCall } from '../train/types.js';
 import type { Resampling, Size } from './resize.js';
 
 /** `hash` is a digest of its file, or else of its size and pixels. Pictures with one hash are encoded and stored once. */
@@ -16,12 +17,29 @@ export type MessagePart<Picture = Image> =
   | { readonly type: 'text'; readonly text: string }
   | { readonly type: 'image'; readonly image: Picture };
 
-export interface Message<Picture = Image> {
+/** A call in a chat. Its arguments are the JSON text of an object, which keeps every number as it was written. */
+export type MessageCall = { readonly id?: string; readonly name: string; readonly arguments: string };
+
+/** What a message has beside its content, under the names of OpenAI's and vLLM's chat API. The chat template puts it into words. */
+export type MessageFields = {
   readonly role: 'system' | 'user' | 'assistant' | 'tool';
+  readonly reasoning_content?: string;
+  readonly tool_calls?: readonly MessageCall[];
+  /** Who speaks, or the tool whose result this is. */
+  readonly name?: string;
+  readonly tool_call_id?: string;
+  /** On the assistant's message that ends a prompt: a prefill, which the model continues. */
+  readonly prefix?: boolean;
+};
+
+export interface Message<Picture = Image> extends MessageFields {
   readonly content: string | readonly MessagePart<Picture>[];
   /** For a reply of the policy: the ids it sampled. They enter the prompt as they are, in place of `content`. */
   readonly tokens?: readonly number[];
 }
+
+/** An assistant's message to teach. */
+export type Reply = Pick<MessageFields, 'reasoning_content' | 'tool_calls'> & { readonly role: 'assistant'; readonly content: string };
 
 /** A function that the model may call. The chat template describes it to the model. */
 export interface Tool {
@@ -29,6 +47,8 @@ export interface Tool {
   readonly description: string;
   /** A JSON Schema of the arguments. */
   readonly parameters: Readonly<Record<string, unknown>>;
+  /** The JSON text of `{"type": "function", "function": …}` as a file has it, where the three fields above would not give it again. */
+  readonly definition?: string;
 }
 
 /** `image` is resized to each of `sizes` in turn, and the grid of patches starts at (`left`, `top`) of the result. */
@@ -78,13 +98,40 @@ export interface Prompt {
   readonly text?: string;
 }
 
+/** How a model's template sets off reasoning and tool calls. */
+export interface ReplySyntax {
+  /** What follows the reasoning, if the template knows reasoning. */
+  answerOf(reply: string): string;
+  /** The calls that stand outside a reply's reasoning, and all text before the first. Undefined when any call is malformed. */
+  readCalls(reply: string, tools: readonly Tool[]): { readonly calls: ToolCall[]; readonly text: string } | undefined;
+  writeCalls(calls: readonly ToolCall[], text?: string): string;
+}
+
+export interface TaughtReply {
+  /** With the token that closes the turn. */
+  readonly tokens: readonly number[];
+  readonly text: string;
+  /** The reply had reasoning, and the template has no place for it. */
+  readonly omitsReasoning?: boolean;
+}
+
+/** How a model replies to one prompt. */
+export interface ReplyFormat extends ReplySyntax {
+  /** The template writes calls in a form that is not known, so `readCalls` finds none. */
+  readonly hasUnknownCalls?: boolean;
+  /** A message as the template writes it after the prompt. A string is the very text to teach. */
+  teach(reply: Reply | string): TaughtReply;
+}
+
 /** A model's tokenizer, chat template and image processor: the only way from messages to tokens. */
 export interface ChatFormat {
   /** Every token that ends a reply, from the tokenizer, `config.json` and `generation_config.json`. */
   readonly endTokens: ReadonlySet<number>;
-  /** The messages, then the opening of the assistant's turn. */
+  /** The messages, then the opening of the assistant's turn, or its prefill. */
   prompt(messages: readonly Message[], tools?: readonly Tool[]): Promise<Prompt>;
-  /** A demonstration's reply as the model would sample it: the text, then the token that closes the turn. */
+  /** For a prompt that `prompt` gave. Absent where a server applies the template. */
+  replyTo?(prompt: Prompt): ReplyFormat;
+  /** A text as the model would sample it, then the token that closes the turn. */
   reply(text: string): number[];
   /** The text of a reply, without its end token; or of a prompt. */
   decode(tokens: readonly number[]): string;

@@ -1,36 +1,29 @@
-// A chat in a user's row, in the form of OpenAI's and TRL's data sets.
-import { formatToolCalls } from '../chat/hermes.js';
-import type { Message, MessagePart, Tool } from '../chat/types.js';
+// A chat in a user's row, in the form of OpenAI's and TRL's data sets, or of ShareGPT's.
+import pickBy from 'lodash/pickBy.js';
+import { spacedJson } from '../chat/hermes.js';
+import type { Message, MessageFields, MessagePart, Tool } from '../chat/types.js';
 import { isJsonObject } from '../hub/folder.js';
-import type { Json, ToolCall } from '../train/types.js';
+import type { Json } from '../train/types.js';
 import { refuseRow } from './fields.js';
 import { imageSource, loadImage, type Origin } from './images.js';
+import { callsOf } from './tools.js';
 
 type StoredPart = { readonly type: 'text'; readonly text: string } | { readonly type: 'image'; readonly image: string };
 
 /** A message as a task can hold it: an image is a path or a data URL. */
-export type StoredMessage = { readonly role: Message['role']; readonly content: string | readonly StoredPart[] };
+export type StoredMessage = MessageFields & { readonly content: string | readonly StoredPart[] };
 
-const ROLES: readonly Json[] = ['system', 'user', 'assistant', 'tool'];
+type Fields = Readonly<Record<string, Json | undefined>>;
+
+/** Each role, and what ShareGPT's and other data call it. */
+const SPEAKERS: Readonly<Record<Message['role'], readonly string[]>> = {
+  system: ['system', 'developer'],
+  user: ['user', 'human'],
+  assistant: ['assistant', 'gpt', 'chatgpt', 'model', 'bot', 'function_call'],
+  tool: ['tool', 'observation', 'function', 'function_response', 'ipython'],
+};
+const ROLES = Object.keys(SPEAKERS) as Message['role'][];
 const FORM = 'write a message as {"role": "user", "content": "…"}';
-
-/** A table's cell, and OpenAI's `arguments`, hold JSON as text. */
-export function unpacked(value: Json | undefined): Json | undefined {
-  try {
-    return typeof value === 'string' ? (JSON.parse(value) as Json) : value;
-  } catch {
-    return value;
-  }
-}
-
-function callsOf(calls: Json, origin: Origin, where: string): ToolCall[] {
-  return [calls].flat().map((each, index) => {
-    const call = isJsonObject(each) ? (each.function ?? each) : undefined;
-    const values = isJsonObject(call) ? unpacked(call.arguments as Json) : undefined;
-    if (isJsonObject(call) && typeof call.name === 'string' && isJsonObject(values)) return { name: call.name, arguments: values as Json };
-    return refuseRow(origin, `${where}.tool_calls[${index}] is not a call`, 'write it as {"name": "…", "arguments": {…}}');
-  });
-}
 
 function partOf(part: Json, images: string[], origin: Origin, where: string): StoredPart {
   if (isJsonObject(part) && part.type === 'text' && typeof part.text === 'string') return { type: 'text', text: part.text };
@@ -48,25 +41,47 @@ function withMarkedImages(text: string): Json {
   return pieces.map((piece): Json => (piece === '<image>' ? { type: 'image' } : { type: 'text', text: piece }));
 }
 
+/** All of a message but its content, and that as it is written. Null and empty fields are padding. */
+function fieldsOf(message: Json, tools: readonly Tool[], origin: Origin, where: string): [MessageFields, content: Json] {
+  const given = (isJsonObject(message) ? pickBy(message, (value) => value !== null) : {}) as Fields;
+  const speaker = String(given.role ?? given.from).toLowerCase();
+  const role = ROLES.find((each) => SPEAKERS[each].includes(speaker));
+  if (!role) return refuseRow(origin, `${where} has no role of ${ROLES.join(', ')}`, FORM);
+  const written = given.content ?? given.value;
+  const isCall = speaker === 'function_call';
+  const calls = callsOf((isCall ? written : (given.tool_calls ?? given.function_call)) || [], tools, origin, `${where}.tool_calls`);
+  const reasoning_content = given.reasoning_content || given.thinking || given.reasoning;
+  const texts = { reasoning_content, name: given.name, tool_call_id: given.tool_call_id };
+  const fields: MessageFields = {
+    role,
+    ...pickBy(texts, (text) => typeof text === 'string' && text !== ''),
+    ...(calls.length > 0 && { tool_calls: calls }),
+    ...(given.prefix === true && { prefix: true }),
+  };
+  const isParts = Array.isArray(written) && written.every((part) => isJsonObject(part) && typeof part.type === 'string');
+  if (role === 'tool' && written !== undefined && typeof written !== 'string' && !isParts) return [fields, spacedJson(written)];
+  return [fields, isCall ? '' : (written ?? (fields.tool_calls || fields.reasoning_content ? '' : null))];
+}
+
 /** Each of `images` fills the next image part that names none. Those that are left open the first user message. */
-export function storedMessages(given: Json, images: readonly string[], origin: Origin, field: string): StoredMessage[] {
+export function storedMessages(
+  given: Json,
+  { images = [], tools = [] }: { readonly images?: readonly string[]; readonly tools?: readonly Tool[] },
+  origin: Origin,
+  field: string,
+): StoredMessage[] {
   if (!Array.isArray(given) || given.length === 0) return refuseRow(origin, `${field} is not a list of messages`, FORM);
   const left = [...images];
   const messages = given.map((message: Json, index): StoredMessage => {
     const where = `${field}[${index}]`;
-    if (!isJsonObject(message) || !ROLES.includes(message.role as Json)) {
-      return refuseRow(origin, `${where} has no role of ${ROLES.join(', ')}`, FORM);
-    }
-    const role = message.role as Message['role'];
-    const calls = message.tool_calls == null ? [] : callsOf(message.tool_calls as Json, origin, where);
-    const written = (message.content ?? (calls.length > 0 ? '' : null)) as Json;
-    const content = typeof written === 'string' && role === 'user' && images.length > 0 ? withMarkedImages(written) : written;
-    if (typeof content === 'string') return { role, content: formatToolCalls(calls, content) };
+    const [fields, written] = fieldsOf(message, tools, origin, where);
+    const content = typeof written === 'string' && fields.role === 'user' && images.length > 0 ? withMarkedImages(written) : written;
+    if (typeof content === 'string') return { ...fields, content };
     if (!Array.isArray(content)) return refuseRow(origin, `${where} has no content`, FORM);
     const parts = content.map((part: Json, at) => partOf(part, left, origin, `${where}.content[${at}]`));
-    if (parts.every((part) => part.type === 'text'))
-      return { role, content: formatToolCalls(calls, parts.map(({ text }) => text).join('')) };
-    return role === 'user' ? { role, content: parts } : refuseRow(origin, `${where} has an image`, 'put images in user messages');
+    if (parts.every((part) => part.type === 'text')) return { ...fields, content: parts.map(({ text }) => text).join('') };
+    if (fields.role !== 'user') refuseRow(origin, `${where} has an image`, 'put images in user messages');
+    return { ...fields, content: parts };
   });
   if (left.length === 0) return messages;
 
@@ -74,21 +89,16 @@ export function storedMessages(given: Json, images: readonly string[], origin: O
   if (first < 0) return refuseRow(origin, `has images, but ${field} has no user message`, 'add one');
   const { content } = messages[first]!;
   const parts = typeof content === 'string' ? [{ type: 'text', text: content } as const] : content;
-  return messages.with(first, { role: 'user', content: [...left.map((image) => ({ type: 'image', image }) as const), ...parts] });
+  return messages.with(first, { ...messages[first]!, content: [...left.map((image) => ({ type: 'image', image }) as const), ...parts] });
 }
 
-export function toolsOf(given: Json, origin: Origin): Tool[] {
-  return [unpacked(given)].flat().map((each, index) => {
-    const tool = isJsonObject(each) ? (each.function ?? each) : undefined;
-    if (!isJsonObject(tool) || typeof tool.name !== 'string') {
-      return refuseRow(origin, `tools[${index}] has no name`, 'write it as {"name": "…", "description": "…", "parameters": {…}}');
-    }
-    return {
-      name: tool.name,
-      description: String(tool.description ?? ''),
-      parameters: isJsonObject(tool.parameters) ? tool.parameters : {},
-    };
-  });
+/** A prompt that ends in the assistant's message is continued from there. */
+export function withPrefill(messages: readonly StoredMessage[], origin: Origin, field: string): readonly StoredMessage[] {
+  const last = messages.at(-1)!;
+  if (last.role !== 'assistant') return messages;
+  if (messages.length > 1 && !last.tool_calls) return messages.with(-1, { ...last, prefix: true });
+  const remedy = 'end it with the question, or with the first words of the reply; env=demonstrations trains on whole chats';
+  return refuseRow(origin, `${field} ends with the assistant's ${last.tool_calls ? 'call' : 'message, and has no question'}`, remedy);
 }
 
 export function textOf({ content }: StoredMessage): string {
@@ -108,8 +118,8 @@ export function loadMessages(messages: readonly StoredMessage[]): Promise<Messag
   const load = async (part: StoredPart): Promise<MessagePart> =>
     part.type === 'text' ? part : { ...part, image: await loadImage(part.image) };
   return Promise.all(
-    messages.map(async ({ role, content }) => ({
-      role,
+    messages.map(async ({ content, ...fields }) => ({
+      ...fields,
       content: typeof content === 'string' ? content : await Promise.all(content.map(load)),
     })),
   );

@@ -2,7 +2,7 @@
 // objects and buffers, and each picture gets a hash that was computed here: prompts and encoded images are shared by that hash.
 import pickBy from 'lodash/pickBy.js';
 import { isHashed, ownImage, wasOverwritten } from '../chat/image.js';
-import type { GivenImage, Image, Message, MessagePart } from '../chat/types.js';
+import type { GivenImage, Image, Message, MessagePart, Reply } from '../chat/types.js';
 import { InputError, messageOf, RecipeError } from '../errors.js';
 import type { Action, Observation, Score, TaskSplits, Verdict } from '../train/types.js';
 import { ACTION_FIELDS, shapeFault, SHAPES, shown } from './shapes.js';
@@ -126,8 +126,13 @@ export async function checkedSession(session: EnvSession<GivenImage>, origin: Or
   };
 }
 
-function checkedDemonstration(given: Action | string, call: Call): Action | string {
+export function isReply(given: Action | Reply): given is Reply {
+  return (given as Reply | undefined)?.role !== undefined;
+}
+
+function checkedDemonstration(given: Action | Reply | string, call: Call): Action | Reply | string {
   if (typeof given === 'string') return given;
+  if (isReply(given)) return (check(call, SHAPES.reply, given), given);
   const fault = typeof given?.type === 'string' ? actionFault(given, [given.type]) : `the value is ${shown(given)}, but must be an action`;
   return fault ? refuse(call, fault) : given;
 }

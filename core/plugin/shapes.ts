@@ -21,7 +21,8 @@ const part = {
   then: record({ text: string }),
   else: record({ image: true }),
 };
-const messages = list(record({ role: string, content: { type: ['string', 'array'], items: part } }));
+const ofReply = { reasoning_content: string, tool_calls: list(record({ name: string, arguments: string }, { id: string })) };
+const messages = list(record({ role: string, content: { type: ['string', 'array'], items: part } }, ofReply));
 
 const point = { ...list(number), minItems: 2, maxItems: 2 };
 const fieldsOfActions = {
@@ -51,6 +52,7 @@ export const SHAPES = {
     },
   ),
   messages,
+  reply: record({ role: { enum: ['assistant'] }, content: string }, ofReply),
   action: record({}, fieldsOfActions),
   pixels: record({ width: count, height: count }),
   step: record({ observation: true }, { over: flag }),

@@ -1,5 +1,5 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { GivenImage, Image, Message } from '../chat/types.js';
+import type { GivenImage, Image, Message, Reply, ReplySyntax } from '../chat/types.js';
 import type { Backend } from '../backend/types.js';
 import type { Adapter } from '../lora/types.js';
 import type { Architecture } from '../model/types.js';
@@ -32,8 +32,8 @@ export interface EnvSession<Picture = Image> {
   verdict(end: { readonly ending: Ending; readonly last?: Action; readonly reply?: string }): Promise<Verdict>;
   /** Takes those in the env's `disturbances`, and gives what is seen afterwards. Whatever it chooses, it draws from `random`. */
   disturb?(disturbance: Disturbance, random: Random): Promise<Observation<Picture>>;
-  /** A correct next action, or the very reply to teach, for demonstrations. */
-  expert?(): Promise<Action | string>;
+  /** A correct next action, a message for the chat template to write, or the very text to teach, for demonstrations. */
+  expert?(): Promise<Action | Reply | string>;
   close?(): Promise<void>;
 }
 
@@ -75,10 +75,10 @@ export interface Agent {
   /** The most screenshots in one prompt, for the memory plan. Default: as many as fit. */
   readonly maxScreenshots?: number;
   messages(observation: Observation, history: readonly Turn[]): Message<GivenImage>[];
-  /** Undefined when the reply does not parse. */
-  parse(reply: string, observation: Observation): Action | undefined;
+  /** Undefined when the reply does not parse. `syntax` is the model's own form of reasoning and tool calls. */
+  parse(reply: string, observation: Observation, syntax?: ReplySyntax): Action | undefined;
   /** The reply that parses to this action, for demonstrations. */
-  format(action: Action, observation: Observation): string;
+  format(action: Action, observation: Observation, syntax?: ReplySyntax): string;
 }
 
 export interface ScoreContext {

@@ -149,9 +149,10 @@ export class EpisodeStore {
     };
   }
 
-  private messageRecord({ role, content }: Message): object {
-    if (typeof content === 'string') return { role, content };
-    return { role, content: content.map((part) => (part.type === 'image' ? { ...part, image: this.pathOf(part.image) } : part)) };
+  private messageRecord({ content, ...rest }: Message): object {
+    const fields = { ...rest, tokens: undefined };
+    if (typeof content === 'string') return { ...fields, content };
+    return { ...fields, content: content.map((part) => (part.type === 'image' ? { ...part, image: this.pathOf(part.image) } : part)) };
   }
 
   private pathOf(image: Image): string {

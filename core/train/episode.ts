@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { Deadlines } from '../browser/deadline.js';
-import type { Prompt } from '../chat/types.js';
+import type { Prompt, Reply } from '../chat/types.js';
 import { CheckError, InputError, messageOf } from '../errors.js';
 import { actionFault, checkedSession, missingField, parsedAction } from '../plugin/returned.js';
 import type { Env, EnvSession } from '../plugin/slots.js';
@@ -61,7 +61,7 @@ export class LiveEpisode {
   }
 
   /** Undefined when the env failed, which ends the episode. */
-  async expertAction(): Promise<Action | string | undefined> {
+  async expertAction(): Promise<Action | Reply | string | undefined> {
     const session = this.session!;
     if (!session.expert) {
       const { env, objective } = this.trainer.config;
@@ -76,7 +76,7 @@ export class LiveEpisode {
   /** Records the turn and carries out its action. If that ends the episode, its last state is judged. */
   async advance(prompt: Prompt, reply: Completion): Promise<void> {
     const { observation } = this;
-    const action = reply.finish === 'length' ? undefined : this.parse(reply.text);
+    const action = reply.finish === 'length' ? undefined : this.parse(prompt, reply.text);
     this.turns.push({ observation, prompt, reply, action });
     await this.ownTick();
     await this.inEnv(async () => {
@@ -137,11 +137,32 @@ export class LiveEpisode {
     this.trainer.signal.throwIfAborted();
   }
 
+  /** What the agent makes of a reply. One that knows nothing of the model's reasoning gets what follows it. */
+  read(prompt: Prompt, reply: string): Action | undefined {
+    const { slots, policy } = this.trainer;
+    const format = policy.chat.replyTo?.(prompt);
+    // An offline env's last turn is judged by its text, so its calls need not be read.
+    const isUnreadable = format?.hasUnknownCalls && (this.mayGoOn || !slots.env.offline);
+    const syntax = isUnreadable ? { ...format, readCalls: () => this.refuseCalls() } : format;
+    const action = slots.agent.parse(reply, this.observation, syntax);
+    if (action || !format) return action;
+    const answer = format.answerOf(reply);
+    return answer === reply || answer === '' ? undefined : slots.agent.parse(answer, this.observation, syntax);
+  }
+
+  private refuseCalls(): never {
+    const { agent, policy } = this.trainer.config;
+    throw new InputError(
+      `the chat template of ${policy.model_name} writes tool calls in a form that agent ${agent.plugin} cannot read\n` +
+        "  choose a model with Hermes', Llama 3.1's or Qwen3.5's form, or read its calls in an agent of your own",
+    );
+  }
+
   /** An action is made from the model's words, so one with a wrong field is a reply that did not parse. */
-  private parse(reply: string): Action | undefined {
+  private parse(prompt: Prompt, reply: string): Action | undefined {
     const { slots, config } = this.trainer;
     const plugin = `agent ${config.agent.plugin}`;
-    const action = parsedAction(slots.agent.parse(reply, this.observation), { plugin });
+    const action = parsedAction(this.read(prompt, reply), { plugin });
     const fault = action && actionFault(action, slots.agent.actions);
     if (!fault) return action;
     const remedy = 'such a reply counts as unparseable; return undefined for it, or mend the action';

@@ -7,9 +7,8 @@ import type { Observation, Task, Turn } from './types.js';
 
 function keyOf(messages: readonly Message[]): string {
   return JSON.stringify(
-    messages.map(({ role, content, tokens }) => [
-      role,
-      tokens,
+    messages.map(({ content, ...fields }) => [
+      fields,
       typeof content === 'string' ? content : content.map((part) => (part.type === 'text' ? part.text : [part.image.hash])),
     ]),
   );

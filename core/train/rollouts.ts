@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Prompt } from '../chat/types.js';
 import { InputError, RecipeError } from '../errors.js';
+import { isReply } from '../plugin/returned.js';
 import type { Completion, GenerationSettings } from '../policy/types.js';
 import { LiveEpisode, type Assignment } from './episode.js';
 import { PromptBuilder } from './prompts.js';
@@ -54,7 +55,7 @@ async function sample(
   });
 }
 
-/** The expert's action as a reply. It is then parsed like any other, so the env gets what the text says. */
+/** The expert's action as a reply, in the chat template's words. It is then parsed like any other, so the env gets what the text says. */
 export async function demonstrate(
   trainer: Trainer,
   episode: LiveEpisode,
@@ -65,15 +66,21 @@ export async function demonstrate(
   if (action === undefined) return undefined;
   const { agent } = trainer.slots;
   const { task } = episode.assignment;
-  const text = typeof action === 'string' ? action : agent.format(action, episode.observation);
-  if (!agent.parse(text, episode.observation)) {
-    if (text === action) {
+  const format = trainer.policy.chat.replyTo!(prompt);
+  const isGiven = typeof action === 'string' || isReply(action);
+  const reply = isGiven ? action : ({ role: 'assistant', content: agent.format(action, episode.observation, format) } as const);
+  const { tokens, text, omitsReasoning } = format.teach(reply);
+  if (omitsReasoning) {
+    const finding = `the chat template of ${trainer.config.policy.model_name} has no place for a reply's reasoning, so it is not taught`;
+    trainer.warn('reasoning', `${finding}, first in ${task.place ?? task.id}\n  to teach it, write it into the reply's content`);
+  }
+  if (!episode.read(prompt, text)) {
+    if (isGiven) {
       const finding = `has a reply that agent ${trainer.config.agent.plugin} cannot parse: ${JSON.stringify(text)}`;
       throw new InputError(`${task.place ?? task.id}  ${finding}\n  write it as that agent asks, or give the turn an action instead`);
     }
     throw new RecipeError(`agent ${trainer.config.agent.plugin} cannot parse its own demonstration: ${JSON.stringify(text)}`);
   }
-  const tokens = trainer.policy.chat.reply(text);
   const length = prompt.tokens.length + tokens.length;
   if (length > builder.limit) builder.refuse(task, `a demonstration of ${length} tokens`);
   return { tokens, logprobs: [], text, finish: 'end' };

@@ -1,5 +1,5 @@
-import { formatToolCalls, parseToolCalls } from '../../core/chat/hermes.js';
-import type { Message } from '../../core/chat/types.js';
+import { HERMES } from '../../core/chat/calls.js';
+import type { Message, ReplySyntax } from '../../core/chat/types.js';
 import { RecipeError } from '../../core/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import type { Action, Modality, Observation, Turn } from '../../core/train/types.js';
@@ -13,16 +13,15 @@ function opening({ messages, instruction, text }: Observation, system: string | 
   return system === null ? own : [{ role: 'system', content: system }, ...own.slice(own[0]?.role === 'system' ? 1 : 0)];
 }
 
-function parse(reply: string, { tools = [] }: Observation): Action | undefined {
-  if (tools.length === 0) return { type: 'done', text: reply };
-  const parsed = parseToolCalls(reply);
+function parse(reply: string, { tools = [] }: Observation, syntax: ReplySyntax = HERMES): Action | undefined {
+  const parsed = tools.length === 0 ? { calls: [], text: reply } : syntax.readCalls(reply, tools);
   if (!parsed) return undefined;
-  const { calls, text } = parsed;
+  const [calls, text] = [parsed.calls, syntax.answerOf(parsed.text)];
   return calls.length === 0 ? { type: 'done', text } : { type: 'tools', calls, ...(text !== '' && { text }) };
 }
 
-function format(action: Action): string {
-  if (action.type === 'tools') return formatToolCalls(action.calls, action.text);
+function format(action: Action, _: Observation, syntax: ReplySyntax = HERMES): string {
+  if (action.type === 'tools') return syntax.writeCalls(action.calls, action.text);
   if (action.type === 'done') return action.text ?? '';
   throw new RecipeError(`the agent chat can only reply and call tools, but a demonstration has ${action.type}`);
 }

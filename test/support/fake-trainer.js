@@ -1,3 +1,4 @@
+import { HERMES } from '#core/chat/calls.js';
 import { readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import merge from 'lodash/merge.js';
@@ -85,6 +86,10 @@ export function fakePolicy({ say = (_, random) => random.pick(['tap', 'done']), 
     chat: {
       decode,
       reply: (text) => [...encode(text), END],
+      replyTo: () => ({
+        ...HERMES,
+        teach: (reply) => ({ tokens: [...encode(reply.content ?? reply), END], text: reply.content ?? reply }),
+      }),
       async prompt(messages) {
         calls.prompt++;
         return { tokens: messages.flatMap(({ content, tokens }) => [...(tokens ?? encode(content)), ...encode('|')]), images: [] };

@@ -1,7 +1,8 @@
 import { refuseRow } from '../../../core/data/fields.js';
 import type { Origin } from '../../../core/data/images.js';
+import { unpacked } from '../../../core/data/tools.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
-import type { Action, Json } from '../../../core/train/types.js';
+import type { Action, Json, ToolCall } from '../../../core/train/types.js';
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value <= 1;
@@ -42,5 +43,6 @@ export function actionOf(given: Json, origin: Origin, where: string): Action {
     if (name in action ? fits(action[name]) : !required.includes(name)) continue;
     refuseRow(origin, `${where}.${name} is ${JSON.stringify(action[name]) ?? 'missing'}`, `it must be ${what}`);
   }
-  return action as unknown as Action;
+  const calls = (action.calls as ToolCall[] | undefined)?.map((call) => ({ ...call, arguments: unpacked(call.arguments) }));
+  return { ...action, ...(calls && { calls }) } as unknown as Action;
 }

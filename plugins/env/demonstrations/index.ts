@@ -10,6 +10,7 @@ import { taskFaultsError } from '../../../core/train/fault-list.js';
 import { recordedAlias } from '../../../core/train/splits.js';
 import type { Json, Modality, Observation, Task, TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/demonstrations.schema.json' with { type: 'json' };
+import { isOfChat } from './chats.js';
 import type { DemonstrationsOptions } from '../../../schemas/options.js';
 import { ACTION_TYPES } from './actions.js';
 import type { Demonstration, Shown } from './rows.js';
@@ -66,12 +67,15 @@ async function observationOf({ screenshot, messages, instruction, text, elements
   return { instruction, text, elements, tools, results, ...loaded };
 }
 
-/** Shows the recorded turns in order, whatever is done. */
-async function replay(turns: readonly Shown[]): Promise<EnvSession> {
+/** Shows the recorded turns in order, whatever is done. An episode's reply is the very text to teach; a chat's is a message. */
+async function replay(turns: readonly Shown[], isChat: boolean): Promise<EnvSession> {
   let [at, observation] = [0, await observationOf(turns[0]!)];
   return {
     first: observation,
-    expert: async () => turns[at]!.response,
+    async expert() {
+      const { response } = turns[at]!;
+      return isChat && typeof response === 'string' ? { role: 'assistant', content: response } : response;
+    },
     async step() {
       if (at === turns.length - 1) return { observation, over: true };
       observation = await observationOf(turns[++at]!);
@@ -108,7 +112,7 @@ export default definePlugin({
         ...(await aliasesOf((data as unknown as Shown[])[0]!)),
         ...(origins.has(id) ? [origins.get(id)!] : []),
       ],
-      reset: ({ data }) => replay(data as unknown as Shown[]),
+      reset: ({ id, data }) => replay(data as unknown as Shown[], isOfChat(id)),
     };
   },
 });

@@ -1,18 +1,20 @@
-import get from 'lodash/get.js';
 import pickBy from 'lodash/pickBy.js';
-import { lastUserText, storedMessages, textOf, toolsOf, unpacked, type StoredMessage } from '../../../core/data/chat.js';
-import { fieldOf, refuseRow } from '../../../core/data/fields.js';
-import { imageSource, imageSources, type Origin } from '../../../core/data/images.js';
+import type { Reply } from '../../../core/chat/types.js';
+import { storedMessages, type StoredMessage } from '../../../core/data/chat.js';
+import { fieldOf, refuseRow, valueAt } from '../../../core/data/fields.js';
+import { imageSource, type Origin } from '../../../core/data/images.js';
 import type { Row } from '../../../core/data/rows.js';
+import { toolsOf, unpacked, withExactTools } from '../../../core/data/tools.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
 import type { Action, Json, Observation, Task } from '../../../core/train/types.js';
 import { actionOf } from './actions.js';
+import { ofChat } from './chats.js';
 
-/** An observation with its images named, and what was done about it: a reply as it is, or an action for the agent to put into words. */
+/** An observation with its images named, and what was done about it: a reply, or an action for the agent to put into words. */
 export type Shown = Omit<Observation, 'screenshot' | 'messages'> & {
   readonly screenshot?: string;
   readonly messages?: readonly StoredMessage[];
-  readonly response: string | Action;
+  readonly response: string | Reply | Action;
 };
 
 export interface Demonstration {
@@ -25,21 +27,6 @@ export interface Demonstration {
 type Fields = Readonly<Record<string, Json | undefined>>;
 
 const TURN_FORM = 'write a turn as {"screenshot": "1.png", "reply": "…"}';
-
-/** Each of the assistant's messages is one demonstration, prompted by all that comes before it, unless it has OpenAI's `weight: 0`. */
-function ofChat(row: Row, origin: Origin): Demonstration[] {
-  const { images, image, tools } = row.value;
-  const given = unpacked(fieldOf(row, 'messages')[1])!;
-  const messages = storedMessages(given, imageSources(unpacked(images ?? image), origin, 'images'), origin, 'messages');
-  const found = messages.flatMap((message, index): Demonstration[] => {
-    if (message.role !== 'assistant' || index === 0 || get(given, [index, 'weight']) === 0) return [];
-    const [before, response] = [messages.slice(0, index), textOf(message)];
-    if (response.trim() === '') refuseRow(row, `messages[${index}] is an empty reply`, 'fill it in, or remove it');
-    const turn = { instruction: lastUserText(before), messages: before, ...(tools && { tools: toolsOf(tools, origin) }), response };
-    return [{ place: `${row.place} messages[${index}]`, turns: [turn] }];
-  });
-  return found.length > 0 ? found : refuseRow(row, "has no assistant's message to learn from", 'end the chat with the reply to teach');
-}
 
 const isElement = (element: unknown): boolean =>
   isJsonObject(element) && Number.isInteger(element.id) && typeof element.kind === 'string' && typeof element.text === 'string';
@@ -63,7 +50,7 @@ function ofTurn(turn: Fields, earlier: Partial<Shown>, origin: Origin, where: st
     elements: checked('elements', 'a list of {id, kind, text}', listOf(isElement)),
     results: checked('results', 'a list of texts', listOf(isText)),
     screenshot: turn.screenshot == null ? undefined : imageSource(turn.screenshot, origin, `${where}.screenshot`),
-    messages: turn.messages == null ? earlier.messages : storedMessages(turn.messages, [], origin, `${where}.messages`),
+    messages: turn.messages == null ? earlier.messages : storedMessages(turn.messages, {}, origin, `${where}.messages`),
     tools: turn.tools == null ? earlier.tools : toolsOf(turn.tools, origin),
     response: reply ?? actionOf(turn.action!, origin, `${where}.action`),
   };
@@ -75,7 +62,7 @@ function ofEpisode(row: Row, origin: Origin): Demonstration {
     const remedy = 'put the text back and remove "redacted", or record the run again without that secret';
     refuseRow(row, 'has *** where its run hid a secret, such as the value of a variable named …_KEY or …_PASSWORD', remedy);
   }
-  const [given, { instruction, tools }] = [unpacked(fieldOf(row, 'turns')[1]), row.value];
+  const [given, instruction, tools] = [unpacked(fieldOf(row, 'turns')[1]), valueAt(row, 'instruction'), valueAt(row, 'tools')];
   if (!Array.isArray(given) || given.length === 0) return refuseRow(row, 'turns is not a list of turns', TURN_FORM);
   const turns: Shown[] = [];
   for (const [index, turn] of given.entries()) {
@@ -87,7 +74,7 @@ function ofEpisode(row: Row, origin: Origin): Demonstration {
   return { place: row.place, turns, ...(typeof template === 'string' && typeof id === 'string' && { recorded: { template, id } }) };
 }
 
-export function demonstrationsOf(row: Row, file: string): Demonstration[] {
-  const origin = { place: row.place, file };
-  return fieldOf(row, 'turns', 'messages')[0] === 'turns' ? [ofEpisode(row, origin)] : ofChat(row, origin);
+export function demonstrationsOf(given: Row, file: string): Demonstration[] {
+  const [row, origin] = [withExactTools(given), { place: given.place, file }];
+  return valueAt(row, 'turns') ? [ofEpisode(row, origin)] : ofChat(row, origin);
 }

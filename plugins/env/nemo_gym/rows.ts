@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import get from 'lodash/get.js';
-import { formatToolCalls } from '../../../core/chat/hermes.js';
-import type { Message, Tool } from '../../../core/chat/types.js';
+import type { Message, MessageCall, Tool } from '../../../core/chat/types.js';
 import type { BadRows } from '../../../core/data/bad-rows.js';
 import { InputError } from '../../../core/errors.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
@@ -35,10 +34,11 @@ function textOf(content: unknown, where: string): string {
   return other < 0 ? texts.join('') : refuse(`${where} has a part of type ${get(content[other], 'type')}, but only text can be shown`);
 }
 
-function callOf({ name, arguments: source }: Readonly<Record<string, unknown>>, where: string): string {
+function callOf({ name, arguments: source, call_id: id }: Readonly<Record<string, unknown>>, where: string): MessageCall {
   if (typeof name !== 'string') return refuse(`${where} names no tool`);
   try {
-    return formatToolCalls([{ name, arguments: JSON.parse(source as string) }]);
+    JSON.parse(typeof source === 'string' ? source : '');
+    return { ...(typeof id === 'string' && { id }), name, arguments: source as string };
   } catch {
     return refuse(`${where}.arguments is not a string of JSON`);
   }
@@ -49,20 +49,22 @@ function messagesOf(input: unknown, instructions: unknown): TextMessage[] {
   if (!Array.isArray(items) || items.length === 0) return refuse('has no responses_create_params.input');
   const messages: TextMessage[] = instructions ? [{ role: 'system', content: textOf(instructions, 'instructions') }] : [];
   // As in Gym's converter, `instructions` and the leading system messages are one message, as are a reply and its calls.
-  const add = (role: Message['role'], content: string, joint?: string): void => {
+  const add = (message: TextMessage, joins: boolean = false): void => {
     const last = messages.at(-1);
-    if (joint === undefined || last?.role !== role) messages.push({ role, content });
-    else messages[messages.length - 1] = { role, content: [last.content, content].filter(Boolean).join(joint) };
+    if (!joins || last?.role !== message.role) return void messages.push(message);
+    const calls = message.tool_calls && { tool_calls: [...(last.tool_calls ?? []), ...message.tool_calls] };
+    messages[messages.length - 1] = { ...last, content: [last.content, message.content].filter(Boolean).join('\n\n'), ...calls };
   };
   for (const [index, item] of items.entries()) {
     const where = `input[${index}]`;
     if (!isJsonObject(item)) return refuse(`${where} is not an object`);
-    if (item.type === 'function_call') add('assistant', callOf(item, where), '\n');
-    else if (item.type === 'function_call_output') add('tool', textOf(item.output, where));
+    const answered = typeof item.call_id === 'string' && { tool_call_id: item.call_id };
+    if (item.type === 'function_call') add({ role: 'assistant', content: '', tool_calls: [callOf(item, where)] }, true);
+    else if (item.type === 'function_call_output') add({ role: 'tool', content: textOf(item.output, where), ...answered });
     else if ((item.type ?? 'message') !== 'message') refuse(`${where} has the type ${JSON.stringify(item.type)}, which cannot be shown`);
     else {
       const role = ROLES.get(item.role) ?? refuse(`${where} has no role of ${[...ROLES.keys()].join(', ')}`);
-      add(role, textOf(item.content, where), instructions && role === 'system' && messages.length === 1 ? '\n\n' : undefined);
+      add({ role, content: textOf(item.content, where) }, !!instructions && role === 'system' && messages.length === 1);
     }
   }
   return messages;

@@ -104,7 +104,7 @@ t.test('a template joins fields, and a pattern cuts the answer out of the demons
   const options = { template: '{q}: {n} in \\boxed{{}}', answer_pattern: '#### (.*)' };
   t.hasStrict(await shown(file, options), [{ messages: [{ content: 'sum {n}: [1,2] in \\boxed{}' }], answers: ['3'] }]);
   const env = envOf(file, options);
-  t.equal(await (await env.reset((await env.tasks()).train[0])).expert(), '1 + 2 = 3\n#### 3');
+  t.same(await (await env.reset((await env.tasks()).train[0])).expert(), { role: 'assistant', content: '1 + 2 = 3\n#### 3' });
 });
 
 t.test('only a table holds a list as text', async (t) => {
@@ -138,7 +138,7 @@ for (const [name, text, message, options] of [
   ['a.jsonl', `${lines(ROWS)}\n{"question": "x", "answer": 1}`, /a.jsonl:4 {2}has no prompt\n {2}it has "question", "answer"/],
   ['a.jsonl', `${lines(ROWS)}{"prompt": "x", "answer": " "}`, /a.jsonl:3 {2}has an empty answer/],
   ['a.jsonl', `${lines(ROWS)}{"prompt": "x",`, /a.jsonl:3 {2}is not JSON/],
-  ['a.jsonl', lines([{ prompt: [{ from: 'human', value: 'x' }], answer: 1 }]), /a.jsonl:1 {2}prompt\[0\] has no role/],
+  ['a.jsonl', lines([{ prompt: [{ from: 'narrator', value: 'x' }], answer: 1 }]), /a.jsonl:1 {2}prompt\[0\] has no role/],
   ['a.jsonl', lines([{ prompt: [{ role: 'assistant', content: 'x' }], answer: 1 }]), /a.jsonl:1 {2}prompt ends with the assistant's/],
   ['a.jsonl', lines(ROWS), /a.jsonl:1 {2}env.answer_pattern finds nothing/, { answer_pattern: '#### (.*)' }],
   ['a.jsonl', lines(ROWS), /a.jsonl:1 {2}has no promt/, { template: '{promt}' }],

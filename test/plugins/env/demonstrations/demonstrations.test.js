@@ -49,19 +49,23 @@ t.test("each of a chat's replies is taught, after all that came before it", asyn
     { role: 'assistant', content: [{ type: 'text', text: 'Red.' }] },
   ];
   const tools = [{ type: 'function', function: { name: 'probe' } }];
-  const episodes = await taught(fileOf(t, { messages, tools, images: ['shots/1.png'] }), chatting);
-  t.same(episodes.map(replies), [['<tool_call>\n{"name": "probe", "arguments": {"x": 0}}\n</tool_call>'], ['Red.']]);
-  t.match(episodes[1].turns[0].prompt, {
-    messages: [{ content: [{ image: { hash: red.hash } }, { text: 'Which colour?' }] }, { content: /probe/ }, { role: 'tool' }],
+  const env = await demonstrations.create({ from: fileOf(t, { messages, tools, images: ['shots/1.png'] }) });
+  const [first, second] = await Promise.all((await env.tasks()).train.map((task) => env.reset(task)));
+  const call = { role: 'assistant', content: '', tool_calls: [{ name: 'probe', arguments: '{"x": 0}' }] };
+  t.strictSame([await first.expert(), await second.expert()], [call, { role: 'assistant', content: 'Red.' }]);
+  t.match(second.first, {
+    messages: [{ content: [{ image: { hash: red.hash } }, { text: 'Which colour?' }] }, call, { role: 'tool' }],
     tools: [{ name: 'probe' }],
   });
 });
 
-t.test('a reply with the weight 0 is context, and is not taught', async (t) => {
-  const say = (role, content, weight) => ({ role, content, weight });
-  const messages = [say('user', '2 + 2?'), say('assistant', '5', 0), say('user', 'No.'), say('assistant', '4', 1)];
-  const episodes = await taught(fileOf(t, { messages }), chatting);
-  t.same([episodes.map(replies), episodes[0].turns[0].prompt.messages.length], [[['4']], 3]);
+t.test('a reply that is flagged as context is not taught', async (t) => {
+  for (const flag of [{ weight: 0 }, { loss: false }, { train: false }, { loss_mask: 0 }, { masked: true }]) {
+    const say = (role, content, fields) => ({ role, content, ...fields });
+    const messages = [say('user', '2 + 2?'), say('assistant', '5', flag), say('user', 'No.'), say('assistant', '4', { loss: null })];
+    const episodes = await taught(fileOf(t, { messages }), chatting);
+    t.same([episodes.map(replies), episodes[0].turns[0].prompt.messages.length], [[['4']], 3], JSON.stringify(flag));
+  }
 });
 
 t.test("a run's successes are taught as they were played; its failures and evaluations are not", async (t) => {
@@ -113,7 +117,9 @@ t.test('a recorded screenshot may be of one colour', async (t) => {
 });
 
 for (const [row, message] of [
-  [{ prompt: 'x' }, /has no turns or messages/],
+  [{ text: 'x' }, /has no turns or messages/],
+  [{ prompt: 'x' }, /has no completion or output/],
+  [{ instruction: 'x', output: 'y', history: ['z'] }, /history is not a list of pairs/],
   [{ turns: [TAP] }, /has no instruction/],
   [{ instruction: 'x', turns: [{ screenshot: 'shots/1.png' }] }, /turns\[0\] has neither a reply nor an action/],
   [{ instruction: 'x', turns: [TAP, { ...TAP, screenshot: '2.png' }] }, /turns\[1\].screenshot names .*2.png/],
