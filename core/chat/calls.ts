@@ -107,7 +107,9 @@ export function readerOf(probe: string): CallReader | undefined {
 /** `isThinking`: the prompt has opened the reasoning. */
 export function readingCalls(reader: CallReader = readHermes, isThinking: boolean = false): ReplySyntax['readCalls'] {
   return (reply, tools) => {
-    const { answer } = splitReasoning(reply, isThinking);
+    const { reasoning, answer } = splitReasoning(reply, isThinking);
+    // A call in reasoning that is never closed is neither made, nor is the reply an answer.
+    if (!reply.includes(THINK_END) && reader(reasoning, tools, false)?.calls.length !== 0) return undefined;
     const found = reader(answer, tools, answer === reply);
     if (!found) return undefined;
     const { calls, start } = found;
