@@ -29,14 +29,12 @@ export function toPython(value: unknown): Value {
   return new Map(Object.entries(value).flatMap(([key, item]) => (item === undefined ? [] : [[key, toPython(item)]])));
 }
 
-/** An integer that a double cannot hold becomes its digits. An object or a list under a key that `staysText` becomes its JSON. */
-export function fromPython(value: Value, staysText?: RegExp): Json {
+/** An integer that a double cannot hold becomes its digits. */
+export function fromPython(value: Value): Json {
   if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
-  if (Array.isArray(value)) return value.map((item: Value) => fromPython(item, staysText));
+  if (Array.isArray(value)) return value.map(fromPython);
   if (!(value instanceof Map)) return value as Json;
-  const member = (key: string, item: Value): Json =>
-    typeof item === 'object' && item !== null && staysText?.test(key) ? dumps(item) : fromPython(item, staysText);
-  return Object.fromEntries([...(value as Map<string, Value>)].map(([key, item]) => [key, member(key, item)]));
+  return Object.fromEntries([...(value as Map<string, Value>)].map(([key, item]) => [key, fromPython(item)]));
 }
 
 export interface DumpOptions {

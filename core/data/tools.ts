@@ -12,10 +12,10 @@ import type { Origin } from './images.js';
 /** A tool as a task can hold it. */
 export type StoredTool = Omit<Tool, 'parameters'> & { readonly parameters: Readonly<Record<string, Json>> };
 
-const STAYS_TEXT = /^(tools|arguments)$/i;
+const isMap = (value: Value | undefined): value is ReadonlyMap<string, Value> => value instanceof Map;
 
 /** A table's cell, and OpenAI's `arguments`, hold JSON as text. Other text stays text. */
-function exact(value: Json | undefined): Value {
+export function exact(value: Json | undefined): Value {
   try {
     return typeof value === 'string' ? loads(value) : toPython(value);
   } catch {
@@ -23,9 +23,16 @@ function exact(value: Json | undefined): Value {
   }
 }
 
+function withToolsAsText(value: Value, key: string = ''): Json {
+  if (typeof value !== 'object' || value === null || key === 'content') return fromPython(value);
+  if (/^(tools|arguments)$/i.test(key)) return dumps(value);
+  if (!isMap(value)) return (value as Value[]).map((item) => withToolsAsText(item));
+  return Object.fromEntries([...value].map(([name, item]) => [name, withToolsAsText(item, name)]));
+}
+
 /** The value of a cell that may hold JSON as text. The tools and arguments within it stay text. */
 export function unpacked(value: Json | undefined): Json | undefined {
-  return typeof value === 'string' ? fromPython(exact(value), STAYS_TEXT) : value;
+  return typeof value === 'string' ? withToolsAsText(exact(value)) : value;
 }
 
 /** The row with its tools and its calls' arguments as the text that its file has. `source` is that of the whole row. */
@@ -33,8 +40,6 @@ export function withExactTools(row: Row & { readonly source?: string }): Row {
   const value = /"(tools|arguments)"/i.test(row.source ?? '') ? unpacked(row.source) : undefined;
   return isJsonObject(value) ? { ...row, value: value as Row['value'] } : row;
 }
-
-const isMap = (value: Value | undefined): value is ReadonlyMap<string, Value> => value instanceof Map;
 
 /** The keywords of a schema whose value is data, and so may be null. */
 const HOLDS_DATA = ['default', 'const', 'enum', 'examples'];
@@ -87,7 +92,7 @@ export function toolsIn(row: Row, origin: Origin): StoredTool[] {
 export function callsOf(given: Json, tools: readonly Tool[], origin: Origin, where: string): MessageCall[] {
   return ([unpacked(given) ?? []].flat() as Json[]).map((each, index) => {
     const call = isJsonObject(each) ? (each.function ?? each) : undefined;
-    const values = isJsonObject(call) ? exact((call.arguments ?? call.parameters) as Json || {}) : undefined;
+    const values = isJsonObject(call) ? exact(((call.arguments ?? call.parameters) as Json) || {}) : undefined;
     if (!isJsonObject(each) || !isJsonObject(call) || typeof call.name !== 'string' || !isMap(values)) {
       return refuseRow(origin, `${where}[${index}] is not a call`, 'write it as {"name": "…", "arguments": {…}}');
     }

@@ -1,6 +1,7 @@
+import { fromPython } from '../../../core/chat/python-json.js';
 import { refuseRow } from '../../../core/data/fields.js';
 import type { Origin } from '../../../core/data/images.js';
-import { unpacked } from '../../../core/data/tools.js';
+import { exact } from '../../../core/data/tools.js';
 import { isJsonObject } from '../../../core/hub/folder.js';
 import type { Action, Json, ToolCall } from '../../../core/train/types.js';
 
@@ -43,6 +44,6 @@ export function actionOf(given: Json, origin: Origin, where: string): Action {
     if (name in action ? fits(action[name]) : !required.includes(name)) continue;
     refuseRow(origin, `${where}.${name} is ${JSON.stringify(action[name]) ?? 'missing'}`, `it must be ${what}`);
   }
-  const calls = (action.calls as ToolCall[] | undefined)?.map((call) => ({ ...call, arguments: unpacked(call.arguments) }));
+  const calls = (action.calls as ToolCall[] | undefined)?.map((call) => ({ ...call, arguments: fromPython(exact(call.arguments)) }));
   return { ...action, ...(calls && { calls }) } as unknown as Action;
 }

@@ -34,7 +34,7 @@ for (const { name, cases } of suites) {
 }
 
 await t.test("an expert's action is written and read in the model's own form", async (t) => {
-  const action = { type: 'tools', calls: [note('007'), note('a; "b" </tool_call>')] };
+  const action = { type: 'tools', calls: [note('007'), note('a; "b" </tool_call>'), { name: 'note', arguments: { tools: [1] } }] };
   const row = { instruction: 'Go.', tools: [NOTE], turns: [{ action }, { results: ['', ''], action: { type: 'done', text: 'So.' } }] };
   const starts = {
     hermes: '<think>\n\n</think>\n\n<tool_call>\n{"name"',
