@@ -38,8 +38,10 @@ function equals(given: string, answer: Answer, comparison: Comparison): boolean 
   return fold(given) !== '' && fold(given) === fold(String(answer));
 }
 
+/** A reasoning model's answer follows its `<think>` block, which its template writes even when it is empty. */
 export function matchesAny(given: string, answers: readonly Answer[], comparison: Comparison): boolean {
-  return answers.some((answer) => equals(given, answer, comparison));
+  const texts = new Set([given, given.split('</think>').at(-1)!]);
+  return answers.some((answer) => [...texts].some((text) => equals(text, answer, comparison)));
 }
 
 /** What the first group of the last match holds, or the whole match if no group took part. A blank group is no match. */

@@ -27,11 +27,11 @@ async function splitsOf(options: DatasetOptions): Promise<TaskSplits> {
   return bad.checked({ train, validation, test });
 }
 
-async function openSession({ messages, answers, demonstration }: Example, place: string): Promise<EnvSession> {
+async function openSession({ messages, tools, answers, demonstration }: Example, place: string): Promise<EnvSession> {
   const loaded = await loadMessages(messages).catch((error: unknown) => {
     throw new InputError(`${place}  ${messageOf(error)}`);
   });
-  const first = { instruction: lastUserText(messages), messages: loaded };
+  const first = { instruction: lastUserText(messages), messages: loaded, ...(tools && { tools }) };
   return {
     first,
     step: async () => ({ observation: first, over: true }),
@@ -39,7 +39,7 @@ async function openSession({ messages, answers, demonstration }: Example, place:
       const goal = ending === 'done' && matchesAny(reply, answers, 'exact');
       return { goal, progress: Number(goal), sideEffects: [], facts: { answers } };
     },
-    ...(demonstration !== null && { expert: async () => demonstration }),
+    ...(demonstration !== null && { expert: async () => ({ role: 'assistant', content: demonstration }) as const }),
   };
 }
 

@@ -1,5 +1,7 @@
 import omit from 'lodash/omit.js';
 import { formatToolCalls } from '../../../core/chat/hermes.js';
+import { definitionOf } from '../../../core/chat/layout.js';
+import { fromPython } from '../../../core/chat/python-json.js';
 import type { Message, Prompt, Tool } from '../../../core/chat/types.js';
 import { InputError } from '../../../core/errors.js';
 import type { Sampler } from '../../../core/plugin/slots.js';
@@ -59,12 +61,18 @@ export function servedPolicy(server: Server, name: string, templateVariables: ob
 
   const messagesOf = (messages: readonly Message[]): Promise<object[]> => {
     let unanswered: string[] = [];
-    const messageOf = async (message: Message): Promise<object> => {
+    const messageOf = async (message: Message, index: number): Promise<object> => {
       const own = message.tokens && withCalls.get(message.tokens);
       if (own) unanswered = own.tool_calls!.map(({ id }) => id);
       if (own) return { role: 'assistant', content: own.content ?? '', tool_calls: own.tool_calls };
-      const answered = message.role === 'tool' ? unanswered.shift() : undefined;
-      return { role: message.role, tool_call_id: answered, content: await contentOf(message) };
+      const { role, name, reasoning_content } = message;
+      const tool_calls = message.tool_calls?.map(({ id, ...call }, at) => {
+        return { id: id ?? `call_${index}_${at}`, type: 'function', function: call };
+      });
+      if (tool_calls) unanswered = tool_calls.map(({ id }) => id);
+      const answered = role === 'tool' ? unanswered.shift() : undefined;
+      const tool_call_id = message.tool_call_id ?? answered;
+      return { role, name, reasoning_content, tool_calls, tool_call_id, content: await contentOf(message) };
     };
     return Promise.all(messages.map(messageOf));
   };
@@ -104,7 +112,8 @@ export function servedPolicy(server: Server, name: string, templateVariables: ob
     const body = {
       model: name,
       messages: await messagesOf(messages),
-      ...(tools.length > 0 && { tools: tools.map((tool) => ({ type: 'function', function: tool })) }),
+      ...(tools.length > 0 && { tools: tools.map((tool) => fromPython(definitionOf(tool))) }),
+      ...(messages.at(-1)?.prefix && { continue_final_message: true, add_generation_prompt: false }),
       ...(Object.keys(templateVariables).length > 0 && { chat_template_kwargs: templateVariables }),
       ...samplingFields(request, settings),
     };

@@ -207,6 +207,25 @@ t.test('a served model: images, tool calls, stop strings, and a server that is b
   await t.rejects(ask([user]), /did not answer with a chat completion/);
 });
 
+t.test("a served model gets a chat's own calls, and continues its prefill", async (t) => {
+  const server = await jsonServer(t, () => ({ data: [], choices: [{ message: { content: ' 2.' } }] }));
+  const { served } = samplerFor({ url: server.url, model: 'theirs' });
+  const [call, tool] = [{ name: 'add', arguments: '{"a": 1}' }, { type: 'function', function: { name: 'add', strict: true } }];
+  const messages = [
+    { role: 'assistant', content: '', tool_calls: [call] },
+    { role: 'tool', content: '2' },
+    { role: 'assistant', content: 'It is', prefix: true },
+  ];
+  const prompt = await served.chat.prompt(messages, [{ name: 'add', definition: JSON.stringify(tool) }]);
+  await served.generate([{ prompt, random: new Random(0) }], greedy(9));
+  t.hasStrict(server.requests.at(-1).body, {
+    tools: [tool],
+    messages: [{ tool_calls: [{ id: 'call_0_0', type: 'function', function: call }] }, { tool_call_id: 'call_0_0' }, { content: 'It is' }],
+    continue_final_message: true,
+    add_generation_prompt: false,
+  });
+});
+
 t.test('every sampling setting is sent, but for those that an API refuses', async (t) => {
   const off = { top_k: -1, min_p: 0, repetition_penalty: 1, presence_penalty: 0, frequency_penalty: 0 };
   /** The settings in each request for two replies. `refusal` gives the text of a 400. */
