@@ -2,16 +2,16 @@ import type { Plugin } from './core/plugin/define.js';
 import type { RunResult } from './core/run/record.js';
 import type { RunOptions } from './core/run/run.js';
 
-export { CheckError, InputError, RecipeError } from './core/errors.js';
+export { CheckError, InputError, RecipeError } from './core/base/errors.js';
 export { definePlugin } from './core/plugin/define.js';
 export { maximum, minimum, where } from './core/tensor/index.js';
 
-export type { Image, Message } from './core/chat/types.js';
+export type { Image, Message } from './core/model/chat/messages.js';
 export type { CheckContext } from './core/plugin/define.js';
 export type { EnvSession, Slots } from './core/plugin/slots.js';
-export type { Summary } from './core/run/summary.js';
+export type { Summary } from './core/run/folder/summary.js';
 export type { Tensor } from './core/tensor/index.js';
-export type { Action, Episode, Observation, Score, ScoredEpisode, Task, Turn, Verdict } from './core/train/types.js';
+export type { Action, Episode, Observation, Score, ScoredEpisode, Task, Turn, Verdict } from './core/plugin/domain.js';
 export type { Plugin, RunOptions, RunResult };
 
 /**
@@ -25,9 +25,9 @@ export async function run(
   { plugins = [], ...options }: RunOptions & { readonly plugins?: readonly Plugin[] } = {},
 ): Promise<RunResult> {
   const { builtins } = await import('./plugins/index.js');
-  const { loadToRun } = await import('./core/check/index.js');
+  const { loadToRun } = await import('./core/recipe/check/index.js');
   const { runRecipe } = await import('./core/run/run.js');
-  const { inRunDirectory } = await import('./core/recipe/directory.js');
+  const { inRunDirectory } = await import('./core/recipe/run-directory.js');
   const loading = { plugins: [...builtins, ...plugins], progress: options.progress };
   return inRunDirectory(recipe, loading, async (ref) => runRecipe(await loadToRun(ref, overrides, loading), options));
 }

@@ -2,14 +2,13 @@
 import { mkdtempSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { decodeImage } from '#core/chat/image.js';
-import { QwenImageProcessor } from '#core/chat/qwen-images.js';
-import { consume } from '#core/queue/consume.js';
-import { Dispatcher } from '#core/queue/dispatch.js';
-import { Parcels } from '#core/queue/parcels.js';
-import { connect } from '#core/queue/server.js';
-import { openStore } from '#core/queue/store.js';
-import { filesUnder } from '#core/run/disk.js';
+import { filesUnder } from '#core/base/disk.js';
+import { decodeImage } from '#core/model/images/image.js';
+import { QwenImageProcessor } from '#core/model/images/qwen.js';
+import { BlobStore } from '#plugins/executor/bullmq/blob-store.js';
+import { consume, Dispatcher } from '#plugins/executor/bullmq/queues.js';
+import { connect } from '#plugins/executor/bullmq/redis.js';
+import { openStore } from '#plugins/executor/bullmq/store.js';
 import { freePort } from '../test/support/local-server.js';
 import { needsRedis, startRedis } from '../test/support/queue.js';
 
@@ -32,8 +31,8 @@ async function pictures(dir) {
   const images = await Promise.all(files.map((file) => decodeImage(readFileSync(file))));
   const store = await openStore(dir);
   const turns = images.map((screenshot) => ({ screenshot, patches: processor.expand(screenshot) }));
-  const [key, sending] = await costing(() => new Parcels(store).send(`${RUN}/0`, turns));
-  const [, receiving] = await costing(() => new Parcels(store).receive(key));
+  const [key, sending] = await costing(() => new BlobStore(store).send(`${RUN}/0`, turns));
+  const [, receiving] = await costing(() => new BlobStore(store).receive(key));
   const bytes = filesUnder(join(dir, RUN)).reduce((sum, file) => sum + statSync(join(dir, RUN, file)).size, 0);
   const each = (total) => (total / files.length).toPrecision(2);
   console.log(`a turn's screenshot: ${each(bytes / 1e6)} MB; ${each(sending)} ms of CPU to send, ${each(receiving)} to receive`);

@@ -1,7 +1,6 @@
 import type { Command, Option } from 'commander';
-import { RecipeError } from '../core/errors.js';
-import { pathCandidates } from '../core/inspect/paths.js';
-import { type Candidate, SHELLS, parseLine } from '../core/inspect/shells.js';
+import { RecipeError } from '../core/base/errors.js';
+import { parseLine, pathCandidates, SHELLS, type Candidate } from '../core/recipe/inspect/completion.js';
 
 interface Flags {
   readonly line?: string;
@@ -55,8 +54,8 @@ async function recipes(current: string, cwd: string): Promise<Candidate[]> {
 /** `words` are a recipe and what follows it. An override that does not parse is left out, with all the others. */
 async function keys(words: readonly string[], current: string, isKey: boolean, { dialect }: Typed, cwd: string): Promise<Candidate[]> {
   const [{ KeyCompleter }, { openSubject }, { builtins }] = await Promise.all([
-    import('../core/inspect/candidates.js'),
-    import('../core/inspect/subject.js'),
+    import('../core/recipe/inspect/key-completion.js'),
+    import('../core/recipe/inspect/subject.js'),
     import('../plugins/index.js'),
   ]);
   const [ref, ...rest] = words;

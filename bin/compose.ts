@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
+import { secretHider } from '../core/base/secrets.js';
 import { Composer } from '../core/config/composer.js';
-import { type Node, childOf, isMap } from '../core/config/node.js';
+import { childOf, isMap, type Node } from '../core/config/node.js';
 import { formatJson, formatYaml } from '../core/config/print.js';
-import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
+import { ConfigError, problemText, type Problem } from '../core/config/problem.js';
 import { isFile } from '../core/config/source.js';
-import { passwordHider } from '../core/passwords.js';
 import { isPlainConfig, plainSource } from '../core/recipe/find.js';
 import { secretFinder, withoutSecrets } from '../core/recipe/secrets.js';
 import { printConfig } from './streams.js';
@@ -63,7 +63,7 @@ export default async function compose([ref, ...overrides]: string[], flags: Flag
     return;
   }
   const jobs = subject.jobs(overrides);
-  const hide = passwordHider();
+  const hide = secretHider();
   const textOf = (job: readonly string[], index: number): string => {
     const tree = composeJob(subject, job, index);
     if (flags.json) return `${index > 0 ? ',\n' : ''}${formatJson(tree)}`;

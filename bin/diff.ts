@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
+import { printable } from '../core/base/display.js';
+import { InputError } from '../core/base/errors.js';
 import { formatJson } from '../core/config/print.js';
 import { ConfigError } from '../core/config/problem.js';
-import { InputError } from '../core/errors.js';
-import { type Row, differences, differencesText } from '../core/inspect/diff.js';
-import { paperText } from '../core/inspect/paper.js';
-import { type Subject, type SubjectOptions, openSubject } from '../core/inspect/subject.js';
-import { inRunDirectory } from '../core/recipe/directory.js';
-import { printable } from '../core/run/display.js';
+import { differences, differencesText, type Row } from '../core/recipe/inspect/diff.js';
+import { paperText } from '../core/recipe/inspect/paper.js';
+import { openSubject, type Subject, type SubjectOptions } from '../core/recipe/inspect/subject.js';
+import { inRunDirectory } from '../core/recipe/run-directory.js';
 import { builtins } from '../plugins/index.js';
 
 interface Flags extends Pick<SubjectOptions, 'dialect'> {

@@ -1,10 +1,10 @@
-import { InputError } from '../core/errors.js';
-import { inRunDirectory } from '../core/recipe/directory.js';
+import { printable } from '../core/base/display.js';
+import { InputError } from '../core/base/errors.js';
 import { loadRecipe, type Recipe } from '../core/recipe/load.js';
-import { printable } from '../core/run/display.js';
+import { inRunDirectory } from '../core/recipe/run-directory.js';
+import { isTrained } from '../core/run/checkpoints/locate.js';
 import { evaluateRecipe } from '../core/run/evaluate.js';
 import { interruptible } from '../core/run/interrupt.js';
-import { isTrained } from '../core/run/locate.js';
 import { summaryText } from '../core/run/result-text.js';
 import { builtins } from '../plugins/index.js';
 

@@ -1,8 +1,8 @@
-import { checkRecipe } from '../core/check/index.js';
+import { printable } from '../core/base/display.js';
 import { ConfigError } from '../core/config/problem.js';
-import { explain } from '../core/inspect/explain.js';
-import { type SubjectOptions, openSubject } from '../core/inspect/subject.js';
-import { printable } from '../core/run/display.js';
+import { checkRecipe } from '../core/recipe/check/index.js';
+import { explain } from '../core/recipe/inspect/explain.js';
+import { openSubject, type SubjectOptions } from '../core/recipe/inspect/subject.js';
 import { builtins } from '../plugins/index.js';
 
 export default async function explainKey([ref, key, ...overrides]: string[], { dialect }: Pick<SubjectOptions, 'dialect'>): Promise<void> {

@@ -1,9 +1,9 @@
-import { exportRecipe } from '../core/convert/export.js';
-import type { FrameworkName } from '../core/convert/frameworks.js';
-import { writeNew } from '../core/convert/output.js';
-import { exportText, withoutBigInts } from '../core/convert/text.js';
+import { printable } from '../core/base/display.js';
+import { exportRecipe } from '../core/recipe/convert/export.js';
+import type { FrameworkName } from '../core/recipe/convert/frameworks.js';
+import { writeNew } from '../core/recipe/convert/output.js';
+import { exportText, withoutBigInts } from '../core/recipe/convert/report.js';
 import { loadRecipe } from '../core/recipe/load.js';
-import { printable } from '../core/run/display.js';
 import { builtins } from '../plugins/index.js';
 import { printConfig } from './streams.js';
 

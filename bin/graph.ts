@@ -1,7 +1,7 @@
-import { checkRecipe, loadToRun } from '../core/check/index.js';
+import { printable } from '../core/base/display.js';
 import { ConfigError } from '../core/config/problem.js';
-import { graphMermaid, graphText, stageViews } from '../core/inspect/graph.js';
-import { printable } from '../core/run/display.js';
+import { checkRecipe, loadToRun } from '../core/recipe/check/index.js';
+import { graphMermaid, graphText, stageViews } from '../core/recipe/inspect/graph.js';
 import { builtins } from '../plugins/index.js';
 
 export default async function graph([ref, ...overrides]: string[], flags: { readonly mermaid?: boolean }): Promise<void> {

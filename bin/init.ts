@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
-import { initProject } from '../core/editor/init.js';
-import { PLUGIN_FILE, RECIPE_NAME, SCHEMA_FILE } from '../core/editor/template.js';
-import { packageRoot } from '../core/package.js';
-import { printable } from '../core/run/display.js';
+import { printable } from '../core/base/display.js';
+import { packageRoot } from '../core/base/paths.js';
+import { initProject, PLUGIN_FILE, RECIPE_NAME, SCHEMA_FILE } from '../core/recipe/editor/init.js';
 import { builtins } from '../plugins/index.js';
 
 function shellWord(path: string): string {

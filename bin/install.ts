@@ -1,7 +1,7 @@
-import { canHaveCuda, cudaFolder, installCuda, missingLibraries } from '../core/backend/libraries.js';
-import { probe } from '../core/backend/devices.js';
-import { InputError, messageOf, RecipeError } from '../core/errors.js';
-import { Display, printable } from '../core/run/display.js';
+import { Display, printable } from '../core/base/display.js';
+import { InputError, messageOf, RecipeError } from '../core/base/errors.js';
+import { probe } from '../core/tensor/backend/devices.js';
+import { canHaveCuda, cudaFolder, installCuda, missingLibraries } from '../core/tensor/backend/libraries.js';
 
 export default async function install(_what: string[], { indexUrl }: { readonly indexUrl?: string }): Promise<void> {
   if (!canHaveCuda()) throw new InputError('CUDA needs Linux x64\n  here, backend.device=webgpu needs no download');

@@ -1,5 +1,5 @@
+import { printable } from '../core/base/display.js';
 import { loadRecipe } from '../core/recipe/load.js';
-import { printable } from '../core/run/display.js';
 import { interruptible } from '../core/run/interrupt.js';
 import { mergeRun, type MergeOptions } from '../core/run/merge.js';
 import type { Load } from '../core/run/run.js';

@@ -1,10 +1,10 @@
-import { RecipeError } from '../core/errors.js';
+import { printable } from '../core/base/display.js';
+import { RecipeError } from '../core/base/errors.js';
 import { openRecipe } from '../core/recipe/load.js';
-import { printable } from '../core/run/display.js';
 import { interruptible } from '../core/run/interrupt.js';
 import { planSweep } from '../core/run/sweep/plan.js';
+import { sweepText } from '../core/run/sweep/results.js';
 import { runSweep } from '../core/run/sweep/run.js';
-import { sweepText } from '../core/run/sweep/text.js';
 import { builtins } from '../plugins/index.js';
 
 /** `recipe run --multirun` */

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Argument, Command, Option } from 'commander';
-import { packageRoot } from '../core/package.js';
+import { packageRoot } from '../core/base/paths.js';
 
 type Verb = (args: string[], flags: never, command: Command) => Promise<void>;
 
@@ -26,7 +26,7 @@ function verb(name: string, description: string, load: () => Promise<{ default: 
   const act = async (args: string[], flags: never): Promise<void> => (await load()).default(args, flags, command);
   return command.action(async () => {
     if (!ON_A_RUN.includes(name)) return act(command.args, command.opts() as never);
-    return (await import('./locked.js')).whereItRan(name, command.args, command.opts(), act);
+    return (await import('./run-directory.js')).whereItRan(name, command.args, command.opts(), act);
   });
 }
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { inspect } from 'node:util';
 import { CommanderError } from 'commander';
-import { RecipeError } from '../core/errors.js';
-import { errorWithoutPasswords } from '../core/passwords.js';
+import { RecipeError } from '../core/base/errors.js';
+import { errorWithoutSecrets } from '../core/base/secrets.js';
 import { program } from './program.js';
 import { guardStreams } from './streams.js';
 
@@ -11,7 +11,7 @@ const USAGE_ERROR = 2;
 const LINGER = 2000;
 
 function report(error: unknown): void {
-  const text = error instanceof RecipeError ? errorWithoutPasswords(error.message) : errorWithoutPasswords(inspect(error), true);
+  const text = error instanceof RecipeError ? errorWithoutSecrets(error.message) : errorWithoutSecrets(inspect(error), true);
   console.error(text.replace(/(?![\n\t])\p{Cc}/gu, '\ufffd'));
   process.exitCode = error instanceof RecipeError ? error.exitCode : 1;
 }

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { reportOf } from '../core/report/index.js';
-import { defaultOutput, writeReport } from '../core/report/output.js';
-import { readRuns } from '../core/report/read.js';
-import { printable } from '../core/run/display.js';
+import { printable } from '../core/base/display.js';
+import { defaultOutput, writeReport } from '../core/run/report/output.js';
+import { reportOf } from '../core/run/report/page.js';
+import { readRuns } from '../core/run/report/read.js';
 
 export default async function report(dirs: string[], { output }: { readonly output?: string }): Promise<void> {
   const runs = readRuns(dirs);

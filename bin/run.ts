@@ -1,11 +1,11 @@
-import { loadToRun } from '../core/check/index.js';
-import { InputError } from '../core/errors.js';
-import { inRunDirectory } from '../core/recipe/directory.js';
-import { printable } from '../core/run/display.js';
+import { printable } from '../core/base/display.js';
+import { InputError } from '../core/base/errors.js';
+import { loadToRun } from '../core/recipe/check/index.js';
+import { inRunDirectory } from '../core/recipe/run-directory.js';
 import { interruptible } from '../core/run/interrupt.js';
+import { summaryText } from '../core/run/result-text.js';
 import { branchRun, resumeRun } from '../core/run/resume.js';
 import { runRecipe, type Load } from '../core/run/run.js';
-import { summaryText } from '../core/run/result-text.js';
 import { builtins } from '../plugins/index.js';
 
 interface Flags {

@@ -1,9 +1,9 @@
 import { existsSync, statSync, writeFileSync } from 'node:fs';
-import { readText } from '../core/config/text.js';
-import { editorSchemaText, isEditorSchema } from '../core/editor/schema.js';
-import { InputError, messageOf } from '../core/errors.js';
-import { createFile } from '../core/files.js';
-import { openProject } from '../core/recipe/settings.js';
+import { InputError, messageOf } from '../core/base/errors.js';
+import { createFile } from '../core/base/files.js';
+import { readText } from '../core/config/read-text.js';
+import { editorSchemaText, isEditorSchema } from '../core/recipe/editor/schema.js';
+import { openProject } from '../core/recipe/project.js';
 import { builtins } from '../plugins/index.js';
 
 /** True of an empty file, of a stream such as /dev/stdout, and of an earlier schema. */

@@ -1,5 +1,5 @@
 // The command's standard output and error. Whoever writes to them, a verb, a plugin or a library, shows no secret.
-import { hideSecretsIn } from '../core/passwords.js';
+import { hideSecretsIn } from '../core/base/secrets.js';
 
 const writeOutput = process.stdout.write.bind(process.stdout);
 

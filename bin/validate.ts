@@ -1,8 +1,8 @@
-import { type Report, checkRecipe } from '../core/check/index.js';
-import { ConfigError, type Problem, problemText } from '../core/config/problem.js';
-import { type SubjectOptions, openSubject } from '../core/inspect/subject.js';
-import { printable } from '../core/run/display.js';
-import { counted } from '../core/run/text.js';
+import { printable } from '../core/base/display.js';
+import { counted } from '../core/base/format.js';
+import { ConfigError, problemText, type Problem } from '../core/config/problem.js';
+import { checkRecipe, type Report } from '../core/recipe/check/index.js';
+import { openSubject, type SubjectOptions } from '../core/recipe/inspect/subject.js';
 import { builtins } from '../plugins/index.js';
 
 function print(label: string, problems: readonly Problem[]): void {

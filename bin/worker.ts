@@ -1,8 +1,8 @@
-import { InputError } from '../core/errors.js';
-import { KINDS, type Kind } from '../core/queue/messages.js';
-import { work } from '../core/queue/worker/index.js';
-import { openProject } from '../core/recipe/settings.js';
+import { InputError } from '../core/base/errors.js';
+import { openProject } from '../core/recipe/project.js';
 import { interruptible } from '../core/run/interrupt.js';
+import { KINDS, type Kind } from '../plugins/executor/bullmq/messages.js';
+import { work } from '../plugins/executor/bullmq/worker.js';
 import { builtins } from '../plugins/index.js';
 
 interface Flags {

@@ -4,7 +4,7 @@
 import { pathToFileURL } from 'node:url';
 import mapValues from 'lodash/mapValues.js';
 import meanBy from 'lodash/meanBy.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { builtins } from '#plugins/index.js';
 

@@ -1,8 +1,8 @@
 // Writes docs/corruptions.png: the first screen of one pocket task, clean and under each corruption of da-grpo. Build first.
 import { join } from 'node:path';
 import sharp from 'sharp';
-import { encodePng } from '#core/chat/image.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { encodePng } from '#core/model/images/image.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { builtins } from '#plugins/index.js';
 import { root } from './programs.js';

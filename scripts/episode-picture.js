@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import escape from 'lodash/escape.js';
 import maxBy from 'lodash/maxBy.js';
 import sharp from 'sharp';
-import { episodeKey } from '#core/run/episode-choice.js';
+import { episodeKey } from '#core/run/folder/episode-choice.js';
 
 const [WIDTH, LINE, GAP] = [240, 32, 12];
 /** Of the font, in pixels. */

@@ -21,7 +21,7 @@ function deliver(path, text) {
 async function deliverFromPlugins(build) {
   const load = (path) => import(pathToFileURL(join(build, path)).href);
   const { builtins } = await load('plugins/index.js');
-  const { editorSchemaText } = await load('core/editor/schema.js');
+  const { editorSchemaText } = await load('core/recipe/editor/schema.js');
   const { holdsSeveral } = await load('core/plugin/define.js');
   const { CONFIG_SCHEMA, Catalog, SLOT_NAMES } = await load('core/recipe/catalog.js');
   const catalog = new Catalog(builtins);

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import sharp from 'sharp';
-import { launchBrowser } from '#core/browser/launch.js';
+import { launchBrowser } from '#plugins/shared/browser/launch.js';
 
 const [dir, file] = process.argv.slice(2);
 if (!file || !existsSync(resolve(dir, 'report.html'))) {

@@ -30,7 +30,7 @@ function build() {
 }
 
 async function provideBrowser(installCommand) {
-  const { findBrowser } = await import('#core/browser/find.js');
+  const { findBrowser } = await import('#plugins/shared/browser/find.js');
   const problem = () => {
     try {
       findBrowser();
@@ -75,7 +75,7 @@ export function setUp() {
     checkNode();
     installDependencies();
     build();
-    const { installCommand } = await import('#core/browser/install.js');
+    const { installCommand } = await import('#plugins/shared/browser/find.js');
     await provideBrowser(installCommand);
     provideFont(installCommand);
   });

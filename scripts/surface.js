@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CONFIG_SCHEMA } from '#core/recipe/catalog.js';
-import { dereference, STANDING_GUARDS } from '#core/recipe/fill.js';
+import { DEFAULT_GUARDS, dereference } from '#core/recipe/fill-defaults.js';
 import { recipeNames } from '#core/recipe/find.js';
 import { Tensor } from '#core/tensor/tensor.js';
 import { builtins } from '#plugins/index.js';
@@ -66,7 +66,7 @@ export function surface() {
     ...program.commands.flatMap(commandLines),
     ...keyLines('key ', CONFIG_SCHEMA),
     ...builtins.flatMap(({ slot, name, schema }) => [`plugin ${slot}/${name}`, ...keyLines(`plugin ${slot}/${name} `, schema)]),
-    ...[...STANDING_GUARDS.value.get('guard').value.keys()].map((name) => `standing guard ${name}`),
+    ...[...DEFAULT_GUARDS.value.get('guard').value.keys()].map((name) => `standing guard ${name}`),
     ...recipeNames([join(root, 'recipes')]).map((name) => `shipped recipe ${name}`),
     ...readdirSync(join(root, 'models')).map(modelLine),
   ];

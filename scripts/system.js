@@ -17,7 +17,7 @@ const UNATTENDED = new Map([
   ['snap', (packages) => [['install', ...packages]]],
 ]);
 
-/** The unattended form of a command from core/browser/install.ts; none unless it is plainly `sudo <manager> <verb> <packages>`. */
+/** The unattended form of a command from plugins/shared/browser/find.ts; none unless it is plainly `sudo <manager> <verb> <packages>`. */
 export function unattendedCommands(command) {
   const [, program, packages] = /^sudo (\S+) \S+ ([\w .+-]+)$/.exec(command) ?? [];
   const steps = UNATTENDED.get(program)?.(packages.split(' ')) ?? [];

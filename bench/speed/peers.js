@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { interpreter } from '#core/python/interpreter.js';
+import { interpreter } from '#plugins/shared/python/process.js';
 import { root, run } from '../../scripts/programs.js';
 import { BenchError } from '../measure.js';
 

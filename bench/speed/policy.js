@@ -1,10 +1,10 @@
 // Our side of the rows that are no whole step: the product's policy and backend process, without the training loop.
 import { readFileSync } from 'node:fs';
-import { BackendProcess } from '#core/backend/process.js';
-import { loadChatFormat } from '#core/chat/format.js';
-import { openModel } from '#core/hub/index.js';
-import { loadPolicy } from '#core/policy/load.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
+import { loadPolicy } from '#core/model/policy/load.js';
+import { BackendProcess } from '#core/tensor/backend/process.js';
 import models from '#plugins/model/index.js';
 import { reporter } from './contender.js';
 

@@ -2,8 +2,8 @@
 import { copyFileSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import times from 'lodash/times.js';
-import { openModel } from '#core/hub/index.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { openModel } from '#core/model/hub/open.js';
 
 const MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 /** The model as good as never writes it, so as the only end token it makes every reply run to its full length. */

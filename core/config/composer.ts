@@ -1,21 +1,20 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
-import { isSweep } from './argument.js';
-import { expandDefaults } from './defaults.js';
+import { applyOverride } from './apply-override.js';
+import { expandDefaults } from './defaults-list.js';
 import { withHydraResolvers } from './hydra-job.js';
 import { inherit } from './inherit.js';
-import { refuseMalformed } from './malformed.js';
-import { type MergeOptions, type MergePolicy, merge } from './merge.js';
-import { type MapNode, type Node, type Origin, emptyMap, isMap, withChild } from './node.js';
-import { type Assignment, parseAssignments, parseOverride } from './override.js';
-import { type Problem, displayPath, fail } from './problem.js';
+import { refuseMalformed } from './interpolation.js';
+import { merge, type MergeOptions, type MergePolicy } from './merge.js';
+import { emptyMap, isMap, withChild, type MapNode, type Node, type Origin } from './node.js';
+import { isSweep, parseAssignments, parseOverride, type Assignment } from './override.js';
+import { displayPath, fail, type Problem } from './problem.js';
 import { spell, valueOf } from './python.js';
 import { Resolution } from './resolve.js';
-import { type ResolveOptions, environmentOf } from './resolvers.js';
-import { type ConfigFile, Source, isFile, isFolder } from './source.js';
+import { environmentOf, type ResolveOptions } from './resolvers.js';
+import { isFile, isFolder, Source, type ConfigFile } from './source.js';
 import { suggestion } from './suggest.js';
 import { expandSweep } from './sweep.js';
-import { applyOverride } from './update.js';
 
 export interface ComposeOptions extends ResolveOptions {
   readonly dialect?: 'hydra' | 'nemo-rl';

@@ -1,11 +1,11 @@
 import { dirname, resolve } from 'node:path';
+import { refuseMalformed } from './interpolation.js';
 import { LIMITS } from './limits.js';
-import { refuseMalformed } from './malformed.js';
-import { type MergeOptions, merge } from './merge.js';
-import { type MapNode, childOf, emptyMap, isList, isMap, withChild } from './node.js';
+import { merge, type MergeOptions } from './merge.js';
+import { childOf, emptyMap, isList, isMap, withChild, type MapNode } from './node.js';
 import { displayPath, fail } from './problem.js';
 import { truthy, valueOf } from './python.js';
-import { type ConfigFile, type Source, isFile } from './source.js';
+import { isFile, type ConfigFile, type Source } from './source.js';
 
 /** A top-level section marked `_override_: true` drops what it inherited, and loses the mark. */
 function mergeSections(base: MapNode, layer: MapNode, options: MergeOptions): MapNode {

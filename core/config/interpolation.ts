@@ -1,5 +1,6 @@
-import type { Key, Scalar } from './node.js';
-import { Scanner, TOKEN, ValueError, mapKey, typedWord } from './scanner.js';
+import { isContainer, isInterpolation, pathText, type Key, type Node, type Path, type Scalar } from './node.js';
+import { abridge, ConfigError, type Problem } from './problem.js';
+import { mapKey, Scanner, TOKEN, typedWord, ValueError } from './scanner.js';
 
 /** Literal text and nested interpolations, in order. */
 export type Parts = readonly (string | Expression)[];
@@ -118,4 +119,29 @@ export function parseArgument(text: string): Expression {
 /** The config value that resolves to exactly `text`. */
 export function escapeInterpolation(text: string): string {
   return text.replace(/(?<!\\)(\\*)\$\{/g, '$1$1\\${');
+}
+
+/** Hydra parses each interpolation as it loads it, so a malformed one is an error even if a later layer replaces it. */
+export function refuseMalformed(layers: readonly Node[], at: Path = []): void {
+  const problems: Problem[] = [];
+  const path = [...at];
+  const visit = (node: Node): void => {
+    if (isContainer(node)) {
+      node.value.forEach((child: Node, key: Path[number]) => {
+        path.push(key);
+        visit(child);
+        path.pop();
+      });
+    } else if (isInterpolation(node.value)) {
+      try {
+        parseInterpolation(node.value);
+      } catch (error) {
+        if (!(error instanceof ValueError)) throw error;
+        const message = `${pathText(path)}: cannot resolve ${abridge(node.value)}: ${error.message}`;
+        problems.push({ origin: node.origin, message, hint: error.hint });
+      }
+    }
+  };
+  layers.forEach(visit);
+  if (problems.length > 0) throw new ConfigError(problems);
 }

@@ -1,6 +1,6 @@
-import { type Node, type Scalar, isContainer, isList, isMap } from './node.js';
+import { isContainer, isList, isMap, type Node, type Scalar } from './node.js';
 import { floatText } from './python.js';
-import { plainScalar } from './scalar.js';
+import { plainScalar } from './yaml-scalar.js';
 
 /** The points of a sweep share most of their subtrees, and so their text. */
 const printed = new WeakMap<object, string>();

@@ -1,5 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
-import { InputError, withoutPasswords } from '../errors.js';
+import { InputError, withoutSecrets } from '../base/errors.js';
 import type { Origin } from './node.js';
 
 const LONGEST_SECRET = 8192;
@@ -45,7 +45,7 @@ export function displayPath(file: string): string {
 /** Secrets are hidden before the cut, since a part of one could no longer be recognised. */
 export function abridge(text: string, length: number = 200): string {
   if (text.length <= length) return text;
-  return `${withoutPasswords(text.slice(0, length + LONGEST_SECRET)).slice(0, length)}…`;
+  return `${withoutSecrets(text.slice(0, length + LONGEST_SECRET)).slice(0, length)}…`;
 }
 
 export function originText(origin: Origin): string {

@@ -1,7 +1,7 @@
 import { LIMITS } from './limits.js';
 import type { Key, Node, Origin, Scalar } from './node.js';
-import { plainScalar } from './scalar.js';
 import { Scanner } from './scanner.js';
+import { plainScalar } from './yaml-scalar.js';
 
 const KEY = /(?:\.\.\/)*[\w/+$](?:[\w./@$+ -]{0,200}[\w./@$+-])?:(?: +|$)/y;
 const DASH = /- +/y;

@@ -1,9 +1,9 @@
-import { type Stats, readdirSync, statSync } from 'node:fs';
+import { readdirSync, statSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
 import type { Node } from './node.js';
-import { type Problem, fail } from './problem.js';
+import { fail, type Problem } from './problem.js';
 import { compareText } from './python.js';
-import { readText } from './text.js';
+import { readText } from './read-text.js';
 import { parseYaml } from './yaml.js';
 
 export interface ConfigFile {

@@ -1,5 +1,5 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { ModelFiles } from '../hub/types.js';
+import type { ModelFiles } from '../model/hub/model-files.js';
 import type { Recipe } from '../recipe/load.js';
 import type { Trainer } from '../train/trainer.js';
 
@@ -12,7 +12,7 @@ export interface Notices {
   status(text: string): void;
 }
 
-export interface Engagement {
+export interface ExecutorContext {
   readonly recipe: Recipe;
   /** The run's folder, or the sweep's. */
   readonly dir: string;
@@ -20,7 +20,7 @@ export interface Engagement {
 }
 
 /** A stage whose policy is loaded. */
-export interface LoadedStage extends Engagement {
+export interface LoadedStage extends ExecutorContext {
   readonly trainer: Trainer;
   /** Its config without secrets. */
   readonly shown: RecipeConfig;
@@ -35,5 +35,5 @@ export interface Executor {
   /** Gives what the stage uses in place of its own policy and `play`. */
   takeStage?(stage: LoadedStage): Promise<Pick<Trainer, 'policy' | 'play'>>;
   /** Gives a function that trains a point of a sweep and puts its run in `dir`. It is called for all points at once. */
-  takeSweep?(sweep: Engagement): Promise<(point: Recipe, dir: string) => Promise<void>>;
+  takeSweep?(sweep: ExecutorContext): Promise<(point: Recipe, dir: string) => Promise<void>>;
 }

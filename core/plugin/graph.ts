@@ -1,11 +1,60 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import { IMAGE_OVERRIDES, withImageOverrides } from '../chat/image-processor.js';
-import { InputError } from '../errors.js';
-import type { ModelFiles } from '../hub/types.js';
-import { agentMisfits, corruptionMisfits, modelMisfits } from './compatibility.js';
-import { holdsSeveral, type Built, type Lifecycle, type Plugin, type SlotName } from './define.js';
-import type { RunContext } from './run-context.js';
-import { BEFORE_MODEL, Misfit, SLOTS, Wiring, type Member } from './wiring.js';
+import { InputError } from '../base/errors.js';
+import type { ModelFiles } from '../model/hub/model-files.js';
+import { IMAGE_OVERRIDES, withImageOverrides } from '../model/images/processors.js';
+import { holdsSeveral, type Built, type Lifecycle, type Plugin, type RunContext, type SlotName } from './define.js';
+import type { Agent, Corruption, Env, Model } from './slots.js';
+import { BEFORE_MODEL, IncompatibleError, SLOTS, Wiring, type Member } from './wiring.js';
+
+function missing<T>(wanted: readonly T[], offered: readonly T[]): string {
+  return wanted.filter((item) => !offered.includes(item)).join(', ');
+}
+
+function shows(config: RecipeConfig, env: Env): string {
+  return `env ${config.env.plugin} shows only ${env.observes.join(', ')}`;
+}
+
+/** What the agent needs and the env does not offer. */
+export function* agentConflicts(config: RecipeConfig, env: Env, agent: Agent): Generator<IncompatibleError> {
+  const misfit = (what: string): IncompatibleError => {
+    return new IncompatibleError(['agent', 'env'], `agent ${config.agent.plugin} ${what}\n  choose another agent or env`);
+  };
+  const unseen = missing(agent.observes, env.observes);
+  if (unseen) yield misfit(`reads ${unseen}, but ${shows(config, env)}`);
+  const unknown = missing(agent.actions, [...env.actions, 'done', 'abort']);
+  if (unknown) yield misfit(`may ${unknown}, but env ${config.env.plugin} takes only ${env.actions.join(', ')}`);
+}
+
+export function* corruptionConflicts(config: RecipeConfig, env: Env, corruptions: readonly Corruption[], agent?: Agent): Generator<IncompatibleError> {
+  for (const [index, name] of Object.keys(config.corruption).entries()) {
+    const key = `corruption.${name}`;
+    const { observes, disturbances = [] } = corruptions[index]!;
+    const needed = missing(observes, env.observes);
+    if (needed) yield new IncompatibleError([key, 'env'], `corruption ${name} changes ${needed}, but ${shows(config, env)}\n  remove it with ~${key}`);
+    // A disturbance changes the machine, and so all that it shows.
+    const isUnseen = observes.length > 0 && disturbances.length === 0 && agent?.observes.every((read) => !observes.includes(read));
+    if (!needed && isUnseen) {
+      const what = `corruption ${name} changes ${observes.join(', ')}, but agent ${config.agent.plugin} reads only`;
+      yield new IncompatibleError([key, 'agent'], `${what} ${agent!.observes.join(', ') || 'the instruction'}\n  remove it with ~${key}`);
+    }
+    const unable = missing(disturbances, env.disturbances ?? []);
+    if (unable) {
+      const offered = env.disturbances?.length ? `only ${env.disturbances.join(', ')}` : 'none';
+      const what = `corruption ${name} needs the disturbance ${unable}, but env ${config.env.plugin} offers ${offered}`;
+      yield new IncompatibleError([key, 'env'], `${what}\n  remove it with ~${key}`);
+    }
+  }
+}
+
+export function* modelConflicts(config: RecipeConfig, agent: Agent, model: Model, modelName: string): Generator<IncompatibleError> {
+  if (agent.observes.includes('screenshot') && !model.architecture.sees) {
+    yield new IncompatibleError(
+      ['policy.model_name', 'agent'],
+      `agent ${config.agent.plugin} reads screenshots, but ${modelName} is a text model\n` +
+        '  set policy.model_name to a vision-language model, or choose an agent that reads text',
+    );
+  }
+}
 
 export type BuiltSlots = { readonly [S in SlotName]: Built<S> };
 
@@ -65,14 +114,14 @@ export class Graph {
     for (const slot of SLOTS) yield* this.attempt(slot, () => this.wiring.checkNeeds(slot));
     for (const slot of BEFORE_MODEL) yield* this.attempt(slot, () => this.buildSlot(slot));
     const { env, agent, corruption } = this.slots;
-    if (env && agent) for (const error of agentMisfits(this.config, env, agent)) yield { error };
-    if (env && corruption) for (const error of corruptionMisfits(this.config, env, corruption, agent)) yield { error };
+    if (env && agent) for (const error of agentConflicts(this.config, env, agent)) yield { error };
+    if (env && corruption) for (const error of corruptionConflicts(this.config, env, corruption, agent)) yield { error };
     yield* this.attempt('sampler', () => this.buildSlot('sampler'));
     // A served model is not opened here, and runs on no backend of ours.
     const wanted = SLOTS.filter((slot) => !this.slots.sampler?.served || (slot !== 'model' && slot !== 'backend'));
     for (const slot of wanted) yield* this.attempt(slot, () => this.buildSlot(slot));
     const { model } = this.slots;
-    if (agent && model) for (const error of modelMisfits(this.config, agent, model, this.modelFiles.name)) yield { error };
+    if (agent && model) for (const error of modelConflicts(this.config, agent, model, this.modelFiles.name)) yield { error };
   }
 
   /** The plugins of `idle` slots are not started. */
@@ -140,7 +189,7 @@ export class Graph {
   private withOverrides(files: ModelFiles): Promise<ModelFiles> {
     return withImageOverrides(files, this.config.policy.image_processor_kwargs).catch((error: unknown) => {
       const key = error instanceof InputError && /^\S+/.exec(error.message)![0];
-      throw key && key.startsWith(IMAGE_OVERRIDES) ? new Misfit([key, IMAGE_OVERRIDES, 'policy.model_name'], error.message) : error;
+      throw key && key.startsWith(IMAGE_OVERRIDES) ? new IncompatibleError([key, IMAGE_OVERRIDES, 'policy.model_name'], error.message) : error;
     });
   }
 

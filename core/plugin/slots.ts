@@ -1,15 +1,13 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { GivenImage, Image, Message, Reply, ReplySyntax } from '../chat/types.js';
-import type { Backend } from '../backend/types.js';
-import type { Adapter } from '../lora/types.js';
-import type { Architecture } from '../model/types.js';
-import type { Completion, GenerationRequest, GenerationSettings, Policy } from '../policy/types.js';
-import type { Random } from '../random.js';
+import type { Random } from '../base/random.js';
+import type { GivenImage, Image, Message, Reply, ReplySyntax } from '../model/chat/messages.js';
+import type { Architecture } from '../model/layers/architecture.js';
+import type { Adapter } from '../model/lora/adapter.js';
+import type { Completion, GenerationRequest, GenerationSettings, Policy } from '../model/policy/policy.js';
+import type { Backend } from '../tensor/backend/backend.js';
 import type { Tensor } from '../tensor/index.js';
 import type { StepMetrics } from '../train/metrics.js';
-import type {
-  Action, Ending, Episode, Modality, Observation, Score, ScoredEpisode, Task, TaskSplits, Turn, Verdict,
-} from '../train/types.js';
+import type { Action, Ending, Episode, Modality, Observation, Score, ScoredEpisode, Task, TaskSplits, Turn, Verdict } from './domain.js';
 import type { Executor } from './executor.js';
 
 /** Something that happens to the machine and is not the agent's doing. */

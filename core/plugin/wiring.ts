@@ -1,8 +1,45 @@
+import { Ajv } from 'ajv';
 import type { RecipeConfig } from '../../schemas/options.js';
-import { InputError } from '../errors.js';
-import type { ModelFiles } from '../hub/types.js';
+import { InputError } from '../base/errors.js';
+import type { ModelFiles } from '../model/hub/model-files.js';
 import { holdsSeveral, type Plugin, type SlotName } from './define.js';
-import { checkedChoice, findModelPlugin, findPlugin, type Choice } from './registry.js';
+
+/** A plugin, and the options that a recipe gives it. */
+export interface Choice {
+  readonly plugin: Plugin;
+  readonly options: Readonly<Record<string, unknown>>;
+}
+
+export function findPlugin(plugins: readonly Plugin[], slot: SlotName, name: string): Plugin {
+  const candidates = plugins.filter((plugin) => plugin.slot === slot);
+  const found = candidates.findLast((plugin) => plugin.name === name);
+  if (found) return found;
+  const names = candidates.map((plugin) => plugin.name).join(', ');
+  throw new InputError(`${slot}: there is no plugin named ${name}\n  known: ${names || 'none'}`);
+}
+
+/** What `model: auto` stands for. */
+export function findModelPlugin(plugins: readonly Plugin[], modelName: string, modelType: unknown): Plugin {
+  const models = plugins.filter((plugin) => plugin.slot === 'model');
+  const found = models.findLast((plugin) => plugin.modelTypes?.includes(modelType as string));
+  if (found) return found;
+  const known = models.flatMap((plugin) => plugin.modelTypes ?? []).join(', ');
+  throw new InputError(
+    `${modelName} has model_type ${JSON.stringify(modelType)} in its config.json, and no model plugin builds that\n` +
+      `  set policy.model_name to a model of one of these types: ${known}`,
+  );
+}
+
+/** For options that the recipe's loader cannot check, since the plugin is not known until the graph is built. */
+export function checkedChoice(plugin: Plugin, given: Readonly<Record<string, unknown>>, key: string): Choice {
+  const options = structuredClone(given);
+  const validate = new Ajv({ useDefaults: true, strict: false, validateSchema: false }).compile(plugin.schema);
+  if (validate(options)) return { plugin, options };
+  const { instancePath, message, params } = validate.errors![0]!;
+  const path = key + instancePath.replaceAll('/', '.');
+  if ('additionalProperty' in params) throw new InputError(`${path}.${params.additionalProperty} is not a key of ${plugin.name}`);
+  throw new InputError(`${path} ${message}`);
+}
 
 /** These are built and checked before the model is opened, so a recipe whose env cannot run here downloads nothing. */
 export const BEFORE_MODEL: readonly SlotName[] = ['env', 'corruption', 'agent', 'tasks', 'reward'];
@@ -16,7 +53,7 @@ export const SLOTS: readonly SlotName[] = [
 export const INDIRECT: readonly SlotName[] = ['clipping', 'kl'];
 
 /** Plugins that do not fit together. `keys` are the settings that chose them. */
-export class Misfit extends InputError {
+export class IncompatibleError extends InputError {
   constructor(
     readonly keys: readonly string[],
     message: string,
@@ -77,12 +114,12 @@ export class Wiring {
       // Named from the same slot, wherever the walk came in.
       const start = ring.indexOf(SLOTS.find((each) => ring.includes(each))!);
       const cycle = [...ring.slice(start), ...ring.slice(0, start + 1)];
-      throw new Misfit(cycle, `these slots need each other in a cycle: ${cycle.join(' → ')}\n  choose another plugin for one of them`);
+      throw new IncompatibleError(cycle, `these slots need each other in a cycle: ${cycle.join(' → ')}\n  choose another plugin for one of them`);
     }
     for (const { key, plugin } of this.members(slot).flatMap((member) => this.chain(member))) {
       for (const need of plugin.needs ?? []) {
         if (!SLOTS.includes(need)) {
-          throw new Misfit([key], `${slot} ${plugin.name} needs ${need}, which is not a slot\n  slots: ${SLOTS.join(', ')}`);
+          throw new IncompatibleError([key], `${slot} ${plugin.name} needs ${need}, which is not a slot\n  slots: ${SLOTS.join(', ')}`);
         }
         this.checkNeeds(need, [...path, slot]);
       }

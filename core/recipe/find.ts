@@ -3,9 +3,9 @@ import { basename, dirname, extname, join, resolve } from 'node:path';
 import { childOf } from '../config/node.js';
 import { collecting, displayPath, fail } from '../config/problem.js';
 import { compareText } from '../config/python.js';
-import { type ConfigFile, Source, isFile, isFolder } from '../config/source.js';
+import { readText } from '../config/read-text.js';
+import { isFile, isFolder, Source, type ConfigFile } from '../config/source.js';
 import { suggestion } from '../config/suggest.js';
-import { readText } from '../config/text.js';
 
 const IN_FOLDER = ['recipe.yaml', 'recipe.yml', 'recipe.lock.yaml'];
 

@@ -1,7 +1,7 @@
-import { type Key, type Node, type Path, childOf, isMap } from '../config/node.js';
+import { childOf, isMap, type Key, type Node, type Path } from '../config/node.js';
 import { holdsSeveral } from '../plugin/define.js';
-import { CONFIG_SCHEMA, type Catalog, type Schema, isSlot, propertyOf } from './catalog.js';
-import { dereference } from './fill.js';
+import { CONFIG_SCHEMA, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
+import { dereference } from './fill-defaults.js';
 
 /** The values of a tree that are set as a whole: scalars, lists, empty maps and whatever an interpolation gives. */
 export function leavesOf(node: Node, path: Path = []): [Path, Node][] {

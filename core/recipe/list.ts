@@ -1,9 +1,9 @@
 import { nodeAt } from '../config/node.js';
-import { type Problem, collecting, problemText } from '../config/problem.js';
+import { collecting, problemText, type Problem } from '../config/problem.js';
 import type { Plugin } from '../plugin/define.js';
 import { Catalog, SLOT_NAMES, type Schema } from './catalog.js';
 import { isRecipe, recipeNames, recipesNamed } from './find.js';
-import { openProject } from './settings.js';
+import { openProject } from './project.js';
 import { RecipeSource } from './source.js';
 
 export interface Listing {

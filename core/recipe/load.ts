@@ -5,28 +5,27 @@ import once from 'lodash/once.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { Composer } from '../config/composer.js';
 import { Config, type Provenance } from '../config/config.js';
-import { type Key, MISSING, type MapNode, type Node, type Path, childOf, nodeAt, toPlain, withChild } from '../config/node.js';
-import { type Assignment, parseAssignments, parseOverride } from '../config/override.js';
+import { childOf, MISSING, nodeAt, toPlain, withChild, type Key, type MapNode, type Node, type Path } from '../config/node.js';
+import { parseAssignments, parseOverride, type Assignment } from '../config/override.js';
 import { formatJson } from '../config/print.js';
-import { ConfigError, type Problem, fail, problemText } from '../config/problem.js';
+import { ConfigError, fail, problemText, type Problem } from '../config/problem.js';
 import { Resolution } from '../config/resolve.js';
 import { closest } from '../config/suggest.js';
 import { expandSweep } from '../config/sweep.js';
 import type { Plugin } from '../plugin/define.js';
 import { Catalog } from './catalog.js';
-import { directoryEnteredFor, recordedDirectory, typedDirectory } from './directory.js';
-import { RELEASED_SPLITS, STANDING_GUARDS, fillDefaults, withoutReleased } from './fill.js';
+import { acrossStages, byPlace, type Composition, type Derivation } from './composition.js';
+import { DEFAULT_GUARDS, fillDefaults, RELEASED_SPLITS, withoutReleased } from './fill-defaults.js';
 import { findRecipe, isRecipe, nameOf, recipeAt } from './find.js';
-import { type PaperScale, paperFile, paperFileOfLock, paperScaleInLock, paperScaleOf } from './paper-scale.js';
+import { RecipeRules } from './merge-rules.js';
+import { paperFile, paperFileOfLock, paperScaleInLock, paperScaleOf, type PaperScale } from './paper-scale.js';
 import { withMovedPaths, withTypedPaths } from './paths.js';
-import { RecipeRules } from './rules.js';
+import { openProject, openRunProject, type Project } from './project.js';
+import { directoryEnteredFor, recordedDirectory, typedDirectory } from './run-directory.js';
 import { withoutSecrets } from './secrets.js';
-import { type Project, openProject, openRunProject } from './settings.js';
-import { textOfFile } from './text-file.js';
-import { RecipeSource } from './source.js';
-import { ONLY_STAGE, layOut } from './stages.js';
-import { type Finding, validate } from './validate.js';
-import { type Derivation, type Workings, acrossStages, byPlace } from './workings.js';
+import { RecipeSource, textOfFile } from './source.js';
+import { layOut, ONLY_STAGE } from './stages.js';
+import { validate, type Finding } from './validate.js';
 
 export interface Stage {
   readonly name: string;
@@ -49,7 +48,7 @@ export interface Recipe {
   readonly lockable: Record<string, unknown>;
   /** The resolved recipe; each stage lists the sections in which it differs. Secrets of the environment stay references. */
   readonly resolved: Config;
-  readonly workings: Workings;
+  readonly composition: Composition;
   /** Where a value came from, in the recipe or in one stage. */
   origin(key: string | Path, stage?: string): Provenance | undefined;
 }
@@ -60,14 +59,14 @@ export interface LoadOptions {
 }
 
 /** The recipe or one stage, resolved and checked. */
-interface Settled {
+interface ResolvedStage {
   readonly tree: MapNode;
   readonly from?: Node;
   readonly config: RecipeConfig;
   readonly findings: readonly Finding[];
 }
 
-function withStart({ tree, from }: Settled): MapNode {
+function withStart({ tree, from }: ResolvedStage): MapNode {
   return from ? { ...tree, value: new Map([['from', from], ...tree.value]) } : tree;
 }
 
@@ -75,7 +74,7 @@ function withLast(tree: MapNode, key: string): MapNode {
   return withChild(withChild(tree, key, undefined), key, childOf(tree, key));
 }
 
-function startProblems(stages: ReadonlyMap<string, Settled>, cwd: string): Problem[] {
+function startProblems(stages: ReadonlyMap<string, ResolvedStage>, cwd: string): Problem[] {
   const names = [...stages.keys()];
   return [...stages].flatMap(([name, { from }], index): Problem[] => {
     if (!from || from.value === MISSING) return [];
@@ -90,7 +89,7 @@ function startProblems(stages: ReadonlyMap<string, Settled>, cwd: string): Probl
 }
 
 /** One tree for the recipe and its stages, in which a stage has its `from` and the sections that differ from the recipe's. */
-function summarise(base: Settled, stages: ReadonlyMap<string, Settled>, render: (tree: MapNode) => MapNode): MapNode {
+function summarise(base: ResolvedStage, stages: ReadonlyMap<string, ResolvedStage>, render: (tree: MapNode) => MapNode): MapNode {
   const root = render(base.tree);
   if (stages.size === 0) return root;
   const differs = ([key, section]: [Key, Node]): boolean => {
@@ -111,7 +110,7 @@ export class RecipeFiles {
   private readonly composer: Composer;
   private readonly lock: Node | undefined;
   /** Hydra would go on with a warning, but in a recipe each of these is a value that its author did not mean. */
-  private readonly slips: Problem[] = [];
+  private readonly typos: Problem[] = [];
   private readonly paperScale = once(() => this.findPaperScale());
 
   /** Overrides were typed in `cwd`. `directory` is where a lock file's own paths start, if that has been looked for. */
@@ -138,12 +137,12 @@ export class RecipeFiles {
     this.composer = new Composer(file, {
       source: this.source,
       policy: new RecipeRules(this.catalog),
-      beneath: this.lock ? [RELEASED_SPLITS] : [STANDING_GUARDS, ...(project.defaults ? [project.defaults] : [])],
+      beneath: this.lock ? [RELEASED_SPLITS] : [DEFAULT_GUARDS, ...(project.defaults ? [project.defaults] : [])],
       resolvers: {
         'recipe.dir': ([name], { origin }) => this.source.folderOf(name === undefined ? undefined : String(name), origin),
         'recipe.text': (args) => textOfFile(args.map((path) => (this.isElsewhere && isString(path) ? resolve(cwd, path) : path))),
       },
-      onOddity: (problem) => this.slips.push(problem),
+      onOddity: (problem) => this.typos.push(problem),
     });
   }
 
@@ -168,7 +167,7 @@ export class RecipeFiles {
 
   load(overrides: readonly string[]): Recipe {
     const recipe = this.draft(overrides);
-    if (recipe.workings.problems.length > 0) throw new ConfigError(recipe.workings.problems);
+    if (recipe.composition.problems.length > 0) throw new ConfigError(recipe.composition.problems);
     return recipe;
   }
 
@@ -176,10 +175,10 @@ export class RecipeFiles {
   draft(overrides: readonly string[]): Recipe {
     const { tree, layers, choices, values } = this.composer.mergeFiles(parseAssignments(overrides));
     this.refuseScale(values);
-    const problems = [...this.slips];
+    const problems = [...this.typos];
     const context = { rules: this.composer.rules, catalog: this.catalog, isLock: this.lock !== undefined, problems };
     const layout = layOut(withLast(this.moved(withChild(tree, 'lock', undefined)), 'guard'), values, context);
-    const settle = (own: MapNode, isStage: boolean): Settled => this.settle({ ...own, origin: tree.origin }, layout.stages, isStage);
+    const settle = (own: MapNode, isStage: boolean): ResolvedStage => this.resolveStage({ ...own, origin: tree.origin }, layout.stages, isStage);
     const base = settle(layout.base, false);
     const staged = new Map([...layout.stages].map(([name, own]) => [name, settle(own, true)]));
     const stages = staged.size > 0 ? staged : new Map([[ONLY_STAGE, base]]);
@@ -192,7 +191,7 @@ export class RecipeFiles {
     const { variables } = this.composer.rules.environment;
     const readable: Node = { value: new Map([...staged].map(([name, stage]) => [name, stage.tree])), origin: tree.origin };
     const hide = (own: MapNode, escape: boolean): MapNode => withoutSecrets(own, variables, escape, withChild(own, 'stages', readable));
-    const derive = (name: string, settled: Settled): Derivation => ({
+    const derive = (name: string, settled: ResolvedStage): Derivation => ({
       tree: hide(withStart(settled), false),
       layers: [...layers, ...(layout.layers.get(settled === base ? '' : name) ?? [])],
       faults: settled.findings.flatMap(({ path }) => (path ? [path] : [])),
@@ -210,7 +209,7 @@ export class RecipeFiles {
       plugins: this.project.plugins,
       lockable: toPlain(summarise(base, staged, (settled) => hide(withoutReleased(settled), true))) as Record<string, unknown>,
       resolved: new Config(summarise(base, staged, (settled) => hide(settled, false))),
-      workings: {
+      composition: {
         base: derive('', base),
         stages: new Map([...stages].map(([name, settled]) => [name, derive(name, settled)])),
         choices,
@@ -245,7 +244,7 @@ export class RecipeFiles {
       // Site defaults are this machine's, not the paper's.
       const files = new RecipeFiles(file, { ...this.project, defaults: undefined }, this.directory ?? this.cwd);
       const hasOne = files.source.choosesScale && files.options('scale').includes('paper');
-      return hasOne ? paperScaleOf(files.draft(['scale=paper']).workings) : undefined;
+      return hasOne ? paperScaleOf(files.draft(['scale=paper']).composition) : undefined;
     } catch (error) {
       if (error instanceof ConfigError) return new Map();
       throw error;
@@ -259,7 +258,7 @@ export class RecipeFiles {
     fail(override.origin, `${nameOf(this.file)} has no scales`, 'a scale is a file scale/<name>.yaml beside the recipe');
   }
 
-  private settle(own: MapNode, stages: ReadonlyMap<string, MapNode>, isStage: boolean): Settled {
+  private resolveStage(own: MapNode, stages: ReadonlyMap<string, MapNode>, isStage: boolean): ResolvedStage {
     const { rules } = this.composer;
     // `stages` is there for interpolations to read, and is no part of the result.
     const given = this.rebased(withChild(own, 'stages', { value: stages, origin: own.origin }), false);

@@ -1,16 +1,16 @@
 // A recipe's stages at `scale=paper`: what a run's departures are measured from. A lock file carries them as `lock.paper_scale`.
 import { isDeepStrictEqual } from 'node:util';
 import pickBy from 'lodash/pickBy.js';
+import { RecipeError } from '../base/errors.js';
 import {
-  type Key, MISSING, type MapNode, type Node, type Path, childOf, isMap, nodeAt, pathText, toPlain, withChild,
+  childOf, isMap, MISSING, nodeAt, pathText, toPlain, withChild, type Key, type MapNode, type Node, type Path,
 } from '../config/node.js';
 import { environmentOf } from '../config/resolvers.js';
-import { RecipeError } from '../errors.js';
-import { type Catalog, isSlot } from './catalog.js';
-import { DEFAULT, fillDefaults } from './fill.js';
+import { isSlot, type Catalog } from './catalog.js';
+import type { Composition } from './composition.js';
+import { DEFAULT, fillDefaults } from './fill-defaults.js';
 import { isRecipe, recipeNames, recipesNamed } from './find.js';
 import type { RecipeSource } from './source.js';
-import type { Workings } from './workings.js';
 
 /** Each stage's config, with its `from`; `???` is a value that the user gives. Empty when the paper scale does not compose. */
 export type PaperScale = ReadonlyMap<string, MapNode>;
@@ -55,7 +55,7 @@ function withoutInert(tree: MapNode): MapNode {
   return INERT_SECTIONS.reduce((rest: MapNode, key) => withChild(rest, key, undefined), tree);
 }
 
-export function paperScaleOf({ stages }: Workings): PaperScale {
+export function paperScaleOf({ stages }: Composition): PaperScale {
   return new Map([...stages].map(([name, { tree }]) => [name, withUsersValues(withoutInert(tree)) as MapNode]));
 }
 

@@ -1,14 +1,14 @@
 // Which values of a config are secrets, and what stands in their place in a lock file and wherever a config is shown.
 import type { RecipeConfig } from '../../schemas/options.js';
-import { escapeInterpolation } from '../config/interpolation.js';
-import {
-  type Key, type MapNode, type Node, type Path, type Read, childOf, historyOf, isContainer, isList, isMap, toPlain,
-} from '../config/node.js';
-import type { Environment } from '../config/resolve.js';
 import {
   anyOf, isCredential, looksSecret, namesSecret, noteSecretValue, noteSecretVariable, passwordsIn, secretVariables, withoutUrlSecrets,
-} from '../passwords.js';
-import type { Workings } from './workings.js';
+} from '../base/secrets.js';
+import { escapeInterpolation } from '../config/interpolation.js';
+import {
+  childOf, historyOf, isContainer, isList, isMap, toPlain, type Key, type MapNode, type Node, type Path, type Read,
+} from '../config/node.js';
+import type { Environment } from '../config/resolve.js';
+import type { Composition } from './composition.js';
 
 /** In place of a whole value. `***` could be a value of its own, such as a stop string. */
 const HIDDEN_VALUE = '<secret>';
@@ -148,6 +148,6 @@ export function lostSecret(value: unknown): boolean {
 }
 
 /** A stage's config for printing and recording: a value made from a secret is its interpolation, whatever type the key has. */
-export function shownConfig({ workings }: { readonly workings: Workings }, stage: { readonly name: string }): RecipeConfig {
+export function shownConfig({ workings }: { readonly workings: Composition }, stage: { readonly name: string }): RecipeConfig {
   return toPlain(workings.stages.get(stage.name)!.tree) as RecipeConfig;
 }

@@ -1,8 +1,9 @@
 import { basename, dirname, resolve } from 'node:path';
-import { entriesOf } from '../config/entry.js';
+import { entriesOf } from '../config/defaults-list.js';
 import type { Origin } from '../config/node.js';
 import { fail } from '../config/problem.js';
-import { type ConfigFile, Source } from '../config/source.js';
+import { readText } from '../config/read-text.js';
+import { Source, type ConfigFile } from '../config/source.js';
 import { suggestion } from '../config/suggest.js';
 import { isRecipe, recipeAt, recipeNames, recipesNamed } from './find.js';
 
@@ -80,4 +81,13 @@ export class RecipeSource extends Source {
     const path = files.map((file) => recipeAt(resolve(dirname(file), ...rest))).find(Boolean);
     return path === undefined ? undefined : this.read(path);
   }
+}
+
+/** `${recipe.text:path}`: a file's text, without the line break that editors put at its end. */
+export function textOfFile(args: readonly unknown[]): string {
+  const [path] = args;
+  if (args.length !== 1 || typeof path !== 'string') throw new Error('it takes one path; put a path that holds a comma in quotes');
+  const text = readText(path).replace(/\n$/, '');
+  if (text.trim() === '') throw new Error(`${path} is empty`);
+  return text;
 }

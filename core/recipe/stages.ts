@@ -1,13 +1,13 @@
+import { applyOverride } from '../config/apply-override.js';
 import type { Layer } from '../config/composer.js';
-import { type MergeOptions, merge } from '../config/merge.js';
-import { type MapNode, type Node, childOf, emptyMap, historyOf, isList, isMap, nest, nodeAt, withChild } from '../config/node.js';
+import { merge, type MergeOptions } from '../config/merge.js';
+import { childOf, emptyMap, historyOf, isList, isMap, nest, nodeAt, withChild, type MapNode, type Node } from '../config/node.js';
 import type { Assignment } from '../config/override.js';
-import { type Problem, collecting, fail } from '../config/problem.js';
+import { collecting, fail, type Problem } from '../config/problem.js';
 import { suggestion } from '../config/suggest.js';
-import { applyOverride } from '../config/update.js';
 import { holdsSeveral } from '../plugin/define.js';
-import { type Catalog, type Schema, CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf } from './catalog.js';
-import { fillDefaults } from './fill.js';
+import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
+import { fillDefaults } from './fill-defaults.js';
 
 export const ONLY_STAGE = 'train';
 

@@ -1,11 +1,11 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import { MISSING, type Node, type Path, childOf, isContainer, isList, isMap, nodeAt, pathText, toPlain } from '../config/node.js';
-import { type Problem, abridge, fail } from '../config/problem.js';
+import { messageOf } from '../base/errors.js';
+import { childOf, isContainer, isList, isMap, MISSING, nodeAt, pathText, toPlain, type Node, type Path } from '../config/node.js';
+import { abridge, fail, type Problem } from '../config/problem.js';
 import { floatText } from '../config/python.js';
 import { closest, suggestion } from '../config/suggest.js';
-import { messageOf } from '../errors.js';
 import { holdsSeveral } from '../plugin/define.js';
-import { CONFIG_SCHEMA, type Catalog, SLOT_NAMES, type Schema, isSlot, propertyOf } from './catalog.js';
+import { CONFIG_SCHEMA, isSlot, propertyOf, SLOT_NAMES, type Catalog, type Schema } from './catalog.js';
 
 export interface Finding extends Problem {
   /** Something is not set: no fault in a recipe whose stages each set it. */

@@ -1,32 +1,67 @@
+// `recipe eval --by`: the fields that results can be broken down by.
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { checkEvaluation, evaluatingOnly } from '../check/index.js';
-import { InputError } from '../errors.js';
-import { RELEASED } from '../recipe/fill.js';
+import get from 'lodash/get.js';
+import isPlainObject from 'lodash/isPlainObject.js';
+import { valueAt } from '../../plugins/shared/data/fields.js';
+import type { Row } from '../../plugins/shared/data/rows.js';
+import { Display } from '../base/display.js';
+import { InputError } from '../base/errors.js';
+import { differencesText } from '../base/format.js';
+import { suggestion } from '../config/suggest.js';
+import type { Task, TaskSplits } from '../plugin/domain.js';
+import { checkEvaluation, evaluatingOnly } from '../recipe/check/index.js';
+import { differencesBetween } from '../recipe/differences.js';
+import { RELEASED } from '../recipe/fill-defaults.js';
+import { untrainedSource } from '../recipe/lineage.js';
 import type { Recipe, Stage } from '../recipe/load.js';
+import { readLockFile, type Lock } from '../recipe/lock-file.js';
 import { shownConfig } from '../recipe/secrets.js';
-import { evaluateAndRecord, type Moment } from '../train/loop.js';
-import type { Checkpoint, ModelSource } from './checkpoints.js';
-import { differencesBetween } from './differences.js';
-import { Display } from './display.js';
-import { checkFields, withFields } from './fields.js';
-import { LOCK, newDestination } from './folder.js';
-import { untrainedSource } from './lineage.js';
-import { isTrained, locateCheckpoint, namesMovedModel, trainedSource } from './locate.js';
-import { readLockFile, type Lock } from './lock.js';
-import { preflight } from './preflight.js';
+import { evaluateAndRecord, type EvaluationPoint } from '../train/loop.js';
+import type { Checkpoint, ModelSource } from './checkpoints/checkpoint.js';
+import { isTrained, locateCheckpoint, namesMovedModel, trainedSource } from './checkpoints/locate.js';
+import { LOCK, newDestination } from './folder/layout.js';
 import { RunRecord, type RunResult } from './record.js';
-import type { Load, RunOptions } from './run.js';
-import { runStage, type StageWork } from './stage.js';
-import { Survey } from './survey.js';
-import { differencesText } from './text.js';
+import { preflight, type Load, type RunOptions } from './run.js';
+import { runStage, type StageWork } from './stage/stage.js';
+import { TaskSurvey } from './stage/task-survey.js';
+
+/** Every evaluation has these breakdowns, the second if it has corruptions. */
+const BUILT_IN = ['template', 'corruption'];
+/** The row of the tasks that lack a field. */
+const ABSENT = '(none)';
+
+/** A tag, or a dotted path into the task's `data` or the task. So a row's own `id` wins over the task's. */
+function fieldOf(task: Task, field: string): string | undefined {
+  const own: unknown = [task.tags, task.data, task].map((part) => get(part, field) as unknown).find((each) => each !== undefined);
+  const value = own === undefined && isPlainObject(task.data) ? valueAt({ value: task.data as Row['value'] }, field) : own;
+  if (value === undefined || typeof value === 'function') return undefined;
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+export function checkFields({ test }: TaskSplits, fields: readonly string[], hasCorruptions: boolean): void {
+  if (fields.includes('corruption') && !hasCorruptions && test.every((task) => fieldOf(task, 'corruption') === undefined)) {
+    throw new InputError('--by corruption needs corruptions, but this evaluation has none\n  add some with corruption=[<name>,…]');
+  }
+  const unknown = fields.find((field) => !BUILT_IN.includes(field) && test.every((task) => fieldOf(task, field) === undefined));
+  if (unknown === undefined) return;
+  const own = test.flatMap(({ tags = {}, data }) => [...Object.keys(tags), ...(isPlainObject(data) ? Object.keys(data as object) : [])]);
+  const known = [...new Set([...BUILT_IN, 'id', 'maxSteps', ...own])];
+  throw new InputError(`--by names ${unknown}, which no test task has\n  ${suggestion(unknown, known, 'fields')}`);
+}
+
+/** The task with each field as a tag, since evaluations give a figure for each value of a tag. */
+export function withFields(task: Task, fields: readonly string[]): Task {
+  const tags = fields.filter((field) => !BUILT_IN.includes(field)).map((field) => [field, fieldOf(task, field) ?? ABSENT] as const);
+  return tags.length > 0 ? { ...task, tags: { ...task.tags, ...Object.fromEntries(tags) } } : task;
+}
 
 /** What to evaluate, and under which folder to write the result. */
 interface Subject {
   readonly recipe: Recipe;
   readonly stage: Stage;
   readonly source: ModelSource;
-  readonly moment: Moment;
+  readonly moment: EvaluationPoint;
   readonly parent: string;
   /** The run folder that the weights are from. */
   readonly runDir?: string;
@@ -115,7 +150,7 @@ export async function evaluateRecipe(
       recorder.begin();
       return evaluateAndRecord(trainer, { ...splits, test: splits.test.map((task) => withFields(task, by)) }, recorder, moment);
     };
-    const survey = new Survey(run, { recipe, stages: [evaluatingOnly(stage)], checkpointOf: () => checkpoint, trainedWith });
+    const survey = new TaskSurvey(run, { recipe, stages: [evaluatingOnly(stage)], checkpointOf: () => checkpoint, trainedWith });
     await runStage(run, stage, source, work, { survey, evaluation: { of: runDir } });
   });
 }

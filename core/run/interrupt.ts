@@ -1,11 +1,13 @@
+import { executionAsyncResource } from 'node:async_hooks';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { messageOf, RecipeError } from '../errors.js';
-import { withoutPasswords } from '../passwords.js';
-import { printable } from './display.js';
-import { leaveAsyncContexts } from './unwind.js';
-import type { Cut, Orders, Probe, Signal, ToWatchdog } from './watchdog.js';
+import { LONGEST_TIMER } from '../base/deadline.js';
+import { printable } from '../base/display.js';
+import { messageOf, RecipeError } from '../base/errors.js';
+import { withoutSecrets } from '../base/secrets.js';
+import { secondsSince } from '../train/trainer.js';
+import type { Probe, Signal, Termination, ToWatchdog, WatchdogOptions } from './watchdog.js';
 
 const SIGNALS: readonly Signal[] = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 /** Milliseconds within which a second Ctrl-C is the first again: npm passes on the one that the terminal has already sent. */
@@ -34,7 +36,7 @@ const PROBE = Symbol.for('recipe.exposure');
  * Settles as `work` does, unless code is broken off meanwhile, which happens only under `interruptible`.
  * While `isDroppable` says that this would lose finished steps, the code is given longer.
  */
-export async function untilCut<T>(work: Promise<T>, isDroppable = (): boolean => false): Promise<T> {
+export async function untilTerminated<T>(work: Promise<T>, isDroppable = (): boolean => false): Promise<T> {
   const entry = { number: ++begun, isDroppable, reject: (_reason: unknown): void => {} };
   exposed.add(entry);
   try {
@@ -51,15 +53,15 @@ export function watchFolder(dir: string): void {
   watchdog?.postMessage({ dir: resolve(dir) } satisfies ToWatchdog);
 }
 
-function startWatchdog(onCut: (cut: Cut) => void): Worker {
+function startWatchdog(onCut: (cut: Termination) => void): Worker {
   const probe: Probe = {
     exposure: () => ({ begun, isDroppable: [...exposed].every(({ isDroppable }) => isDroppable()) }),
     leaveAsyncContexts,
   };
   Reflect.set(globalThis, PROBE, probe);
-  const workerData: Orders = { signals: SIGNALS, echo: ECHO, probe: PROBE.description! };
+  const workerData: WatchdogOptions = { signals: SIGNALS, echo: ECHO, probe: PROBE.description! };
   const thread = new Worker(new URL('watchdog.js', import.meta.url), { workerData, execArgv: [] });
-  thread.on('message', (message: Cut | 'ping') => (message === 'ping' ? thread.postMessage('pong' satisfies ToWatchdog) : onCut(message)));
+  thread.on('message', (message: Termination | 'ping') => (message === 'ping' ? thread.postMessage('pong' satisfies ToWatchdog) : onCut(message)));
   // Without it, signals still reach a main thread that is not blocked.
   thread.on('error', () => undefined).unref();
   return thread;
@@ -80,7 +82,7 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
   const { signal } = controller;
   const { exit: realExit } = process;
   let first: number | undefined;
-  const say = (text: string): boolean => process.stderr.write(`${printable(withoutPasswords(text))}\n`);
+  const say = (text: string): boolean => process.stderr.write(`${printable(withoutSecrets(text))}\n`);
   // An explicit exit, because a download that was under way would keep the process alive.
   const exit = (): never => {
     say(signal.reason.message);
@@ -131,5 +133,55 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
     watchdog = undefined;
     process.exit = realExit;
     for (const [event, listener] of listeners) process.off(event, listener);
+  }
+}
+
+// Code that the inspector breaks off runs no `finally` block, not even Node's own around a timer, a tick or an immediate. Node then
+// finds its stack of async contexts corrupted, and aborts. So their work is done beforehand, while that code is interrupted.
+/** Throws if this version of Node offers no way to do it. */
+export function leaveAsyncContexts(): void {
+  const resource = executionAsyncResource();
+  // Node goes back to an immediate that did not return, and cannot step over one that is marked as run.
+  if ('_onImmediate' in resource) Object.assign(resource, { _destroyed: false, _onImmediate: () => undefined });
+  // Node leaves all contexts once an uncaught error has been handled. The capture keeps this one from the listeners.
+  process.setUncaughtExceptionCaptureCallback(null);
+  process.setUncaughtExceptionCaptureCallback(() => undefined);
+  try {
+    (process as unknown as { _fatalException(error: Error): void })._fatalException(new Error('code that did not return is broken off'));
+  } finally {
+    process.setUncaughtExceptionCaptureCallback(null);
+  }
+}
+
+/** As `timeout` exits. */
+const EXIT_CODE = 124;
+
+/** `checkpointing.checkpoint_must_save_by`, counted from now. */
+export class TimeLimit {
+  private readonly controller = new AbortController();
+  private readonly start = performance.now();
+  private readonly seconds: number = Infinity;
+  private readonly timer: NodeJS.Timeout | undefined;
+  readonly signal = this.controller.signal;
+
+  /** `limit` is `DD:HH:MM:SS`. */
+  constructor(private readonly limit: string | null) {
+    if (limit === null) return;
+    const [days, hours, minutes, seconds] = limit.split(':').map(Number) as [number, number, number, number];
+    this.seconds = ((days * 24 + hours) * 60 + minutes) * 60 + seconds;
+    if (this.seconds * 1000 <= LONGEST_TIMER) this.timer = setTimeout(() => this.expire(), this.seconds * 1000).unref();
+  }
+
+  /** Aborts now if work of that length would pass the limit. */
+  expect(seconds: number): void {
+    if (secondsSince(this.start) + seconds >= this.seconds) this.expire();
+  }
+
+  cancel(): void {
+    clearTimeout(this.timer);
+  }
+
+  private expire(): void {
+    this.controller.abort(new Interrupted(`stopped by the time limit: checkpointing.checkpoint_must_save_by is ${this.limit}`, EXIT_CODE));
   }
 }

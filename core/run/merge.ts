@@ -1,19 +1,19 @@
 import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { InputError, messageOf } from '../errors.js';
-import { makeFolder } from '../files.js';
-import { openModel } from '../hub/index.js';
-import { writeMerged } from '../lora/merge.js';
+import { Display } from '../base/display.js';
+import { InputError, messageOf } from '../base/errors.js';
+import { makeFolder } from '../base/files.js';
+import { openModel } from '../model/hub/open.js';
+import { writeMerged } from '../model/lora/merge.js';
 import { Graph } from '../plugin/graph.js';
+import { readLockFile } from '../recipe/lock-file.js';
 import type { StoredType } from '../tensor/safetensors.js';
-import { Display } from './display.js';
-import { LOCK } from './folder.js';
-import { locateCheckpoint, trainedSource } from './locate.js';
-import { readLockFile } from './lock.js';
-import { modelFacts, refuseOtherBase } from './provenance.js';
+import { writeTrainedOn } from './checkpoints/checkpoint.js';
+import { locateCheckpoint, trainedSource } from './checkpoints/locate.js';
+import { LOCK } from './folder/layout.js';
 import type { Load, RunOptions } from './run.js';
-import { trainedBehind } from './trained-behind.js';
-import { writeTrainedOn } from './trained-on.js';
+import { modelFacts, refuseOtherBase } from './stage/provenance.js';
+import { tasksTrainedOn } from './stage/trained-tasks.js';
 
 export interface MergeOptions extends RunOptions {
   readonly out: string;
@@ -59,7 +59,7 @@ export async function mergeRun(path: string, load: Load, { out, dtype, signal, p
     mkdirSync(made);
     const rounding = quantization === 'none' ? undefined : quantization;
     await writeMerged(made, { files: graph.modelFiles, architecture, adapterDir, quantization: rounding, dtype, signal });
-    writeTrainedOn(made, new Set(await trainedBehind(checkpoint.dir, recipe, signal ?? new AbortController().signal, recipe)));
+    writeTrainedOn(made, new Set(await tasksTrainedOn(checkpoint.dir, recipe, signal ?? new AbortController().signal, recipe)));
     // Merging takes minutes, in which something else may have been put there.
     checkFree(destination, work);
     if (dirname(work) !== destination) renameSync(made, destination);

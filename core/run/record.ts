@@ -2,27 +2,25 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pick from 'lodash/pick.js';
 import sumBy from 'lodash/sumBy.js';
-import { CheckError, messageOf } from '../errors.js';
-import { jsonLines, writeJson } from '../files.js';
-import { withoutPasswords } from '../passwords.js';
-import { encodedImages } from '../policy/images.js';
+import { flush, isDiskFull } from '../base/disk.js';
+import type { Display } from '../base/display.js';
+import { CheckError, messageOf } from '../base/errors.js';
+import { jsonLines, writeJson } from '../base/files.js';
+import { withoutSecrets } from '../base/secrets.js';
+import { encodedImages } from '../model/policy/image-encoder.js';
+import { departuresOf } from '../recipe/departures.js';
+import type { Difference } from '../recipe/differences.js';
 import type { Recipe, Stage } from '../recipe/load.js';
+import { LockFile, softwareChanges, type Lock } from '../recipe/lock-file.js';
 import { secondsSince } from '../train/trainer.js';
-import { checkpointsOf, pathInRun, type Checkpoint, type DamagedCheckpoint } from './checkpoints.js';
-import { departuresOf } from './departures.js';
-import type { Difference } from './differences.js';
-import { flush, isDiskFull } from './disk.js';
-import type { Display } from './display.js';
-import { EpisodeStore } from './episodes.js';
-import { diskFull, METRICS, SUMMARY, type Claim, type Destination } from './folder.js';
-import { headlineOf } from './headline.js';
-import { Crashed, watchFolder } from './interrupt.js';
-import { LockFile, softwareChanges, type Lock } from './lock.js';
-import { Reporter } from './reporter.js';
-import { retain } from './retention.js';
-import { rewind, type Rewind } from './rewind.js';
-import { noEvaluations, type Progress, type StageSummary, type Status, type Summary } from './summary.js';
-import { TimeLimit } from './time-limit.js';
+import { checkpointsOf, pathInRun, type Checkpoint, type DamagedCheckpoint } from './checkpoints/checkpoint.js';
+import { retain } from './checkpoints/retention.js';
+import { EpisodeStore } from './folder/episodes.js';
+import { diskFull, METRICS, SUMMARY, type Claim, type Destination } from './folder/layout.js';
+import { rewind, type Rewind } from './folder/rewind.js';
+import { headlineOf, noEvaluations, type Progress, type StageSummary, type Status, type Summary } from './folder/summary.js';
+import { Crashed, TimeLimit, watchFolder } from './interrupt.js';
+import { Reporter } from './report/reporter.js';
 
 const RATE = ['success_rate', 'interval', 'template_interval', 'mean_reward', 'reward_interval', 'episodes', 'masked'] as const;
 
@@ -153,7 +151,7 @@ export class RunRecord {
   warn(stage: string, topic: string, message: string): void {
     const key = JSON.stringify([stage, topic]);
     if (this.warnings.has(key) || this.signal.aborted) return;
-    this.warnings.set(key, { stage, topic, message: withoutPasswords(message) });
+    this.warnings.set(key, { stage, topic, message: withoutSecrets(message) });
     this.display.note(`warning: ${message}`);
   }
 

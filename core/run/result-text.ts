@@ -1,10 +1,10 @@
 // A run's result for a terminal: a few lines, since the report has the rest.
 import { join } from 'node:path';
+import { counted, duration, gainText, rateText, table } from '../base/format.js';
 import type { Breakdown, Evaluation, Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
-import { REPORT } from './folder.js';
-import type { Headline, StageEvaluations, Summary } from './summary.js';
-import { counted, duration, gainText, rateText, table } from './text.js';
+import { REPORT } from './folder/layout.js';
+import type { Headline, StageEvaluations, Summary } from './folder/summary.js';
 
 type Figures = { readonly before?: Rate | null; readonly after?: Rate | null; readonly gain?: Gain | null };
 

@@ -1,23 +1,66 @@
-import { existsSync, statSync } from 'node:fs';
+import { constants, cpSync, existsSync, rmSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { InputError } from '../errors.js';
+import { isDiskFull, namesIn } from '../base/disk.js';
+import { Display } from '../base/display.js';
+import { InputError } from '../base/errors.js';
+import { lockFolderWhenFree } from '../base/folder-lock.js';
+import { counted, differencesText } from '../base/format.js';
+import { differencesBetween, type Difference } from '../recipe/differences.js';
+import { parentOf } from '../recipe/lineage.js';
 import type { Recipe } from '../recipe/load.js';
+import { readLockFile } from '../recipe/lock-file.js';
 import { shownConfig } from '../recipe/secrets.js';
-import { branchDestination } from './branch.js';
-import { lastWhole, openCheckpoint, pathInRun, type Checkpoint } from './checkpoints.js';
-import { differencesBetween, type Difference } from './differences.js';
-import { isDiskFull } from './disk.js';
-import { Display } from './display.js';
-import { diskFull, LOCK, newDestination, SWEEP } from './folder.js';
-import { holdWhenFree } from './hold.js';
-import { parentOf } from './lineage.js';
-import { locateCheckpoint, namesMovedModel, runOf } from './locate.js';
-import { readLockFile } from './lock.js';
+import { checkpointFolders, lastIntact, openCheckpoint, pathInRun, type Checkpoint } from './checkpoints/checkpoint.js';
+import { locateCheckpoint, namesMovedModel, runOf } from './checkpoints/locate.js';
+import { screenshotsIn } from './folder/episodes.js';
+import {
+  CHECKPOINTS, diskFull, EPISODES, LOCK, METRICS, newDestination, SUMMARY, SWEEP, TASKS, type Destination,
+} from './folder/layout.js';
+import { stepsBefore } from './folder/rewind.js';
+import { readSummary } from './folder/summary.js';
 import { RunRecord, type RunResult } from './record.js';
-import { stepsBefore } from './rewind.js';
 import { trainStages, type Load, type RunOptions } from './run.js';
-import { readSummary } from './summary.js';
-import { counted, differencesText } from './text.js';
+
+/** What a branch needs to stand alone: its checkpoint, the last of each earlier stage, the figures, evaluations and generated tasks. */
+function inheritance(runDir: string, recipe: Recipe, { record }: Checkpoint): string[] {
+  const steps = [record.step, ...recipe.stages.map((stage) => stepsBefore(recipe, stage)).filter((step) => step < record.step)];
+  const evaluations = namesIn(join(runDir, EPISODES)).filter((name) => /^eval-.*(-before|-after|\.outcomes)\.jsonl$/.test(name));
+  const screenshots = evaluations.flatMap((name) => screenshotsIn(join(runDir, EPISODES, name)));
+  return [
+    ...checkpointFolders(runDir)
+      .filter(({ step }) => steps.includes(step))
+      .map(pathInRun),
+    ...[...evaluations, ...new Set(screenshots)].map((name) => join(EPISODES, name)),
+    TASKS,
+    METRICS,
+    SUMMARY,
+  ];
+}
+
+/** A new folder that is filled from another run's when it is claimed. */
+export function branchDestination(destination: Destination, runDir: string, recipe: Recipe, checkpoint: Checkpoint): Destination {
+  return {
+    claim() {
+      const claim = destination.claim();
+      // A branch that is refused never writes its lock file.
+      const release = (): void => {
+        const isRefused = !existsSync(join(claim.dir, LOCK));
+        for (const name of isRefused ? [CHECKPOINTS, EPISODES, TASKS, METRICS, SUMMARY] : [])
+          rmSync(join(claim.dir, name), { recursive: true, force: true });
+        claim.release();
+      };
+      try {
+        for (const path of inheritance(runDir, recipe, checkpoint).filter((each) => existsSync(join(runDir, each)))) {
+          cpSync(join(runDir, path), join(claim.dir, path), { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE });
+        }
+      } catch (error) {
+        release();
+        throw error;
+      }
+      return { dir: claim.dir, release };
+    },
+  };
+}
 
 /** What a checkpoint's weights and optimizer state were made with. */
 const SETTLED = /^(policy\.(model_name|revision|from_scratch)|lora|optimizer\.plugin)(\.|$)/;
@@ -115,7 +158,7 @@ function checkIsTraining(dir: string): void {
 async function resumeHeld(dir: string, overrides: readonly string[], load: Load, options: RunOptions): Promise<RunResult> {
   const display = new Display(options.progress);
   const summary = readSummary(dir);
-  const { checkpoint, damaged } = await lastWhole(dir);
+  const { checkpoint, damaged } = await lastIntact(dir);
   const { recipe, own, changes, isSame } = await reopen(dir, overrides, load, checkpoint);
   const given = recipe.config.run.dir;
   if (given !== null && resolve(given) !== dir) {
@@ -147,7 +190,7 @@ async function resumeHeld(dir: string, overrides: readonly string[], load: Load,
 export async function resumeRun(path: string, overrides: readonly string[], load: Load, options: RunOptions = {}): Promise<RunResult> {
   const dir = resolve(path);
   checkIsTraining(dir);
-  const release = await holdWhenFree(dir, (text) => new Display(options.progress).note(text), options.signal).catch((error: unknown) => {
+  const release = await lockFolderWhenFree(dir, (text) => new Display(options.progress).note(text), options.signal).catch((error: unknown) => {
     throw isDiskFull(error) ? diskFull(dir) : error;
   });
   try {

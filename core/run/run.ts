@@ -1,19 +1,49 @@
-import { BackendLostError } from '../backend/types.js';
+import { untilAborted } from '../base/abort.js';
+import { Display, type Output } from '../base/display.js';
+import { InputError } from '../base/errors.js';
+import { ConfigError, problemText } from '../config/problem.js';
+import { openModel } from '../model/hub/open.js';
+import { checkRecipe, type Report } from '../recipe/check/index.js';
+import type { ModelOpener } from '../recipe/check/stage.js';
+import { departuresNote, departuresOf } from '../recipe/departures.js';
+import { parentOf, untrainedSource } from '../recipe/lineage.js';
 import type { Recipe, Stage } from '../recipe/load.js';
+import { BackendLostError } from '../tensor/backend/backend.js';
 import { evaluateAndRecord, train } from '../train/loop.js';
-import { lastWhole, pathInRun, type ModelSource } from './checkpoints.js';
-import { departuresNote, departuresOf } from './departures.js';
-import { Display, type Output } from './display.js';
-import { originOf } from './evaluations.js';
-import { newDestination } from './folder.js';
-import { parentOf, untrainedSource } from './lineage.js';
-import { trainedSource } from './locate.js';
-import { preflight } from './preflight.js';
+import { planChecked } from '../train/memory/plan.js';
+import { lastIntact, pathInRun, type ModelSource } from './checkpoints/checkpoint.js';
+import { checkSpace } from './checkpoints/disk-space.js';
+import { trainedSource } from './checkpoints/locate.js';
+import { newDestination } from './folder/layout.js';
+import { stepsBefore } from './folder/rewind.js';
 import { RunRecord, type RunResult } from './record.js';
-import { stepsBefore } from './rewind.js';
-import { checkSpace } from './space.js';
-import { runStage, type StageWork } from './stage.js';
-import { Survey } from './survey.js';
+import { originOf } from './stage/gain.js';
+import { runStage, type StageWork } from './stage/stage.js';
+import { TaskSurvey } from './stage/task-survey.js';
+
+type Check = (open?: ModelOpener) => Promise<Report>;
+
+/** A model that is not on this machine is fetched, and checked, only once all else is sound. An abort does not wait for that. */
+export async function checkThenFetch(check: Check, display: Display, signal: AbortSignal): Promise<Report> {
+  const report = await check();
+  signal.throwIfAborted();
+  if (report.errors.length + report.obstacles.length > 0 || report.unopened.length === 0) return report;
+  const onProgress = display.download.bind(display);
+  return untilAborted(signal, () => check(({ name, revision }) => openModel(name, { revision, onProgress })));
+}
+
+/** The checks of `recipe validate`, by default on every stage, so that a mistake in the last does not wait for the first. */
+export async function preflight(run: RunRecord, check: Check = (open) => checkRecipe(run.recipe, open)): Promise<void> {
+  const { errors, obstacles, warnings, stages } = await checkThenFetch(check, run.display, run.signal);
+  for (const text of warnings.map(problemText)) run.warn('', text, text);
+  if (errors.length + obstacles.length > 0) throw new ConfigError([...errors, ...obstacles]);
+  // The first stage plans its memory in a moment anyway.
+  for (const later of stages.slice(1)) {
+    const plan = await planChecked(later);
+    if (plan?.fault) throw new InputError(plan.fault);
+    if (plan?.fits === false) throw new InputError(`stage ${later.stage.name}: ${plan.text}`);
+  }
+}
 
 export interface RunOptions {
   /** Aborting it saves the last step, disposes the plugins, marks the run `interrupted`, and rejects with the signal's reason. */
@@ -58,7 +88,7 @@ async function trainRemaining(run: RunRecord, trainedWith: Recipe | undefined): 
   const { recipe } = run;
   const stages = recipe.stages.filter((stage) => !hasEnded(run, stage));
   const saved = new Map(recipe.stages.map((stage) => [stage.name, run.lastCheckpoint(stage)]));
-  const survey = new Survey(run, { recipe, stages, checkpointOf: ({ name }) => saved.get(name), trainedWith });
+  const survey = new TaskSurvey(run, { recipe, stages, checkpointOf: ({ name }) => saved.get(name), trainedWith });
   const training: StageWork = (trainer, splits, recorder) => {
     if (recorder.done < trainer.config.grpo.max_num_steps) checkSpace(trainer, run.claimFolder());
     return train(trainer, splits, recorder, recorder.done);
@@ -84,7 +114,7 @@ async function trainThroughLosses(run: RunRecord, trainedWith: Recipe | undefine
       const reached = run.stages.reduce((sum, { steps }) => sum + steps, 0);
       if (reached > furthest) [restarts, furthest] = [0, reached];
       if (restarts >= MOST_RESTARTS) throw error;
-      const { checkpoint, damaged } = await lastWhole(run.folder.dir);
+      const { checkpoint, damaged } = await lastIntact(run.folder.dir);
       const from = checkpoint ? pathInRun(checkpoint) : 'the start';
       run.warn('', `restart ${reached} ${restarts}`, `${error.message}\n  it is started again, and the run goes on from ${from}`);
       run.rewindTo(checkpoint, damaged);

@@ -7,13 +7,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import koffi from 'koffi';
-import { writeJson } from '../files.js';
-import { namesIn } from './disk.js';
+import { namesIn } from '../base/disk.js';
+import { writeJson } from '../base/files.js';
 
 export type Signal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
 export type ToWatchdog = 'pong' | 'stop' | { readonly dir: string };
 
-export interface Orders {
+export interface WatchdogOptions {
   readonly signals: readonly Signal[];
   /** Milliseconds within which a second Ctrl-C is the first again. */
   readonly echo: number;
@@ -21,7 +21,7 @@ export interface Orders {
   readonly probe: string;
 }
 
-export interface Exposure {
+export interface PendingWork {
   /** The calls of `untilCut` so far. */
   readonly begun: number;
   /** The work under way can be dropped at no loss. */
@@ -29,11 +29,11 @@ export interface Exposure {
 }
 
 export interface Probe {
-  exposure(): Exposure;
+  exposure(): PendingWork;
   leaveAsyncContexts(): void;
 }
 
-export interface Cut extends Pick<Exposure, 'begun'> {
+export interface Termination extends Pick<PendingWork, 'begun'> {
   readonly name: Signal;
   /** A line of a stack trace. */
   readonly place?: string;
@@ -41,11 +41,11 @@ export interface Cut extends Pick<Exposure, 'begun'> {
 
 const POLL_MS = 100;
 /** Polls for which the main thread may stay blocked: after a second Ctrl-C, in a project's code that can be dropped, and otherwise. */
-const PATIENCE = { urged: 10, plugin: 20, other: 200 };
+const MOST_POLLS = { urged: 10, plugin: 20, other: 200 };
 const [UV_SIGNAL, UV_RUN_NOWAIT] = [16, 2];
 const OWN_CODE = new URL('../../', import.meta.url).href;
 
-const { signals, echo, probe } = workerData as Orders;
+const { signals, echo, probe } = workerData as WatchdogOptions;
 const PROBE = `globalThis[Symbol.for(${JSON.stringify(probe)})]`;
 const port = parentPort!;
 let first: { readonly name: Signal; readonly at: number } | undefined;
@@ -83,9 +83,9 @@ async function inspectMain<T>(method: string, params?: object): Promise<T> {
 }
 
 /** `place` is the innermost frame of its stack that is neither ours, Node's nor a package's. */
-async function mainState(): Promise<Exposure & Pick<Cut, 'place'>> {
+async function mainState(): Promise<PendingWork & Pick<Termination, 'place'>> {
   const expression = `[new Error().stack, ${PROBE}.exposure()]`;
-  const { result } = await inspectMain<{ result: { value: [string, Exposure] } }>('Runtime.evaluate', { expression, returnByValue: true });
+  const { result } = await inspectMain<{ result: { value: [string, PendingWork] } }>('Runtime.evaluate', { expression, returnByValue: true });
   const [stack, exposure] = result.value;
   const isPlugins = (line: string): boolean => /[\\/].*:\d+:\d+/.test(line) && !/node:|node_modules/.test(line) && !line.includes(OWN_CODE);
   return { place: stack.split('\n').find(isPlugins)?.trim(), ...exposure };
@@ -148,11 +148,11 @@ async function examine(name: Signal): Promise<void> {
   const { place, isDroppable, begun } = await mainState();
   const culprit = place?.replace(/:\d+:\d+/, '');
   const isKnown = place !== undefined && broken.has(culprit);
-  const patience = isKnown ? 1 : isUrged ? PATIENCE.urged : place && isDroppable ? PATIENCE.plugin : PATIENCE.other;
+  const patience = isKnown ? 1 : isUrged ? MOST_POLLS.urged : place && isDroppable ? MOST_POLLS.plugin : MOST_POLLS.other;
   polls.system = 0;
   if (!isAnswered && ++polls.script > patience) {
     await breakOff(name);
-    if (!isKnown) port.postMessage({ name, place, begun } satisfies Cut);
+    if (!isKnown) port.postMessage({ name, place, begun } satisfies Termination);
     broken.add(culprit);
     polls.script = 0;
   }
@@ -169,7 +169,7 @@ while (!isOver) {
   } else if (!isInspecting) {
     // If the inspector fails, the main thread counts as blocked in a system call.
     examine(first.name).catch(() => undefined);
-  } else if (++polls.system > (isUrged ? PATIENCE.urged : PATIENCE.other) && (isUrged || !isSaving())) {
+  } else if (++polls.system > (isUrged ? MOST_POLLS.urged : MOST_POLLS.other) && (isUrged || !isSaving())) {
     kill(unsaved(first.name, 'blocked in a system call'));
   }
 }

@@ -1,4 +1,4 @@
-// Attention as one operator, which never stores its scores. Only CUDA has it, in bfloat16: see core/backend/kernels/attention.py.
+// Attention as one operator, which never stores its scores. Only CUDA has it, in bfloat16: see core/tensor/backend/kernels/attention.py.
 import type { DataType } from './data.js';
 import type { Shape } from './shape.js';
 import { cast, Tensor, withGradient, type KernelOp } from './tensor.js';

@@ -1,6 +1,6 @@
 // Products with a weight matrix, whatever its form. All take and give float32.
-import { BITS, BLOCK, partsOf, type Form } from './compact.js';
 import type { HalfType } from './data.js';
+import { BITS, BLOCK, partsOf, type Form } from './quantization.js';
 import { recomputed } from './regions.js';
 import { cast, input, matmul, scatterAdd, Tensor, withGradient } from './tensor.js';
 

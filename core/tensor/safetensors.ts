@@ -1,8 +1,8 @@
 // The format: 8 bytes of header length, a JSON header of names, types, shapes and byte ranges, then the values.
 import { closeSync, fstatSync, fsyncSync, openSync, readSync, writeFileSync, writeSync } from 'node:fs';
-import { InputError, messageOf } from '../errors.js';
-import { compact, widened } from './compact.js';
+import { InputError, messageOf } from '../base/errors.js';
 import { byteCount, bytesOf, tensorIn, type FloatData, type FloatType, type TensorData } from './data.js';
+import { compact, widened } from './quantization.js';
 
 export type StoredType = 'float32' | 'bfloat16';
 

@@ -2,7 +2,7 @@ import chunk from 'lodash/chunk.js';
 import countBy from 'lodash/countBy.js';
 import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { ScoredEpisode, Task, Turn } from './types.js';
+import type { ScoredEpisode, Task, Turn } from '../plugin/domain.js';
 
 /** What the protocol counts: one turn, or all the turns of an episode. */
 export interface Sample {
@@ -16,7 +16,7 @@ export interface Sample {
 }
 
 /** All that learning needs of an episode. */
-export type Lesson = Pick<Sample, 'turns'> & Pick<ScoredEpisode, 'excluded' | 'replayed'>;
+export type Trajectory = Pick<Sample, 'turns'> & Pick<ScoredEpisode, 'excluded' | 'replayed'>;
 
 export interface WeightedSample extends Sample {
   /** Of each of its tokens in the update's loss. */
@@ -32,7 +32,7 @@ export interface BatchPlan {
   readonly updates: Range;
 }
 
-export function samplesOf(episodes: readonly Lesson[], advantages: readonly number[], config: RecipeConfig): Sample[] {
+export function samplesOf(episodes: readonly Trajectory[], advantages: readonly number[], config: RecipeConfig): Sample[] {
   return episodes.flatMap(({ turns: all, excluded, replayed }, index) => {
     if (excluded || (config.loss.drop_zero_advantage && advantages[index] === 0)) return [];
     const shared = { episode: index, advantage: advantages[index]!, ...(replayed && { replayed }) };

@@ -1,5 +1,5 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import { Random } from '../random.js';
+import { Random } from '../base/random.js';
 
 /** What `data.corruption.test` calls playing under no corruption. */
 export const CLEAN = 'clean';

@@ -1,16 +1,16 @@
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { Deadlines } from '../browser/deadline.js';
-import type { Prompt, Reply } from '../chat/types.js';
-import { CheckError, InputError, messageOf } from '../errors.js';
-import { actionFault, checkedSession, missingField, parsedAction } from '../plugin/returned.js';
+import { untilAborted } from '../base/abort.js';
+import { Deadlines } from '../base/deadline.js';
+import { CheckError, InputError, messageOf } from '../base/errors.js';
+import { Random } from '../base/random.js';
+import type { Prompt, Reply } from '../model/chat/messages.js';
+import type { Completion } from '../model/policy/policy.js';
+import type { Action, Ending, Episode, Observation, Task, Turn, Verdict } from '../plugin/domain.js';
+import { actionFault, checkedSession, missingField, parsedAction } from '../plugin/return-values.js';
 import type { Env, EnvSession } from '../plugin/slots.js';
-import type { Completion } from '../policy/types.js';
-import { Random } from '../random.js';
-import { untilAborted } from '../run/abort.js';
-import type { ScreenWatch } from './screens.js';
+import type { ScreenCheck } from './screen-check.js';
 import type { Trainer } from './trainer.js';
-import type { Action, Ending, Episode, Observation, Task, Turn, Verdict } from './types.js';
 
 /** An episode to be played. */
 export interface Assignment {
@@ -41,7 +41,7 @@ export class LiveEpisode {
   constructor(
     private readonly trainer: Trainer,
     readonly assignment: Assignment,
-    private readonly screens?: ScreenWatch,
+    private readonly screens?: ScreenCheck,
   ) {
     this.random = new Random(...assignment.key, 'sampling');
   }

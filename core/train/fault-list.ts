@@ -3,7 +3,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
-import { InputError } from '../errors.js';
+import { InputError } from '../base/errors.js';
 
 /** Of a longer list, the error shows `EXAMPLES` for each remedy. */
 const MOST_LINES = 100;

@@ -4,9 +4,9 @@ import mapValues from 'lodash/mapValues.js';
 import max from 'lodash/max.js';
 import mean from 'lodash/mean.js';
 import min from 'lodash/min.js';
+import type { Ending, Score } from '../plugin/domain.js';
 import { CLEAN } from './corruptions.js';
 import { clusteredChange, clusteredMean, clusteredShare, scaleOf, within, type Interval, type Pair } from './intervals.js';
-import type { Ending, Score } from './types.js';
 
 /** How one episode of an evaluation went. `success` and `reward` are null when the episode was masked. */
 export interface Outcome {

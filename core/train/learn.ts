@@ -1,8 +1,8 @@
 import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
+import type { PassSettings, Policy, Sequence, TrainSequence, UpdateResult } from '../model/policy/policy.js';
 import type { Objective, Sampler } from '../plugin/slots.js';
-import type { PassSettings, Policy, Sequence, TrainSequence, UpdateResult } from '../policy/types.js';
-import { samplesOf, splitIntoUpdates, type Lesson, type Sample, type WeightedSample } from './batch.js';
+import { samplesOf, splitIntoUpdates, type Sample, type Trajectory, type WeightedSample } from './batch.js';
 import { generationSettings } from './trainer.js';
 
 export interface Learner {
@@ -45,7 +45,7 @@ function rowsOf({ turns, weight, advantage, replayed }: WeightedSample, sample: 
 }
 
 function score(policy: Policy, rows: readonly Sequence[], weights: 'current' | 'reference', pass: PassSettings): Promise<Float32Array[]> {
-  return rows.length > 0 ? policy.score(rows, weights, pass) : Promise.resolve([]);
+  return rows.length > 0 ? policy.logprobs(rows, weights, pass) : Promise.resolve([]);
 }
 
 /**
@@ -68,7 +68,7 @@ function logprobGap(rows: readonly Row[]): number | null {
 /** From episodes and their advantages to new weights: all the optimizer updates of one step. */
 export async function learn(
   { config, policy, objective, sampler, signal, step = 0 }: Learner,
-  episodes: readonly Lesson[],
+  episodes: readonly Trajectory[],
   advantages: readonly number[],
   lrFactor: number,
 ): Promise<Learned> {
@@ -85,7 +85,7 @@ export async function learn(
   if (sampled) {
     if (sampler?.renormalizes?.()) await undoRenormalizing(config, policy, rows, pass);
     // The first update runs on the weights that sampled, so its own forward pass gives its old log-probabilities.
-    const later = batches.slice(policy.noisy ? 0 : 1).flat();
+    const later = batches.slice(policy.hasDropout ? 0 : 1).flat();
     (await score(policy, later, 'current', pass)).forEach((logprobs, index) => (later[index]!.oldLogprobs = logprobs));
   }
 
@@ -94,7 +94,7 @@ export async function learn(
   for (const batch of Array.from({ length: config.grpo.num_passes }, () => batches).flat()) {
     signal?.throwIfAborted();
     const noise = [config.seed, step, updates.length];
-    const { loss, sequences } = batch.length > 0 ? await policy.accumulate(batch, { ...pass, noise }) : { loss: 0, sequences: [] };
+    const { loss, sequences } = batch.length > 0 ? await policy.accumulate(batch, { ...pass, dropoutKey: noise }) : { loss: 0, sequences: [] };
     sequences.forEach(({ logprobs, metrics }, index) => {
       if (sampled) batch[index]!.oldLogprobs ??= logprobs;
       for (const [name, values] of Object.entries(metrics)) sums[name] = values.reduce((sum, value) => sum + value, sums[name] ?? 0);

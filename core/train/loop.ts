@@ -1,31 +1,30 @@
-import { RecipeError } from '../errors.js';
-import { Random } from '../random.js';
+import { RecipeError } from '../base/errors.js';
+import { Random } from '../base/random.js';
+import type { Episode, ScoredEpisode, TaskSplits } from '../plugin/domain.js';
 import { planBatch, type BatchPlan } from './batch.js';
-import { allEpisodes, collect } from './collect.js';
+import { allEpisodes, collect, EpisodeSource } from './collect.js';
 import { testConditions } from './corruptions.js';
 import { evaluate } from './evaluation.js';
 import { learn } from './learn.js';
 import { stepMetrics, workOf, type StepMetrics } from './metrics.js';
-import { EpisodeSource } from './source.js';
+import { Monitor } from './monitor.js';
 import { secondsSince, type Trainer } from './trainer.js';
-import type { Episode, ScoredEpisode, TaskSplits } from './types.js';
-import { Watch } from './watch.js';
 
 /** When an evaluation took place: before training, after it, or after that many of the stage's steps. */
-export type Moment = 'before' | 'after' | number;
+export type EvaluationPoint = 'before' | 'after' | number;
 
 /** Where the loop's results go. Steps count from 1 within the stage. */
 export interface Recorder {
   /** Called first, once nothing can refuse the stage any more. */
   begin(plan: BatchPlan): void;
   /** True for an evaluation that is on record already, as after resuming. */
-  has?(moment: Moment): boolean;
+  has?(moment: EvaluationPoint): boolean;
   /** The metrics of the steps that a resumed stage has behind it. */
   history?(): readonly StepMetrics[];
   /** Until `learning` begins, a step has changed nothing that a checkpoint holds. It may throw, to stop between steps. */
   entering?(phase: 'rollouts' | 'learning'): void;
-  evaluating(moment: Moment, finished: number, total: number): void;
-  evaluated(moment: Moment, episodes: readonly Episode[]): Promise<void>;
+  evaluating(moment: EvaluationPoint, finished: number, total: number): void;
+  evaluated(moment: EvaluationPoint, episodes: readonly Episode[]): Promise<void>;
   stepped(step: number, metrics: StepMetrics, episodes: readonly Episode[], advantages: ReadonlyMap<Episode, number>): Promise<void>;
   checkpoint(step: number): Promise<void>;
 }
@@ -41,14 +40,14 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
   recorder.begin(plan);
 
   const source = new EpisodeSource(trainer, splits.train);
-  const test = async (moment: Moment): Promise<void> => {
+  const test = async (moment: EvaluationPoint): Promise<void> => {
     if (recorder.has?.(moment)) return;
     await source.idle();
     await evaluateAndRecord(trainer, splits, recorder, moment);
   };
   // Beside the test at the end, the last step is validated, so that it can be the best; it is not tested twice.
   const testsAfter = (step: number): boolean => (step === steps && val_at_end ? !!splits.validation : isDue(step, val_period));
-  const watch = new Watch(trainer, recorder.history?.());
+  const watch = new Monitor(trainer, recorder.history?.());
 
   if (done === 0 && val_at_start) await test('before');
   if (done > 0 && testsAfter(done)) await test(done);
@@ -87,7 +86,7 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
   if (val_at_end) await test('after');
 }
 
-export async function evaluateAndRecord(trainer: Trainer, splits: TaskSplits, recorder: Recorder, moment: Moment): Promise<void> {
+export async function evaluateAndRecord(trainer: Trainer, splits: TaskSplits, recorder: Recorder, moment: EvaluationPoint): Promise<void> {
   const tasks = (typeof moment === 'number' && splits.validation) || splits.test;
   const total = tasks.length * testConditions(trainer.config).length * trainer.config.grpo.val_num_generations_per_prompt;
   recorder.evaluating(moment, 0, total);

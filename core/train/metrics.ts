@@ -1,12 +1,12 @@
 import mapValues from 'lodash/mapValues.js';
 import sumBy from 'lodash/sumBy.js';
-import type { Traffic } from '../backend/types.js';
-import type { Policy } from '../policy/types.js';
+import type { Policy } from '../model/policy/policy.js';
+import type { Ending } from '../plugin/domain.js';
+import type { Traffic } from '../tensor/backend/backend.js';
 import type { Collected } from './collect.js';
 import { countEndings, meanTerms } from './figures.js';
 import type { Learned } from './learn.js';
-import { isScored } from './scoring.js';
-import type { Ending } from './types.js';
+import { isScored } from './rewards.js';
 
 /** The tokens that went through a policy, and the bytes that crossed its bus. */
 export type Work = Policy['tokens'] & Traffic;

@@ -1,9 +1,9 @@
-import type { Message, Prompt } from '../chat/types.js';
-import { InputError } from '../errors.js';
-import { checkedMessages } from '../plugin/returned.js';
-import type { Completion } from '../policy/types.js';
+import { InputError } from '../base/errors.js';
+import type { Message, Prompt } from '../model/chat/messages.js';
+import type { Completion } from '../model/policy/policy.js';
+import type { Observation, Task, Turn } from '../plugin/domain.js';
+import { checkedMessages } from '../plugin/return-values.js';
 import type { Trainer } from './trainer.js';
-import type { Observation, Task, Turn } from './types.js';
 
 function keyOf(messages: readonly Message[]): string {
   return JSON.stringify(

@@ -1,16 +1,16 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Prompt } from '../chat/types.js';
-import { InputError, RecipeError } from '../errors.js';
-import { isReply } from '../plugin/returned.js';
-import type { Completion, GenerationSettings } from '../policy/types.js';
+import { InputError, RecipeError } from '../base/errors.js';
+import type { Prompt } from '../model/chat/messages.js';
+import type { Completion, GenerationSettings } from '../model/policy/policy.js';
+import type { Episode } from '../plugin/domain.js';
+import { isReply } from '../plugin/return-values.js';
 import { LiveEpisode, type Assignment } from './episode.js';
 import { PromptBuilder } from './prompts.js';
-import { ScreenWatch } from './screens.js';
+import { ScreenCheck } from './screen-check.js';
 import { secondsSince, type Trainer } from './trainer.js';
-import type { Episode } from './types.js';
 
 /** Who replies: the policy, sampling with these settings, or the env's expert. */
-export type Player = GenerationSettings | 'expert';
+export type Actor = GenerationSettings | 'expert';
 
 export interface Rollouts {
   /** In the order of their assignments. */
@@ -24,9 +24,9 @@ export interface Rollouts {
 }
 
 /** Bounds the open sessions and screenshots of an env that sets no limit of its own. */
-const MAX_WAVE = 512;
+const MAX_BATCH = 512;
 /** One crash can spoil a whole wave, so each retry cuts what is left into at least this many, and the last plays episodes alone. */
-const RETRY_WAVES = 8;
+const RETRY_BATCHES = 8;
 
 /** Like `Promise.all`, but a failure waits for the rest, so no session is still being opened when all are closed. */
 async function together<T>(work: readonly Promise<T>[]): Promise<T[]> {
@@ -87,7 +87,7 @@ export async function demonstrate(
 }
 
 /** Plays a wave in lockstep, so what the sampler sees together never depends on which env answered first. Gives the sampler's seconds. */
-async function playWave(trainer: Trainer, wave: readonly LiveEpisode[], player: Player): Promise<number> {
+async function playBatch(trainer: Trainer, wave: readonly LiveEpisode[], player: Actor): Promise<number> {
   const builder = new PromptBuilder(trainer, player === 'expert' ? trainer.config.policy.generation.max_new_tokens : player.maxNewTokens);
   let samplingSeconds = 0;
   try {
@@ -120,7 +120,7 @@ function isLive(episode: LiveEpisode): boolean {
 }
 
 /** Waves of at most `size`, cut between groups where a group fits, since a group shares its first prompt. */
-export function wavesOf(assignments: readonly Assignment[], size: number): Assignment[][] {
+export function rolloutBatches(assignments: readonly Assignment[], size: number): Assignment[][] {
   const waves: Assignment[][] = [];
   for (let start = 0; start < assignments.length; ) {
     const full = Math.min(start + size, assignments.length);
@@ -137,7 +137,7 @@ export function wavesOf(assignments: readonly Assignment[], size: number): Assig
 export async function play(
   trainer: Trainer,
   assignments: readonly Assignment[],
-  player: Player,
+  player: Actor,
   onProgress?: (finished: number) => void,
 ): Promise<Rollouts> {
   if (trainer.play) return trainer.play(assignments, player, onProgress);
@@ -150,16 +150,16 @@ export async function play(
   // A recorded screen may be blank, or still, with nothing broken.
   const watchesScreens = trainer.config.grpo.check_screens && !trainer.slots.env.offline;
   for (let attempt = 0; attempt < attempts; attempt++) {
-    const retrySize = attempt === attempts - 1 ? 1 : Math.ceil(pending.length / RETRY_WAVES);
+    const retrySize = attempt === attempts - 1 ? 1 : Math.ceil(pending.length / RETRY_BATCHES);
     let spoilt = 0;
-    for (const members of wavesOf(pending, Math.min(trainer.slots.env.maxParallel, attempt > 0 ? retrySize : MAX_WAVE))) {
+    for (const members of rolloutBatches(pending, Math.min(trainer.slots.env.maxParallel, attempt > 0 ? retrySize : MAX_BATCH))) {
       // An env that is dead would otherwise use up its time limit on every episode.
-      if (attempt > 0 && spoilt === RETRY_WAVES) break;
+      if (attempt > 0 && spoilt === RETRY_BATCHES) break;
       if (attempt > 0) retries += members.length;
       trainer.signal.throwIfAborted();
-      const screens = watchesScreens ? new ScreenWatch(trainer.slots.env) : undefined;
+      const screens = watchesScreens ? new ScreenCheck(trainer.slots.env) : undefined;
       const wave = members.map((assignment) => new LiveEpisode(trainer, assignment, screens));
-      samplingSeconds += await playWave(trainer, wave, player);
+      samplingSeconds += await playBatch(trainer, wave, player);
       const frozen = screens?.frozen();
       if (frozen) for (const episode of wave) episode.invalidate(frozen);
       for (const episode of wave) episodes.set(episode.assignment, episode.result());

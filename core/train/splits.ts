@@ -5,10 +5,10 @@ import clamp from 'lodash/clamp.js';
 import sortBy from 'lodash/sortBy.js';
 import uniq from 'lodash/uniq.js';
 import type { RecipeConfig } from '../../schemas/options.js';
-import { InputError } from '../errors.js';
+import { InputError } from '../base/errors.js';
+import type { Task, TaskSplits } from '../plugin/domain.js';
 import type { Env } from '../plugin/slots.js';
 import { testConditions } from './corruptions.js';
-import type { Task, TaskSplits } from './types.js';
 
 /** The default share of the training tasks that validation takes, and the most tasks. */
 const VAL_SHARE = 0.1;

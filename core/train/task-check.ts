@@ -4,16 +4,16 @@
 import { setImmediate } from 'node:timers/promises';
 import chunk from 'lodash/chunk.js';
 import type { RecipeConfig } from '../../schemas/options.js';
-import { decoded } from '../chat/image.js';
-import type { ChatFormat } from '../chat/types.js';
-import { CheckError, InputError, RecipeError } from '../errors.js';
+import { CheckError, InputError, RecipeError } from '../base/errors.js';
+import type { ChatFormat } from '../model/chat/messages.js';
+import { decoded } from '../model/images/image.js';
+import type { Task } from '../plugin/domain.js';
 import type { Agent, Env, EnvSession } from '../plugin/slots.js';
 import { LiveEpisode } from './episode.js';
 import { faultLine } from './fault-list.js';
 import { PromptBuilder } from './prompts.js';
 import { demonstrate } from './rollouts.js';
 import type { Trainer } from './trainer.js';
-import type { Task } from './types.js';
 
 export interface TaskCheck {
   readonly config: RecipeConfig;

@@ -1,8 +1,8 @@
 import type { RecipeConfig } from '../../schemas/options.js';
+import type { GenerationSettings, Policy } from '../model/policy/policy.js';
 import type { BuiltSlots } from '../plugin/graph.js';
-import type { GenerationSettings, Policy } from '../policy/types.js';
 import type { Assignment } from './episode.js';
-import type { Player, Rollouts } from './rollouts.js';
+import type { Actor, Rollouts } from './rollouts.js';
 
 /** What one stage trains with: its config, its started plugins and its loaded policy. */
 export interface Trainer {
@@ -13,7 +13,7 @@ export interface Trainer {
   /** Where the order of tasks takes up an earlier stage's: the stage that keyed it, and how many tasks have been drawn from it. */
   readonly order?: { readonly stage: string; readonly drawn: number };
   /** Where episodes are played, if not here. */
-  readonly play?: (assignments: readonly Assignment[], player: Player, onProgress?: (finished: number) => void) => Promise<Rollouts>;
+  readonly play?: (assignments: readonly Assignment[], player: Actor, onProgress?: (finished: number) => void) => Promise<Rollouts>;
   /** Once it aborts, work stops at the next turn or update. */
   readonly signal: AbortSignal;
   warn(topic: string, message: string): void;

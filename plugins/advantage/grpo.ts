@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { standardise } from '../../core/train/groups.js';
-import type { GrpoAdvantageOptions } from '../../schemas/options.js';
 import schema from '../../schemas/advantage/grpo.schema.json' with { type: 'json' };
+import type { GrpoAdvantageOptions } from '../../schemas/options.js';
+import { standardise } from '../shared/groups.js';
 
 export default definePlugin({
   slot: 'advantage',

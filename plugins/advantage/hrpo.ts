@@ -1,10 +1,10 @@
-import { InputError } from '../../core/errors.js';
+import { InputError } from '../../core/base/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
+import type { ScoredEpisode } from '../../core/plugin/domain.js';
 import type { Advantage } from '../../core/plugin/slots.js';
-import { standardise } from '../../core/train/groups.js';
-import type { ScoredEpisode } from '../../core/train/types.js';
-import type { HrpoAdvantageOptions } from '../../schemas/options.js';
 import schema from '../../schemas/advantage/hrpo.schema.json' with { type: 'json' };
+import type { HrpoAdvantageOptions } from '../../schemas/options.js';
+import { standardise } from '../shared/groups.js';
 
 export default definePlugin({
   slot: 'advantage',

@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
 import type { Advantage } from '../../core/plugin/slots.js';
-import { mapGroups } from '../../core/train/groups.js';
 import schema from '../../schemas/advantage/shuffled.schema.json' with { type: 'json' };
+import { mapGroups } from '../shared/groups.js';
 
 export default definePlugin({
   slot: 'advantage',

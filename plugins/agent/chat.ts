@@ -1,8 +1,8 @@
-import { HERMES } from '../../core/chat/calls.js';
-import type { Message, ReplySyntax } from '../../core/chat/types.js';
-import { RecipeError } from '../../core/errors.js';
+import { RecipeError } from '../../core/base/errors.js';
+import type { Message, ReplySyntax } from '../../core/model/chat/messages.js';
+import { HERMES } from '../../core/model/chat/tool-calls.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { Action, Modality, Observation, Turn } from '../../core/train/types.js';
+import type { Action, Modality, Observation, Turn } from '../../core/plugin/domain.js';
 import schema from '../../schemas/agent/chat.schema.json' with { type: 'json' };
 import type { ChatAgentOptions } from '../../schemas/options.js';
 

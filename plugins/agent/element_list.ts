@@ -1,6 +1,6 @@
-import { RecipeError } from '../../core/errors.js';
+import { RecipeError } from '../../core/base/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { PageElement, Turn } from '../../core/train/types.js';
+import type { PageElement, Turn } from '../../core/plugin/domain.js';
 import schema from '../../schemas/agent/element_list.schema.json' with { type: 'json' };
 import type { ElementListOptions } from '../../schemas/options.js';
 

@@ -2,9 +2,9 @@
 //   7          click mark 7
 //   7 Hello    type Hello into mark 7
 //   back, done
-import { RecipeError } from '../../core/errors.js';
+import { RecipeError } from '../../core/base/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { Action, Turn } from '../../core/train/types.js';
+import type { Action, Turn } from '../../core/plugin/domain.js';
 import schema from '../../schemas/agent/marks.schema.json' with { type: 'json' };
 import type { MarksAgentOptions } from '../../schemas/options.js';
 

@@ -1,10 +1,10 @@
 import groupBy from 'lodash/groupBy.js';
-import { CheckError } from '../../core/errors.js';
+import { CheckError } from '../../core/base/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { areEqual } from '../../core/train/groups.js';
-import type { ScoredEpisode } from '../../core/train/types.js';
-import type { DynamicSamplingOptions } from '../../schemas/options.js';
+import type { ScoredEpisode } from '../../core/plugin/domain.js';
 import schema from '../../schemas/batch/dynamic_sampling.schema.json' with { type: 'json' };
+import type { DynamicSamplingOptions } from '../../schemas/options.js';
+import { areEqual } from '../shared/groups.js';
 
 function mixedGroups(episodes: readonly ScoredEpisode[]): ScoredEpisode[][] {
   return Object.values(groupBy(episodes, 'group')).filter((group) => !areEqual(group.map((episode) => episode.score.value)));

@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { adjusted } from '../../core/train/scoring.js';
-import type { OverlongShapingOptions, RecipeConfig } from '../../schemas/options.js';
+import { adjusted } from '../../core/train/rewards.js';
 import schema from '../../schemas/batch/overlong_shaping.schema.json' with { type: 'json' };
+import type { OverlongShapingOptions, RecipeConfig } from '../../schemas/options.js';
 
 const CAP = 'policy.generation.max_new_tokens';
 

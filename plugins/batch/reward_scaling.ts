@@ -1,8 +1,8 @@
 import clamp from 'lodash/clamp.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { adjusted } from '../../core/train/scoring.js';
-import type { RewardScalingOptions } from '../../schemas/options.js';
+import { adjusted } from '../../core/train/rewards.js';
 import schema from '../../schemas/batch/reward_scaling.schema.json' with { type: 'json' };
+import type { RewardScalingOptions } from '../../schemas/options.js';
 
 export default definePlugin({
   slot: 'batch',

@@ -1,8 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { clippedSurrogate } from '../../core/train/surrogate.js';
-import { checkClipping } from '../../core/train/updates.js';
-import type { AsymmetricOptions } from '../../schemas/options.js';
 import schema from '../../schemas/clipping/asymmetric.schema.json' with { type: 'json' };
+import type { AsymmetricOptions } from '../../schemas/options.js';
+import { checkClipping, clippedSurrogate } from '../shared/surrogate.js';
 
 export default definePlugin({
   slot: 'clipping',

@@ -1,8 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { differs } from '../../core/train/surrogate.js';
-import { checkClipping } from '../../core/train/updates.js';
-import type { CispoOptions } from '../../schemas/options.js';
 import schema from '../../schemas/clipping/cispo.schema.json' with { type: 'json' };
+import type { CispoOptions } from '../../schemas/options.js';
+import { checkClipping, differs } from '../shared/surrogate.js';
 
 export default definePlugin({
   slot: 'clipping',

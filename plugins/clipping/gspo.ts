@@ -1,10 +1,9 @@
 import { definePlugin } from '../../core/plugin/define.js';
 import type { TokenTensors } from '../../core/plugin/slots.js';
 import type { Tensor } from '../../core/tensor/index.js';
-import { clippedSurrogate, differs } from '../../core/train/surrogate.js';
-import { checkClipping } from '../../core/train/updates.js';
-import type { GspoOptions } from '../../schemas/options.js';
 import schema from '../../schemas/clipping/gspo.schema.json' with { type: 'json' };
+import type { GspoOptions } from '../../schemas/options.js';
+import { checkClipping, clippedSurrogate, differs } from '../shared/surrogate.js';
 
 /** σ = exp(the sample's mean of l − l_old) */
 function sampleRatio({ logprobs, oldLogprobs, sampleMean }: TokenTensors): Tensor {

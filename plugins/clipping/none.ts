@@ -1,6 +1,6 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { checkClipping } from '../../core/train/updates.js';
 import schema from '../../schemas/clipping/none.schema.json' with { type: 'json' };
+import { checkClipping } from '../shared/surrogate.js';
 
 export default definePlugin({
   slot: 'clipping',

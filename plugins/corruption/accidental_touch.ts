@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { disturbing } from '../../core/screen/layer.js';
 import schema from '../../schemas/corruption/accidental_touch.schema.json' with { type: 'json' };
 import type { AccidentalTouchOptions } from '../../schemas/options.js';
+import { disturbing } from './shared/wrappers.js';
 
 export default definePlugin({
   slot: 'corruption',

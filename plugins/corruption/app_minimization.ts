@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { disturbing } from '../../core/screen/layer.js';
 import schema from '../../schemas/corruption/app_minimization.schema.json' with { type: 'json' };
 import type { AppMinimizationOptions } from '../../schemas/options.js';
+import { disturbing } from './shared/wrappers.js';
 
 export default definePlugin({
   slot: 'corruption',

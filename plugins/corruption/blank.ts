@@ -1,9 +1,9 @@
-import { imageFromRgb } from '../../core/chat/image.js';
-import type { Image } from '../../core/chat/types.js';
+import type { Image } from '../../core/model/chat/messages.js';
+import { imageFromRgb } from '../../core/model/images/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { repainting } from '../../core/screen/layer.js';
 import schema from '../../schemas/corruption/blank.schema.json' with { type: 'json' };
 import type { BlankOptions } from '../../schemas/options.js';
+import { repainting } from './shared/wrappers.js';
 
 export default definePlugin({
   slot: 'corruption',

@@ -1,10 +1,10 @@
 import memoize from 'lodash/memoize.js';
-import { decoded } from '../../core/chat/image.js';
+import { decoded } from '../../core/model/images/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { Canvas, maskOf, scaleOf, type Colour, type Mask } from '../../core/screen/canvas.js';
-import { repainting } from '../../core/screen/layer.js';
 import schema from '../../schemas/corruption/marks.schema.json' with { type: 'json' };
 import type { MarksOptions } from '../../schemas/options.js';
+import { Canvas, maskOf, scaleOf, type Colour, type Mask } from './shared/canvas.js';
+import { repainting } from './shared/wrappers.js';
 
 const RED: Colour = [255, 0, 0];
 const INNER_RADIUS = 0.4;

@@ -1,6 +1,6 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { disturbing } from '../../core/screen/layer.js';
 import schema from '../../schemas/corruption/network_error.schema.json' with { type: 'json' };
+import { disturbing } from './shared/wrappers.js';
 
 export default definePlugin({
   slot: 'corruption',

@@ -1,12 +1,12 @@
-import type { Image } from '../../core/chat/types.js';
-import { decoded } from '../../core/chat/image.js';
+import type { Random } from '../../core/base/random.js';
+import type { Image } from '../../core/model/chat/messages.js';
+import { decoded } from '../../core/model/images/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { Random } from '../../core/random.js';
-import { BLACK, Canvas, scaleOf, WHITE, type Box, type Colour } from '../../core/screen/canvas.js';
-import { repainting } from '../../core/screen/layer.js';
-import { Lettering, write } from '../../core/screen/lettering.js';
 import schema from '../../schemas/corruption/pop_ups.schema.json' with { type: 'json' };
 import type { PopUpsOptions } from '../../schemas/options.js';
+import { BLACK, Canvas, scaleOf, WHITE, type Box, type Colour } from './shared/canvas.js';
+import { Lettering, write } from './shared/lettering.js';
+import { repainting } from './shared/wrappers.js';
 
 /** In pixels of a 1920 × 1080 screen. */
 const EDGE = 2;

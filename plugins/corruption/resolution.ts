@@ -1,9 +1,9 @@
-import { decoded, imageFromRgb } from '../../core/chat/image.js';
-import { resizeBicubic } from '../../core/chat/resize.js';
+import { decoded, imageFromRgb } from '../../core/model/images/image.js';
+import { resizeBicubic } from '../../core/model/images/resize.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { repainting } from '../../core/screen/layer.js';
 import schema from '../../schemas/corruption/resolution.schema.json' with { type: 'json' };
 import type { ResolutionOptions } from '../../schemas/options.js';
+import { repainting } from './shared/wrappers.js';
 
 export default definePlugin({
   slot: 'corruption',

@@ -1,11 +1,11 @@
-import type { Image } from '../../core/chat/types.js';
-import { decoded } from '../../core/chat/image.js';
+import type { Image } from '../../core/model/chat/messages.js';
+import { decoded } from '../../core/model/images/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { BLACK, Canvas, scaleOf, WHITE } from '../../core/screen/canvas.js';
-import { repainting } from '../../core/screen/layer.js';
-import { heightOfLines, Lettering, write } from '../../core/screen/lettering.js';
 import schema from '../../schemas/corruption/subtitle.schema.json' with { type: 'json' };
 import type { SubtitleOptions } from '../../schemas/options.js';
+import { BLACK, Canvas, scaleOf, WHITE } from './shared/canvas.js';
+import { heightOfLines, Lettering, write } from './shared/lettering.js';
+import { repainting } from './shared/wrappers.js';
 
 /** In pixels of a 1920 × 1080 screen. */
 const PADDING = 40;

@@ -1,9 +1,9 @@
-import { imageFromRgb } from '../../core/chat/image.js';
-import type { Image } from '../../core/chat/types.js';
+import type { Random } from '../../core/base/random.js';
+import type { Image } from '../../core/model/chat/messages.js';
+import { imageFromRgb } from '../../core/model/images/image.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { Random } from '../../core/random.js';
-import { disturbing } from '../../core/screen/layer.js';
 import schema from '../../schemas/corruption/wallpaper.schema.json' with { type: 'json' };
+import { disturbing } from './shared/wrappers.js';
 
 const MOST_CRESTS = 4;
 

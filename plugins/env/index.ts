@@ -8,7 +8,7 @@ import nemoGym from './nemo_gym/index.js';
 import osworld from './osworld/index.js';
 import pocket from './pocket/index.js';
 import python from './python/index.js';
-import search from './search.js';
+import search from './search/index.js';
 import waa from './waa/index.js';
 
 export default [almanac, dataset, demonstrations, gridsim, miniwob, mobilegym, nemoGym, osworld, pocket, python, search, waa];

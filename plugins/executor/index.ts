@@ -1,4 +1,4 @@
-import bullmq from './bullmq.js';
+import bullmq from './bullmq/index.js';
 import local from './local.js';
 
 export default [bullmq, local];

@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { disagreement } from '../../core/train/findings.js';
-import type { LogprobGapOptions } from '../../schemas/options.js';
+import { disagreement } from '../../core/train/diagnostics.js';
 import schema from '../../schemas/guard/logprob_gap.schema.json' with { type: 'json' };
+import type { LogprobGapOptions } from '../../schemas/options.js';
 
 export default definePlugin({
   slot: 'guard',

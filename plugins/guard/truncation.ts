@@ -1,10 +1,10 @@
 import sumBy from 'lodash/sumBy.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { cutReplies } from '../../core/train/findings.js';
+import { cutReplies } from '../../core/train/diagnostics.js';
 import { wilson } from '../../core/train/intervals.js';
 import type { StepMetrics } from '../../core/train/metrics.js';
-import type { TruncationOptions } from '../../schemas/options.js';
 import schema from '../../schemas/guard/truncation.schema.json' with { type: 'json' };
+import type { TruncationOptions } from '../../schemas/options.js';
 
 /** One large step is evidence enough. Small ones are pooled, up to this many. */
 const MOST_STEPS = 10;

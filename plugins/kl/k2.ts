@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { checkKl, estimateKl } from '../../core/train/kl.js';
-import type { K2Options } from '../../schemas/options.js';
 import schema from '../../schemas/kl/k2.schema.json' with { type: 'json' };
+import type { K2Options } from '../../schemas/options.js';
+import { checkKl, estimateKl } from './shared/estimator.js';
 
 export default definePlugin({
   slot: 'kl',

@@ -2,13 +2,13 @@ import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import chunk from 'lodash/chunk.js';
 import isPlainObject from 'lodash/isPlainObject.js';
-import { writeAtomically } from '../../core/files.js';
-import { namedLeaves } from '../../core/leaves.js';
+import { writeAtomically } from '../../core/base/files.js';
+import { namedLeaves } from '../../core/base/json.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import type { LoggedRun, Logger } from '../../core/plugin/slots.js';
-import { Service, ServiceError } from '../../core/service.js';
 import schema from '../../schemas/logger/mlflow.schema.json' with { type: 'json' };
 import type { MlflowOptions } from '../../schemas/options.js';
+import { Service, ServiceError } from '../shared/service.js';
 
 const API = '/api/2.0/mlflow';
 /** The server's limits: items in one request, and characters. */

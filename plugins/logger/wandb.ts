@@ -1,10 +1,9 @@
 import { basename, join, resolve } from 'node:path';
 import { definePlugin } from '../../core/plugin/define.js';
-import { Bridge } from '../../core/python/bridge.js';
-import { interpreter } from '../../core/python/interpreter.js';
-import { PYTHON_DIR } from '../../core/python/process.js';
 import schema from '../../schemas/logger/wandb.schema.json' with { type: 'json' };
 import type { WandbOptions } from '../../schemas/options.js';
+import { Bridge } from '../shared/python/bridge.js';
+import { interpreter, PYTHON_DIR } from '../shared/python/process.js';
 
 /** Less than a logger is waited for, so that the message says where Python was stuck. */
 const SECONDS = 50;

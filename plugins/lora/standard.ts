@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { expandHome } from '../../core/hub/settings.js';
-import { readAdapter } from '../../core/lora/peft.js';
+import { expandHome } from '../../core/model/hub/environment.js';
+import { readAdapter } from '../../core/model/lora/peft.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import schema from '../../schemas/lora/standard.schema.json' with { type: 'json' };
 import type { StandardLoraOptions } from '../../schemas/options.js';

@@ -1,5 +1,5 @@
-import { Decoder } from '../../core/model/decoder.js';
-import { ModelSettings } from '../../core/model/settings.js';
+import { Decoder } from '../../core/model/layers/decoder.js';
+import { ModelSettings } from '../../core/model/layers/model-settings.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import schema from '../../schemas/model/llama.schema.json' with { type: 'json' };
 

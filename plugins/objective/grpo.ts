@@ -1,9 +1,8 @@
 import { definePlugin } from '../../core/plugin/define.js';
 import type { Tensor } from '../../core/tensor/index.js';
-import { differs } from '../../core/train/surrogate.js';
-import { ONE_UPDATE, UPDATE_KEYS, updatesOncePerRollout } from '../../core/train/updates.js';
-import type { GrpoObjectiveOptions } from '../../schemas/options.js';
 import schema from '../../schemas/objective/grpo.schema.json' with { type: 'json' };
+import type { GrpoObjectiveOptions } from '../../schemas/options.js';
+import { differs, ONE_UPDATE, UPDATE_KEYS, updatesOncePerRollout } from '../shared/surrogate.js';
 
 export default definePlugin({
   slot: 'objective',

@@ -1,9 +1,9 @@
-import { proposedTask } from '../../core/data/proposed.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { isScored } from '../../core/train/scoring.js';
-import type { Episode, Verdict } from '../../core/train/types.js';
+import type { Episode, Verdict } from '../../core/plugin/domain.js';
+import { isScored } from '../../core/train/rewards.js';
 import type { DifficultyOptions } from '../../schemas/options.js';
 import schema from '../../schemas/reward/difficulty.schema.json' with { type: 'json' };
+import { proposedTask } from '../shared/proposed-task.js';
 
 /** D = (n − k) / (n − 1) when k of n attempts succeed, and 0 when none does. */
 export function difficulty(solved: number, attempts: number): number {

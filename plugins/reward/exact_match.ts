@@ -1,7 +1,7 @@
-import { answersOf, finalReply, matchesAny } from '../../core/data/matching.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import type { ExactMatchOptions } from '../../schemas/options.js';
 import schema from '../../schemas/reward/exact_match.schema.json' with { type: 'json' };
+import { answersOf, finalReply, matchesAny } from '../shared/data/answers.js';
 
 export default definePlugin({
   slot: 'reward',

@@ -1,8 +1,8 @@
-import { checkPattern } from '../../core/data/checks.js';
-import { answersOf, extract, finalReply, matchesAny, patternOf } from '../../core/data/matching.js';
 import { definePlugin } from '../../core/plugin/define.js';
 import type { PatternOptions } from '../../schemas/options.js';
 import schema from '../../schemas/reward/pattern.schema.json' with { type: 'json' };
+import { answersOf, extract, finalReply, matchesAny, patternOf } from '../shared/data/answers.js';
+import { checkPattern } from '../shared/option-checks.js';
 
 export default definePlugin({
   slot: 'reward',

@@ -1,5 +1,5 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import type { Episode, Score, Verdict } from '../../core/train/types.js';
+import type { Episode, Score, Verdict } from '../../core/plugin/domain.js';
 import type { ShapedProgressOptions } from '../../schemas/options.js';
 import schema from '../../schemas/reward/shaped_progress.schema.json' with { type: 'json' };
 

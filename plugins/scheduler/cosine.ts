@@ -1,7 +1,7 @@
 import { definePlugin } from '../../core/plugin/define.js';
-import { checkWarmup, warmupFactor } from '../../core/train/warmup.js';
 import type { CosineSchedulerOptions } from '../../schemas/options.js';
 import schema from '../../schemas/scheduler/cosine.schema.json' with { type: 'json' };
+import { checkWarmup, warmupFactor } from './shared/warmup.js';
 
 export default definePlugin({
   slot: 'scheduler',

@@ -1,12 +1,12 @@
 import chunk from 'lodash/chunk.js';
 import maxBy from 'lodash/maxBy.js';
-import { BadRowsError } from '../../core/data/bad-rows.js';
-import { CheckError } from '../../core/errors.js';
+import { CheckError } from '../../core/base/errors.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import { proposedTask } from '../../core/data/proposed.js';
-import type { Episode, Task } from '../../core/train/types.js';
+import type { Episode, Task } from '../../core/plugin/domain.js';
+import { BadRowsError } from '../../core/train/bad-rows.js';
 import type { StageTasksOptions } from '../../schemas/options.js';
 import schema from '../../schemas/tasks/stage.schema.json' with { type: 'json' };
+import { proposedTask } from '../shared/proposed-task.js';
 
 /** Episodes without one proposal, after which the rest of a large corpus is not tried. */
 const HOPELESS = 1000;

@@ -1,9 +1,9 @@
 // Writes everything in models/almanac-base but the weights. Run it after a change to the almanac's wording, then train the base again.
 import { join } from 'node:path';
-import { formatToolCalls } from '#core/chat/hermes.js';
-import { packageRoot } from '#core/package.js';
-import { resultText, searchCall } from '#core/search/tool.js';
+import { packageRoot } from '#core/base/paths.js';
+import { formatToolCalls } from '#core/model/chat/tool-calls.js';
 import { NAMES, RELATIONS } from '#plugins/env/almanac/world.js';
+import { resultText, searchCall } from '#plugins/env/shared/search/session.js';
 import { smallQwen3, wordTokenizer, writeModelFiles } from '../word-tokenizer.js';
 
 const SPECIAL = ['end', 'system', 'user', 'assistant', 'tool'].map((name) => `<|${name}|>`);

@@ -1,11 +1,11 @@
 // Writes everything in models/gridsim-base but the weights. Run it after a change to GridSim's prompt, then train the base again.
 import { join } from 'node:path';
 import range from 'lodash/range.js';
-import { formatToolCalls } from '#core/chat/hermes.js';
-import { packageRoot } from '#core/package.js';
-import { Random } from '#core/random.js';
+import { packageRoot } from '#core/base/paths.js';
+import { Random } from '#core/base/random.js';
+import { formatToolCalls } from '#core/model/chat/tool-calls.js';
 import { drawBattery, SMALL_PRICES } from '#plugins/env/gridsim/days.js';
-import { RULES, SUBMIT } from '#plugins/env/gridsim/prompt.js';
+import { RULES, SUBMIT } from '#plugins/env/gridsim/session.js';
 import { smallQwen3, wordTokenizer, writeModelFiles } from '../word-tokenizer.js';
 
 const SPECIAL = ['end', 'system', 'user', 'assistant', 'tool'].map((name) => `<|${name}|>`);

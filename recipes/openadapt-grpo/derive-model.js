@@ -3,10 +3,10 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import range from 'lodash/range.js';
-import { packageRoot } from '#core/package.js';
-import { Random } from '#core/random.js';
+import { packageRoot } from '#core/base/paths.js';
+import { Random } from '#core/base/random.js';
 import { listTensors, readTensor, writeTensors } from '#core/tensor/safetensors.js';
-import { GOAL, HISTORY, REQUEST, systemPrompt, THOUGHTS } from '#plugins/agent/thought_action/prompt.js';
+import { GOAL, HISTORY, REQUEST, systemPrompt, THOUGHTS } from '#plugins/agent/thought_action/index.js';
 import { COLUMNS, ROWS } from '#plugins/env/pocket/view.js';
 
 const base = join(packageRoot, 'models/pocket-base');

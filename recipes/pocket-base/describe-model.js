@@ -1,6 +1,6 @@
 // Writes everything in models/pocket-base but the weights. Run it after a change to pocket's lexicon, then train the base again.
 import { join } from 'node:path';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { vocabulary } from '#plugins/env/pocket/lexicon.js';
 import { CELL, COLUMNS, HEIGHT, ROWS, WIDTH } from '#plugins/env/pocket/view.js';
 import { wordTokenizer, writeModelFiles } from '../word-tokenizer.js';

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { writeFolder } from '../support/config-files.js';
 
 const LOCK = 'recipe: 1\nlock: {format: 1}\nenv: miniwob\nagent: element_list\npolicy: {model_name: org/model}\n';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { writeFolder } from '../support/config-files.js';
 import { readJson, writeCounterRecipe } from '../support/counter-recipe.js';
 

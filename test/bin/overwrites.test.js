@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { writeNew } from '#core/convert/output.js';
-import { initProject } from '#core/editor/init.js';
-import { writeAtomically } from '#core/files.js';
-import { givenDestination } from '#core/run/folder.js';
+import { writeAtomically } from '#core/base/files.js';
+import { writeNew } from '#core/recipe/convert/output.js';
+import { initProject } from '#core/recipe/editor/init.js';
+import { givenDestination } from '#core/run/folder/layout.js';
 import { builtins } from '#plugins/index.js';
 import schema from '../../dist/bin/schema.js';
 import { writeFolder } from '../support/config-files.js';

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { writeFolder } from '../support/config-files.js';
 
 const BIN = join(packageRoot, 'dist/bin/recipe.js');

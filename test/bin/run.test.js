@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { readJson } from '../support/counter-recipe.js';
 
 const SMOKE = ['miniwob-grpo', 'scale=smoke', '~stages.warm_start', 'grpo.num_prompts_per_step=1', 'env.test_listings=4', 'guard=[]'];

@@ -6,7 +6,7 @@ import { goldenCases, goldenPath, joined, openPolicy, readTensors, requestsFor, 
 
 const PASS = { temperature: 0.8, microBatchSize: 2 };
 const SAMPLING = { maxNewTokens: 4, temperature: 0.8, topK: 0, topP: 1, stopStrings: [] };
-/** Of the largest value. A CPU that rounds as these types do is within a third of them: see test/core/model/savings.test.js. */
+/** Of the largest value. A CPU that rounds as these types do is within a third of them: see test/core/model/layers/memory-options.test.js. */
 const TOLERANCES = { float32: 1e-4, float16: 0.03, bfloat16: 0.15 };
 
 const CASES = [
@@ -55,7 +55,7 @@ async function checkCase(machine, [backend, other], [what, name, given, sampling
 
   const policy = await openPolicy(goldenPath(name), { ...onDevice, backend });
   const [turns, first] = [await sample(policy, prompts, settings), await step(policy, sequences, checkpoint)];
-  compare('sampling', joined(turns.map(({ logprobs }) => logprobs)), joined(await cpu.score(turns, 'current', PASS)));
+  compare('sampling', joined(turns.map(({ logprobs }) => logprobs)), joined(await cpu.logprobs(turns, 'current', PASS)));
   if (precision === 'float32' && !machine.isStandIn) {
     const tokens = (some) => some.map(({ reply }) => reply).join(' ');
     machine.check(tokens(turns) === tokens(await sample(cpu, prompts, settings)), `${precision}, ${what}: the same tokens are drawn`);

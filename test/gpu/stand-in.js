@@ -4,8 +4,8 @@ import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import groupBy from 'lodash/groupBy.js';
-import { FUNCTIONS } from '#core/backend/cuda-api.js';
-import { canHaveCuda, cudaLibrary, installCuda } from '#core/backend/libraries.js';
+import { FUNCTIONS } from '#core/tensor/backend/cuda-api.js';
+import { canHaveCuda, cudaLibrary, installCuda } from '#core/tensor/backend/libraries.js';
 
 const SOURCE = fileURLToPath(new URL('stand-in.c', import.meta.url));
 const NAMES = ['libcublas.so.13', 'libcublasLt.so.13', 'libcurand.so.10', 'libcuda.so.1', 'libcudnn.so.9', 'libcudnn.so'];

@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import range from 'lodash/range.js';
-import { interpreter } from '#core/python/interpreter.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { interpreter } from '#plugins/shared/python/process.js';
 import { ADAMW } from '../support/emitted.js';
 import { openPolicy, requestsFor } from '../support/golden.js';
 import { writeModelFiles, writeRandomWeights } from '../support/published-models.js';
@@ -35,7 +35,7 @@ async function ours(machine, backend, dir, work, precision) {
   const settings = { maxNewTokens: work.reply, temperature: 1, topK: 0, topP: 1, stopStrings: [] };
   return {
     sampling: await seconds(() => policy.generate(requestsFor(prompts), settings)),
-    scoring: await seconds(() => policy.score(sequences, 'current', pass)),
+    scoring: await seconds(() => policy.logprobs(sequences, 'current', pass)),
     step: await seconds(() => policy.accumulate(sequences, pass).then(() => policy.update({ lrFactor: 1, maxGradNorm: 1 }))),
   };
 }

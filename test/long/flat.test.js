@@ -7,7 +7,7 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { definePlugin, run } from 'recipe-rl';
 import t from 'tap';
-import { launchBrowser } from '#core/browser/launch.js';
+import { launchBrowser } from '#plugins/shared/browser/launch.js';
 
 const STEPS = 800;
 setFlagsFromString('--expose-gc');

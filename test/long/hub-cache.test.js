@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import t from 'tap';
-import { openModel } from '#core/hub/index.js';
+import { openModel } from '#core/model/hub/open.js';
 import { mockHub, useEnvironment } from '../support/mock-hub.js';
 
 const python = process.env.RECIPE_PYTHON;

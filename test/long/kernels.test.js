@@ -4,7 +4,7 @@ import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { temporaryFolder } from '../support/golden.js';
 
 const python = process.env.RECIPE_PYTHON;
@@ -23,5 +23,5 @@ t.test('the PTX is current', { ...options }, async (t) => {
   copyFileSync(join(KERNELS, 'attention.py'), join(dir, 'attention.py'));
   execFileSync(python, [join(dir, 'attention.py'), 'build'], { stdio: 'ignore' });
   const [built, shipped] = [dir, KERNELS].map((folder) => gunzipSync(readFileSync(join(folder, 'attention.json.gz'))));
-  t.ok(built.equals(shipped), 'if not, run `python core/backend/kernels/attention.py build`');
+  t.ok(built.equals(shipped), 'if not, run `python core/tensor/backend/kernels/attention.py build`');
 });

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import omit from 'lodash/omit.js';
 import sharp from 'sharp';
 import t from 'tap';
-import { decodeImage } from '#core/chat/image.js';
+import { decodeImage } from '#core/model/images/image.js';
 import rewardPlugin from '#plugins/reward/shaped_progress.js';
 import { readJsonLines } from '../support/counter-recipe.js';
 import { defaultsOf, needsCheckout, ownRunner, playScript, root, scriptedTask, SCRIPTS, simulator, TOUR } from '../support/mobilegym.js';

@@ -1,8 +1,8 @@
 // NeMo RL's own loader and checks read the exports. They run in test/oracle/nemo_rl_peer.py.
 import { join, resolve } from 'node:path';
 import t from 'tap';
-import { exportRecipe } from '#core/convert/export.js';
-import { FOR_NEMO, FOR_VERL, askPeer, recipeWith, shippedStages } from '../support/convert.js';
+import { exportRecipe } from '#core/recipe/convert/export.js';
+import { askPeer, FOR_NEMO, FOR_VERL, recipeWith, shippedStages } from '../support/convert.js';
 
 t.setTimeout(900_000);
 

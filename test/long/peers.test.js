@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
-import { writeMerged } from '#core/lora/merge.js';
-import { loadPolicy } from '#core/policy/load.js';
+import { writeMerged } from '#core/model/lora/merge.js';
+import { loadPolicy } from '#core/model/policy/load.js';
 import optimizers from '#plugins/optimizer/index.js';
 import { agree, relativeError } from '../support/agree.js';
 import * as golden from '../support/golden.js';

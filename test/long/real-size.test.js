@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { definePlugin, run } from 'recipe-rl';
 import t from 'tap';
-import { decodeImage } from '#core/chat/image.js';
+import { decodeImage } from '#core/model/images/image.js';
 import { readJsonLines, transcript } from '../support/counter-recipe.js';
 import { readTensors, temporaryFolder } from '../support/golden.js';
 import { PUBLISHED, writeModelFiles, writeRandomWeights } from '../support/published-models.js';

@@ -3,10 +3,10 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
-import { interpreter } from '#core/python/interpreter.js';
-import { retrievalServer } from '#core/search/server.js';
-import { Service } from '#core/service.js';
+import { packageRoot } from '#core/base/paths.js';
+import { retrievalServer } from '#plugins/env/search/retrieval-server.js';
+import { interpreter } from '#plugins/shared/python/process.js';
+import { Service } from '#plugins/shared/service.js';
 import { call, gymEnv, playScripts } from '../support/gym.js';
 import { summaryOf } from '../support/pocket-runs.js';
 

@@ -3,8 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
-import { loadChatFormat } from '#core/chat/format.js';
-import { openModel } from '#core/hub/index.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
 import { readJson, temporaryFolder } from '../support/golden.js';
 import { assertSameReplies } from '../support/taught.js';
 

@@ -4,8 +4,8 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import t from 'tap';
-import { encodePng } from '#core/chat/image.js';
-import { interpreter } from '#core/python/interpreter.js';
+import { encodePng } from '#core/model/images/image.js';
+import { interpreter } from '#plugins/shared/python/process.js';
 import { created, flatImage } from '../support/corruption.js';
 import { jsonServer } from '../support/json-server.js';
 

@@ -5,4 +5,4 @@ import { unnamedDefaults } from '../support/verl.js';
 const { release, defaults } = unnamedDefaults();
 const lines = Object.entries(defaults).map(([key, value]) => `    ${JSON.stringify(key)}: ${JSON.stringify(value)}`);
 const text = `{\n  "release": "${release}",\n  "defaults": {\n${lines.join(',\n')}\n  }\n}\n`;
-writeFileSync(new URL('../../core/convert/verl/defaults.json', import.meta.url), text);
+writeFileSync(new URL('../../core/recipe/convert/verl/defaults.json', import.meta.url), text);

@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { differencesFromPaper } from '#core/recipe/differences.js';
 import { loadRecipe } from '#core/recipe/load.js';
-import { differencesFromPaper } from '#core/run/differences.js';
 import { builtins } from '#plugins/index.js';
 import { readJsonLines } from '../support/counter-recipe.js';
 import { recipe, summaryOf } from '../support/pocket-runs.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
-import { checkRecipe } from '#core/check/index.js';
-import { paperText } from '#core/inspect/paper.js';
+import { checkRecipe } from '#core/recipe/check/index.js';
+import { paperText } from '#core/recipe/inspect/paper.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { builtins } from '#plugins/index.js';
 import { describedAs } from '../support/bundled-model.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { differencesFromPaper } from '#core/recipe/differences.js';
 import { loadRecipe } from '#core/recipe/load.js';
-import { differencesFromPaper } from '#core/run/differences.js';
 import { builtins } from '#plugins/index.js';
 import cosine from '#plugins/scheduler/cosine.js';
 import { describedAs } from '../support/bundled-model.js';

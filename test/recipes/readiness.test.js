@@ -2,11 +2,11 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { checkRecipe } from '#core/check/index.js';
-import { allFindings } from '#core/doctor/finding.js';
-import { examine } from '#core/doctor/index.js';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
+import { checkRecipe } from '#core/recipe/check/index.js';
 import { loadRecipe } from '#core/recipe/load.js';
+import { examine } from '#core/run/doctor/doctor.js';
+import { allFindings } from '#core/run/doctor/findings.js';
 import { runRecipe } from '#core/run/run.js';
 import { builtins } from '#plugins/index.js';
 import { jsonServer } from '../support/json-server.js';

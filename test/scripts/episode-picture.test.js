@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import sharp from 'sharp';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 
 const screen = (background) => sharp({ create: { width: 120, height: 200, channels: 3, background } }).png().toBuffer();
 const episode = (id, success, screenshot, turns) => {

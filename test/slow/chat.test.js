@@ -1,6 +1,6 @@
 import t from 'tap';
-import { loadChatFormat } from '#core/chat/format.js';
-import { openModel } from '#core/hub/index.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
 import { assertSameChats, readGolden } from '../support/chat-golden.js';
 
 const files = await openModel('HuggingFaceTB/SmolLM2-135M-Instruct');

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 
 const folder = resolve(packageRoot, process.env.RECIPE_CONFORMANCE ?? '../shared/conformance');
 const runner = join(folder, 'run-cases.mjs');

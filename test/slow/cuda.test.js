@@ -6,7 +6,7 @@ import { fromBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
 import { run } from 'recipe-rl';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { input, Tensor } from '#core/tensor/index.js';
 import { toOnnx } from '#core/tensor/onnx.js';
 import { cannotStandIn as skip, useStandIn } from '../gpu/stand-in.js';

@@ -1,6 +1,6 @@
 // All of fused attention but the kernels' own code, which test/long/kernels.test.js and `npm run test:gpu` check.
 import t from 'tap';
-import { fusedAttentionFault } from '#core/backend/kernel-check.js';
+import { fusedAttentionFault } from '#core/tensor/backend/kernel-check.js';
 import { agree, agreeByName } from '../support/agree.js';
 import { EmulatingRuntime } from '../support/emulated-kernels.js';
 import * as golden from '../support/golden.js';
@@ -29,7 +29,7 @@ t.test('decoding reads the cache, and no page before it is written', async (t) =
   const settings = { ...golden.greedy(6), temperature: 1 };
   const replies = await (await golden.openPolicy(goldenPath('llama3'), parts)).generate(golden.requestsFor(prompts), settings);
   const sequences = prompts.map((prompt, at) => ({ prompt, reply: replies[at].tokens }));
-  const expected = await stock.score(sequences, 'current', { temperature: 1, microBatchSize: 8 });
+  const expected = await stock.logprobs(sequences, 'current', { temperature: 1, microBatchSize: 8 });
   agree(t, joined(replies.map(({ logprobs }) => logprobs)), joined(expected), 'log-probabilities', 0.03);
 });
 

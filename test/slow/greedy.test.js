@@ -19,5 +19,5 @@ t.test(`${model} gives transformers' greedy text`, async (t) => {
   agree(t, column(replies, 'logprobs').flat(), logprobs, 'log-probabilities while decoding');
 
   const sequences = cases.map(({ tokens }, at) => ({ prompt: prompts[at], reply: tokens }));
-  agree(t, joined(await policy.score(sequences, 'current', { temperature: 1, microBatchSize: 4 })), logprobs, 'scores');
+  agree(t, joined(await policy.logprobs(sequences, 'current', { temperature: 1, microBatchSize: 4 })), logprobs, 'scores');
 });

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { run } from 'recipe-rl';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
-import { interpreter } from '#core/python/interpreter.js';
+import { packageRoot } from '#core/base/paths.js';
 import mlflow from '#plugins/logger/mlflow.js';
 import tensorboard from '#plugins/logger/tensorboard.js';
+import { interpreter } from '#plugins/shared/python/process.js';
 import { counterPlugins, readJsonLines, writeCounterRecipe } from '../support/counter-recipe.js';
 import { localServer } from '../support/local-server.js';
 

@@ -7,12 +7,12 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import t from 'tap';
-import { encodePng } from '#core/chat/image.js';
-import { commandOf } from '#core/desktop/commands.js';
-import { InputError } from '#core/errors.js';
-import { packageRoot } from '#core/package.js';
-import { interpreter } from '#core/python/interpreter.js';
-import { Random } from '#core/random.js';
+import { InputError } from '#core/base/errors.js';
+import { packageRoot } from '#core/base/paths.js';
+import { Random } from '#core/base/random.js';
+import { encodePng } from '#core/model/images/image.js';
+import { commandOf } from '#plugins/env/shared/desktop/pyautogui.js';
+import { interpreter } from '#plugins/shared/python/process.js';
 import { created, flatImage } from '../support/corruption.js';
 
 const python = interpreter(null);

@@ -1,8 +1,8 @@
 // From PNG files to logits and gradients, at a phone's size. The expected values are transformers', from test/oracle/phone.py.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { decodeImage } from '#core/chat/image.js';
-import { CHUNKS } from '#core/model/savings.js';
+import { decodeImage } from '#core/model/images/image.js';
+import { CHUNKS } from '#core/model/layers/memory-options.js';
 import { agree, agreeByName } from '../support/agree.js';
 import * as golden from '../support/golden.js';
 

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { startRecipe } from '../support/killed-run.js';
 import { startServer } from '../support/local-server.js';
 import { needsRedis, PHONE, sameRun, startRedis, startWorker } from '../support/queue.js';

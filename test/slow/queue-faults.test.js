@@ -4,11 +4,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
-import { consume, Declined } from '#core/queue/consume.js';
-import { Crew } from '#core/queue/crew.js';
-import { Dispatcher } from '#core/queue/dispatch.js';
-import { announce, buildOf, mismatch, nameOf } from '#core/queue/members.js';
-import { connect } from '#core/queue/server.js';
+import { WorkerPool } from '#plugins/executor/bullmq/client.js';
+import { announce, buildNameOf, buildOf, mismatch } from '#plugins/executor/bullmq/heartbeat.js';
+import { consume, Declined, Dispatcher } from '#plugins/executor/bullmq/queues.js';
+import { connect } from '#plugins/executor/bullmq/redis.js';
 import { readJson, writeCounterRecipe } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
 import { freePort } from '../support/local-server.js';
@@ -90,12 +89,12 @@ t.test("a worker that declines one run's jobs reaches another's behind them", op
 t.test('a worker that keeps trying and refusing does not keep a run waiting for ever', options, async (t) => {
   const { client } = await queueOf(t);
   const [build, silent] = [buildOf([]), { note() {}, warn() {}, status() {} }];
-  const crew = new Crew(client, 'run', build, { address: 'here', patience: 3 }, silent);
+  const crew = new WorkerPool(client, 'run', build, { address: 'here', patience: 3 }, silent);
   const outcome = crew.submit('gradients', job).catch((error) => error);
   let error;
   for (let beat = 0; beat < 12 && !error; beat++) {
     const refusals = beat % 4 < 2 ? { [crew.id]: 'no memory' } : {};
-    await announce(client, 'workers', 'id', { name: 'small', build: nameOf(build), takes: ['gradients'], refusals });
+    await announce(client, 'workers', 'id', { name: 'small', build: buildNameOf(build), takes: ['gradients'], refusals });
     error = await Promise.race([outcome, sleep(1000)]);
   }
   await crew.close();

@@ -2,8 +2,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
-import { filesUnder } from '#core/run/disk.js';
+import { filesUnder } from '#core/base/disk.js';
+import { packageRoot } from '#core/base/paths.js';
 import { readJson } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
 import { freePort } from '../support/local-server.js';

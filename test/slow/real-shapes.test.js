@@ -3,19 +3,19 @@ import { join } from 'node:path';
 import { fromBinary, toBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
 import t from 'tap';
-import { Ort } from '#core/backend/c-api.js';
-import { hostProvider } from '#core/backend/provider.js';
-import { Session } from '#core/backend/session.js';
-import { CHUNKS } from '#core/model/savings.js';
-import { Decoding } from '#core/policy/decoding.js';
-import { Network } from '#core/policy/network.js';
-import { Parameters } from '#core/policy/parameters.js';
-import { Scoring } from '#core/policy/scoring.js';
+import { CHUNKS } from '#core/model/layers/memory-options.js';
+import { Decoding } from '#core/model/policy/decoding.js';
+import { ForwardBackward } from '#core/model/policy/forward-backward.js';
+import { Network } from '#core/model/policy/network.js';
+import { Parameters } from '#core/model/policy/parameters.js';
+import { Ort } from '#core/tensor/backend/c-api.js';
+import { hostProvider } from '#core/tensor/backend/provider.js';
+import { Session } from '#core/tensor/backend/session.js';
 import { elementCount } from '#core/tensor/data.js';
 import { toOnnx } from '#core/tensor/onnx.js';
-import { recipe } from '../support/pocket-runs.js';
 import { policyParts, temporaryFolder } from '../support/golden.js';
 import { planFor } from '../support/memory-plan.js';
+import { recipe } from '../support/pocket-runs.js';
 import { parametersOf, PUBLISHED, writeModelFiles } from '../support/published-models.js';
 
 t.setTimeout(600_000);
@@ -37,7 +37,7 @@ t.test('each model has as many parameters as transformers gives it', async (t) =
 t.test('Qwen3-VL-4B: the runtime agrees with the shapes of the graphs', { timeout: 300_000 }, async (t) => {
   const { architecture, objective, chat } = await policyParts(folder('Qwen3-VL-4B'));
   const network = new Network(architecture, new Parameters(), undefined, { chunks: CHUNKS, recompute: true });
-  const [scoring, decoding] = [new Scoring(network, objective), new Decoding(network, chat)];
+  const [scoring, decoding] = [new ForwardBackward(network, objective), new Decoding(network, chat)];
   const prompts = toOnnx(decoding.program.trace());
   await t.resolves(check(prompts), 'decoding');
   await t.resolves(check(toOnnx(scoring.backward.trace())), 'the gradient');

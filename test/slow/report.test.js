@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { run } from 'recipe-rl';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { readJson } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
 import { reportPage } from '../support/report-page.js';

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse, parseAllDocuments } from 'yaml';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { program } from '../../dist/bin/program.js';
 import { writeFolder } from '../support/config-files.js';
 

@@ -1,13 +1,13 @@
 // SmolVLM's published weights against transformers and PEFT in float32. The expected values come from test/oracle/smolvlm.py.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { Runtime } from '#core/backend/runtime.js';
-import { loadChatFormat } from '#core/chat/format.js';
-import { decodeImage } from '#core/chat/image.js';
-import { withImageOverrides } from '#core/chat/image-processor.js';
-import { openModel } from '#core/hub/index.js';
-import { readAdapter } from '#core/lora/peft.js';
-import { loadPolicy } from '#core/policy/load.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
+import { decodeImage } from '#core/model/images/image.js';
+import { withImageOverrides } from '#core/model/images/processors.js';
+import { readAdapter } from '#core/model/lora/peft.js';
+import { loadPolicy } from '#core/model/policy/load.js';
+import { Runtime } from '#core/tensor/backend/runtime.js';
 import { agree, agreeByName } from '../support/agree.js';
 import * as golden from '../support/golden.js';
 import { logitsOf } from '../support/logits.js';

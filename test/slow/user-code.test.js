@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import t from 'tap';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 import { readJson, writeCounterRecipe } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
 import { needsPs, survivorsInGroup } from '../support/processes.js';

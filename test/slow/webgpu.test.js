@@ -1,6 +1,6 @@
 // The GPU path, on a software GPU.
 import t from 'tap';
-import { chooseDevice } from '#core/backend/devices.js';
+import { chooseDevice } from '#core/tensor/backend/devices.js';
 import { emittedModels, POLICIES } from '../support/emitted.js';
 import { temporaryFolder } from '../support/golden.js';
 import { gpuSuite, leftToCpu } from '../support/placement.js';

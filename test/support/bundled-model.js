@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 
 /** Checks that `models/<name>` holds what its recipe's describe-model.js writes. */
 export async function describedAs(t, name) {

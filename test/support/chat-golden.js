@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { loadChatFormat } from '#core/chat/format.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
 
 export const goldenDir = fileURLToPath(new URL('../oracle/golden/chat/', import.meta.url));
 

@@ -1,6 +1,6 @@
 import { Ajv } from 'ajv';
-import { imageFromRgb } from '#core/chat/image.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { imageFromRgb } from '#core/model/images/image.js';
 import { builtins } from '#plugins/index.js';
 
 const ajv = new Ajv({ useDefaults: true, strict: false });

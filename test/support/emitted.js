@@ -1,13 +1,9 @@
 // The graphs that policies give their device, and the nodes in them that do real work.
 import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
 import {
-  AttributeProto_AttributeType as AttributeType,
-  AttributeProtoSchema,
-  ModelProtoSchema,
-  NodeProtoSchema,
-  TensorProto_DataType as OnnxType,
+  AttributeProto_AttributeType as AttributeType, AttributeProtoSchema, ModelProtoSchema, NodeProtoSchema, TensorProto_DataType as OnnxType,
 } from 'onnx-buf';
-import { Runtime } from '#core/backend/runtime.js';
+import { Runtime } from '#core/tensor/backend/runtime.js';
 import { floats } from '#core/tensor/data.js';
 import adamw from '#plugins/optimizer/adamw.js';
 import { goldenCases, goldenPath, openPolicy, requestsFor } from './golden.js';
@@ -54,7 +50,7 @@ export async function emittedModels(name, parts) {
   const { prompts, sequences } = await goldenCases(name, policy.chat);
   const pass = { temperature: 1, microBatchSize: 1 };
   await policy.generate(requestsFor(prompts), { maxNewTokens: 2, temperature: 1, topK: 5, topP: 0.9, stopStrings: [] });
-  await policy.score(sequences.slice(0, 1), 'current', pass);
+  await policy.logprobs(sequences.slice(0, 1), 'current', pass);
   await policy.accumulate(sequences.slice(0, 1), pass);
   await policy.update({ lrFactor: 1, maxGradNorm: 1 });
   return models;

@@ -1,11 +1,11 @@
-// A CPU on which the real launchers of core/backend/kernels.ts start plain JavaScript in place of each kernel. It takes the arguments'
+// A CPU on which the real launchers of core/tensor/backend/kernels.ts start plain JavaScript in place of each kernel. It takes the arguments'
 // order from attention.py, and computes only the rows that the grid covers.
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import range from 'lodash/range.js';
-import { hostMemory, Ort } from '#core/backend/c-api.js';
-import { attentionOperators } from '#core/backend/kernels.js';
-import { defineOperators } from '#core/backend/operators.js';
+import { hostMemory, Ort } from '#core/tensor/backend/c-api.js';
+import { attentionOperators } from '#core/tensor/backend/kernels.js';
+import { defineOperators } from '#core/tensor/backend/operators.js';
 import { RoundingRuntime } from './emitted.js';
 
 const file = (name) => readFileSync(new URL(`../../core/backend/kernels/${name}`, import.meta.url));

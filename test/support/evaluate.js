@@ -1,4 +1,4 @@
-import { Runtime } from '#core/backend/runtime.js';
+import { Runtime } from '#core/tensor/backend/runtime.js';
 import { floats, integers } from '#core/tensor/data.js';
 import { input } from '#core/tensor/index.js';
 import { toOnnx } from '#core/tensor/onnx.js';

@@ -1,7 +1,7 @@
-import { HERMES } from '#core/chat/calls.js';
 import { readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import merge from 'lodash/merge.js';
+import { HERMES } from '#core/model/chat/tool-calls.js';
 import grpoAdvantage from '#plugins/advantage/grpo.js';
 import success from '#plugins/reward/success.js';
 

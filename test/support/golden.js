@@ -3,12 +3,12 @@ import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Runtime } from '#core/backend/runtime.js';
-import { loadChatFormat } from '#core/chat/format.js';
-import { imageFromRgb } from '#core/chat/image.js';
-import { openModel } from '#core/hub/index.js';
-import { loadPolicy } from '#core/policy/load.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
+import { imageFromRgb } from '#core/model/images/image.js';
+import { loadPolicy } from '#core/model/policy/load.js';
+import { Runtime } from '#core/tensor/backend/runtime.js';
 import { listTensors, readTensor } from '#core/tensor/safetensors.js';
 import models from '#plugins/model/index.js';
 

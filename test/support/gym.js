@@ -1,4 +1,4 @@
-import { formatToolCalls } from '#core/chat/hermes.js';
+import { formatToolCalls } from '#core/model/chat/tool-calls.js';
 import { play } from '#core/train/rollouts.js';
 import chat from '#plugins/agent/chat.js';
 import nemoGym from '#plugins/env/nemo_gym/index.js';

@@ -1,6 +1,6 @@
 import { sep } from 'node:path';
 import { definePlugin } from 'recipe-rl';
-import { openSubject } from '#core/inspect/subject.js';
+import { openSubject } from '#core/recipe/inspect/subject.js';
 import { builtins } from '#plugins/index.js';
 import { writeFolder } from './config-files.js';
 import { counterPlugins } from './counter-recipe.js';

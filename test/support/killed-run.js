@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { packageRoot } from '#core/package.js';
-import { Random } from '#core/random.js';
+import { packageRoot } from '#core/base/paths.js';
+import { Random } from '#core/base/random.js';
 import { readJson, untimedMetrics } from './counter-recipe.js';
 
 /** Starts the command, within `wrapper` if there is one. `prints` also resolves when it ends. */

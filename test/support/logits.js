@@ -1,7 +1,7 @@
-import { imagesOf, layOut, traceBatch } from '#core/policy/layout.js';
-import { Parameters } from '#core/policy/parameters.js';
-import { Program } from '#core/policy/program.js';
-import { PrefixTree } from '#core/policy/tree.js';
+import { imagesOf, layOut, traceBatch } from '#core/model/policy/layout.js';
+import { Parameters } from '#core/model/policy/parameters.js';
+import { PrefixTree } from '#core/model/policy/prefix-tree.js';
+import { Program } from '#core/model/policy/program.js';
 
 /** A policy gives only log-probabilities, so this runs the architecture on the weights that the policy put in the backend. */
 export async function logitsOf({ architecture, backend, lora }, sequences, layout = undefined) {

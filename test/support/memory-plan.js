@@ -1,7 +1,7 @@
-import { openModel } from '#core/hub/index.js';
-import { planMemory } from '#core/memory/plan.js';
+import { openModel } from '#core/model/hub/open.js';
 import { Graph } from '#core/plugin/graph.js';
 import { loadRecipe } from '#core/recipe/load.js';
+import { planMemory } from '#core/train/memory/plan.js';
 import { builtins } from '#plugins/index.js';
 import { writeScreenRecipe } from './screen-recipe.js';
 

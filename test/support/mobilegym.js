@@ -1,14 +1,14 @@
 // MobileGym's real simulator, for the long tests and the benchmark. RECIPE_MOBILEGYM names a built checkout.
 import { join, resolve } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { findBrowser } from '#core/browser/find.js';
-import { BROWSER_FLAGS } from '#core/browser/launch.js';
-import { packageRoot } from '#core/package.js';
-import { Bridge } from '#core/python/bridge.js';
+import { packageRoot } from '#core/base/paths.js';
 import agentPlugin from '#plugins/agent/mobilegym/index.js';
 import { pythonOf } from '#plugins/env/mobilegym/checkout.js';
 import envPlugin from '#plugins/env/mobilegym/index.js';
 import { confinedTo, serveSite } from '#plugins/env/mobilegym/site.js';
+import { findBrowser } from '#plugins/shared/browser/find.js';
+import { BROWSER_FLAGS } from '#plugins/shared/browser/launch.js';
+import { Bridge } from '#plugins/shared/python/bridge.js';
 
 export const root = process.env.RECIPE_MOBILEGYM && resolve(process.env.RECIPE_MOBILEGYM);
 export const needsCheckout = !root && 'set RECIPE_MOBILEGYM to a built checkout of MobileGym: see docs/mobilegym.md';

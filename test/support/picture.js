@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import sharp from 'sharp';
-import { imageFromRgb } from '#core/chat/image.js';
+import { imageFromRgb } from '#core/model/images/image.js';
 
 /** The same pixels as `picture` in test/oracle/chat.py. */
 export function picture(width, height) {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { toBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
-import { Runtime } from '#core/backend/runtime.js';
+import { Runtime } from '#core/tensor/backend/runtime.js';
 import { allNodes, heavyNodes } from './emitted.js';
 
 const program = fileURLToPath(import.meta.url);

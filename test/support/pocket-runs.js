@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
 
 /** Rejects with `code` and `stderr` when the command fails. */
 export function recipe(...args) {

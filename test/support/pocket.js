@@ -1,7 +1,7 @@
 import { Ajv } from 'ajv';
+import { imageFromRgb } from '#core/model/images/image.js';
 import { sessionOpener } from '#plugins/env/pocket/session.js';
 import { taskSplits } from '#plugins/env/pocket/tasks.js';
-import { imageFromRgb } from '#core/chat/image.js';
 import schema from '../../schemas/env/pocket.schema.json' with { type: 'json' };
 
 const fillDefaults = new Ajv({ useDefaults: true, strict: false }).compile(schema);

@@ -1,9 +1,9 @@
 // Folders with the sizes of published models, the tiny tokenizer of the golden checkpoints, and random weights or none.
 import { closeSync, copyFileSync, ftruncateSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { traceBatch } from '#core/policy/layout.js';
-import { Parameters } from '#core/policy/parameters.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { traceBatch } from '#core/model/policy/layout.js';
+import { Parameters } from '#core/model/policy/parameters.js';
 import { elementCount } from '#core/tensor/data.js';
 import { goldenPath, policyParts } from './golden.js';
 

@@ -5,12 +5,12 @@ import { pathToFileURL } from 'node:url';
 import range from 'lodash/range.js';
 import sumBy from 'lodash/sumBy.js';
 import { stringify } from 'yaml';
-import { launchBrowser } from '#core/browser/launch.js';
-import { reportOf } from '#core/report/index.js';
-import { readRuns } from '#core/report/read.js';
-import { EpisodeStore, evaluationName } from '#core/run/episodes.js';
+import { EpisodeStore, evaluationName } from '#core/run/folder/episodes.js';
+import { reportOf } from '#core/run/report/page.js';
+import { readRuns } from '#core/run/report/read.js';
 import { outcomeOf } from '#core/train/evaluation.js';
 import { compare, summarize } from '#core/train/figures.js';
+import { launchBrowser } from '#plugins/shared/browser/launch.js';
 
 /** `trouble` collects the page's errors, and what it tried to fetch. */
 export async function reportPage(t) {

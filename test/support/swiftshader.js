@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findBrowser } from '#core/browser/find.js';
+import { findBrowser } from '#plugins/shared/browser/find.js';
 
 const DRIVER = 'vk_swiftshader_icd.json';
 

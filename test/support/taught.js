@@ -2,8 +2,8 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { loadChatFormat } from '#core/chat/format.js';
-import { openModel } from '#core/hub/index.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
 import { play } from '#core/train/rollouts.js';
 import chatAgent from '#plugins/agent/chat.js';
 import demonstrations from '#plugins/env/demonstrations/index.js';

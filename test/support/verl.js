@@ -1,10 +1,10 @@
 // The real verl: its code through test/oracle/verl_peer.py, and the launch scripts of a checkout.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, readdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import pickBy from 'lodash/pickBy.js';
-import { rowsNaming } from '#core/convert/table.js';
-import { VERL } from '#core/convert/verl/table.js';
+import { rowsNaming } from '#core/recipe/convert/table.js';
+import { VERL } from '#core/recipe/convert/verl/table.js';
 import { askPeer } from './convert.js';
 
 export const askVerl = (question, input) => askPeer('verl_peer.py', [question], input);

@@ -1,15 +1,15 @@
 import { accessSync, constants, existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
-import { InputError, messageOf, RecipeError } from '../../errors.js';
-import { writeJson } from '../../files.js';
-import { withoutPasswords } from '../../passwords.js';
-import { LOCK, SWEEP } from '../folder.js';
-import { readRecord } from '../format.js';
-import { readLockFile } from '../lock.js';
-import { readSummary, type Summary } from '../summary.js';
+import { InputError, messageOf, RecipeError } from '../../base/errors.js';
+import { writeJson } from '../../base/files.js';
+import { withoutSecrets } from '../../base/secrets.js';
+import { readRecord } from '../../base/versioned.js';
+import { readLockFile } from '../../recipe/lock-file.js';
+import { LOCK, SWEEP } from '../folder/layout.js';
+import { readSummary, type Summary } from '../folder/summary.js';
 import { hashOf, type Point, type SweepPlan } from './plan.js';
-import type { SweepRecord } from './record.js';
+import type { SweepRecord } from './results.js';
 
 const LONGEST_LABEL = 80;
 /** `<label>-<hash>`, and `.2`, `.3`, … where that name was taken. */
@@ -17,7 +17,7 @@ const POINT_FOLDER = /-([\da-f]{12})(?:\.\d+)?$/;
 
 /** For a reader's eye only, and safe on any file system: the hash is what tells points apart. */
 function labelOf({ swept }: Point): string {
-  const label = swept.map((override) => withoutPasswords(override).replace(/^[+~]+/, '').replace(/[^\w.=-]+/g, '_')).join(',');
+  const label = swept.map((override) => withoutSecrets(override).replace(/^[+~]+/, '').replace(/[^\w.=-]+/g, '_')).join(',');
   return label.slice(0, LONGEST_LABEL) || 'point';
 }
 

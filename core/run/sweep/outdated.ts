@@ -1,18 +1,18 @@
 // A point is skipped or resumed only while its tasks, its model and the user's code are what its run had. Its config says none of that.
 import { join } from 'node:path';
 import pick from 'lodash/pick.js';
-import { BadRowsError } from '../../data/bad-rows.js';
-import { InputError } from '../../errors.js';
-import { findModel } from '../../hub/index.js';
+import { InputError } from '../../base/errors.js';
+import { findModel } from '../../model/hub/open.js';
 import { SLOTS } from '../../plugin/wiring.js';
+import { lineageOf, untrainedSource } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
+import { readLockFile } from '../../recipe/lock-file.js';
+import { BadRowsError } from '../../train/bad-rows.js';
 import { divide } from '../../train/splits.js';
-import { LOCK } from '../folder.js';
-import { lineOf, untrainedSource } from '../lineage.js';
-import { readLockFile } from '../lock.js';
-import { changesIn, inputFacts, modelFacts, type InputFacts, type StageFacts } from '../provenance.js';
-import { withTasks, type StageTasks } from '../stage-tasks.js';
-import { readSummary } from '../summary.js';
+import { LOCK } from '../folder/layout.js';
+import { readSummary } from '../folder/summary.js';
+import { changesIn, inputFacts, modelFacts, type InputFacts, type StageFacts } from '../stage/provenance.js';
+import { withTasks, type StageTasks } from '../stage/tasks.js';
 
 interface Inputs {
   readonly facts: InputFacts;
@@ -38,7 +38,7 @@ export class InputWatch {
       // Where workers run the points, this machine need not have the env.
       if (now instanceof InputError && stage.config.executor.plugin === 'local') return [now.message.split('\n')[0]!];
       if (!now || now instanceof InputError) continue;
-      const parent = lineOf(recipe, stage.name)[1];
+      const parent = lineageOf(recipe, stage.name)[1];
       const { own, tasks, files } = now.facts;
       const model = parent ? then.model : await this.modelOf(recipe, stage);
       const compared = now.tasks.generates ? { ...tasks, train: then.tasks.train } : tasks;

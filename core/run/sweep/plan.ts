@@ -3,13 +3,13 @@ import { resolve } from 'node:path';
 import isPlainObject from 'lodash/isPlainObject.js';
 import omit from 'lodash/omit.js';
 import sortBy from 'lodash/sortBy.js';
-import { checkRecipe } from '../../check/index.js';
-import { ConfigError, type Problem, collecting, fail, problemText } from '../../config/problem.js';
-import { typedDirectory } from '../../recipe/directory.js';
+import { counted } from '../../base/format.js';
+import { collecting, ConfigError, fail, problemText, type Problem } from '../../config/problem.js';
+import { checkRecipe } from '../../recipe/check/index.js';
 import type { Recipe, RecipeFiles } from '../../recipe/load.js';
+import { typedDirectory } from '../../recipe/run-directory.js';
 import { shownConfig } from '../../recipe/secrets.js';
 import { isPeriodic } from '../../train/splits.js';
-import { counted } from '../text.js';
 
 export interface Point {
   /** The command's overrides, with one value each. */

@@ -1,24 +1,24 @@
 import { setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { secretOverrides } from '../../check/hidden.js';
-import { quote } from '../../config/argument.js';
+import { untilAborted } from '../../base/abort.js';
+import { Display, noticesOf } from '../../base/display.js';
+import { CheckError, messageOf, RecipeError } from '../../base/errors.js';
+import { lockFolderWhenFree } from '../../base/folder-lock.js';
+import { counted } from '../../base/format.js';
 import { escapeInterpolation } from '../../config/interpolation.js';
-import { CheckError, RecipeError, messageOf } from '../../errors.js';
+import { quote } from '../../config/override.js';
 import { Graph } from '../../plugin/graph.js';
-import { untilAborted } from '../abort.js';
-import { Display, noticesOf } from '../display.js';
-import { LOCK } from '../folder.js';
-import { holdWhenFree } from '../hold.js';
+import { secretOverrides } from '../../recipe/check/lost-secrets.js';
+import { LOCK } from '../folder/layout.js';
+import { readSummary, type Summary } from '../folder/summary.js';
 import { Crashed, Interrupted } from '../interrupt.js';
 import { resumeRun } from '../resume.js';
-import { type Load, type RunOptions, runRecipe } from '../run.js';
-import { readSummary, type Summary } from '../summary.js';
-import { counted } from '../text.js';
+import { runRecipe, type Load, type RunOptions } from '../run.js';
 import { prepareFolder, SweepFolder } from './folder.js';
 import { InputWatch } from './outdated.js';
 import type { Point, SweepPlan } from './plan.js';
-import { type PointRecord, type SweepRecord, figuresOf, groupsOf, poolsUnlike } from './record.js';
+import { figuresOf, groupsOf, mixesProtocols, type PointRecord, type SweepRecord } from './results.js';
 
 function recordOf(point: Point, folder: SweepFolder): PointRecord {
   const finished = folder.finished(point);
@@ -156,7 +156,7 @@ async function runPoints(plan: SweepPlan, folder: SweepFolder, display: Display,
 
 async function runHeld(plan: SweepPlan, display: Display, options: RunOptions): Promise<SweepRecord> {
   const record = await runPoints(plan, await currentFolder(plan, display, options), display, options);
-  if (!poolsUnlike(record.points)) return record;
+  if (!mixesProtocols(record.points)) return record;
   // Either the seed draws the test tasks, or a file was changed while the sweep ran.
   const folder = await currentFolder(plan, display, options);
   const isOutdated = plan.points.some((point, index) => record.points[index]!.status === 'completed' && !folder.finished(point));
@@ -167,6 +167,6 @@ async function runHeld(plan: SweepPlan, display: Display, options: RunOptions): 
 export async function runSweep(plan: SweepPlan, options: RunOptions = {}): Promise<SweepRecord> {
   const display = new Display(options.progress);
   prepareFolder(plan.dir);
-  const release = await holdWhenFree(plan.dir, (text) => display.note(text), options.signal);
+  const release = await lockFolderWhenFree(plan.dir, (text) => display.note(text), options.signal);
   return runHeld(plan, display, options).finally(release);
 }

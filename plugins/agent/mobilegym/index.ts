@@ -1,11 +1,10 @@
-import type { Message } from '../../../core/chat/types.js';
+import type { Message } from '../../../core/model/chat/messages.js';
 import { definePlugin } from '../../../core/plugin/define.js';
+import type { Action, Observation, Turn } from '../../../core/plugin/domain.js';
 import type { Agent, Env } from '../../../core/plugin/slots.js';
-import type { Action, Observation, Turn } from '../../../core/train/types.js';
 import schema from '../../../schemas/agent/mobilegym.schema.json' with { type: 'json' };
 import type { MobilegymAgentOptions } from '../../../schemas/options.js';
-import { compact } from './compact.js';
-import { json } from './json.js';
+import { compact, json } from './grammars.js';
 import { checkoutWording, englishWording, LABELS, OFFERED, type Wording } from './prompt.js';
 
 type Style = Pick<Agent, 'actions' | 'parse' | 'format'> & { readonly wording: Wording };

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { InputError, messageOf } from '../../../core/errors.js';
-import type { Action } from '../../../core/train/types.js';
+import { InputError, messageOf } from '../../../core/base/errors.js';
+import type { Action } from '../../../core/plugin/domain.js';
 
 /** The words around the screenshots. */
 export interface Wording {

@@ -1,6 +1,6 @@
 import clamp from 'lodash/clamp.js';
-import { RecipeError } from '../../../core/errors.js';
-import type { Action } from '../../../core/train/types.js';
+import { RecipeError } from '../../../core/base/errors.js';
+import type { Action } from '../../../core/plugin/domain.js';
 
 interface Size {
   readonly width: number;

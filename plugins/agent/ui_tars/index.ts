@@ -1,9 +1,9 @@
-import { loadImageProcessor } from '../../../core/chat/image-processor.js';
-import type { ImageProcessor, Message } from '../../../core/chat/types.js';
-import { InputError } from '../../../core/errors.js';
-import { openModel } from '../../../core/hub/index.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { ImageProcessor, Message } from '../../../core/model/chat/messages.js';
+import { openModel } from '../../../core/model/hub/open.js';
+import { loadImageProcessor } from '../../../core/model/images/processors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
-import type { Observation } from '../../../core/train/types.js';
+import type { Observation } from '../../../core/plugin/domain.js';
 import schema from '../../../schemas/agent/ui_tars.schema.json' with { type: 'json' };
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { callFor, parse, WAIT_SECONDS, type Size } from './actions.js';

@@ -1,9 +1,9 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { InputError, messageOf } from '../../../core/errors.js';
-import type { Random } from '../../../core/random.js';
-import type { ScoredEpisode } from '../../../core/train/types.js';
+import { InputError, messageOf } from '../../../core/base/errors.js';
+import type { Random } from '../../../core/base/random.js';
+import type { ScoredEpisode } from '../../../core/plugin/domain.js';
 import { pack, unpack, type PackedEpisode } from './packing.js';
 
 /**

@@ -1,7 +1,7 @@
 import groupBy from 'lodash/groupBy.js';
 import mean from 'lodash/mean.js';
 import { definePlugin } from '../../../core/plugin/define.js';
-import type { ScoredEpisode } from '../../../core/train/types.js';
+import type { ScoredEpisode } from '../../../core/plugin/domain.js';
 import schema from '../../../schemas/batch/replay.schema.json' with { type: 'json' };
 import type { ReplayOptions } from '../../../schemas/options.js';
 import { ReplayBuffer } from './buffer.js';

@@ -1,7 +1,7 @@
-import { fileOf, withCompressed, type ImageFile } from '../../../core/chat/image.js';
-import { withPixels } from '../../../core/chat/patches.js';
-import type { Image, Message, Patches, PatchSource } from '../../../core/chat/types.js';
-import type { ScoredEpisode, Turn } from '../../../core/train/types.js';
+import type { Image, Message, Patches, PatchSource } from '../../../core/model/chat/messages.js';
+import { fileOf, withCompressed, type ImageFile } from '../../../core/model/images/image.js';
+import { withPixels } from '../../../core/model/images/patches.js';
+import type { ScoredEpisode, Turn } from '../../../core/plugin/domain.js';
 
 /** With a `format`, its file is kept in place of its pixels. */
 type PackedImage = Omit<Image, 'rgb'> & { readonly format?: ImageFile['format'] };

@@ -1,13 +1,12 @@
 import memoize from 'lodash/memoize.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import type { Env } from '../../../core/plugin/slots.js';
-import { embeddedIndex } from '../../../core/search/embedded.js';
-import { SearchSession } from '../../../core/search/session.js';
-import { checkRatio, isCommission } from '../../../core/search/tasks.js';
 import schema from '../../../schemas/env/almanac.schema.json' with { type: 'json' };
 import type { AlmanacOptions } from '../../../schemas/options.js';
-import { demonstration } from './expert.js';
-import { HOME, testTasks, trainingTasks, type Origin } from './tasks.js';
+import { embeddedIndex } from '../shared/search/bm25.js';
+import { SearchSession } from '../shared/search/session.js';
+import { checkRatio, isProposerData } from '../shared/search/tasks.js';
+import { demonstration, HOME, testTasks, trainingTasks, type Origin } from './tasks.js';
 import { NAMES, PROMPTS, World } from './world.js';
 
 export default definePlugin({
@@ -30,7 +29,7 @@ export default definePlugin({
         const { world = HOME, chain } = task.data as Origin;
         const session = new SearchSession(task, await indexes(world), PROMPTS);
         if (!chain) return session;
-        const actions = demonstration(worlds(world), chain, isCommission(task.data));
+        const actions = demonstration(worlds(world), chain, isProposerData(task.data));
         return Object.assign(session, { expert: async () => actions.shift()! });
       },
     };

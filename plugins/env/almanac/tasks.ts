@@ -1,7 +1,8 @@
-import { Random } from '../../../core/random.js';
-import { drawHops, proposerTask, solverTask } from '../../../core/search/tasks.js';
-import type { Task } from '../../../core/train/types.js';
+import { Random } from '../../../core/base/random.js';
+import type { Action, Task } from '../../../core/plugin/domain.js';
 import type { AlmanacOptions } from '../../../schemas/options.js';
+import { searchCall } from '../shared/search/session.js';
+import { drawHops, proposerTask, solverTask } from '../shared/search/tasks.js';
 import { questionOf, RELATIONS, type Chain, type World } from './world.js';
 
 /** What a task's data holds beside its question or passage. A proposed question has neither, and is about `HOME`. */
@@ -10,7 +11,7 @@ export type Origin = { readonly world?: string; readonly chain?: Chain };
 /** The world of proposers and their questions. */
 export const HOME = 'home';
 /** Too many to learn by heart, so lessons teach reading. */
-const LESSON_WORLDS = 512;
+const DEMONSTRATION_WORLDS = 512;
 const TEST_WORLDS = 32;
 
 type Worlds = (key: string) => World;
@@ -27,7 +28,7 @@ export function trainingTasks(worlds: Worlds, { role, train_size, hop_ratio, sol
   return Array.from({ length: train_size }, (_, index) => {
     const random = new Random('almanac', seed, role, index);
     const proposes = role === 'both' ? index % 2 === 0 : role === 'proposer';
-    const world = role === 'both' ? `lesson-${random.int(LESSON_WORLDS)}` : HOME;
+    const world = role === 'both' ? `lesson-${random.int(DEMONSTRATION_WORLDS)}` : HOME;
     return draw(worlds, `${role}/${index}`, world, proposes, drawHops(proposes ? hop_ratio : solver_hop_ratio, random), random);
   });
 }
@@ -44,4 +45,16 @@ export function testTasks(worlds: Worlds, { test_size, test_seed }: AlmanacOptio
     if (!tasks.has(id)) tasks.set(id, { ...task, id });
   }
   return [...tasks.values()];
+}
+
+/** A solver's actions along the chain, or a proposer's, who is given the first passage and ends with the question. */
+export function demonstration(world: World, chain: Chain, proposes: boolean): Action[] {
+  const [start, ...names] = world.follow(chain);
+  const question = proposes ? `<question>${questionOf(chain)}</question>` : '';
+  const hops = chain.relations.map((relation, index): Action => {
+    const thought = `<think>${relation}</think>`;
+    if (index < names.length - 1) return { type: 'tools', text: thought, calls: [searchCall(names[index]!)] };
+    return { type: 'done', text: `${thought}<answer>${names[index]}</answer>${question}` };
+  });
+  return proposes ? hops : [{ type: 'tools', calls: [searchCall(start!)] }, ...hops];
 }

@@ -1,21 +1,18 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import omit from 'lodash/omit.js';
-import type { Tool } from '../../../core/chat/types.js';
-import { chatAliases } from '../../../core/data/aliases.js';
-import type { BadRows } from '../../../core/data/bad-rows.js';
-import { storedMessages, withPrefill, type StoredMessage } from '../../../core/data/chat.js';
-import { fieldOf, listField, listIn, refuseRow, textOfValue, valueAt } from '../../../core/data/fields.js';
-import { imageDigest, imageSources, type Origin } from '../../../core/data/images.js';
-import { extract, patternOf, type Answer } from '../../../core/data/matching.js';
-import { renderedChat } from '../../../core/data/rendered.js';
-import { readRows, type Row } from '../../../core/data/rows.js';
-import { toolsIn, unpacked, withExactTools, type StoredTool } from '../../../core/data/tools.js';
-import { asWritten, unpadded } from '../../../core/data/white-space.js';
-import { InputError, messageOf } from '../../../core/errors.js';
-import { isJsonObject } from '../../../core/hub/folder.js';
-import type { Json, Task } from '../../../core/train/types.js';
+import { InputError, messageOf } from '../../../core/base/errors.js';
+import type { Tool } from '../../../core/model/chat/messages.js';
+import { isJsonObject } from '../../../core/model/hub/model-files.js';
+import type { Json, Task } from '../../../core/plugin/domain.js';
+import type { BadRows } from '../../../core/train/bad-rows.js';
 import type { DatasetOptions } from '../../../schemas/options.js';
+import { extract, patternOf, type Answer } from '../../shared/data/answers.js';
+import { chatAliases, renderedChat, storedMessages, withPrefill, type StoredMessage } from '../../shared/data/chat.js';
+import { asWritten, fieldOf, listField, listIn, refuseRow, textOfValue, unpadded, valueAt } from '../../shared/data/fields.js';
+import { imageDigest, imageSources, type Origin } from '../../shared/data/images.js';
+import { readRows, type Row } from '../../shared/data/rows.js';
+import { toolsIn, unpacked, withExactTools, type StoredTool } from '../../shared/data/tools.js';
 
 export type Example = {
   readonly messages: readonly StoredMessage[];

@@ -1,9 +1,9 @@
-import { fromPython } from '../../../core/chat/python-json.js';
-import { refuseRow } from '../../../core/data/fields.js';
-import type { Origin } from '../../../core/data/images.js';
-import { exact } from '../../../core/data/tools.js';
-import { isJsonObject } from '../../../core/hub/folder.js';
-import type { Action, Json, ToolCall } from '../../../core/train/types.js';
+import { fromPython } from '../../../core/model/chat/python-json.js';
+import { isJsonObject } from '../../../core/model/hub/model-files.js';
+import type { Action, Json, ToolCall } from '../../../core/plugin/domain.js';
+import { refuseRow } from '../../shared/data/fields.js';
+import type { Origin } from '../../shared/data/images.js';
+import { exact } from '../../shared/data/tools.js';
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value <= 1;

@@ -1,14 +1,12 @@
 // A row that is a chat: OpenAI's and TRL's `messages`, ShareGPT's `conversations`, a prompt and its completion, or Alpaca's fields.
-import type { Reply } from '../../../core/chat/types.js';
-import { lastUserText, storedMessages, textOf, withPrefill, type StoredMessage } from '../../../core/data/chat.js';
-import { fieldOf, listIn, refuseRow, textOfValue, valueAt } from '../../../core/data/fields.js';
-import { imageSources, type Origin } from '../../../core/data/images.js';
-import { renderedChat } from '../../../core/data/rendered.js';
-import type { Row } from '../../../core/data/rows.js';
-import { toolsIn, unpacked } from '../../../core/data/tools.js';
-import { asWritten } from '../../../core/data/white-space.js';
-import { isJsonObject } from '../../../core/hub/folder.js';
-import type { Json } from '../../../core/train/types.js';
+import type { Reply } from '../../../core/model/chat/messages.js';
+import { isJsonObject } from '../../../core/model/hub/model-files.js';
+import type { Json } from '../../../core/plugin/domain.js';
+import { lastUserText, renderedChat, storedMessages, textOf, withPrefill, type StoredMessage } from '../../shared/data/chat.js';
+import { asWritten, fieldOf, listIn, refuseRow, textOfValue, valueAt } from '../../shared/data/fields.js';
+import { imageSources, type Origin } from '../../shared/data/images.js';
+import type { Row } from '../../shared/data/rows.js';
+import { toolsIn, unpacked } from '../../shared/data/tools.js';
 import type { Demonstration } from './rows.js';
 
 const CHATS = ['messages', 'conversations', 'conversation'];

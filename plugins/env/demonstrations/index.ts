@@ -1,18 +1,17 @@
-import { chatAliases, questionAlias } from '../../../core/data/aliases.js';
-import { BadRows } from '../../../core/data/bad-rows.js';
-import { loadMessages } from '../../../core/data/chat.js';
-import { checkExists } from '../../../core/data/checks.js';
-import { refuseRow } from '../../../core/data/fields.js';
-import { loadImage } from '../../../core/data/images.js';
 import { definePlugin } from '../../../core/plugin/define.js';
+import type { Json, Modality, Observation, Task, TaskSplits } from '../../../core/plugin/domain.js';
 import type { Env, EnvSession } from '../../../core/plugin/slots.js';
+import { BadRows } from '../../../core/train/bad-rows.js';
 import { taskFaultsError } from '../../../core/train/fault-list.js';
 import { recordedAlias } from '../../../core/train/splits.js';
-import type { Json, Modality, Observation, Task, TaskSplits } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/demonstrations.schema.json' with { type: 'json' };
-import { isOfChat } from './chats.js';
 import type { DemonstrationsOptions } from '../../../schemas/options.js';
+import { chatAliases, loadMessages, questionAlias } from '../../shared/data/chat.js';
+import { refuseRow } from '../../shared/data/fields.js';
+import { loadImage } from '../../shared/data/images.js';
+import { checkExists } from '../../shared/option-checks.js';
 import { ACTION_TYPES } from './actions.js';
+import { isOfChat } from './chats.js';
 import type { Demonstration, Shown } from './rows.js';
 import { demonstrationsIn, KEEP_ALL, partlyKept } from './sources.js';
 

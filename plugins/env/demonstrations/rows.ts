@@ -1,12 +1,12 @@
 import pickBy from 'lodash/pickBy.js';
-import type { Reply } from '../../../core/chat/types.js';
-import { storedMessages, type StoredMessage } from '../../../core/data/chat.js';
-import { fieldOf, refuseRow, valueAt } from '../../../core/data/fields.js';
-import { imageSource, type Origin } from '../../../core/data/images.js';
-import type { Row } from '../../../core/data/rows.js';
-import { toolsOf, unpacked, withExactTools } from '../../../core/data/tools.js';
-import { isJsonObject } from '../../../core/hub/folder.js';
-import type { Action, Json, Observation, Task } from '../../../core/train/types.js';
+import type { Reply } from '../../../core/model/chat/messages.js';
+import { isJsonObject } from '../../../core/model/hub/model-files.js';
+import type { Action, Json, Observation, Task } from '../../../core/plugin/domain.js';
+import { storedMessages, type StoredMessage } from '../../shared/data/chat.js';
+import { fieldOf, refuseRow, valueAt } from '../../shared/data/fields.js';
+import { imageSource, type Origin } from '../../shared/data/images.js';
+import type { Row } from '../../shared/data/rows.js';
+import { toolsOf, unpacked, withExactTools } from '../../shared/data/tools.js';
 import { actionOf } from './actions.js';
 import { ofChat } from './chats.js';
 

@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
-import { BadRows } from '../../../core/data/bad-rows.js';
-import { checkExists } from '../../../core/data/checks.js';
 import { definePlugin } from '../../../core/plugin/define.js';
-import type { Task } from '../../../core/train/types.js';
+import type { Task } from '../../../core/plugin/domain.js';
+import { BadRows } from '../../../core/train/bad-rows.js';
 import schema from '../../../schemas/env/gridsim.schema.json' with { type: 'json' };
 import type { GridsimOptions } from '../../../schemas/options.js';
-import { drawDays, type Split } from './days.js';
-import { readDays } from './file.js';
-import type { Day } from './physics.js';
+import { checkExists } from '../../shared/option-checks.js';
+import { drawDays, readDays, type Split } from './days.js';
+import type { Day } from './market.js';
 import { MAX_TURNS, openSession } from './session.js';
 
 const SPLITS = ['train', 'test'] as const;

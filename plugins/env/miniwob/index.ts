@@ -1,13 +1,13 @@
-import { BrowserPool } from '../../../core/browser/pool.js';
-import { RecipeError } from '../../../core/errors.js';
+import { RecipeError } from '../../../core/base/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
-import type { TaskSplits } from '../../../core/train/types.js';
+import type { TaskSplits } from '../../../core/plugin/domain.js';
 import schema from '../../../schemas/env/miniwob.schema.json' with { type: 'json' };
 import type { MiniwobOptions } from '../../../schemas/options.js';
+import { BrowserPool } from '../../shared/browser/pool.js';
 import { findPages } from './pages.js';
-import { Player, SCREEN } from './player.js';
 import { openSession } from './session.js';
 import { drawSplits } from './splits.js';
+import { SCREEN, TaskPage } from './task-page.js';
 
 /** Each task keeps a tab, up to this many. */
 const MAX_TABS = 8;
@@ -18,7 +18,7 @@ export default definePlugin({
   schema,
   create: (options: MiniwobOptions) => {
     const pool = new BrowserPool({ pages: Math.min(options.tasks.length, MAX_TABS), viewport: options.marks ? SCREEN : undefined });
-    const players = new Map<string, Player>();
+    const players = new Map<string, TaskPage>();
     let splits: Promise<TaskSplits> | undefined;
 
     async function drawAll(): Promise<TaskSplits> {
@@ -33,7 +33,7 @@ export default definePlugin({
 
       async start() {
         await pool.start();
-        for (const [task, file] of await findPages(options)) players.set(task, new Player(task, file, pool));
+        for (const [task, file] of await findPages(options)) players.set(task, new TaskPage(task, file, pool));
       },
 
       tasks: () => (splits ??= drawAll()),

@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { InputError } from '../../../core/errors.js';
-import { packageRoot } from '../../../core/package.js';
+import { InputError } from '../../../core/base/errors.js';
+import { packageRoot } from '../../../core/base/paths.js';
 import type { MiniwobOptions } from '../../../schemas/options.js';
 
 const BUNDLED = 'bundled:';

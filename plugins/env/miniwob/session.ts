@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { markNumbers } from '../../../core/browser/marks.js';
-import { RecipeError } from '../../../core/errors.js';
+import { RecipeError } from '../../../core/base/errors.js';
+import type { Action, Observation, Task } from '../../../core/plugin/domain.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
-import type { Action, Observation, Task } from '../../../core/train/types.js';
 import type { MiniwobOptions } from '../../../schemas/options.js';
-import type { Player } from './player.js';
+import { markNumbers } from '../../shared/browser/marks.js';
 import type { Listing, Move } from './replay.js';
+import type { TaskPage } from './task-page.js';
 
 /** The most sequences of moves that the expert tries at one depth. */
 const SEARCH_LIMIT = 5000;
@@ -17,7 +17,7 @@ function movesOn({ instruction, elements }: Listing, typing: boolean): Move[] {
   return [...elements.map(({ id }) => ({ element: id })), ...fields.flatMap(({ id }) => quoted.map((text) => ({ element: id, text })))];
 }
 
-export async function openSession(player: Player, task: Task, { marks, typing }: MiniwobOptions): Promise<EnvSession> {
+export async function openSession(player: TaskPage, task: Task, { marks, typing }: MiniwobOptions): Promise<EnvSession> {
   const seed = (task.data as { readonly seed?: unknown } | null)?.seed;
   if (typeof seed !== 'number') throw new RecipeError(`task ${task.id} has no page seed: its data must be {seed: <number>}`);
 

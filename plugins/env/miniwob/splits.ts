@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
-import { InputError } from '../../../core/errors.js';
-import type { Task, TaskSplits } from '../../../core/train/types.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { Task, TaskSplits } from '../../../core/plugin/domain.js';
 import type { MiniwobOptions } from '../../../schemas/options.js';
-import type { Player } from './player.js';
 import type { Listing } from './replay.js';
+import type { TaskPage } from './task-page.js';
 
 const SEEDS_AT_ONCE = 100;
 
@@ -16,7 +16,7 @@ function taskId(template: string, listing: Listing): string {
 }
 
 /** The test listings are drawn first, so they do not depend on how many are trained on. */
-export async function drawSplits(player: Player, options: MiniwobOptions): Promise<TaskSplits> {
+export async function drawSplits(player: TaskPage, options: MiniwobOptions): Promise<TaskSplits> {
   const template = player.task;
   const maxSteps = options.max_clicks[template] ?? 1;
   const taken = new Set<string>();

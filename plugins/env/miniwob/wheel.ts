@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { cacheFolder } from '../../../core/cache.js';
-import { messageOf, RecipeError } from '../../../core/errors.js';
-import { unpackWheel } from '../../../core/hub/wheel.js';
+import { messageOf, RecipeError } from '../../../core/base/errors.js';
+import { unpackWheel } from '../../../core/base/http/wheel.js';
+import { cacheFolder } from '../../../core/base/paths.js';
 
 export interface Wheel {
   readonly version: string;

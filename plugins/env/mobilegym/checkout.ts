@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { findBrowser } from '../../../core/browser/find.js';
-import { InputError, messageOf } from '../../../core/errors.js';
-import { choosePython, interpreter } from '../../../core/python/interpreter.js';
+import { InputError, messageOf } from '../../../core/base/errors.js';
 import type { MobilegymEnvOptions } from '../../../schemas/options.js';
+import { findBrowser } from '../../shared/browser/find.js';
+import { choosePython, interpreter } from '../../shared/python/process.js';
 
 /** Prints what Python lacks. Some judges import opencc only when they run, and would then fail every episode of their tasks. */
 const PROBE = `

@@ -1,17 +1,17 @@
 import { join } from 'node:path';
-import { assertGlyphs } from '../../../core/browser/glyphs.js';
-import { checkExpertless } from '../../../core/check/expertless.js';
-import { CheckError, InputError, messageOf } from '../../../core/errors.js';
+import { CheckError, InputError, messageOf } from '../../../core/base/errors.js';
 import { definePlugin, type CheckContext } from '../../../core/plugin/define.js';
-import { asInputError, Bridge, outerLimits } from '../../../core/python/bridge.js';
-import { PYTHON_DIR } from '../../../core/python/process.js';
-import type { Action, Task, TaskSplits } from '../../../core/train/types.js';
+import type { Action, Task, TaskSplits } from '../../../core/plugin/domain.js';
 import schema from '../../../schemas/env/mobilegym.schema.json' with { type: 'json' };
 import type { MobilegymEnvOptions } from '../../../schemas/options.js';
+import { assertGlyphs } from '../../shared/browser/glyphs.js';
+import { asInputError, Bridge, outerLimits } from '../../shared/python/bridge.js';
+import { PYTHON_DIR } from '../../shared/python/process.js';
+import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
 import { lacksMedia, missingData, pythonOf, requireCheckout } from './checkout.js';
-import { memoized } from './memo.js';
+import { memoized } from './memoize.js';
+import { PhonePool } from './phone-pool.js';
 import type { Phone } from './phone.js';
-import { Rack } from './rack.js';
 import { drawInstances } from './scripted.js';
 import { Session } from './session.js';
 import { serveSite, type Site } from './site.js';
@@ -46,7 +46,7 @@ function clockOf(option: string | null): number | null {
 function check(options: MobilegymEnvOptions, context: CheckContext): void {
   const { key, error, warn, noEffect } = context;
   const keys = (...names: string[]): string[] => names.map((name) => `${key}.${name}`);
-  if (!options.instances || !options.marks) checkExpertless(options, context);
+  if (!options.instances || !options.marks) checkNoDemonstrations(options, context);
   if (options.instances) {
     noEffect(keys('test_step_limits'), keys('instances'), 'a scripted template has its own step limit');
     if (options.language !== 'en') error(keys('instances', 'language'), 'the scripted templates are in English', `set ${key}.language=en`);
@@ -77,7 +77,7 @@ export default definePlugin({
     const bridge = new Bridge<Constants>(program, {}, options.reset_timeout);
     let splits: TaskSplits;
     let site: Site | undefined;
-    let rack: Rack | undefined;
+    let rack: PhonePool | undefined;
 
     async function listTasks(): Promise<TaskSplits> {
       if (options.instances) return drawInstances(options.instances, options);
@@ -89,7 +89,7 @@ export default definePlugin({
 
     async function open(task: Task): Promise<Session> {
       const { python, started } = await bridge.connect();
-      return new Session(await rack!.lend(), { python, appNames: started.app_names, clock, options }).open(task);
+      return new Session(await rack!.acquire(), { python, appNames: started.app_names, clock, options }).open(task);
     }
 
     return {
@@ -103,7 +103,7 @@ export default definePlugin({
         splits = await listTasks().catch(asInputError);
         site = await serveSite(root, options.url);
         const { started } = await bridge.connect().catch(asInputError);
-        rack = new Rack(site, { userAgent: started.user_agent, clock, loadMs: options.reset_timeout * 1000, scale: options.pixel_ratio });
+        rack = new PhonePool(site, { userAgent: started.user_agent, clock, loadMs: options.reset_timeout * 1000, scale: options.pixel_ratio });
         await rack.inspect(probeGlyphs).catch((error: unknown) => {
           if (error instanceof CheckError) throw error;
           const hint = options.url === null ? `build ${root} again` : 'start the instance that env.url names';

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HTTPRequest, Page } from 'puppeteer-core';
-import { markNumbers, withMarks } from '../../../core/browser/marks.js';
-import { decodeImage } from '../../../core/chat/image.js';
-import type { Image } from '../../../core/chat/types.js';
-import { RecipeError } from '../../../core/errors.js';
-import { isBlank } from '../../../core/train/screens.js';
-import type { Action } from '../../../core/train/types.js';
+import { RecipeError } from '../../../core/base/errors.js';
+import type { Image } from '../../../core/model/chat/messages.js';
+import { decodeImage } from '../../../core/model/images/image.js';
+import type { Action } from '../../../core/plugin/domain.js';
+import { isBlank } from '../../../core/train/screen-check.js';
+import { markNumbers, withMarks } from '../../shared/browser/marks.js';
 import { describeControls, findControls, type Control } from './controls.js';
 import { installPageBoot } from './page-boot.js';
 import { installPageTime } from './page-time.js';

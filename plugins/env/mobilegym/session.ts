@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { withDeadline } from '../../../core/browser/deadline.js';
-import { InputError } from '../../../core/errors.js';
+import { withDeadline } from '../../../core/base/deadline.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { Action, Observation, Task, Verdict } from '../../../core/plugin/domain.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
-import type { PythonProcess } from '../../../core/python/process.js';
-import type { Action, Observation, Task, Verdict } from '../../../core/train/types.js';
 import type { MobilegymEnvOptions } from '../../../schemas/options.js';
+import type { PythonProcess } from '../../shared/python/process.js';
+import type { Lease } from './phone-pool.js';
 import type { Marked, Phone } from './phone.js';
-import type { Loan } from './rack.js';
 import { scriptOf, type Instance, type Parameters, type Script } from './scripted.js';
 import * as simulator from './simulator.js';
 
@@ -44,7 +44,7 @@ export class Session implements EnvSession {
   private closed = false;
 
   constructor(
-    private readonly loan: Loan,
+    private readonly loan: Lease,
     private readonly setting: Setting,
   ) {
     this.phone = loan.phone;

@@ -1,5 +1,5 @@
-import { InputError } from '../../../core/errors.js';
-import type { Task, TaskSplits } from '../../../core/train/types.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { Task, TaskSplits } from '../../../core/plugin/domain.js';
 import type { MobilegymEnvOptions } from '../../../schemas/options.js';
 
 /** A task as the checkout lists it. */

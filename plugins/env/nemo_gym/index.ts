@@ -1,15 +1,14 @@
-import { checkExpertless } from '../../../core/check/expertless.js';
-import { chatAliases } from '../../../core/data/aliases.js';
-import { BadRows } from '../../../core/data/bad-rows.js';
-import type { StoredMessage } from '../../../core/data/chat.js';
-import { checkExists } from '../../../core/data/checks.js';
-import { InputError } from '../../../core/errors.js';
+import { InputError } from '../../../core/base/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
-import { Service, ServiceError } from '../../../core/service.js';
-import type { Task } from '../../../core/train/types.js';
+import type { Task } from '../../../core/plugin/domain.js';
+import { BadRows } from '../../../core/train/bad-rows.js';
 import schema from '../../../schemas/env/nemo_gym.schema.json' with { type: 'json' };
 import type { NemoGymOptions } from '../../../schemas/options.js';
-import { type GymRow, observationOf, readTasks } from './rows.js';
+import { chatAliases, type StoredMessage } from '../../shared/data/chat.js';
+import { checkExists } from '../../shared/option-checks.js';
+import { Service, ServiceError } from '../../shared/service.js';
+import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
+import { observationOf, readTasks, type GymRow } from './rows.js';
 import { openSession } from './session.js';
 
 /** Gym itself sets no limit, so a model that never stops calling tools would never be graded. */
@@ -19,7 +18,7 @@ export default definePlugin({
   slot: 'env',
   name: 'nemo_gym',
   schema,
-  check: checkExpertless,
+  check: checkNoDemonstrations,
   create({ url, train_file, val_file, test_file, max_parallel }: NemoGymOptions, { config: { grpo } }) {
     checkExists('env.train_file', train_file);
     checkExists('env.val_file', val_file);

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import get from 'lodash/get.js';
-import type { Message, MessageCall, Tool } from '../../../core/chat/types.js';
-import type { BadRows } from '../../../core/data/bad-rows.js';
-import { InputError } from '../../../core/errors.js';
-import { isJsonObject } from '../../../core/hub/folder.js';
-import { jsonLinesOf, type Row } from '../../../core/jsonl.js';
-import type { Json, Observation, Task } from '../../../core/train/types.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { Message, MessageCall, Tool } from '../../../core/model/chat/messages.js';
+import { isJsonObject } from '../../../core/model/hub/model-files.js';
+import type { Json, Observation, Task } from '../../../core/plugin/domain.js';
+import type { BadRows } from '../../../core/train/bad-rows.js';
+import { jsonLinesOf, type Row } from '../../shared/data/json.js';
 
 export type GymRow = Row['value'];
 type TextMessage = Message & { readonly content: string };

@@ -1,16 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { checkExpertless } from '../../../core/check/expertless.js';
-import { ACTIONS } from '../../../core/desktop/commands.js';
-import { desktopAliases, readTasks, type TaskConfig } from '../../../core/desktop/tasks.js';
-import { InputError } from '../../../core/errors.js';
+import { InputError } from '../../../core/base/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
-import { asInputError, Bridge, BridgePool, outerLimits } from '../../../core/python/bridge.js';
-import { interpreter } from '../../../core/python/interpreter.js';
-import { PYTHON_DIR } from '../../../core/python/process.js';
-import type { Task } from '../../../core/train/types.js';
+import type { Task } from '../../../core/plugin/domain.js';
 import schema from '../../../schemas/env/osworld.schema.json' with { type: 'json' };
 import type { OsworldOptions } from '../../../schemas/options.js';
+import { asInputError, Bridge, BridgePool, outerLimits } from '../../shared/python/bridge.js';
+import { interpreter, PYTHON_DIR } from '../../shared/python/process.js';
+import { ACTIONS } from '../shared/desktop/pyautogui.js';
+import { desktopAliases, readTasks, type TaskConfig } from '../shared/desktop/task-files.js';
+import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
 import { Desktop } from './session.js';
 
 const DESKTOP = { provider_name: 'docker', os_type: 'Ubuntu', headless: true, screen_size: [1920, 1080] };
@@ -30,7 +29,7 @@ export default definePlugin({
   slot: 'env',
   name: 'osworld',
   schema,
-  check: checkExpertless,
+  check: checkNoDemonstrations,
   create(options: OsworldOptions) {
     const root = checkout(options.root);
     const script = join(PYTHON_DIR, 'recipe_osworld.py');

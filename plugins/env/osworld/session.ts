@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkedImage, encodePng } from '../../../core/chat/image.js';
-import { commandOf, quoted } from '../../../core/desktop/commands.js';
-import type { TaskConfig } from '../../../core/desktop/tasks.js';
-import { RecipeError } from '../../../core/errors.js';
+import { RecipeError } from '../../../core/base/errors.js';
+import type { Random } from '../../../core/base/random.js';
+import { checkedImage, encodePng } from '../../../core/model/images/image.js';
+import type { Action, Ending, Observation, Verdict } from '../../../core/plugin/domain.js';
 import type { Disturbance, EnvSession } from '../../../core/plugin/slots.js';
-import type { PythonProcess } from '../../../core/python/process.js';
-import type { Random } from '../../../core/random.js';
-import type { Action, Ending, Observation, Verdict } from '../../../core/train/types.js';
 import type { OsworldOptions } from '../../../schemas/options.js';
+import type { PythonProcess } from '../../shared/python/process.js';
+import { commandOf, quoted } from '../shared/desktop/pyautogui.js';
+import type { TaskConfig } from '../shared/desktop/task-files.js';
 
 /** As a task's `related_apps` spell them, in AgentHijack's order of preference. */
 const SECOND_APPS = ['vscode', 'chrome', 'gimp', 'libreoffice_calc', 'libreoffice_impress', 'libreoffice_writer', 'vlc', 'thunderbird'];

@@ -1,10 +1,10 @@
 import isEqual from 'lodash/isEqual.js';
 import uniqWith from 'lodash/uniqWith.js';
-import { imageFromRgb } from '../../../core/chat/image.js';
-import { resizeBicubic } from '../../../core/chat/resize.js';
-import type { Image } from '../../../core/chat/types.js';
+import type { Random } from '../../../core/base/random.js';
+import type { Image } from '../../../core/model/chat/messages.js';
+import { imageFromRgb } from '../../../core/model/images/image.js';
+import { resizeBicubic } from '../../../core/model/images/resize.js';
 import type { Disturbance } from '../../../core/plugin/slots.js';
-import type { Random } from '../../../core/random.js';
 import type { PocketOptions } from '../../../schemas/options.js';
 import { isMet, type Goal } from './goals.js';
 import { appOf, press, type Command, type Phone } from './phone.js';

@@ -1,5 +1,5 @@
-import { Random } from '../../../core/random.js';
-import type { Action } from '../../../core/train/types.js';
+import { Random } from '../../../core/base/random.js';
+import type { Action } from '../../../core/plugin/domain.js';
 import { expertAction, tapFor } from './expert.js';
 import { instructionFor, isMet, type Goal } from './goals.js';
 import { LANGUAGES, MESSAGES, phrase, TOPICS, type Topic } from './lexicon.js';

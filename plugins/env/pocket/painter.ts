@@ -1,9 +1,9 @@
 import type { Page } from 'puppeteer-core';
-import { assertGlyphs } from '../../../core/browser/glyphs.js';
-import { BrowserPool } from '../../../core/browser/pool.js';
-import { BoundedCache } from '../../../core/chat/bounded-cache.js';
-import { decoded, decodeImage, imageFromRgb } from '../../../core/chat/image.js';
-import type { Image } from '../../../core/chat/types.js';
+import { BoundedCache } from '../../../core/base/memo.js';
+import type { Image } from '../../../core/model/chat/messages.js';
+import { decoded, decodeImage, imageFromRgb } from '../../../core/model/images/image.js';
+import { assertGlyphs } from '../../shared/browser/glyphs.js';
+import { BrowserPool } from '../../shared/browser/pool.js';
 import { LABELS, vocabulary } from './lexicon.js';
 import { FONT, STYLE } from './style.js';
 import { CELL, HEIGHT, WIDTH, type Tile } from './view.js';

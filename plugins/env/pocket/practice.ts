@@ -1,9 +1,8 @@
-import type { Random } from '../../../core/random.js';
+import type { Random } from '../../../core/base/random.js';
 import { APPS, marksOf, type AppDesign, type Control } from './apps.js';
-import { MARKING, markingOf, type Verb } from './goals.js';
+import { MARKING, markingOf, type Start, type Verb } from './goals.js';
 import { LANGUAGES, MESSAGES, TOPICS, type Word } from './lexicon.js';
 import { drawScene, type Scene, type SceneBrief, type Wish } from './scene.js';
-import type { Start } from './templates.js';
 
 const COLOURS = [...Object.values(APPS).map((app) => app.colour), '#8e44ad', '#8d6e4f', '#c0392b'];
 const CONTROLS: readonly Control[] = ['starred', 'called', 'playing', 'bought', 'ticked', 'delete'];

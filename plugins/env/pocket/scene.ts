@@ -1,10 +1,9 @@
 import { createHash } from 'node:crypto';
-import type { Random } from '../../../core/random.js';
+import type { Random } from '../../../core/base/random.js';
 import { APPS, marksOf, type AppDesign } from './apps.js';
-import { markingOf, type Goal, type Verb } from './goals.js';
+import { markingOf, type Goal, type Start, type Verb } from './goals.js';
 import { TOPICS, type AppId, type Language, type Topic, type Word } from './lexicon.js';
 import { appOf, itemOf, newApp, VISIBLE_ROWS, type App, type Phone } from './phone.js';
-import type { Start } from './templates.js';
 
 export type Split = 'train' | 'test';
 

@@ -1,20 +1,19 @@
 import difference from 'lodash/difference.js';
 import isEqual from 'lodash/isEqual.js';
-import { imageFromRgb } from '../../../core/chat/image.js';
-import type { Image } from '../../../core/chat/types.js';
+import { Random } from '../../../core/base/random.js';
+import type { Image } from '../../../core/model/chat/messages.js';
+import { imageFromRgb } from '../../../core/model/images/image.js';
+import type { Action, Observation, Task } from '../../../core/plugin/domain.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
-import { Random } from '../../../core/random.js';
-import type { Action, Observation, Task } from '../../../core/train/types.js';
 import { disturb, withWallpaper } from './disturbances.js';
 import { drawDrills, type Drill, type DrillScreen } from './drills.js';
 import { expertAction } from './expert.js';
-import { changes, instructionFor, judge } from './goals.js';
+import { changes, instructionFor, judge, TEMPLATES } from './goals.js';
 import { crop } from './painter.js';
 import type { Phone } from './phone.js';
 import { drawPractice } from './practice.js';
 import type { Scene } from './scene.js';
 import { drawTemplate, randomOf, type TaskData } from './tasks.js';
-import { TEMPLATES } from './templates.js';
 import { act, commandAt } from './touch.js';
 import { CELL } from './view.js';
 

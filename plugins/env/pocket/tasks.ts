@@ -1,11 +1,11 @@
-import { Random } from '../../../core/random.js';
-import type { Task, TaskSplits } from '../../../core/train/types.js';
+import { Random } from '../../../core/base/random.js';
+import type { Task, TaskSplits } from '../../../core/plugin/domain.js';
 import type { PocketOptions } from '../../../schemas/options.js';
 import { APPS } from './apps.js';
 import { DRILLS_PER_SCREEN, type DrillSettings } from './drills.js';
+import { needsGestures, TEMPLATES, type Template } from './goals.js';
 import { LANGUAGES, MESSAGES } from './lexicon.js';
 import { drawScene, parametersOf, type Scene, type Split, type Wish } from './scene.js';
-import { needsGestures, TEMPLATES, type Template } from './templates.js';
 
 /** A task holds only the key of its random stream; its start state is drawn from that on reset. */
 export type TaskData =
@@ -45,7 +45,7 @@ function isAmong(share: number, index: number): boolean {
 }
 
 /** The base model's lessons. Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
-function lessons({ train_size: count, train_seed: seed, drills, gestures }: PocketOptions, templates: readonly Template[]): Task[] {
+function pretrainingTasks({ train_size: count, train_seed: seed, drills, gestures }: PocketOptions, templates: readonly Template[]): Task[] {
   const known = templates.filter((template) => template.seenBy === 'base');
   const [fewest, most] = drills.vocabulary as [number, number];
   let demonstrations = 0;
@@ -76,7 +76,7 @@ export function taskSplits(options: PocketOptions): TaskSplits {
   const templates = TEMPLATES.filter((template) => options.gestures || !needsGestures(template));
   const trained = templates.filter((template) => template.seenBy !== 'none');
   return {
-    train: options.train === 'templates' ? templateTasks(trained, 'train', size, seed) : lessons(options, templates),
+    train: options.train === 'templates' ? templateTasks(trained, 'train', size, seed) : pretrainingTasks(options, templates),
     test: templateTasks(templates, 'test', options.test_size, options.test_seed),
   };
 }

@@ -1,15 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { checkedImage } from '../../../core/chat/image.js';
-import { InputError } from '../../../core/errors.js';
+import { InputError } from '../../../core/base/errors.js';
+import { checkedImage } from '../../../core/model/images/image.js';
 import { definePlugin } from '../../../core/plugin/define.js';
+import type { Action, Ending, Json, Observation, Task, TaskSplits, Verdict } from '../../../core/plugin/domain.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
-import { asInputError, Bridge, BridgePool, outerLimits } from '../../../core/python/bridge.js';
-import { interpreter } from '../../../core/python/interpreter.js';
-import { PYTHON_DIR, type PythonProcess } from '../../../core/python/process.js';
-import type { Action, Ending, Json, Observation, Task, TaskSplits, Verdict } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/python.schema.json' with { type: 'json' };
 import type { PythonEnvOptions } from '../../../schemas/options.js';
+import { asInputError, Bridge, BridgePool, outerLimits } from '../../shared/python/bridge.js';
+import { interpreter, PYTHON_DIR, type PythonProcess } from '../../shared/python/process.js';
 import { replyChecker, type Method } from './replies.js';
 
 type SentTask = Pick<Task, 'id' | 'tags'> & { readonly template?: string; readonly max_steps: number; readonly data?: Json };

@@ -1,6 +1,6 @@
 import type { ValidateFunction } from 'ajv';
-import { InputError } from '../../../core/errors.js';
-import type { Modality } from '../../../core/train/types.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { Modality } from '../../../core/plugin/domain.js';
 
 const string = { type: 'string' };
 const list = (items: object): object => ({ type: 'array', items });

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkExpertless } from '../../../core/check/expertless.js';
-import { checkExists } from '../../../core/data/checks.js';
-import { ACTIONS, commandOf } from '../../../core/desktop/commands.js';
-import { desktopAliases, type TaskConfig } from '../../../core/desktop/tasks.js';
-import { RecipeError } from '../../../core/errors.js';
+import { RecipeError } from '../../../core/base/errors.js';
 import { definePlugin } from '../../../core/plugin/define.js';
+import type { Observation, Task } from '../../../core/plugin/domain.js';
 import type { EnvSession } from '../../../core/plugin/slots.js';
-import { asInputError } from '../../../core/python/bridge.js';
-import type { Observation, Task } from '../../../core/train/types.js';
 import schema from '../../../schemas/env/waa.schema.json' with { type: 'json' };
 import type { WaaOptions } from '../../../schemas/options.js';
+import { checkExists } from '../../shared/option-checks.js';
+import { asInputError } from '../../shared/python/bridge.js';
+import { ACTIONS, commandOf } from '../shared/desktop/pyautogui.js';
+import { desktopAliases, type TaskConfig } from '../shared/desktop/task-files.js';
+import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
 import { ATTEMPTS, Machine, PROBE_SECONDS } from './machine.js';
 import { loadTasks } from './tasks.js';
 
@@ -71,7 +71,7 @@ export default definePlugin({
   slot: 'env',
   name: 'waa',
   schema,
-  check: checkExpertless,
+  check: checkNoDemonstrations,
   create(options: WaaOptions) {
     const machine = new Machine(options);
     const starts = new Map<string, number>();

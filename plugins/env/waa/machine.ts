@@ -1,10 +1,10 @@
 import omit from 'lodash/omit.js';
-import { checkedImage } from '../../../core/chat/image.js';
-import type { Image } from '../../../core/chat/types.js';
-import type { SetUpStep, TaskConfig } from '../../../core/desktop/tasks.js';
-import { InputError, messageOf, RecipeError } from '../../../core/errors.js';
-import { Service, ServiceError } from '../../../core/service.js';
+import { InputError, messageOf, RecipeError } from '../../../core/base/errors.js';
+import type { Image } from '../../../core/model/chat/messages.js';
+import { checkedImage } from '../../../core/model/images/image.js';
 import type { WaaOptions } from '../../../schemas/options.js';
+import { Service, ServiceError } from '../../shared/service.js';
+import type { SetUpStep, TaskConfig } from '../shared/desktop/task-files.js';
 
 /** For requests that may be repeated. An action or a set-up is sent once, since one that timed out may still have happened. */
 export const ATTEMPTS = 3;

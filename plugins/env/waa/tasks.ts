@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import isEmpty from 'lodash/isEmpty.js';
-import { faultOf, readTasks, type TaskConfig } from '../../../core/desktop/tasks.js';
-import { InputError } from '../../../core/errors.js';
-import type { Task } from '../../../core/train/types.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { Task } from '../../../core/plugin/domain.js';
+import { faultOf, readTasks, type TaskConfig } from '../shared/desktop/task-files.js';
 import type { Machine } from './machine.js';
 
 /** The keys of SETUP_HANDLERS in evaluate_server.py. */

@@ -1,7 +1,7 @@
-import { Decoder } from '../../../core/model/decoder.js';
-import { pixelScale } from '../../../core/model/patch-row.js';
-import { seeing } from '../../../core/model/seeing.js';
-import { ModelSettings } from '../../../core/model/settings.js';
+import { Decoder } from '../../../core/model/layers/decoder.js';
+import { ModelSettings } from '../../../core/model/layers/model-settings.js';
+import { pixelScale } from '../../../core/model/layers/patch-row.js';
+import { withVision } from '../../../core/model/layers/vision-language.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import schema from '../../../schemas/model/idefics3.schema.json' with { type: 'json' };
 import { SiglipTower } from './tower.js';
@@ -30,6 +30,6 @@ export default definePlugin({
     const settings = new ModelSettings(modelFiles.name, modelFiles.config);
     if (settings.has('quantization_config')) settings.unsupported('quantization_config');
     const tower = new SiglipTower(settings, await pixelScale(modelFiles, { mean: HALVES, std: HALVES }));
-    return { architecture: seeing(languageModel(settings), tower) };
+    return { architecture: withVision(languageModel(settings), tower) };
   },
 });

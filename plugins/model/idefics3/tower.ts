@@ -1,10 +1,10 @@
 // Idefics3's SigLIP and its connector. All tiles have one size, so they are a batch, and attention needs no mask.
 // The patches of a token are adjacent throughout, which makes the connector's pixel shuffle a reshape.
-import type { Patches } from '../../../core/chat/types.js';
-import { normalised, patchPositions, type PixelScale } from '../../../core/model/patch-row.js';
-import { asLayer, asMlp, type Savings } from '../../../core/model/savings.js';
-import type { ModelSettings } from '../../../core/model/settings.js';
-import type { Vision, Weights } from '../../../core/model/types.js';
+import type { Patches } from '../../../core/model/chat/messages.js';
+import type { Vision, Weights } from '../../../core/model/layers/architecture.js';
+import { asLayer, asMlp, type MemoryOptions } from '../../../core/model/layers/memory-options.js';
+import type { ModelSettings } from '../../../core/model/layers/model-settings.js';
+import { normalised, patchPositions, type PixelScale } from '../../../core/model/layers/patch-row.js';
 import { integers, type Feeds } from '../../../core/tensor/data.js';
 import { gelu, input, layerNorm, mapped, matmul, softmax, type Tensor } from '../../../core/tensor/index.js';
 
@@ -43,7 +43,7 @@ export class SiglipTower implements Vision {
     if (this.width % this.heads !== 0) vision.unsupported('num_attention_heads');
   }
 
-  features(weights: Weights, savings: Savings): Tensor[] {
+  features(weights: Weights, savings: MemoryOptions): Tensor[] {
     const { width, merge } = this;
     const places = input('image:places', [PATCHES], 'int32');
     const rows = places.toFloat().expand([TILES, PATCHES]).reshape([-1, 1]);
@@ -87,7 +87,7 @@ export class SiglipTower implements Vision {
     return matmul(pixels, kernel, { transposeB: true }).reshape([TILES, PATCHES, width]).add(offsets).reshape([-1, width]);
   }
 
-  private attend(weights: Weights, name: string, x: Tensor, { chunks }: Savings): Tensor {
+  private attend(weights: Weights, name: string, x: Tensor, { chunks }: MemoryOptions): Tensor {
     const { width, heads } = this;
     const size = width / heads;
     const project = (part: string, of: Tensor): Tensor => weights.linear(`${name}.${part}_proj`, of, width, { bias: true });

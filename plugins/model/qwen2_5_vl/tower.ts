@@ -1,11 +1,11 @@
 import range from 'lodash/range.js';
-import type { Patches } from '../../../core/chat/types.js';
-import { BlockAttention } from '../../../core/model/attention.js';
-import { gatedMlp } from '../../../core/model/decoder.js';
-import { PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/patch-row.js';
-import { asLayer, asMlp, type Savings } from '../../../core/model/savings.js';
-import type { ModelSettings } from '../../../core/model/settings.js';
-import type { Vision, Weights } from '../../../core/model/types.js';
+import type { Patches } from '../../../core/model/chat/messages.js';
+import type { Vision, Weights } from '../../../core/model/layers/architecture.js';
+import { BlockAttention } from '../../../core/model/layers/attention.js';
+import { gatedMlp } from '../../../core/model/layers/decoder.js';
+import { asLayer, asMlp, type MemoryOptions } from '../../../core/model/layers/memory-options.js';
+import type { ModelSettings } from '../../../core/model/layers/model-settings.js';
+import { PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/layers/patch-row.js';
 import { integers, type Feeds } from '../../../core/tensor/data.js';
 import { gelu, input, rmsNorm, type Tensor } from '../../../core/tensor/index.js';
 
@@ -41,7 +41,7 @@ export class VisionTower implements Vision {
     if (this.windowSide < 1) settings.unsupported('window_size');
   }
 
-  features(weights: Weights, savings: Savings): Tensor[] {
+  features(weights: Weights, savings: MemoryOptions): Tensor[] {
     const { settings } = this;
     const { attention, embedded, forPatches, forTokens, attend } = this.row.trace(weights, savings);
     const windowed = attention.withOtherKeys('window');

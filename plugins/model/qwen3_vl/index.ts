@@ -1,8 +1,8 @@
-import { Decoder } from '../../../core/model/decoder.js';
-import { pixelScale } from '../../../core/model/patch-row.js';
-import { ropeSettings } from '../../../core/model/rotary.js';
-import { seeing } from '../../../core/model/seeing.js';
-import { ModelSettings } from '../../../core/model/settings.js';
+import { Decoder } from '../../../core/model/layers/decoder.js';
+import { ModelSettings } from '../../../core/model/layers/model-settings.js';
+import { pixelScale } from '../../../core/model/layers/patch-row.js';
+import { ropeSettings } from '../../../core/model/layers/rotary.js';
+import { withVision } from '../../../core/model/layers/vision-language.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import schema from '../../../schemas/model/qwen3_vl.schema.json' with { type: 'json' };
 import { VisionTower } from './tower.js';
@@ -31,6 +31,6 @@ export default definePlugin({
     const settings = new ModelSettings(modelFiles.name, modelFiles.config);
     if (settings.has('quantization_config')) settings.unsupported('quantization_config');
     const tower = new VisionTower(settings.section('vision_config'), await pixelScale(modelFiles));
-    return { architecture: seeing(languageModel(settings), tower) };
+    return { architecture: withVision(languageModel(settings), tower) };
   },
 });

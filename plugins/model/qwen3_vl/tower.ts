@@ -1,8 +1,8 @@
-import type { Patches } from '../../../core/chat/types.js';
-import { patchPositions, PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/patch-row.js';
-import { asLayer, asMlp, type Savings } from '../../../core/model/savings.js';
-import type { ModelSettings } from '../../../core/model/settings.js';
-import type { Vision, Weights } from '../../../core/model/types.js';
+import type { Patches } from '../../../core/model/chat/messages.js';
+import type { Vision, Weights } from '../../../core/model/layers/architecture.js';
+import { asLayer, asMlp, type MemoryOptions } from '../../../core/model/layers/memory-options.js';
+import type { ModelSettings } from '../../../core/model/layers/model-settings.js';
+import { patchPositions, PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/layers/patch-row.js';
 import { floats, integers, type Feeds } from '../../../core/tensor/data.js';
 import { gelu, input, layerNorm, type Tensor } from '../../../core/tensor/index.js';
 import type { Dim } from '../../../core/tensor/shape.js';
@@ -38,7 +38,7 @@ export class VisionTower implements Vision {
   }
 
   /** The tower's output, then its deep-stack features. */
-  features(weights: Weights, savings: Savings): Tensor[] {
+  features(weights: Weights, savings: MemoryOptions): Tensor[] {
     const { settings, row: { width } } = this;
     const { attention, embedded, forPatches, forTokens, attend } = this.row.trace(weights, savings);
     const taps = settings.get('deepstack_visual_indexes', [8, 16, 24]);

@@ -4,13 +4,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import { Worker } from 'node:worker_threads';
-import { answersOf, type Answer } from '../../../core/data/matching.js';
-import { messageOf } from '../../../core/errors.js';
-import { errorWithoutPasswords, hideSecretsIn, secretVariables } from '../../../core/passwords.js';
-import type { Episode, Json, Score, Verdict } from '../../../core/train/types.js';
+import { messageOf } from '../../../core/base/errors.js';
+import { errorWithoutSecrets, hideSecretsIn, secretVariables } from '../../../core/base/secrets.js';
+import type { Episode, Json, Score, Verdict } from '../../../core/plugin/domain.js';
 import type { FunctionOptions } from '../../../schemas/options.js';
+import { answersOf, type Answer } from '../../shared/data/answers.js';
 import { CallClock } from './clock.js';
-import { BEAT_MS, unpacked, type Report, type Request } from './messages.js';
+import { HEARTBEAT_MS, unpacked, type Report, type Request } from './messages.js';
 
 type RewardFunction = (given: { reply: string; answers: readonly Answer[]; row: Json; episode: Episode; verdict: Verdict }) => unknown;
 type Orders = FunctionOptions & { readonly parent: number; readonly cwd: string };
@@ -25,7 +25,7 @@ delete process.send;
 /** Sending fails only when the run is gone. */
 const report = (message: Report): void => void send(message, () => undefined);
 /** The module may add secrets to this process's environment, as dotenv does, so the run cannot hide them all. */
-const shown = (error: unknown): string => errorWithoutPasswords(messageOf(error), true);
+const shown = (error: unknown): string => errorWithoutSecrets(messageOf(error), true);
 
 async function load(): Promise<RewardFunction> {
   const exported = (await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
@@ -71,7 +71,7 @@ function serve(reward: RewardFunction): void {
 
 for (const stream of [process.stdout, process.stderr]) hideSecretsIn(stream);
 // On a thread, so that a function in an endless loop does not outlive a run that was killed.
-const endWithParent = `setInterval(() => process.ppid === ${parent} || process.kill(-process.pid, 'SIGKILL'), ${5 * BEAT_MS})`;
+const endWithParent = `setInterval(() => process.ppid === ${parent} || process.kill(-process.pid, 'SIGKILL'), ${5 * HEARTBEAT_MS})`;
 new Worker(endWithParent, { eval: true, execArgv: [] }).unref();
 process.on('uncaughtException', (error) => report({ type: 'stray', error: shown(error) }));
 process.on('unhandledRejection', (error) => report({ type: 'stray', error: shown(error) }));

@@ -2,7 +2,7 @@
 // not charged for the computing of another, and the process shows that it is alive between any two of them, also within one tick.
 import { AsyncLocalStorage, createHook } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
-import { BEAT_MS, type Report } from './messages.js';
+import { HEARTBEAT_MS, type Report } from './messages.js';
 
 export class CallClock {
   /** The milliseconds that each open call has used. */
@@ -17,7 +17,7 @@ export class CallClock {
     private readonly report: (message: Report) => void,
   ) {
     createHook({ before: () => this.switchTo(this.owner.getStore()) }).enable();
-    setInterval(() => this.beat(), BEAT_MS).unref();
+    setInterval(() => this.beat(), HEARTBEAT_MS).unref();
   }
 
   /** Does `work` as the call `id`, which is reported `late` if it uses up its time. */
@@ -36,7 +36,7 @@ export class CallClock {
     this.charge();
     this.running = id;
     // Code of no open call may be keeping the event loop from all of them.
-    if (this.used.has(id!) && performance.now() - this.lastBeat >= BEAT_MS) this.beat();
+    if (this.used.has(id!) && performance.now() - this.lastBeat >= HEARTBEAT_MS) this.beat();
   }
 
   /** A call is charged the time in which all waited, its own computing, and an equal share of that which is no open call's. */

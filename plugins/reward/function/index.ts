@@ -1,10 +1,10 @@
-import { checkExists } from '../../../core/data/checks.js';
+import { inTurn } from '../../../core/base/concurrency.js';
 import { definePlugin } from '../../../core/plugin/define.js';
+import type { Episode, Verdict } from '../../../core/plugin/domain.js';
 import type { ScoreContext } from '../../../core/plugin/slots.js';
-import { inTurn } from '../../../core/turns.js';
-import type { Episode, Verdict } from '../../../core/train/types.js';
 import type { FunctionOptions } from '../../../schemas/options.js';
 import schema from '../../../schemas/reward/function.schema.json' with { type: 'json' };
+import { checkExists } from '../../shared/option-checks.js';
 import { packed } from './messages.js';
 import { FunctionProcess } from './process.js';
 

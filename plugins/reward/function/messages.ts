@@ -1,8 +1,8 @@
 // What passes between the run and the process of a reward function. Pictures travel compressed, and are decoded only if they are read.
-import { compressedOf, withCompressed, type Compressed } from '../../../core/chat/image.js';
-import { withPixels } from '../../../core/chat/patches.js';
-import type { Image, Patches } from '../../../core/chat/types.js';
-import type { Episode, Score, Verdict } from '../../../core/train/types.js';
+import type { Image, Patches } from '../../../core/model/chat/messages.js';
+import { compressedOf, withCompressed, type Compressed } from '../../../core/model/images/image.js';
+import { withPixels } from '../../../core/model/images/patches.js';
+import type { Episode, Score, Verdict } from '../../../core/plugin/domain.js';
 
 /** `images` and `patches` list the objects within `episode` whose bytes were left out. */
 export interface Packed {
@@ -25,7 +25,7 @@ export type Report =
   | { readonly type: 'late'; readonly id: number }
   | { readonly type: 'ended'; readonly id: number; readonly score?: Score; readonly error?: string };
 
-export const BEAT_MS = 100;
+export const HEARTBEAT_MS = 100;
 
 const isLazy = (value: object, field: string): boolean => Object.getOwnPropertyDescriptor(value, field)?.get !== undefined;
 

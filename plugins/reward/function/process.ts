@@ -4,13 +4,13 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { relayOutput } from '../../../core/child-output.js';
-import { InputError, RecipeError } from '../../../core/errors.js';
-import { noteSecretValue } from '../../../core/passwords.js';
-import { typedDirectory } from '../../../core/recipe/directory.js';
-import type { Score } from '../../../core/train/types.js';
+import { InputError, RecipeError } from '../../../core/base/errors.js';
+import { noteSecretValue } from '../../../core/base/secrets.js';
+import type { Score } from '../../../core/plugin/domain.js';
+import { typedDirectory } from '../../../core/recipe/run-directory.js';
 import type { FunctionOptions } from '../../../schemas/options.js';
-import { BEAT_MS, type Packed, type Report, type Request } from './messages.js';
+import { relayOutput } from '../../shared/child-process.js';
+import { HEARTBEAT_MS, type Packed, type Report, type Request } from './messages.js';
 import { sharedNodeOptions } from './node-options.js';
 
 const HAS_GROUPS = process.platform !== 'win32';
@@ -29,7 +29,7 @@ interface Call {
 }
 
 /** One process, from its start to its exit. */
-interface Life {
+interface Worker {
   readonly child: ChildProcess;
   readonly exited: Promise<void>;
   readonly open: Map<number, Call>;
@@ -49,7 +49,7 @@ function kill(child: ChildProcess): void {
 
 export class FunctionProcess {
   private readonly waiting: Call[] = [];
-  private life: Life | undefined;
+  private life: Worker | undefined;
   private source: string | undefined;
   private calls = 0;
   private disposed = false;
@@ -88,10 +88,10 @@ export class FunctionProcess {
       // Ticks, not the clock, so that time during which the run was suspended does not count.
       const watch = setInterval(() => {
         const limit = isLoaded ? timeout : Math.max(timeout, LOAD_SECONDS);
-        if (++silence * BEAT_MS <= 1000 * (limit + SLACK_SECONDS)) return;
+        if (++silence * HEARTBEAT_MS <= 1000 * (limit + SLACK_SECONDS)) return;
         blocked = `did not answer within ${limit} s`;
         kill(child);
-      }, BEAT_MS).unref();
+      }, HEARTBEAT_MS).unref();
       const exited = ended.then(async (how) => {
         clearInterval(watch);
         life.isReady = false;
@@ -104,7 +104,7 @@ export class FunctionProcess {
         if (isLoaded) this.lost(life, `${file} ${blocked ?? how}`);
         else reject(new InputError(`reward.file ${file} cannot be loaded: it ${blocked ?? how}`));
       });
-      const life: Life = (this.life = { child, exited, open: new Map(), overdue: new Set(), isReady: false });
+      const life: Worker = (this.life = { child, exited, open: new Map(), overdue: new Set(), isReady: false });
       child.on('message', (report: Report) => {
         silence = 0;
         if (report.type === 'refused') {
@@ -141,7 +141,7 @@ export class FunctionProcess {
     clearTimeout(timer);
   }
 
-  private receive({ open, overdue }: Life, report: Report): void {
+  private receive({ open, overdue }: Worker, report: Report): void {
     const { file, timeout } = this.options;
     if (report.type === 'stray') this.warn('stray', `${file} raised an error that nothing caught, and the run goes on: ${report.error}`);
     if (report.type === 'late' || report.type === 'ended') {
@@ -156,7 +156,7 @@ export class FunctionProcess {
   }
 
   /** Only a call that had the process to itself is blamed for its end. */
-  private lost({ open, overdue }: Life, finding: string): void {
+  private lost({ open, overdue }: Worker, finding: string): void {
     const calls = [...open.values()];
     if (calls.length === 1 && overdue.size === 0) calls[0]!.reject(new RecipeError(finding));
     else this.waiting.unshift(...calls.map((call) => ({ ...call, alone: true })));
@@ -186,7 +186,7 @@ export class FunctionProcess {
     }
   }
 
-  private send({ child, open }: Life, call: Call): void {
+  private send({ child, open }: Worker, call: Call): void {
     try {
       const id = this.calls++;
       // Sending fails later only when the process is gone, and then its exit gives the reason.

@@ -1,6 +1,6 @@
-import { answersOf, finalReply } from '../../../core/data/matching.js';
 import { definePlugin } from '../../../core/plugin/define.js';
 import schema from '../../../schemas/reward/math.schema.json' with { type: 'json' };
+import { answersOf, finalReply } from '../../shared/data/answers.js';
 
 export default definePlugin({
   slot: 'reward',

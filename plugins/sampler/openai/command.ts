@@ -1,12 +1,12 @@
 // The `vllm serve` command that suits a stage.
-import { loadChatFormat } from '../../../core/chat/format.js';
-import { findModel } from '../../../core/hub/index.js';
-import type { ModelFiles } from '../../../core/hub/types.js';
-import type { Adapter } from '../../../core/lora/types.js';
-import type { Architecture } from '../../../core/model/types.js';
+import { loadChatFormat } from '../../../core/model/chat/format.js';
+import type { ModelFiles } from '../../../core/model/hub/model-files.js';
+import { findModel } from '../../../core/model/hub/open.js';
+import type { Architecture } from '../../../core/model/layers/architecture.js';
+import type { Adapter } from '../../../core/model/lora/adapter.js';
+import { continuedAdapter } from '../../../core/model/policy/checkpoint.js';
+import { Parameters } from '../../../core/model/policy/parameters.js';
 import type { ServerCommand, ServerUse } from '../../../core/plugin/slots.js';
-import { continuedAdapter } from '../../../core/policy/checkpoint.js';
-import { Parameters } from '../../../core/policy/parameters.js';
 import type { OpenaiSamplerOptions, RecipeConfig } from '../../../schemas/options.js';
 
 type Options = Record<string, string | number | true>;

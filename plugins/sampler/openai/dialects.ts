@@ -1,25 +1,25 @@
 // Token ids in, token ids and log-probabilities out. The OpenAI API has no such route, so each server has its own.
-import { InputError } from '../../../core/errors.js';
-import type { GenerationRequest, GenerationSettings } from '../../../core/policy/types.js';
-import { ServiceError } from '../../../core/service.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { GenerationRequest, GenerationSettings } from '../../../core/model/policy/policy.js';
+import { ServiceError } from '../../shared/service.js';
 import { collapsed, dataUrl, pictureOf } from './images.js';
 import { neutralFields, samplingFields, SEE_DOCTOR, type Server } from './server.js';
 
 /** As the server gave them, not yet checked. */
-export interface Drawn {
+export interface RawCompletion {
   readonly tokens: unknown;
   readonly logprobs: unknown;
   readonly promptLength: unknown;
   readonly isCut: boolean;
 }
 
-export interface Draw extends GenerationRequest {
+export interface TokenRequest extends GenerationRequest {
   readonly model: string;
   readonly endTokens: readonly number[];
   readonly settings: GenerationSettings;
 }
 
-export type Dialect = (server: Server, draw: Draw) => Promise<Drawn>;
+export type Dialect = (server: Server, draw: TokenRequest) => Promise<RawCompletion>;
 
 interface VllmReply {
   readonly choices?: readonly {
@@ -31,7 +31,7 @@ interface VllmReply {
   readonly prompt_token_ids?: readonly unknown[];
 }
 
-async function vllmWithImages(server: Server, { model, prompt }: Draw, sampling: object): Promise<unknown> {
+async function vllmWithImages(server: Server, { model, prompt }: TokenRequest, sampling: object): Promise<unknown> {
   // Only patches that stand for a whole image have its hash.
   if (prompt.images.some(({ patches: { hash, source } }) => source?.image.hash !== hash)) {
     const remedy = "set sampler=local; or set sampler.model, to evaluate through the server's chat API";

@@ -1,6 +1,6 @@
-import { decoded, encodePng, fileOf, imageFromRgb, type ImageFile } from '../../../core/chat/image.js';
-import { resize } from '../../../core/chat/resize.js';
-import type { Image, PatchSource, Prompt } from '../../../core/chat/types.js';
+import type { Image, PatchSource, Prompt } from '../../../core/model/chat/messages.js';
+import { decoded, encodePng, fileOf, imageFromRgb, type ImageFile } from '../../../core/model/images/image.js';
+import { resize } from '../../../core/model/images/resize.js';
 
 /** Not every server reads WebP, and some apply the transparency or the EXIF orientation that is ignored here. */
 async function looksAlikeThere({ format, bytes }: ImageFile): Promise<boolean> {

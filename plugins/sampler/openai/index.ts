@@ -4,9 +4,9 @@ import { minimum, where, type Tensor } from '../../../core/tensor/index.js';
 import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
 import schema from '../../../schemas/sampler/openai.schema.json' with { type: 'json' };
 import { policyCommand, servedCommand } from './command.js';
-import { servedPolicy } from './served.js';
+import { PolicySampler } from './policy-sampler.js';
+import { servedPolicy } from './served-policy.js';
 import { Server } from './server.js';
-import { TokenSampler } from './tokens.js';
 
 const STEPS = 'grpo.max_num_steps';
 
@@ -51,7 +51,7 @@ export default definePlugin({
       const generate: Sampler['generate'] = (_policy, requests, settings) => served.generate(requests, settings);
       return { served, generate, serverCommand: (use) => servedCommand(options, model, use), dispose: async () => server.close() };
     }
-    const sampler = new TokenSampler(server, options, config.policy, lora.adapter !== undefined, () => context.modelFiles.dir);
+    const sampler = new PolicySampler(server, options, config.policy, lora.adapter !== undefined, () => context.modelFiles.dir);
     return {
       generate: (policy, requests, settings) => sampler.generate(policy, requests, settings),
       prepareToTrain: (policy) => sampler.prepareToTrain(policy),

@@ -1,7 +1,7 @@
-import { InputError, RecipeError } from '../../../core/errors.js';
-import type { GenerationRequest, GenerationSettings } from '../../../core/policy/types.js';
-import { Service } from '../../../core/service.js';
+import { InputError, RecipeError } from '../../../core/base/errors.js';
+import type { GenerationRequest, GenerationSettings } from '../../../core/model/policy/policy.js';
 import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
+import { Service } from '../../shared/service.js';
 
 export const SEE_DOCTOR = '`recipe doctor` prints the whole vllm command';
 

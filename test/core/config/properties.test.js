@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { quote } from '#core/config/argument.js';
 import { ConfigError } from '#core/config/index.js';
 import { escapeInterpolation } from '#core/config/interpolation.js';
 import { fromPlain, toPlain } from '#core/config/node.js';
-import { parseAssignments, parseOverride } from '#core/config/override.js';
+import { parseAssignments, parseOverride, quote } from '#core/config/override.js';
 import { formatYaml } from '#core/config/print.js';
 import { Resolution } from '#core/config/resolve.js';
 import { environmentOf } from '#core/config/resolvers.js';

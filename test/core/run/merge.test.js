@@ -29,7 +29,7 @@ async function scores(model, restoreFrom) {
   const adapted = restoreFrom && { lora: { adapter: { restoreFrom } }, precision: { quantization: 'int8' } };
   const policy = await openPolicy(model, adapted);
   const { sequences } = await goldenCases('qwen3', policy.chat);
-  return joined(await policy.score(sequences, 'current', { temperature: 1, microBatchSize: 100 }));
+  return joined(await policy.logprobs(sequences, 'current', { temperature: 1, microBatchSize: 100 }));
 }
 
 t.test('a run that continues a PEFT adapter merges into the policy that it trained', async (t) => {

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { Runtime } from '#core/backend/runtime.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { Runtime } from '#core/tensor/backend/runtime.js';
 import { elementCount, floats, integers } from '#core/tensor/data.js';
 import { rules } from '#core/tensor/derivatives.js';
 import { dependencies } from '#core/tensor/graph.js';

@@ -1,10 +1,10 @@
 import t from 'tap';
-import { Random } from '#core/random.js';
-import { compact } from '#core/tensor/compact.js';
+import { Random } from '#core/base/random.js';
 import { floats, integers } from '#core/tensor/data.js';
 import { gradients, input } from '#core/tensor/index.js';
 import { heldMatrix } from '#core/tensor/matrix.js';
 import { toOnnx } from '#core/tensor/onnx.js';
+import { compact } from '#core/tensor/quantization.js';
 import { agree, relativeError } from '../../support/agree.js';
 import { RoundingRuntime } from '../../support/emitted.js';
 

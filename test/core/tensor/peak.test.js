@@ -1,10 +1,10 @@
 import t from 'tap';
-import { peakOf } from '#core/tensor/peak.js';
-import { CHUNKS } from '#core/model/savings.js';
-import { Network } from '#core/policy/network.js';
-import { Parameters } from '#core/policy/parameters.js';
-import { layOutReplies, Scoring } from '#core/policy/scoring.js';
+import { CHUNKS } from '#core/model/layers/memory-options.js';
+import { ForwardBackward, layOutReplies } from '#core/model/policy/forward-backward.js';
+import { Network } from '#core/model/policy/network.js';
+import { Parameters } from '#core/model/policy/parameters.js';
 import { gradients, inChunks, input, matmul, recomputed } from '#core/tensor/index.js';
+import { peakOf } from '#core/tensor/peak.js';
 import { goldenPath, policyParts } from '../../support/golden.js';
 
 const x = input('x', ['rows', 10]);
@@ -31,7 +31,7 @@ t.test('worked cases', async (t) => {
 t.test('in chunks, memory grows linearly with length', async (t) => {
   const { architecture, objective } = await policyParts(goldenPath('qwen3'));
   const growth = (savings) => {
-    const bytes = peakOf(new Scoring(new Network(architecture, new Parameters(), undefined, savings), objective).backward.trace());
+    const bytes = peakOf(new ForwardBackward(new Network(architecture, new Parameters(), undefined, savings), objective).backward.trace());
     const sample = (length) => ({ prompt: { tokens: Array(length).fill(9), images: [] }, reply: [9] });
     const at = (length) => bytes(layOutReplies(architecture, [sample(length)]).feeds([]));
     return at(8192) / at(2048);

@@ -1,7 +1,7 @@
 import countBy from 'lodash/countBy.js';
 import t from 'tap';
+import { EpisodeSource } from '#core/train/collect.js';
 import { evaluate } from '#core/train/evaluation.js';
-import { EpisodeSource } from '#core/train/source.js';
 import { counterEnv, fakeTrainer, taskOf } from '../../support/fake-trainer.js';
 
 const marking = (mark) => ({ wrap: async (session) => ({ ...session, first: { ...session.first, text: session.first.text + mark } }) });

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
 import { compare, summarize } from '#core/train/figures.js';
 import { pairedInterval, wilson } from '#core/train/intervals.js';
 

@@ -1,8 +1,8 @@
 // A step with every short cut, against the same step with none: one sample at a time, and a forward pass for everything.
 import range from 'lodash/range.js';
 import t from 'tap';
-import { Runtime } from '#core/backend/runtime.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { Runtime } from '#core/tensor/backend/runtime.js';
 import { learn } from '#core/train/learn.js';
 import { agree, agreeByName } from '../../support/agree.js';
 import { configOf } from '../../support/fake-trainer.js';
@@ -69,7 +69,7 @@ for (const kl of [0, 0.3]) {
 
     const rows = episodes.flatMap(({ turns }, at) => turns.map(({ prompt, reply }) => ({ prompt, reply: reply.tokens, at })));
     const base = await openPolicy(goldenPath('qwen3-vl'));
-    const [old, reference] = [await plain.score(rows, 'current', pass), await base.score(rows, 'current', pass)];
+    const [old, reference] = [await plain.logprobs(rows, 'current', pass), await base.logprobs(rows, 'current', pass)];
     const weight = 1 / rows.flatMap(({ reply }) => reply).length;
     const full = rows.map((row, i) => ({ ...row, weight, advantage: advantages[row.at], oldLogprobs: old[i], refLogprobs: reference[i] }));
     const { loss } = await plain.accumulate(full, pass);
@@ -83,7 +83,7 @@ t.test('a micro-batch ends between groups, if its size would cut one', async (t)
   const policy = await openPolicy(goldenPath('qwen2'));
   const prompts = range(3).map((group) => ({ tokens: Array(70).fill(10 + group), images: [] }));
   const sequences = prompts.flatMap((prompt) => range(4).map((rollout) => ({ prompt, reply: [20 + rollout] })));
-  await policy.score(sequences, 'current', { temperature: 1, microBatchSize: 6 });
+  await policy.logprobs(sequences, 'current', { temperature: 1, microBatchSize: 6 });
   t.equal(policy.tokens.computed, 3 * 70);
 });
 

@@ -1,7 +1,7 @@
 import range from 'lodash/range.js';
 import t from 'tap';
+import { TaskOrder } from '#core/train/collect.js';
 import { train } from '#core/train/loop.js';
-import { TaskOrder } from '#core/train/order.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf } from '../../support/fake-trainer.js';
 
 const tasksOf = (prefix, count) => range(count).map((index) => taskOf(`${prefix}${index}`));

@@ -1,8 +1,8 @@
 // From rewards to the gradient in each token's log-probability, against verl and NeMo RL. The values come from test/oracle/losses.py.
 import t from 'tap';
-import { openModel } from '#core/hub/index.js';
+import { Random } from '#core/base/random.js';
+import { openModel } from '#core/model/hub/open.js';
 import { Graph } from '#core/plugin/graph.js';
-import { Random } from '#core/random.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { gradients, matmul } from '#core/tensor/index.js';
 import { samplesOf, splitIntoUpdates } from '#core/train/batch.js';

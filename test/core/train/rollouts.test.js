@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import t from 'tap';
-import { CheckError } from '#core/errors.js';
+import { CheckError } from '#core/base/errors.js';
 import { samplesOf } from '#core/train/batch.js';
-import { cutReplies } from '#core/train/findings.js';
+import { cutReplies } from '#core/train/diagnostics.js';
 import { play } from '#core/train/rollouts.js';
 import { generationSettings } from '#core/train/trainer.js';
 import chat from '#plugins/agent/chat.js';

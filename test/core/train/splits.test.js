@@ -1,7 +1,7 @@
 import range from 'lodash/range.js';
 import t from 'tap';
-import { chatAliases } from '#core/data/aliases.js';
 import { divide, keysOf, listingOf, recordedAlias, refuseEmptySplits, setAside } from '#core/train/splits.js';
+import { chatAliases } from '#plugins/shared/data/chat.js';
 import { configOf, taskOf } from '../../support/fake-trainer.js';
 
 const NONE = new Set();

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import range from 'lodash/range.js';
 import { InputError, run } from 'recipe-rl';
 import t from 'tap';
-import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
+import { decodeImage, encodePng, imageFromRgb } from '#core/model/images/image.js';
 import { summaryText } from '#core/run/result-text.js';
 import { taskFaultsError } from '#core/train/fault-list.js';
 import { taskFaults } from '#core/train/task-check.js';

@@ -3,12 +3,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { loadChatFormat } from '#core/chat/format.js';
-import { openModel } from '#core/hub/index.js';
+import { Random } from '#core/base/random.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
+import { loadPolicy } from '#core/model/policy/load.js';
 import { definePlugin } from '#core/plugin/define.js';
 import { Graph } from '#core/plugin/graph.js';
-import { loadPolicy } from '#core/policy/load.js';
-import { Random } from '#core/random.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { learn } from '#core/train/learn.js';
 import { builtins } from '#plugins/index.js';

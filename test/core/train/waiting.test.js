@@ -3,10 +3,10 @@ import { mock } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
 import range from 'lodash/range.js';
 import t from 'tap';
+import { inTurn } from '#core/base/concurrency.js';
+import { scoreEpisodes } from '#core/train/rewards.js';
 import { play } from '#core/train/rollouts.js';
-import { scoreEpisodes } from '#core/train/scoring.js';
 import { generationSettings } from '#core/train/trainer.js';
-import { inTurn } from '#core/turns.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf } from '../../support/fake-trainer.js';
 
 const seconds = (count) => new Promise((resolve) => setTimeout(resolve, 1000 * count));

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
 import grpo from '#plugins/advantage/grpo.js';
 import shuffled from '#plugins/advantage/shuffled.js';
 

@@ -1,8 +1,8 @@
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { loadChatFormat } from '#core/chat/format.js';
-import { openModel } from '#core/hub/index.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
+import { openModel } from '#core/model/hub/open.js';
 import plugin from '#plugins/agent/chat.js';
 import { goldenDir, readGolden } from '../../support/chat-golden.js';
 

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { loadChatFormat } from '#core/chat/format.js';
-import { packageRoot } from '#core/package.js';
+import { packageRoot } from '#core/base/paths.js';
+import { loadChatFormat } from '#core/model/chat/format.js';
 import { corrupted, created, flatImage } from '../../support/corruption.js';
 import { goldenPath, readJson } from '../../support/golden.js';
 

@@ -1,6 +1,6 @@
 import countBy from 'lodash/countBy.js';
 import t from 'tap';
-import { corruptionMisfits } from '#core/plugin/compatibility.js';
+import { corruptionConflicts } from '#core/plugin/graph.js';
 import { corrupted, created, flatImage } from '../../support/corruption.js';
 
 const ASKS = {
@@ -30,7 +30,7 @@ t.test('each asks once for its disturbance, and is refused by an env without it'
     t.has(asked, { length: 1, 0: disturbance }, name);
     const config = { env: { plugin: 'toy' }, corruption: { [name]: {} } };
     const layers = [created('corruption', name)];
-    const misfits = (disturbances) => [...corruptionMisfits(config, { observes: ['screenshot'], disturbances }, layers)];
+    const misfits = (disturbances) => [...corruptionConflicts(config, { observes: ['screenshot'], disturbances }, layers)];
     t.same(misfits([disturbance.type]), []);
     t.match(misfits(undefined), [{ exitCode: 2, message: `corruption ${name} needs the disturbance ${disturbance.type}, but env toy` }]);
   }

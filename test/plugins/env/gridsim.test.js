@@ -4,8 +4,7 @@ import range from 'lodash/range.js';
 import t from 'tap';
 import { drawDays } from '#plugins/env/gridsim/days.js';
 import gridsim from '#plugins/env/gridsim/index.js';
-import { optimalSchedule } from '#plugins/env/gridsim/optimum.js';
-import { settle } from '#plugins/env/gridsim/physics.js';
+import { optimalSchedule, settle } from '#plugins/env/gridsim/market.js';
 import { openSession } from '#plugins/env/gridsim/session.js';
 import { optionsOf } from '../../support/plugin-options.js';
 

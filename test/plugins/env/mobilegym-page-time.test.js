@@ -1,6 +1,6 @@
 import t from 'tap';
-import { BrowserPool } from '#core/browser/pool.js';
 import { installPageTime } from '#plugins/env/mobilegym/page-time.js';
+import { BrowserPool } from '#plugins/shared/browser/pool.js';
 
 const pool = new BrowserPool({ pages: 1 });
 t.teardown(() => pool.dispose());

@@ -1,11 +1,11 @@
 // What the scripted templates, marks and memoizing need no simulator for. The rest is in test/long/mobilegym-scripted.test.js.
 import countBy from 'lodash/countBy.js';
 import t from 'tap';
-import { BrowserPool } from '#core/browser/pool.js';
 import { describeControls, findControls } from '#plugins/env/mobilegym/controls.js';
 import plugin from '#plugins/env/mobilegym/index.js';
-import { memoized } from '#plugins/env/mobilegym/memo.js';
+import { memoized } from '#plugins/env/mobilegym/memoize.js';
 import { drawInstances, scriptOf } from '#plugins/env/mobilegym/scripted.js';
+import { BrowserPool } from '#plugins/shared/browser/pool.js';
 import { optionsOf } from '../../support/plugin-options.js';
 
 const draw = (counts, options) => drawInstances(counts, optionsOf(plugin, options));

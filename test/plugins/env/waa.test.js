@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
-import { encodePng } from '#core/chat/image.js';
-import { InputError } from '#core/errors.js';
+import { InputError } from '#core/base/errors.js';
+import { encodePng } from '#core/model/images/image.js';
 import { created, flatImage } from '../../support/corruption.js';
 import { jsonServer } from '../../support/json-server.js';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import range from 'lodash/range.js';
 import t from 'tap';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
 import guards from '#plugins/guard/index.js';
 import { configOf, taskOf } from '../../support/fake-trainer.js';
 

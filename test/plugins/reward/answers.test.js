@@ -1,6 +1,5 @@
 import t from 'tap';
-import { judgeProposal } from '#core/search/proposal.js';
-import { SearchSession } from '#core/search/session.js';
+import { judgeProposal, SearchSession } from '#plugins/env/shared/search/session.js';
 import exactMatch from '#plugins/reward/exact_match.js';
 import pattern from '#plugins/reward/pattern.js';
 import { optionsOf } from '../../support/plugin-options.js';

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { adjusted } from '#core/train/scoring.js';
+import { adjusted } from '#core/train/rewards.js';
 import rewards from '#plugins/reward/index.js';
 
 const SIGNS = { '×': '*', '−': '-', '≥': '>=', and: '&&', not: '!' };

@@ -1,8 +1,8 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
-import { withPixels } from '#core/chat/patches.js';
+import { decodeImage, encodePng, imageFromRgb } from '#core/model/images/image.js';
+import { withPixels } from '#core/model/images/patches.js';
 import plugin from '#plugins/reward/function/index.js';
 import { sharedNodeOptions } from '#plugins/reward/function/node-options.js';
 import { optionsOf } from '../../support/plugin-options.js';

@@ -1,14 +1,13 @@
-import { cpSync, existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import omit from 'lodash/omit.js';
 import { definePlugin } from 'recipe-rl';
 import t from 'tap';
 import { openRecipe } from '#core/recipe/load.js';
-import { readRuns } from '#core/report/read.js';
+import { readRuns } from '#core/run/report/read.js';
 import { planSweep } from '#core/run/sweep/plan.js';
-import { groupsOf } from '#core/run/sweep/record.js';
+import { groupsOf, sweepText } from '#core/run/sweep/results.js';
 import { runSweep } from '#core/run/sweep/run.js';
-import { sweepText } from '#core/run/sweep/text.js';
 import { meanInterval } from '#core/train/intervals.js';
 import { builtins } from '#plugins/index.js';
 import { writeFolder } from '../../../support/config-files.js';

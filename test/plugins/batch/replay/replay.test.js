@@ -4,9 +4,9 @@ import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import omit from 'lodash/omit.js';
 import t from 'tap';
-import { decodeImage, fileOf } from '#core/chat/image.js';
-import { QwenImageProcessor } from '#core/chat/qwen-images.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { decodeImage, fileOf } from '#core/model/images/image.js';
+import { QwenImageProcessor } from '#core/model/images/qwen.js';
 import { created, flatImage } from '../../../support/corruption.js';
 
 const FIXTURE = fileURLToPath(new URL('format-1', import.meta.url));

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import range from 'lodash/range.js';
 import t from 'tap';
-import { encodePng, imageFromRgb } from '#core/chat/image.js';
-import { withFields } from '#core/run/fields.js';
+import { encodePng, imageFromRgb } from '#core/model/images/image.js';
+import { withFields } from '#core/run/evaluate.js';
 import { play } from '#core/train/rollouts.js';
 import dataset from '#plugins/env/dataset/index.js';
 import { fakeTrainer } from '../../../support/fake-trainer.js';

@@ -1,14 +1,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { partlyKept } from '#plugins/env/demonstrations/sources.js';
-import { decodeImage, encodePng, imageFromRgb } from '#core/chat/image.js';
-import { EpisodeStore } from '#core/run/episodes.js';
+import { decodeImage, encodePng, imageFromRgb } from '#core/model/images/image.js';
+import { EpisodeStore } from '#core/run/folder/episodes.js';
+import { scoreEpisodes } from '#core/train/rewards.js';
 import { play } from '#core/train/rollouts.js';
-import { scoreEpisodes } from '#core/train/scoring.js';
 import chat from '#plugins/agent/chat.js';
 import mobilegym from '#plugins/agent/mobilegym/index.js';
 import demonstrations from '#plugins/env/demonstrations/index.js';
+import { partlyKept } from '#plugins/env/demonstrations/sources.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../../support/fake-trainer.js';
 import { useEnvironment } from '../../../support/mock-hub.js';
 import { optionsOf } from '../../../support/plugin-options.js';

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { imageFromRgb } from '#core/chat/image.js';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
+import { imageFromRgb } from '#core/model/images/image.js';
 import { withWallpaper } from '#plugins/env/pocket/disturbances.js';
 import { sessionOpener } from '#plugins/env/pocket/session.js';
 import { view } from '#plugins/env/pocket/view.js';

@@ -1,12 +1,12 @@
 import t from 'tap';
-import { Random } from '#core/random.js';
+import { Random } from '#core/base/random.js';
 import { drawDrills } from '#plugins/env/pocket/drills.js';
+import { TEMPLATES } from '#plugins/env/pocket/goals.js';
+import { TOPICS } from '#plugins/env/pocket/lexicon.js';
 import { sceneOf } from '#plugins/env/pocket/session.js';
 import { randomOf } from '#plugins/env/pocket/tasks.js';
-import { TEMPLATES } from '#plugins/env/pocket/templates.js';
 import { act } from '#plugins/env/pocket/touch.js';
 import { view } from '#plugins/env/pocket/view.js';
-import { TOPICS } from '#plugins/env/pocket/lexicon.js';
 import { demonstrate, openBlind, pocketSplits, tap } from '../../../support/pocket.js';
 
 const SUCCESS = { goal: true, progress: 1, sideEffects: [] };

@@ -1,0 +1,48 @@
+import { RecipeError } from './errors.js';
+
+/** In milliseconds. A longer timer would fire at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+/**
+ * The time limits of the calls to one server, which may take them in turn. Each answer starts the others' time anew, so waiting
+ * for a turn does not count, and a call is late only when nothing has been answered for its whole limit.
+ */
+export class Deadlines {
+  private lastAnswer = -Infinity;
+
+  answered(): void {
+    this.lastAnswer = performance.now();
+  }
+
+  /** Calls `onLate` when the time is up. Gives the function that cancels this. */
+  start(ms: number, onLate: () => void): () => void {
+    const began = performance.now();
+    const check = (): void => {
+      const left = Math.max(began, this.lastAnswer) + ms - performance.now();
+      if (left > 0) timer = setTimeout(check, Math.min(left, LONGEST_TIMER));
+      else onLate();
+    };
+    let timer = setTimeout(check, Math.min(ms, LONGEST_TIMER));
+    return () => clearTimeout(timer);
+  }
+
+  /** Settles as `work` does, or rejects when the time is up. The work itself is not stopped. */
+  async within<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
+    let cancel = (): void => {};
+    const late = new Promise<never>((_, reject) => {
+      cancel = this.start(ms, () => reject(new RecipeError(`${what} did not answer within ${ms / 1000} s`)));
+    });
+    try {
+      const result = await Promise.race([work, late]);
+      this.answered();
+      return result;
+    } finally {
+      cancel();
+    }
+  }
+}
+
+/** Settles as `work` does, or rejects after `ms`. The work itself is not stopped. */
+export function withDeadline<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
+  return new Deadlines().within(work, ms, what);
+}

@@ -1,0 +1,14 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** The folder that holds package.json, `recipes/` and `models/`. This file runs from `dist/core/`. */
+export const packageRoot: string = fileURLToPath(new URL('../../..', import.meta.url));
+
+/** For what is downloaded once and used by many runs. */
+export function cacheFolder(): string {
+  const { RECIPE_CACHE, XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
+  if (RECIPE_CACHE) return resolve(RECIPE_CACHE);
+  const base = process.platform === 'win32' ? LOCALAPPDATA : XDG_CACHE_HOME;
+  return resolve(base || join(homedir(), '.cache'), 'recipe');
+}

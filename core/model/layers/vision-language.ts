@@ -1,0 +1,28 @@
+import { maximum, type Tensor } from '../../tensor/index.js';
+import { rowsOf } from '../../tensor/matrix.js';
+import type { Architecture, TokenBatch, Vision, Weights } from './architecture.js';
+import type { Decoder } from './decoder.js';
+
+/** A language model that reads a vision tower's output. */
+export function withVision(decoder: Decoder, tower: Vision): Architecture {
+  const states = (weights: Weights, batch: TokenBatch): Tensor => {
+    const all = batch.imageFeatures ?? tower.features(weights, batch.savings ?? {});
+    const row = batch.imageRows.toFloat().sub(1);
+    const [isText, isImage] = [row.less(-0.5), row.greater(-0.5)].map((mask) => mask.toFloat().reshape([-1, 1])) as [Tensor, Tensor];
+    return decoder.states(weights, batch, (hidden, layer) => {
+      const features = all[layer] && rowsOf(all[layer], maximum(row, 0).toIndex()).mul(isImage);
+      return features ? (layer === 0 ? hidden.mul(isText) : hidden).add(features) : hidden;
+    });
+  };
+  const { contextLength, vocabularySize, heads } = decoder;
+  return {
+    sees: true,
+    vision: tower,
+    contextLength,
+    vocabularySize,
+    heads,
+    states,
+    head: (weights, x) => decoder.head(weights, x),
+    logits: (weights, batch) => decoder.head(weights, states(weights, batch)),
+  };
+}

@@ -1,0 +1,248 @@
+// Batched sampling. One graph serves prompts and replies alike: it adds its tokens' keys and values to the cache, and leaves their
+// logits on the device, where a second graph draws from them.
+import chunk from 'lodash/chunk.js';
+import range from 'lodash/range.js';
+import sumBy from 'lodash/sumBy.js';
+import { inTurn } from '../../base/concurrency.js';
+import { InputError, RecipeError } from '../../base/errors.js';
+import type { Call, Device } from '../../tensor/backend/backend.js';
+import { elementCount, type Feeds, type TensorType } from '../../tensor/data.js';
+import type { ChatFormat } from '../chat/messages.js';
+import { KeyValueCache } from './kv-cache.js';
+import { imagesOf, layOutChunk, layOutPrompts, traceCachedBatch } from './layout.js';
+import type { Network } from './network.js';
+import type { Completion, GenerationRequest, GenerationSettings, Limits } from './policy.js';
+import { PrefixTree, type TokenNode } from './prefix-tree.js';
+import { Program } from './program.js';
+import { LOGITS, TokenSampler } from './token-sampler.js';
+
+/** A pass over prompts has at most so many tokens, and so many pairs of a token and one that it sees. These bound its memory. */
+const PASS = { tokens: 1024, pairs: 2 ** 23 };
+/** Fused attention stores no pairs, and its GPU would finish a shorter pass before the host has launched it. */
+const FUSED_PASS = { tokens: 4096, pairs: Infinity };
+/**
+ * The attention tables of a batch stay on the device for a chunk of so many steps, or until this share of its rows has finished.
+ * A chunk of at least `replayed` steps is worth recording.
+ */
+const CHUNK = { steps: 32, finished: 0.25, replayed: 3 };
+
+/** How many replies are decoded together, unless the settings say. At 32 rows a CPU is near its peak, on all but a tiny model. */
+export function defaultBatchSize(device: Device, parameters: number): number {
+  return device === 'cpu' && parameters >= 20e6 ? 32 : 128;
+}
+
+interface Row extends GenerationRequest {
+  readonly tokens: number[];
+  readonly logprobs: number[];
+  /** The last of its tokens that is in the cache, which it holds. */
+  node: TokenNode;
+  completion?: Completion;
+}
+
+/** Cuts a depth-first order into passes. One that starts within an image ends with it, so that no image is encoded twice. */
+export function* passes(nodes: readonly TokenNode[], fusedAttention = false): Generator<TokenNode[]> {
+  const most = fusedAttention ? FUSED_PASS : PASS;
+  for (let start = 0, end: number; start < nodes.length; start = end) {
+    const goesOn = (at: number): boolean => Boolean(nodes[at]!.image?.index);
+    let depth = nodes[start]!.depth;
+    for (end = start + 1; end < nodes.length && end - start < most.tokens && (goesOn(end) || !goesOn(start)); end++) {
+      depth = Math.max(depth, nodes[end]!.depth);
+      if ((end + 1 - start) * depth > most.pairs) break;
+    }
+    yield nodes.slice(start, end);
+  }
+}
+
+export class Decoding {
+  readonly program: Program;
+  /** One page of each of the cache's tensors. */
+  readonly pages: ReadonlyMap<string, TensorType>;
+  private readonly drawing: TokenSampler;
+  private readonly cache: KeyValueCache;
+  /** What is held for episodes that go on. */
+  private kept: TokenNode[] = [];
+  private tables: readonly string[] = [];
+  private readonly turn = inTurn();
+
+  constructor(
+    private readonly network: Network,
+    private readonly chat: Pick<ChatFormat, 'endTokens' | 'decode'>,
+    limits?: Limits,
+  ) {
+    const { architecture, parameters, backend, encoder } = network;
+    const { batch, caches } = traceCachedBatch(architecture, parameters.cacheType, network.savings);
+    const logits = architecture.logits(parameters, { ...batch, imageFeatures: encoder?.features });
+    const outputs = { [LOGITS]: logits, ...Object.fromEntries([...caches].map(([name, tensor]) => [`new:${name}`, tensor])) };
+    this.program = new Program(backend, () => outputs, { ...parameters.compileOptions, frozen: parameters.frozenTensors });
+    this.pages = new Map([...caches].map(([name, tensor]) => [name, { shape: [tensor.size(1)], dtype: tensor.dtype }]));
+    this.drawing = new TokenSampler(backend, architecture.vocabularySize);
+    this.cache = new KeyValueCache(new PrefixTree(architecture.vision).root, backend, this.pages, limits?.cachedTokens);
+  }
+
+  generate(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
+    return this.turn(async () => {
+      const { contextLength } = this.network.architecture;
+      const long = requests.find(({ prompt }) => prompt.tokens.length >= contextLength);
+      if (long) {
+        throw new InputError(`a prompt of ${long.prompt.tokens.length} tokens leaves no room in the model's context of ${contextLength}`);
+      }
+      try {
+        return await this.generateInBatches(requests, settings);
+      } finally {
+        if (this.kept.length === 0) await this.empty();
+      }
+    });
+  }
+
+  /** Empties the cache. It must be, before the weights change. */
+  release(): Promise<void> {
+    return this.turn(() => this.empty());
+  }
+
+  private async empty(): Promise<void> {
+    const { backend, encoder } = this.network;
+    await Promise.all([this.cache.isAllocated && backend.free([LOGITS, ...this.tables]), this.cache.clear(), encoder?.release()]);
+    [this.kept, this.tables] = [[], []];
+  }
+
+  private async generateInBatches(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
+    const { cache, network: { architecture, backend, parameters } } = this;
+    const known = new PrefixTree(architecture.vision, cache.root);
+    // Each request holds what the cache has of its prompt, until its batch comes.
+    const found = requests.map(({ prompt }) => cache.hold(known.longestKnown(prompt))).reverse();
+    for (const node of this.kept.splice(0)) cache.release(node);
+
+    const size = settings.batchSize ?? defaultBatchSize(backend.device, sumBy(parameters.all, ({ shape }) => elementCount(shape)));
+    const longest = requests.reduce((most, { prompt }) => Math.max(most, prompt.tokens.length), 0) + settings.maxNewTokens;
+    const [completions, kept]: [Completion[], TokenNode[]] = [[], []];
+    let ended: TokenNode[] = [];
+    for (const batch of chunk(requests, Math.min(size, Math.max(1, Math.floor(cache.limit / longest))))) {
+      const tree = new PrefixTree(architecture.vision, cache.root);
+      const rows = batch.map((request): Row => ({ ...request, tokens: [], logprobs: [], node: cache.hold(tree.add(request.prompt)) }));
+      for (const node of [...ended, ...found.splice(-batch.length)]) cache.release(node);
+
+      // Without room, the episodes whose next turn is furthest off give way.
+      const needed = tree.nodes().filter(({ slot }) => slot < 0).length + sumBy(rows, (row) => this.limit(row, settings));
+      while (cache.used + needed > cache.limit && kept.length > 0) cache.release(kept.pop()!);
+      for (let at = 0; cache.used + needed > cache.limit && at < found.length; at++) {
+        cache.release(found[at]!);
+        found[at] = cache.hold(cache.root);
+      }
+
+      await this.decode(tree, rows, settings);
+      for (const { completion, continues, node } of rows) {
+        completions.push(completion!);
+        if (continues) kept.push(node);
+      }
+      // The next batch may start with the same tokens.
+      ended = rows.filter(({ continues }) => !continues).map(({ node }) => node);
+    }
+    for (const node of ended) cache.release(node);
+    this.kept = kept;
+    return completions;
+  }
+
+  private async decode(tree: PrefixTree, rows: readonly Row[], settings: GenerationSettings): Promise<void> {
+    const waiting = new Map<TokenNode, Row[]>();
+    for (const row of rows) waiting.set(row.node, [...(waiting.get(row.node) ?? []), row]);
+    // A prompt's last token goes through the model even if it is cached, for its logits.
+    const nodes = tree.nodes().filter((node) => node.slot < 0 || waiting.has(node));
+    const fresh = nodes.filter(({ slot }) => slot < 0);
+    const pages = await this.cache.take(fresh.length, rows.length * Math.min(CHUNK.steps, settings.maxNewTokens - 1));
+    pages.forEach((page, at) => (fresh[at]!.slot = page));
+
+    for (const pass of passes(nodes, this.network.savings.fusedAttention)) await this.readPrompts(pass, waiting, settings);
+    let live = nodes.flatMap((node) => waiting.get(node) ?? []);
+    while ((live = live.filter((row) => !row.completion)).length > 0) await this.decodeChunk(live, settings);
+
+    // A reply's last token never enters the model.
+    const [{ tokens }, replied] = [this.network, sumBy(rows, (row) => row.tokens.length - 1)];
+    tokens.requested += replied + sumBy(rows, (row) => row.prompt.tokens.length);
+    tokens.computed += replied + nodes.length;
+  }
+
+  /** Runs one pass over prompts, and draws the first token of each row whose prompt ends in it. */
+  private async readPrompts(nodes: TokenNode[], waiting: ReadonlyMap<TokenNode, Row[]>, settings: GenerationSettings): Promise<void> {
+    const { architecture, encoder } = this.network;
+    const outputs = nodes.filter((node) => waiting.has(node));
+    const images = (await encoder?.hold(imagesOf(nodes))) ?? [];
+    const draws = outputs.flatMap((node, output) => waiting.get(node)!.map((row) => ({ row, output })));
+    const feeds = layOutPrompts(architecture, nodes, outputs, images);
+    await this.step({ feeds, room: this.program.room(feeds) }, draws, settings);
+  }
+
+  /** `rows` are in depth-first order. Each has a token that was drawn, and has not been through the model. */
+  private async decodeChunk(rows: readonly Row[], settings: GenerationSettings): Promise<void> {
+    const { cache } = this;
+    const steps = Math.min(CHUNK.steps, Math.max(...rows.map((row) => this.limit(row, settings) - row.tokens.length)));
+    const pages = chunk(await cache.take(rows.length * steps), steps);
+    const starts = rows.map(({ tokens }) => tokens.length - 1);
+    const { tables, stepFeeds } = layOutChunk(rows.map(({ node }) => node), pages);
+    this.tables = Object.keys(tables);
+    await this.network.backend.put(tables);
+
+    for (const step of range(steps)) {
+      const draws = rows.map((row, output) => ({ row, output })).filter(({ row }) => !row.completion);
+      if (draws.length <= (1 - CHUNK.finished) * rows.length) break;
+      const feeds: Feeds = stepFeeds(step, rows.map(({ tokens }) => tokens.at(-1)!));
+      await this.step({ feeds, repeats: step < steps - 1, replays: steps >= CHUNK.replayed }, draws, settings);
+    }
+
+    // Rows that have said the same become one path.
+    rows.forEach((row, index) => {
+      let { node } = row;
+      const entered = row.tokens.slice(starts[index], -1);
+      pages[index]!.forEach((page, step) => {
+        if (step < entered.length) node = node.child(entered[step]!);
+        if (node.slot < 0) node.slot = page;
+        else cache.giveBack(page);
+      });
+      cache.hold(node);
+      cache.release(row.node);
+      row.node = node;
+    });
+  }
+
+  /** Runs the model, and gives each row of `draws` a token from the logits numbered `output`. */
+  private async step(
+    call: Pick<Call, 'feeds' | 'repeats' | 'replays' | 'room'>,
+    draws: readonly { readonly row: Row; readonly output: number }[],
+    settings: GenerationSettings,
+  ): Promise<void> {
+    const inPlace = Object.fromEntries([...this.pages.keys()].map((name) => [`new:${name}`, name]));
+    const calls: Call[] = [{ ...call, graph: await this.program.load(), inPlace, keep: { [LOGITS]: LOGITS } }];
+    if (draws.length > 0) {
+      const [outputs, uniforms] = [draws.map(({ output }) => output), draws.map(({ row }) => row.random.next())];
+      calls.push({ ...(await this.drawing.call(settings, outputs, uniforms)), repeats: call.repeats });
+    }
+    const [, drawn] = await this.network.backend.run(calls);
+    draws.forEach(({ row }, at) => {
+      const logprob = Number(drawn!['logprob']!.data[at]);
+      if (!Number.isFinite(logprob)) {
+        throw new RecipeError('the model gave logits that are not finite: its weights are damaged or have diverged');
+      }
+      row.tokens.push(Number(drawn!['token']!.data[at]));
+      row.logprobs.push(logprob);
+      row.completion = this.finished(row, settings);
+    });
+  }
+
+  private limit({ prompt }: Row, { maxNewTokens }: GenerationSettings): number {
+    return Math.min(maxNewTokens, this.network.architecture.contextLength - prompt.tokens.length);
+  }
+
+  private finished(row: Row, settings: GenerationSettings): Completion | undefined {
+    const [{ chat }, { tokens, logprobs }, { stopStrings }] = [this, row, settings];
+    if (chat.endTokens.has(tokens.at(-1)!)) return { tokens, logprobs, text: chat.decode(tokens), finish: 'end' };
+
+    // A token is at least a byte, so a stop string that the last token completes lies in this tail.
+    const stopped = stopStrings.some((stop) => chat.decode(tokens.slice(-Buffer.byteLength(stop) - 1)).includes(stop));
+    if (stopped) {
+      const text = chat.decode(tokens);
+      const ends = stopStrings.filter((stop) => text.includes(stop)).map((stop) => text.indexOf(stop) + stop.length);
+      if (ends.length > 0) return { tokens, logprobs, text: text.slice(0, Math.min(...ends)), finish: 'stop' };
+    }
+
+    return tokens.length >= this.limit(row, settings) ? { tokens, logprobs, text: chat.decode(tokens), finish: 'length' } : undefined;
+  }
+}

@@ -1,0 +1,28 @@
+import type { RecipeConfig } from '../../../schemas/options.js';
+import type { BuiltSlots } from '../../plugin/graph.js';
+import { loadChatFormat } from '../chat/format.js';
+import type { ChatFormat } from '../chat/messages.js';
+import type { ModelFiles } from '../hub/model-files.js';
+import { loadPolicy, type PolicyParts } from './load.js';
+import type { Policy } from './policy.js';
+
+export function chatOf(config: RecipeConfig, files: ModelFiles): Promise<ChatFormat> {
+  return loadChatFormat(files, { chatTemplateKwargs: config.policy.tokenizer.chat_template_kwargs });
+}
+
+/** A stage's policy, in its own backend. */
+export async function localPolicy(
+  config: RecipeConfig,
+  { model, backend, lora, optimizer, objective }: Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective'>,
+  files: ModelFiles,
+  { fromScratch, adapterDir, resumeDir, optimizerDir, encodedImages, chat: given }: Partial<PolicyParts>,
+  plan: Pick<PolicyParts, 'use' | 'precision' | 'savings' | 'limits'>,
+  signal?: AbortSignal,
+): Promise<Policy> {
+  const chat = given ?? (await chatOf(config, files));
+  signal?.throwIfAborted();
+  const parts = { files, chat, architecture: model.architecture, backend, lora, optimizer, objective };
+  const { use, precision, savings, limits } = plan;
+  const sources = { seed: config.seed, fromScratch, adapterDir, resumeDir, optimizerDir };
+  return loadPolicy({ ...parts, ...sources, use, precision, savings, limits, encodedImages });
+}

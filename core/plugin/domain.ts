@@ -1,0 +1,133 @@
+import type { Image, Message, Prompt, Tool } from '../model/chat/messages.js';
+import type { Completion } from '../model/policy/policy.js';
+
+export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
+
+/** One problem. It is plain data, and it alone decides an episode's start state. */
+export interface Task {
+  /** Equal ids mean the same problem, in any split. Under other options of the env, the data must be equal too. */
+  readonly id: string;
+  /** Where a user's file has it. Errors name it by this, and not by its id. */
+  readonly place?: string;
+  readonly template: string;
+  /** The most turns that an episode may take. */
+  readonly maxSteps: number;
+  /** Evaluation gives a separate figure for each value of each tag. */
+  readonly tags?: Readonly<Record<string, string>>;
+  /** Whatever the env needs to set the task up. */
+  readonly data: Json;
+}
+
+export interface TaskSplits {
+  readonly train: readonly Task[];
+  readonly test: readonly Task[];
+  /** What `grpo.val_period` plays. Default: some of `train` are set aside. */
+  readonly validation?: readonly Task[];
+}
+
+export type Modality = 'text' | 'elements' | 'screenshot' | 'messages' | 'tools';
+
+export interface PageElement {
+  /** What a `click` or a `type` action names. On a screenshot with marks, it is the element's mark. */
+  readonly id: number;
+  readonly kind: string;
+  readonly text: string;
+  readonly checked?: boolean;
+  readonly value?: string;
+}
+
+/** A plugin may give an `Observation<GivenImage>`. What it is given always holds an `Image`. */
+export interface Observation<Picture = Image> {
+  /** What the agent is asked to do. */
+  readonly instruction: string;
+  readonly text?: string;
+  readonly elements?: readonly PageElement[];
+  readonly screenshot?: Picture;
+  /** A chat that the env opens with, for an agent that writes no prompt of its own. */
+  readonly messages?: readonly Message<Picture>[];
+  /** What a `tools` action may call. */
+  readonly tools?: readonly Tool[];
+  /** What the last action's calls gave, in their order. */
+  readonly results?: readonly string[];
+}
+
+/** Fractions of the screen's width and height, from its top left corner. */
+export type Point = readonly [x: number, y: number];
+
+export interface ToolCall {
+  readonly name: string;
+  readonly arguments: Json;
+}
+
+/** `done` and `abort` end the episode and never reach the env's `step`. A `noop` spends a turn and changes nothing. */
+export type Action =
+  | { readonly type: 'done' | 'abort'; readonly text?: string }
+  | { readonly type: 'back' | 'home' | 'enter' | 'recent' | 'noop' }
+  | { readonly type: 'tap' | 'double_tap' | 'long_press' | 'right_click' | 'hover'; readonly point: Point }
+  | { readonly type: 'swipe' | 'drag'; readonly from: Point; readonly to: Point }
+  | { readonly type: 'scroll'; readonly direction: 'up' | 'down' | 'left' | 'right'; readonly point?: Point }
+  | { readonly type: 'type'; readonly text: string; readonly point?: Point; readonly element?: number; readonly clear?: boolean }
+  | { readonly type: 'hotkey' | 'key_down' | 'key_up'; readonly keys: readonly string[] }
+  | { readonly type: 'open_app'; readonly app: string }
+  | { readonly type: 'wait'; readonly seconds: number }
+  | { readonly type: 'click'; readonly element: number }
+  | { readonly type: 'answer'; readonly text: string }
+  | { readonly type: 'tools'; readonly calls: readonly ToolCall[]; readonly text?: string };
+
+/** Facts about an episode's last state. What they are worth is the reward's business. */
+export interface Verdict {
+  /** Every check of the task passed. */
+  readonly goal: boolean;
+  /** The share of checks that passed. */
+  readonly progress: number;
+  /** Changes that the task did not ask for. */
+  readonly sideEffects: readonly string[];
+  /** The env's own grade, where it gives one. */
+  readonly score?: number;
+  /** Whatever else this env knows, for the rewards that are written for it. */
+  readonly facts?: Readonly<Record<string, Json>>;
+}
+
+/** `done` covers both the agent's saying so and the env's ending the episode. */
+export type Ending = 'done' | 'abort' | 'step_limit' | 'loop' | 'truncated' | 'unparseable' | 'env_error';
+
+export interface Turn {
+  readonly observation: Observation;
+  readonly prompt: Prompt;
+  readonly reply: Completion;
+  /** Absent when the reply was cut or did not parse. */
+  readonly action?: Action;
+}
+
+export interface Episode {
+  readonly task: Task;
+  /** Which of the step's prompts this episode belongs to, and which of its rollouts it is. */
+  readonly group: number;
+  readonly rollout: number;
+  readonly turns: readonly Turn[];
+  readonly ending: Ending;
+  /** Absent after an `env_error`. */
+  readonly verdict?: Verdict;
+  readonly error?: string;
+  /** The corruptions that it was played under. */
+  readonly corruptions?: readonly string[];
+}
+
+export interface Score {
+  readonly value: number;
+  readonly success: boolean;
+  /** What the value was made from, for people to read. */
+  readonly terms: Readonly<Record<string, number>>;
+  /** How the terms make the value, such as `score + 0.5 × format`. The report fills in their values. */
+  readonly formula?: string;
+}
+
+/** An episode that counts. One without a verdict or a finite reward is masked and never gets here. */
+export interface ScoredEpisode extends Episode {
+  readonly verdict: Verdict;
+  readonly score: Score;
+  /** Its reward enters its group's baseline, but its tokens stay out of the loss. */
+  readonly excluded?: boolean;
+  /** It was played at an earlier step, so its sampled log-probabilities are those of older weights. */
+  readonly replayed?: boolean;
+}

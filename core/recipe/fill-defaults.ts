@@ -1,0 +1,102 @@
+import { escapeInterpolation } from '../config/interpolation.js';
+import type { MergeOptions } from '../config/merge.js';
+import {
+  childOf, fromPlain, isInterpolation, isList, isMap, nodeAt, withChild, type Key, type MapNode, type Node, type Origin, type Path,
+} from '../config/node.js';
+import { Resolution } from '../config/resolve.js';
+import { holdsSeveral } from '../plugin/define.js';
+import { CONFIG_SCHEMA, SLOT_NAMES, type Catalog, type Schema } from './catalog.js';
+import { membersOf } from './merge-rules.js';
+
+export const DEFAULT: Origin = { kind: 'other', label: 'the default' };
+
+/** A layer beneath the files, not a schema's default, so that an override can change or remove one guard and leave the others. */
+export const DEFAULT_GUARDS: Node = fromPlain({ guard: { truncation: {}, no_signal: {}, logprob_gap: {}, collapse: {} } }, DEFAULT);
+
+/** Beneath a lock file, for those of the first release, which lack these keys and keep the splits that they had. */
+export const RELEASED: Origin = { kind: 'other', label: "the first release's lock files" };
+export const RELEASED_SPLITS: Node = fromPlain({ data: { val_on_test: true, test_on_train: true } }, RELEASED);
+
+/** So that the lock file of a run that goes on still tells what its user never chose. */
+export function withoutReleased(tree: MapNode): MapNode {
+  const data = childOf(tree, 'data');
+  return isMap(data)
+    ? withChild(tree, 'data', { ...data, value: new Map([...data.value].filter(([, { origin }]) => origin !== RELEASED)) })
+    : tree;
+}
+
+export function dereference(schema: Schema, top: Schema): Schema {
+  if (!schema.$ref?.startsWith('#/')) return schema;
+  const target = schema.$ref
+    .slice(2)
+    .split('/')
+    .reduce<unknown>((part, key) => (part as Record<string, unknown> | undefined)?.[key], top);
+  return { ...(target as Schema | undefined), ...schema };
+}
+
+/** Defaults go in as nodes, so that they have an origin and interpolations can refer to them. */
+function withDefaults(node: Node, schema: Schema, top: Schema = schema): Node {
+  if (!isMap(node)) return node;
+  const entries = new Map(node.value);
+  for (const [key, property] of Object.entries(schema.properties ?? {})) {
+    const inner = dereference(property, top);
+    const child = entries.get(key) ?? (inner.default === undefined ? undefined : fromPlain(inner.default, DEFAULT));
+    if (child) entries.set(key, withDefaults(child, inner, top));
+  }
+  return { ...node, value: entries };
+}
+
+/** A resolved node as one that resolves to itself. */
+function frozen(node: Node): Node {
+  if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, frozen(child)])) };
+  if (isList(node)) return { ...node, value: node.value.map(frozen) };
+  return typeof node.value === 'string' ? { ...node, value: escapeInterpolation(node.value) } : node;
+}
+
+/** Whoever asks for every training episode gets no limit on their size unasked. */
+function withEpisodeLimit(given: MapNode): MapNode {
+  const run = childOf(given, 'run');
+  if (!run || !isMap(run) || childOf(run, 'keep_train_episodes')?.value !== null || childOf(run, 'keep_episodes_mb')) return given;
+  return withChild(given, 'run', withChild(run, 'keep_episodes_mb', fromPlain(null, DEFAULT)));
+}
+
+/** Fills in the defaults of the fixed keys and of each chosen plugin. A plugin's name may be an interpolation. */
+export function fillDefaults(given: MapNode, catalog: Catalog, { environment }: MergeOptions): MapNode {
+  const tree = withDefaults(withEpisodeLimit(given), CONFIG_SCHEMA) as MapNode;
+  const early = new Resolution(tree, { ...environment, warn: () => {} });
+  const peek = (path: Path): Node | undefined => {
+    const place = early.placeAt(path);
+    return place && early.tree(place);
+  };
+
+  const single = (slot: string, path: Path, node: Node, schema: Schema | undefined): Node => {
+    if (!isMap(node)) return node;
+    const written = childOf(node, 'plugin') ?? childOf(fromPlain(schema?.default, DEFAULT), 'plugin');
+    const named = isInterpolation(written?.value) && nodeAt(tree, [...path, 'plugin']) === written ? peek([...path, 'plugin']) : written;
+    // `slot: ${vars.settings}` was taken for a name, but gives the name and the options.
+    const own = isMap(named) ? [...(frozen(named) as MapNode).value, ...withChild(node, 'plugin', undefined).value] : [...node.value];
+    const entries = new Map<Key, Node>(written && !isMap(named) ? [['plugin', written], ...own] : own);
+    const plugin = catalog.find(slot, (isMap(named) ? entries.get('plugin') : named)?.value);
+    if (!plugin) return { ...node, value: entries };
+    const filled = withDefaults({ ...node, value: entries }, plugin.schema) as MapNode;
+    const { wraps } = plugin;
+    const inner = wraps === undefined ? undefined : childOf(filled, wraps);
+    if (!inner || wraps === undefined || path.length > 2) return filled;
+    return withChild(filled, wraps, single(slot, [...path, wraps], inner, (plugin.schema as Schema).properties?.[wraps]));
+  };
+
+  const several = (slot: string, node: Node): Node => {
+    const value = isInterpolation(node.value) ? frozen(peek([slot])!) : node;
+    const members = isList(value) ? membersOf(value, slot) : value;
+    if (!isMap(members)) return node;
+    const fill = ([name, options]: [Key, Node]): [Key, Node] => [name, withDefaults(options, catalog.find(slot, name)?.schema ?? {})];
+    return { ...members, value: new Map([...members.value].map(fill)) };
+  };
+
+  const entries = new Map(tree.value);
+  for (const slot of SLOT_NAMES) {
+    const node = entries.get(slot);
+    if (node) entries.set(slot, holdsSeveral(slot) ? several(slot, node) : single(slot, [slot], node, CONFIG_SCHEMA.properties![slot]));
+  }
+  return { ...tree, value: entries };
+}

@@ -1,0 +1,57 @@
+import { resolve } from 'node:path';
+import { applyOverride } from '../../config/apply-override.js';
+import { Composer, type ComposeOptions } from '../../config/composer.js';
+import { childOf, type MapNode } from '../../config/node.js';
+import { parseAssignments } from '../../config/override.js';
+import type { Problem } from '../../config/problem.js';
+import { isFile, type Source } from '../../config/source.js';
+import type { Composition } from '../composition.js';
+import { isPlainConfig, plainSource } from '../find.js';
+import { openRecipe, type LoadOptions, type Recipe } from '../load.js';
+import { withoutSecrets } from '../secrets.js';
+import { ONLY_STAGE } from '../stages.js';
+
+export type SubjectOptions = LoadOptions & Pick<ComposeOptions, 'dialect'>;
+
+/** A recipe or a plain config, as far as it composes. A plain config has one stage. */
+export interface Subject extends Pick<Composition, 'stages' | 'choices' | 'problems' | 'lock' | 'site'> {
+  /** Absent for a plain config. */
+  readonly recipe?: Recipe;
+  /** Those of a plain config's files and resolvers. */
+  readonly warnings: readonly Problem[];
+  /** The options of a group. */
+  options(group: string): string[];
+}
+
+function openPlain(source: Source, path: string, overrides: readonly string[], { dialect }: SubjectOptions): Subject {
+  const warnings: Problem[] = [];
+  const composer = new Composer(path, { source, dialect, onWarning: (problem) => warnings.push(problem) });
+  const { environment } = composer.rules;
+  const assignments = parseAssignments(overrides);
+  const merged = composer.mergeFiles(assignments);
+  const layers = [...merged.layers];
+  let { tree } = merged;
+  for (const override of merged.values) {
+    tree = applyOverride(tree, override, composer.rules);
+    layers.push({ cause: override.origin, tree });
+  }
+  const resolution = composer.resolution(tree, assignments, merged.choices);
+  const resolved = resolution.tree();
+  const whole = resolved.value instanceof Map ? withoutSecrets(resolved as MapNode, environment.variables, false) : tree;
+  const stages = new Map([[ONLY_STAGE, { tree: whole, layers, faults: [] }]]);
+  return { stages, choices: merged.choices, problems: resolution.problems, warnings, options: (group) => source.options(group) };
+}
+
+/** Throws only when the files or the overrides cannot be read at all; other faults are the subject's `problems`. */
+export async function openSubject(ref: string, overrides: readonly string[], options: SubjectOptions): Promise<Subject> {
+  const path = resolve(options.cwd ?? '', ref);
+  const source = plainSource(path);
+  // A file with `recipe: "1"` or `recipe: 2` was meant as a recipe, and the loader says what is wrong with it.
+  const isMarked = isFile(path) && /^\d+$/.test(String(childOf(source.read(path).root, 'recipe')?.value));
+  if (options.dialect === 'nemo-rl' || (isPlainConfig(path, source) && (!isMarked || options.dialect === 'hydra'))) {
+    return openPlain(source, path, overrides, options);
+  }
+  const files = await openRecipe(ref, options);
+  const recipe = files.draft(overrides);
+  return { ...recipe.composition, recipe, warnings: [], options: (group) => files.options(group) };
+}

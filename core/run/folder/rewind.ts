@@ -1,0 +1,128 @@
+// Takes a run folder back to the moment at which a checkpoint was saved. Being killed halfway does no harm: it can be done again.
+import { existsSync, readFileSync, renameSync, rmSync, truncateSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import sumBy from 'lodash/sumBy.js';
+import { namesIn } from '../../base/disk.js';
+import type { Recipe, Stage } from '../../recipe/load.js';
+import { checkpointFolders, type Checkpoint } from '../checkpoints/checkpoint.js';
+import { evaluationName } from './episodes.js';
+import { generatedFile } from './generated-tasks.js';
+import { CHECKPOINTS, EPISODES, METRICS } from './layout.js';
+import { readMetrics } from './metrics.js';
+import { noEvaluations, readSummary, type StageSummary } from './summary.js';
+
+interface Line {
+  readonly step: number;
+  readonly stage: string;
+  readonly optimizer_updates: number;
+}
+
+/** The steps of the stages before this one. */
+export function stepsBefore({ stages }: Recipe, stage: Stage): number {
+  return sumBy(stages.slice(0, stages.indexOf(stage)), ({ config }) => config.grpo.max_num_steps);
+}
+
+/** The lines of `metrics.jsonl` up to `step`, and their bytes. A line without its end was cut by a kill. */
+function metricsUpTo(dir: string, step: number): { lines: Line[]; length?: number } {
+  const file = join(dir, METRICS);
+  if (!existsSync(file)) return { lines: [] };
+  // It refuses a later format, before anything is cut.
+  readMetrics(dir);
+  const bytes = readFileSync(file);
+  const lines: Line[] = [];
+  let length = 0;
+  for (let start = 0, end = bytes.indexOf('\n'); end >= 0; start = end + 1, end = bytes.indexOf('\n', start)) {
+    try {
+      const { step: at, stage, optimizer_updates } = JSON.parse(bytes.toString('utf8', start, end)) as Line;
+      if (!(at <= step)) break;
+      lines.push({ step: at, stage, optimizer_updates });
+      length = end + 1;
+    } catch {
+      // A spoilt line must not take the sound ones after it along.
+    }
+  }
+  return { lines, length };
+}
+
+/** A checkpoint after the one to go on from is damaged. It is kept, under a name that nothing reads. */
+function setAside(dir: string, step: number): void {
+  const parent = join(dir, CHECKPOINTS);
+  for (const name of namesIn(parent)) if (/^\.(partial|removed)-/.test(name)) rmSync(join(parent, name), { recursive: true, force: true });
+  for (const later of checkpointFolders(dir).filter((each) => each.step > step)) {
+    const aside = join(parent, `damaged-${basename(later.dir)}`);
+    rmSync(aside, { recursive: true, force: true });
+    renameSync(later.dir, aside);
+  }
+}
+
+function renameEvaluation(dir: string, from: string, to: string): void {
+  for (const ending of ['.jsonl', '.outcomes.jsonl']) {
+    if (existsSync(join(dir, EPISODES, from + ending))) renameSync(join(dir, EPISODES, from + ending), join(dir, EPISODES, to + ending));
+  }
+}
+
+function removeLaterEpisodes(dir: string, step: number, stages: readonly StageSummary[]): void {
+  const kept = new Set(
+    stages.flatMap(({ name, eval: { before, after, periodic } }) => [
+      ...periodic.map((each) => evaluationName(name, each.step)),
+      ...(before ? [evaluationName(name, 'before')] : []),
+      ...(after ? [evaluationName(name, 'after')] : []),
+    ]),
+  );
+  for (const name of namesIn(join(dir, EPISODES))) {
+    const evaluation = /^(eval-.*?)(\.outcomes)?\.jsonl$/.exec(name)?.[1];
+    const isLater = evaluation === undefined ? Number(/^step-(\d+)\.jsonl$/.exec(name)?.[1]) > step : !kept.has(evaluation);
+    if (isLater || name.endsWith('.partial')) rmSync(join(dir, EPISODES, name));
+  }
+}
+
+export interface Rewind {
+  readonly stages: StageSummary[];
+  /** Until this is called, the folder is as it was. */
+  apply(): void;
+}
+
+/**
+ * Gives the summaries of the stages that had begun at `checkpoint`, or at the start without one. Evaluations of those very weights stay,
+ * though they were made later, unless their stage has taken no step yet and is among those whose settings have `changed`.
+ */
+export function rewind(dir: string, recipe: Recipe, checkpoint: Checkpoint | undefined, changed: ReadonlySet<string>): Rewind {
+  const step = checkpoint?.record.step ?? 0;
+  const recorded = readSummary(dir)?.stages ?? [];
+  const { lines, length } = metricsUpTo(dir, step);
+  const extended: string[] = [];
+  const reached = recipe.stages.findIndex(({ name }) => name === checkpoint?.record.stage);
+
+  const stages: StageSummary[] = [];
+  for (const [index, stage] of recipe.stages.entries()) {
+    const { name, config } = stage;
+    const old = recorded.find((each) => each.name === name);
+    const earlier = stepsBefore(recipe, stage);
+    if (earlier > step || (index > reached && (!old || changed.has(name)))) break;
+
+    const steps = Math.min(config.grpo.max_num_steps, step - earlier);
+    const { before, after, gain, periodic } = old?.eval ?? noEvaluations();
+    const evaluations = { ...noEvaluations(), before, periodic: periodic.filter((each) => each.step <= step) };
+    if (after && old!.steps === steps) {
+      if (steps === config.grpo.max_num_steps) {
+        Object.assign(evaluations, { after, gain });
+      } else if (!periodic.some((each) => each.step === step)) {
+        // The stage has been extended, so what was its end is now one step among others.
+        evaluations.periodic.push({ step, ...after });
+        extended.push(name);
+      }
+    }
+    const updates = sumBy(lines, (line) => (line.stage === name ? line.optimizer_updates : 0));
+    stages.push({ ...old, name, steps, optimizer_updates: updates, checkpoint: null, best: null, eval: evaluations });
+  }
+  // The run adds to `stages` and drops evaluations from it.
+  const kept = structuredClone(stages);
+  const apply = (): void => {
+    if (length !== undefined) truncateSync(join(dir, METRICS), length);
+    setAside(dir, step);
+    for (const name of extended) renameEvaluation(dir, evaluationName(name, 'after'), evaluationName(name, step));
+    removeLaterEpisodes(dir, step, kept);
+    for (const { name } of recipe.stages.slice(kept.length)) rmSync(generatedFile(dir, name), { force: true });
+  };
+  return { stages, apply };
+}

@@ -1,0 +1,134 @@
+import { existsSync } from 'node:fs';
+import chunk from 'lodash/chunk.js';
+import type { ModelFiles } from '../../model/hub/model-files.js';
+import { openModel } from '../../model/hub/open.js';
+import { localPolicy } from '../../model/policy/local.js';
+import { SEVERAL, type FrozenStage, type PlayRequest, type RunContext } from '../../plugin/define.js';
+import type { Episode, Task, TaskSplits } from '../../plugin/domain.js';
+import { Graph } from '../../plugin/graph.js';
+import type { Sampler } from '../../plugin/slots.js';
+import { earlierStage, parentOf, untrainedSource } from '../../recipe/lineage.js';
+import type { Stage } from '../../recipe/load.js';
+import { BadRowsError } from '../../train/bad-rows.js';
+import { skippedText, taskFaultsError } from '../../train/fault-list.js';
+import { fitting, planMemory } from '../../train/memory/plan.js';
+import { scoreEpisodes } from '../../train/rewards.js';
+import { play } from '../../train/rollouts.js';
+import { generationSettings, type Trainer } from '../../train/trainer.js';
+import { checkpointsOf, type ModelSource } from '../checkpoints/checkpoint.js';
+import { trainedSource } from '../checkpoints/locate.js';
+import { generatedFile, keptTasks } from '../folder/generated-tasks.js';
+import type { RunRecord } from '../record.js';
+
+/** A sampling server holds the weights of the stage that is training, so frozen ones are decoded here. */
+const IN_PROCESS: Sampler = { generate: (policy, requests, settings) => policy.generate(requests, settings) };
+
+/** The stage that is running, on whose behalf all frozen stages play. */
+export interface Host {
+  readonly run: RunRecord;
+  readonly stage: Stage;
+  readonly signal: AbortSignal;
+  /** Set when the run only evaluates. `of` is the run folder that holds the trained stages, if there is one. */
+  readonly evaluation?: { readonly of?: string };
+}
+
+function resultOf(host: Host, stage: Stage): ModelSource {
+  const { run, evaluation } = host;
+  const saved = evaluation?.of === undefined ? [] : checkpointsOf(evaluation.of);
+  const checkpoint = evaluation ? saved.findLast(({ record }) => record.stage === stage.name) : run.lastCheckpoint(stage);
+  if (checkpoint) return trainedSource(run.recipe, checkpoint);
+  const parent = parentOf(run.recipe, stage);
+  return parent ? resultOf(host, parent) : untrainedSource(run.recipe, stage);
+}
+
+class Frozen implements FrozenStage {
+  readonly config: Stage['config'];
+  private graph: Graph | undefined;
+  private loading: Promise<Trainer> | undefined;
+
+  constructor(
+    private readonly host: Host,
+    private readonly stage: Stage,
+  ) {
+    this.config = stage.config;
+  }
+
+  async splits(): Promise<TaskSplits> {
+    const { slots, warn } = await this.trainer();
+    try {
+      return await slots.tasks.splits();
+    } catch (error) {
+      if (!(error instanceof BadRowsError)) throw error;
+      if (!this.config.data.skip_bad_rows) throw taskFaultsError(error.faults, true);
+      warn('skipped rows', skippedText(error.faults));
+      return error.splits;
+    }
+  }
+
+  async play({ tasks, rollouts, key }: PlayRequest): Promise<Episode[][]> {
+    const { seed } = this.config;
+    const assignments = tasks.flatMap((task, group) =>
+      Array.from({ length: rollouts }, (_, rollout) => ({ task, group, rollout, key: [seed, ...key, task.id, group, rollout] })),
+    );
+    const { episodes } = await play(await this.trainer(), assignments, generationSettings(this.config, 'training'));
+    return chunk(episodes, rollouts);
+  }
+
+  async score(episodes: readonly Episode[]): Promise<Episode[]> {
+    return scoreEpisodes(await this.trainer(), episodes);
+  }
+
+  async close(): Promise<void> {
+    const { graph } = this;
+    this.graph = this.loading = undefined;
+    const errors = (await graph?.dispose()) ?? [];
+    if (errors.length > 0) throw errors[0];
+  }
+
+  private trainer(): Promise<Trainer> {
+    // Once the host has ended, nobody would stop what is started here.
+    this.host.signal.throwIfAborted();
+    return (this.loading ??= this.load());
+  }
+
+  private async load(): Promise<Trainer> {
+    const { run, signal, stage: hosting } = this.host;
+    const { name, config } = this.stage;
+    const source = resultOf(this.host, this.stage);
+    const open = { revision: source.revision, onProgress: run.display.download.bind(run.display) };
+    // Of the slots that hold several plugins, only corruptions have a part in playing.
+    const unused = Object.fromEntries(SEVERAL.filter((slot) => slot !== 'corruption').map((slot) => [slot, {}]));
+    const graph = new Graph(
+      { ...config, ...unused },
+      run.recipe.plugins,
+      () => openModel(source.name, open),
+      runContext(this.host, this.stage),
+    );
+    this.graph = graph;
+    const slots = await graph.build();
+    await graph.start(['executor']);
+
+    const sources = { ...source, encodedImages: run.encodedImages };
+    const local = async (files: ModelFiles): Promise<Trainer['policy']> =>
+      localPolicy(config, slots, files, sources, fitting(await planMemory(config, slots, files, 'sampling')), signal);
+    const policy = slots.sampler.served ?? (await local(graph.modelFiles));
+    const warn: Trainer['warn'] = (topic, text) => run.warn(hosting.name, `${name} ${topic}`, `in frozen stage ${name}: ${text}`);
+    return { stage: name, config, slots: { ...slots, sampler: slots.sampler.served ? slots.sampler : IN_PROCESS }, policy, signal, warn };
+  }
+}
+
+/** What the plugins of `stage` get as `run`. */
+export function runContext(host: Host, stage: Stage = host.stage): RunContext {
+  const { run, evaluation } = host;
+  return {
+    stage: stage.name,
+    frozen: (name, key) => new Frozen(host, earlierStage(run.recipe, stage, name, key)),
+    async generatedTasks(generate): Promise<Task[]> {
+      if (evaluation) return [];
+      const progress = (done: number, total: number): void => run.display.status(`${stage.name}: tasks`, done, total, `${done}/${total}`);
+      // Reading them back writes nothing, so a resumption that is then refused leaves the folder as it was.
+      const isKept = run.dir !== undefined && run.summaryOf(stage) && existsSync(generatedFile(run.dir, stage.name));
+      return keptTasks(generatedFile(isKept ? run.dir! : run.folder.dir, stage.name), () => generate(progress));
+    },
+  };
+}

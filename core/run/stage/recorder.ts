@@ -1,0 +1,212 @@
+import { duration, planText, stepText } from '../../base/format.js';
+import type { Episode } from '../../plugin/domain.js';
+import type { Stage } from '../../recipe/load.js';
+import { shownConfig } from '../../recipe/secrets.js';
+import type { BatchPlan } from '../../train/batch.js';
+import { keptEpisodes } from '../../train/collect.js';
+import { outcomeOf } from '../../train/evaluation.js';
+import { summarize, type Evaluation } from '../../train/figures.js';
+import type { EvaluationPoint, Recorder } from '../../train/loop.js';
+import type { StepMetrics } from '../../train/metrics.js';
+import { secondsSince, type Trainer } from '../../train/trainer.js';
+import { validationValue } from '../checkpoints/retention.js';
+import type { Saver } from '../checkpoints/saver.js';
+import { evaluationName } from '../folder/episodes.js';
+import { readMetrics } from '../folder/metrics.js';
+import { headlineOf, noEvaluations, type StageSummary } from '../folder/summary.js';
+import type { RunRecord } from '../record.js';
+import { evaluationText } from '../result-text.js';
+import { computeGain, dropIncomparable, originOf, type EvaluationSettings } from './gain.js';
+import { Loggers } from './loggers.js';
+import type { StageFacts } from './provenance.js';
+
+export interface StageStart {
+  /** For the lock file. Absent where the stage's are on record. */
+  readonly facts?: StageFacts;
+  readonly settings: EvaluationSettings;
+  /** A plugin's state changes while episodes are played. */
+  readonly changesInRollouts: boolean;
+}
+
+/** Sends one stage's results to the run folder and the display. Steps are numbered over the whole run. */
+export class StageRecorder implements Recorder {
+  /** The steps that the stage had taken when it was started, or resumed. */
+  readonly done: number;
+  /** Whether the work under way can be dropped at once, and the last step still be saved. Otherwise a stop waits until it can. */
+  droppable = true;
+  loggers: Loggers | undefined;
+  private readonly summary: StageSummary;
+  private readonly earlierSteps: number;
+  private readonly sampled: boolean;
+  /** When the first step began. */
+  private trainingStart: number | undefined;
+  private lastStepSeconds = 0;
+
+  constructor(
+    private readonly run: RunRecord,
+    private readonly stage: Stage,
+    private readonly trainer: Trainer,
+    private readonly saver: Saver,
+    private readonly start: StageStart,
+  ) {
+    const fresh = { name: stage.name, steps: 0, optimizer_updates: 0, checkpoint: null, best: null, eval: noEvaluations() };
+    if (!run.summaryOf(stage)) run.stages.push(fresh);
+    this.summary = run.summaryOf(stage)!;
+    this.done = this.summary.steps;
+    this.earlierSteps = run.stages.slice(0, run.stages.indexOf(this.summary)).reduce((sum, { steps }) => sum + steps, 0);
+    this.sampled = trainer.slots.objective.learnsFrom === 'rollouts';
+  }
+
+  /** The first to write in the run folder. An evaluation has no `plan`. */
+  begin(plan?: BatchPlan): void {
+    const { run, stage, trainer } = this;
+    const { facts, settings } = this.start;
+    const { dir, lock } = run.folder;
+    for (const change of facts ? lock.addStage(stage.name, facts) : []) run.warnOfChange(stage.name, change);
+    if (dropIncomparable(this.summary.eval, settings.test)) {
+      run.display.note(`${stage.name}: an evaluation on record was not made with these tasks and settings, so it will be made again`);
+    }
+    this.report('training', this.done, plan ? trainer.config.grpo.max_num_steps : 0);
+    run.writeSummary();
+    const logged = { dir, recipe: run.recipe.name, stage: stage.name, config: shownConfig(run.recipe, stage) };
+    // A `before` that is made late has no place in a logger's order of steps.
+    if (facts) this.loggers = new Loggers(trainer, { ...logged, step: this.earlierSteps + this.done });
+    if (plan) run.display.note(planText(plan, trainer.config, this.sampled));
+  }
+
+  history(): StepMetrics[] {
+    return this.done > 0 ? readMetrics(this.run.folder.dir).filter(({ stage }) => stage === this.stage.name) : [];
+  }
+
+  has(moment: EvaluationPoint): boolean {
+    const { eval: made } = this.summary;
+    return typeof moment === 'number' ? made.periodic.some(({ step }) => step === this.earlierSteps + moment) : made[moment] !== null;
+  }
+
+  entering(phase: 'rollouts' | 'learning'): void {
+    this.trainingStart ??= performance.now();
+    this.report('training', this.summary.steps, this.trainer.config.grpo.max_num_steps);
+    if (phase === 'rollouts') this.run.timeLimit.expect(this.lastStepSeconds);
+    if (phase === 'rollouts' || this.droppable) this.stopIfAsked();
+    this.droppable = phase === 'rollouts' && !this.start.changesInRollouts;
+    if (!this.droppable) this.saver.leaveBoundary();
+  }
+
+  evaluating(moment: EvaluationPoint, finished: number, total: number): void {
+    this.report(this.activityOf(moment), finished, total);
+    if (finished === 0) {
+      this.stopIfAsked();
+      this.droppable = true;
+      void this.run.refresh();
+    }
+    if (finished < total) this.run.display.status(this.evaluationLabel(moment), finished, total, `${finished}/${total}`);
+  }
+
+  async evaluated(moment: EvaluationPoint, episodes: readonly Episode[]): Promise<void> {
+    const { run, stage, summary } = this;
+    const { config, policy, signal } = this.trainer;
+    signal.throwIfAborted();
+    this.droppable = false;
+    const isPeriodic = typeof moment === 'number';
+    const name = evaluationName(stage.name, isPeriodic ? this.earlierSteps + moment : moment);
+    const origin = originOf(run, stage);
+    const outcomes = episodes.map(outcomeOf);
+    const evaluation: Evaluation = { ...summarize(outcomes), ...this.start.settings[isPeriodic ? 'periodic' : 'test'] };
+    const compared = moment === 'after' && origin ? evaluationName(summary.eval.before ? stage.name : origin.name, 'before') : undefined;
+    await run.folder.episodes.writeEvaluation(name, episodes, config.run.keep_eval_episodes, policy.chat, compared);
+    run.folder.episodes.writeLines(`${name}.outcomes`, outcomes);
+    this.limitEpisodes();
+
+    const isBest = isPeriodic && this.isBest(evaluation);
+    const isOfEarlier = moment === 'before' && !this.start.facts && origin !== stage;
+    if (isPeriodic) summary.eval.periodic.push({ step: this.earlierSteps + moment, ...evaluation });
+    else summary.eval[moment] = isOfEarlier ? { ...evaluation, measured_in: origin!.name } : evaluation;
+    if (!isPeriodic) computeGain(run, stage);
+    this.loggers?.log(this.earlierSteps + summary.steps, evaluation.split === 'test' ? 'eval' : 'val', evaluation);
+    if (isBest) await this.saver.save();
+    run.keepCheckpoints(stage);
+    run.writeSummary();
+    run.display.finish(
+      `${this.evaluationLabel(moment)}  ${evaluationText(evaluation, headlineOf(config.checkpointing.metric_name, summary.eval))}`,
+    );
+    await run.refresh();
+  }
+
+  async stepped(
+    stageStep: number,
+    metrics: StepMetrics,
+    episodes: readonly Episode[],
+    advantages: ReadonlyMap<Episode, number>,
+  ): Promise<void> {
+    const { stage, config, policy } = this.trainer;
+    const step = this.earlierSteps + stageStep;
+    const kept = keptEpisodes(episodes, advantages, config.run.keep_train_episodes);
+    await this.run.folder.episodes.write(`step-${step}`, kept, policy.chat, this.sampled ? advantages : undefined);
+    this.limitEpisodes();
+    this.run.appendMetrics({ step, stage, stage_step: stageStep, ...metrics });
+    this.loggers?.log(step, 'train', metrics);
+    this.summary.steps = stageStep;
+    this.summary.optimizer_updates += metrics.optimizer_updates;
+    this.lastStepSeconds = Number(metrics.step_seconds);
+    this.checkMetricName(metrics);
+
+    const steps = config.grpo.max_num_steps;
+    this.report('training', stageStep, steps);
+    const elapsed = secondsSince(this.trainingStart!);
+    const left = (elapsed * (steps - stageStep)) / (stageStep - this.done);
+    const time = stageStep < steps ? `${duration(left)} left` : `in ${duration(elapsed)}`;
+    this.run.display.status(`${stage}: step ${stageStep}/${steps}`, stageStep, steps, `${stepText(metrics, this.sampled)}  ${time}`);
+    await this.saver.stepped({ step, stageStep, metrics });
+    await this.run.refresh();
+  }
+
+  checkpoint(): Promise<void> {
+    return this.saver.save();
+  }
+
+  private isBest(evaluation: Evaluation): boolean {
+    const { metric_name: metric, higher_is_better: higher } = this.trainer.config.checkpointing;
+    const value = validationValue(evaluation, metric);
+    const rivals = this.summary.eval.periodic.filter(({ protocol }) => protocol === evaluation.protocol);
+    const earlier = rivals.flatMap((each) => validationValue(each, metric) ?? []);
+    return value !== undefined && earlier.every((other) => (higher ? value >= other : value <= other));
+  }
+
+  private report(activity: string, finished: number, total: number): void {
+    this.run.progress = { stage: this.stage.name, activity, finished, total };
+  }
+
+  private stopIfAsked(): void {
+    this.run.signal.throwIfAborted();
+    this.trainer.signal.throwIfAborted();
+  }
+
+  private limitEpisodes(): void {
+    const most = this.trainer.config.run.keep_episodes_mb;
+    if (most === null || !this.run.folder.episodes.limit.shrinkTo(most * 1e6)) return;
+    this.run.warn(
+      '',
+      'episodes',
+      `episodes/ has reached run.keep_episodes_mb, which is ${most}, so the oldest steps' episodes are removed`,
+    );
+  }
+
+  private checkMetricName(metrics: StepMetrics): void {
+    const name = this.trainer.config.checkpointing.metric_name;
+    if (!name?.startsWith('train:') || Object.hasOwn(metrics, name.slice('train:'.length))) return;
+    const fields = Object.keys(metrics).join(', ');
+    this.trainer.warn(
+      'metric_name',
+      `checkpointing.metric_name is ${name}, which is not measured, so later counts as better\n  a step has ${fields}`,
+    );
+  }
+
+  private activityOf(moment: EvaluationPoint): string {
+    if (typeof moment !== 'number') return `evaluation ${moment} training`;
+    return `${this.start.settings.periodic.split === 'test' ? 'evaluation' : 'validation'} at step ${moment}`;
+  }
+
+  private evaluationLabel(moment: EvaluationPoint): string {
+    return `${this.trainer.stage}: ${this.activityOf(moment)}`;
+  }
+}

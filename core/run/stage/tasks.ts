@@ -1,0 +1,106 @@
+// A stage's tasks, looked at without its weights.
+import mapValues from 'lodash/mapValues.js';
+import { disposeInTime, untilAborted } from '../../base/abort.js';
+import type { Display } from '../../base/display.js';
+import type { ChatFormat } from '../../model/chat/messages.js';
+import { openModel } from '../../model/hub/open.js';
+import { chatOf } from '../../model/policy/local.js';
+import type { Task, TaskSplits } from '../../plugin/domain.js';
+import { Graph } from '../../plugin/graph.js';
+import { checkedSplits, checkEnv } from '../../plugin/return-values.js';
+import { SLOTS } from '../../plugin/wiring.js';
+import { checkedContext, NoRunYet, untrainedSource } from '../../recipe/lineage.js';
+import type { Recipe, Stage } from '../../recipe/load.js';
+import { BadRowsError } from '../../train/bad-rows.js';
+import { evaluates, isPeriodic, listingOf, type Listing } from '../../train/splits.js';
+import { taskFaults } from '../../train/task-check.js';
+
+export interface StageTasks {
+  readonly splits: TaskSplits;
+  readonly listing: Listing;
+  /** Its training tasks are written by an earlier stage's policy, so they are not among these. */
+  readonly generates: boolean;
+  readonly isOffline: boolean;
+  /** A line for each row that cannot be used. `splits` has the others. */
+  readonly badRows: readonly string[];
+}
+
+export async function tasksOf(graph: Graph, { config }: Stage, generates = (): boolean => false): Promise<StageTasks> {
+  const { env, tasks } = graph.slots;
+  checkEnv(env!, `env ${config.env.plugin}`);
+  const source = config.tasks.plugin === 'env' ? `env ${config.env.plugin}` : `tasks ${config.tasks.plugin}`;
+  let badRows: readonly string[] = [];
+  const given = await Promise.resolve(tasks!.splits()).catch((error: unknown) => {
+    if (!(error instanceof BadRowsError)) throw error;
+    badRows = [...new Set(error.faults)];
+    return error.splits;
+  });
+  const splits = checkedSplits(given, source);
+  const listing = await listingOf(splits, env!, config.env);
+  return { splits, listing, generates: generates(), isOffline: !!env!.offline, badRows };
+}
+
+/** Starts the stage's env for `work` alone. Undefined where the tasks cannot be known until an earlier stage has trained. */
+export async function withTasks<T>(
+  recipe: Recipe,
+  stage: Stage,
+  signal: AbortSignal,
+  work: (tasks: StageTasks, graph: Graph) => Promise<T>,
+): Promise<T | undefined> {
+  let generates = false;
+  const generatedTasks = (): Promise<never[]> => ((generates = true), Promise.resolve([]));
+  const { name, revision } = untrainedSource(recipe, stage);
+  const graph = new Graph(stage.config, recipe.plugins, () => openModel(name, { revision }), {
+    ...checkedContext(recipe, stage),
+    generatedTasks,
+  });
+  try {
+    return await untilAborted(signal, async () => {
+      await graph.build();
+      const used = ['env', 'tasks', 'agent', ...graph.wiring.needs('tasks'), ...graph.wiring.needs('env')];
+      await graph.start(SLOTS.filter((slot) => !used.includes(slot)));
+      return work(await tasksOf(graph, stage, () => generates), graph);
+    });
+  } catch (error) {
+    if (error instanceof NoRunYet) return undefined;
+    throw error;
+  } finally {
+    await disposeInTime(graph, signal);
+  }
+}
+
+export interface FaultSearch {
+  readonly display: Display;
+  readonly signal: AbortSignal;
+  /** The model's, if it is loaded already. */
+  readonly chat?: ChatFormat;
+}
+
+/** Moves each task that the stage would play, and cannot, to `badRows`. Only some envs can tell beforehand. */
+export async function usableTasks(graph: Graph, { name, config }: Stage, found: StageTasks, search: FaultSearch): Promise<StageTasks> {
+  const { splits, listing } = found;
+  const { env, agent, sampler, model, objective } = graph.slots;
+  // A served model's prompts are its server's business.
+  if (!(env!.offline || env!.firstObservation) || sampler!.served) return found;
+  const steps = config.grpo.max_num_steps;
+  const chat = search.chat ?? (await chatOf(config, graph.modelFiles));
+  const check = { config, env: env!, agent: agent!, chat, contextLength: model!.architecture.contextLength, signal: search.signal };
+  const faulty = new Set<Task>();
+  const faultsOf = (split: keyof TaskSplits, isPlayed: boolean): Promise<string[]> => {
+    const tasks = isPlayed ? (splits[split] ?? []) : [];
+    const onProgress = (checked: number): void => {
+      if (checked < tasks.length)
+        search.display.status(`${name}: checking ${split} tasks`, checked, tasks.length, `${checked}/${tasks.length}`);
+    };
+    const demonstrates = split === 'train' && objective!.learnsFrom === 'demonstrations';
+    return taskFaults({ ...check, demonstrates, onProgress, onFault: (task) => void faulty.add(task) }, tasks);
+  };
+  const badRows = [
+    ...found.badRows,
+    ...(await faultsOf('train', steps > 0)),
+    ...(await faultsOf('validation', isPeriodic(config))),
+    ...(await faultsOf('test', evaluates(config))),
+  ];
+  const kept = mapValues(listing, (tasks) => tasks.filter(({ task }) => !faulty.has(task)));
+  return { ...found, badRows, listing: kept, splits: mapValues(kept, (tasks) => tasks.map(({ task }) => task)) };
+}

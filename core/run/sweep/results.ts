@@ -1,0 +1,212 @@
+import groupBy from 'lodash/groupBy.js';
+import sumBy from 'lodash/sumBy.js';
+import { counted, table } from '../../base/format.js';
+import { meanInterval, scaleOf, within, type Interval } from '../../train/intervals.js';
+import type { Headline, Status, Summary } from '../folder/summary.js';
+
+/** What is kept of a completed point's summary. Null where it did not evaluate. */
+export interface Figures<T> {
+  readonly before: T | null;
+  readonly after: T | null;
+  readonly gain: T | null;
+  readonly reward_before: T | null;
+  /** After training. */
+  readonly mean_reward: T | null;
+  readonly reward_gain: T | null;
+}
+
+export interface PointFigures extends Figures<number> {
+  readonly headline: Headline;
+  /** The lowest and the highest reward, before and after. */
+  readonly reward_range: Interval | null;
+  /** Episodes, before and after. They count as failures. */
+  readonly masked: number;
+  /** How far the masked episodes could have moved `gain` and `reward_gain`: down, and up. */
+  readonly masked_spread?: Readonly<Record<'gain' | 'reward_gain', Interval>>;
+  /** Test tasks that the weights trained on: left out, or counted. */
+  readonly left_out: number;
+  readonly trained_on: number;
+  readonly protocol?: string;
+}
+
+export interface PointRecord {
+  /** The overrides that differ between points. */
+  readonly overrides: readonly string[];
+  readonly config_hash: string;
+  readonly status: Status | 'pending';
+  /** Its run folder, within the sweep's. Null until there is one. */
+  readonly dir: string | null;
+  readonly error?: string;
+  readonly figures?: PointFigures;
+}
+
+/** What a setting's means need of each of its points. */
+export interface Seed {
+  readonly status: string;
+  readonly figures?: PointFigures;
+}
+
+export interface Mean {
+  readonly mean: number;
+  /** Student's, at 95%. Null for one seed. */
+  readonly interval: Interval | null;
+}
+
+/** The points that differ only in their seed. */
+export interface Group extends Figures<Mean> {
+  readonly overrides: readonly string[];
+  readonly seeds: number;
+  readonly completed: number;
+}
+
+/** `sweep.json` */
+export interface SweepRecord {
+  readonly format: 1;
+  readonly recipe: string;
+  /** As they were typed. */
+  readonly overrides: readonly string[];
+  readonly status: Exclude<Status, 'stopped'>;
+  /** The figure that leads. Absent from a sweep of the first release. */
+  readonly headline?: Headline;
+  readonly points: readonly PointRecord[];
+  readonly groups: readonly Group[];
+}
+
+const SEED = /^\+*(?:stages\.[^.=]+\.)?seed=/;
+
+export function figuresOf({ eval: { before, after, gain }, headline }: Summary): PointFigures {
+  const seen = [before, after].flatMap((each) => each?.reward_range ?? []);
+  const range = seen.length > 0 ? ([Math.min(...seen), Math.max(...seen)] as const) : null;
+  const [down, up] = [before, after].map((each) => (each?.masked ? each.masked / each.episodes : 0)) as [number, number];
+  const span = Math.max(range?.[1] ?? 0, 1) - Math.min(range?.[0] ?? 0, 0);
+  const { left_out = 0, trained_on = 0, protocol } = after ?? before ?? {};
+  return {
+    before: before?.success_rate ?? null,
+    after: after?.success_rate ?? null,
+    gain: gain?.success_rate ?? null,
+    reward_before: before?.mean_reward ?? null,
+    mean_reward: after?.mean_reward ?? null,
+    reward_gain: gain?.mean_reward ?? null,
+    headline,
+    reward_range: range,
+    masked: (before?.masked ?? 0) + (after?.masked ?? 0),
+    masked_spread: { gain: [down, up], reward_gain: [down * span, up * span] },
+    left_out,
+    trained_on,
+    protocol,
+  };
+}
+
+/** A gain's interval runs from the seeds' lowest, had every masked episode gone against it, to their highest. */
+function meanOf(points: readonly Seed[], figure: keyof Figures<number>, bounds: Interval): Mean | null {
+  const measured = points.flatMap(({ figures }) => (typeof figures?.[figure] === 'number' ? [figures] : []));
+  if (measured.length === 0) return null;
+  const spreadOf = ({ masked_spread: spread }: PointFigures): Interval =>
+    figure === 'gain' || figure === 'reward_gain' ? (spread?.[figure] ?? [0, 0]) : [0, 0];
+  const shifted = (by: (spread: Interval) => number): ReturnType<typeof meanInterval> =>
+    meanInterval(measured.map((figures) => figures[figure]! + by(spreadOf(figures))));
+  const [low, high] = [shifted(([down]) => -down).interval, shifted(([, up]) => up).interval];
+  return { mean: shifted(() => 0).mean, interval: low && high && within([low[0], high[1]], bounds) };
+}
+
+export function meansOf(seeds: readonly Seed[]): Figures<Mean> {
+  const seen = seeds.flatMap(({ figures }) => figures?.reward_range ?? []);
+  const [least, most] = seen.length > 0 ? scaleOf([Math.min(...seen), Math.max(...seen)]) : [-Infinity, Infinity];
+  // A check stops the seeds that do worst, so the others' mean would flatter the setting.
+  const trained = seeds.some(({ status }) => status === 'stopped') ? [] : seeds;
+  return {
+    before: meanOf(seeds, 'before', [0, 1]),
+    after: meanOf(trained, 'after', [0, 1]),
+    gain: meanOf(trained, 'gain', [-1, 1]),
+    reward_before: meanOf(seeds, 'reward_before', [least, most]),
+    mean_reward: meanOf(trained, 'mean_reward', [least, most]),
+    reward_gain: meanOf(trained, 'reward_gain', [least - most, most - least]),
+  };
+}
+
+export function settingOf({ overrides }: PointRecord): string[] {
+  return overrides.filter((override) => !SEED.test(override));
+}
+
+function bySetting(points: readonly PointRecord[]): PointRecord[][] {
+  return Object.values(groupBy(points, (point) => JSON.stringify(settingOf(point))));
+}
+
+/** True if the seeds of some setting were not all measured with one protocol. */
+export function mixesProtocols(points: readonly PointRecord[]): boolean {
+  return bySetting(points).some((seeds) => new Set(seeds.flatMap(({ figures }) => figures?.protocol ?? [])).size > 1);
+}
+
+export function groupsOf(points: readonly PointRecord[]): Group[] {
+  return bySetting(points).map((seeds) => ({
+    overrides: settingOf(seeds[0]!),
+    seeds: seeds.length,
+    completed: seeds.filter(({ status }) => status === 'completed').length,
+    ...meansOf(seeds),
+  }));
+}
+
+type Format = (value: number) => string;
+
+const percent: Format = (share) => (100 * share).toFixed(1);
+const signed = (format: Format): Format => (value) => `${value > 0 ? '+' : ''}${format(value)}`;
+const reward: Format = (value) => value.toFixed(3);
+
+type Column = readonly [figure: keyof Figures<Mean>, heading: string, format: Format];
+
+const COLUMNS: Readonly<Record<Headline, readonly Column[]>> = {
+  success_rate: [
+    ['before', 'success before, %', percent],
+    ['after', 'success after, %', percent],
+    ['gain', 'gain, in points', signed(percent)],
+    ['mean_reward', 'reward after', reward],
+  ],
+  mean_reward: [
+    ['reward_before', 'reward before', reward],
+    ['mean_reward', 'reward after', reward],
+    ['reward_gain', 'gain', signed(reward)],
+    ['after', 'success after, %', percent],
+  ],
+};
+
+/** What a reader must know before comparing the rows. */
+function caveatsOn({ points }: SweepRecord): string[] {
+  const measured = points.flatMap(({ figures }) => figures ?? []);
+  const masked = sumBy(measured, 'masked');
+  const protocols = new Set(measured.flatMap(({ protocol, left_out }) => (protocol ? `${protocol} ${left_out}` : [])));
+  return [
+    points.some(({ status }) => status === 'stopped') && 'where a check stopped a seed, there is no mean after training',
+    masked > 0 && `${counted(masked, 'masked episode')} count as failures; a gain's interval holds however they would have gone`,
+    measured.some(({ trained_on: count }) => count > 0) && 'not held out: the weights trained on test tasks',
+    measured.some(({ left_out: count }) => count > 0) && 'test tasks that the weights trained on are left out',
+    protocols.size > 1 && 'the points differ in their test tasks, reward or sampling settings: each gain is measured in its own',
+  ].flatMap((caveat) => (caveat ? `  ${caveat}` : []));
+}
+
+function meanText(figure: Mean | null, format: Format): string {
+  if (!figure) return '-';
+  return format(figure.mean) + (figure.interval ? ` [${figure.interval.map(format).join(', ')}]` : '');
+}
+
+/** The closing table: a row for each setting, with its means over seeds. */
+export function sweepText(record: SweepRecord, dir: string): string {
+  const { recipe, points, groups, headline = 'success_rate' } = record;
+  const unfinished = points.filter(({ status }) => status !== 'completed');
+  const columns = COLUMNS[headline].filter(([figure]) => groups.some((group) => group[figure]));
+  const rows = groups.map((group) => [
+    group.overrides.join(' ') || 'all',
+    group.completed === group.seeds ? String(group.seeds) : `${group.completed} of ${group.seeds}`,
+    ...columns.map(([figure, , format]) => meanText(group[figure], format)),
+  ]);
+  const legend = groups.some(({ completed }) => completed > 1)
+    ? "means over seeds, with Student's 95% intervals"
+    : 'one seed gives no interval: add seed=1,2,3';
+  return [
+    `${recipe}: ${points.length - unfinished.length} of ${counted(points.length, 'point')} completed`,
+    table([['setting', 'seeds', ...columns.map(([, heading]) => heading)], ...rows]),
+    ...(columns.length > 0 ? [`  ${legend}`] : []),
+    ...caveatsOn(record),
+    ...unfinished.map(({ status, overrides, error }) => `${[status, ...overrides].join(' ')}: ${error?.split('\n')[0]}`),
+    `sweep folder: ${dir}`,
+  ].join('\n');
+}

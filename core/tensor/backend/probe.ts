@@ -1,0 +1,55 @@
+// A program that tries a device, in a process of its own since a driver may crash. It prints a `Probe` as JSON.
+import { messageOf } from '../../base/errors.js';
+import { floats } from '../data.js';
+import { input, matmul } from '../index.js';
+import { toOnnx } from '../onnx.js';
+import type { RuntimeSettings } from './backend.js';
+import { CudaProvider } from './cuda.js';
+import type { Probe } from './devices.js';
+import { fusedAttentionFault } from './kernel-check.js';
+import { missingLibraries } from './libraries.js';
+import { Runtime } from './runtime.js';
+
+/** Milliseconds for a chain of matrix products, once compiled. */
+async function time(runtime: Runtime, size: number, products: number): Promise<number> {
+  const x = input('x', [size, size]);
+  let y = x;
+  for (let i = 0; i < products; i++) y = matmul(y, x);
+  // CUDA's provider loads cuDNN only when a kernel needs it, as a maximum does and a product does not.
+  const graph = await runtime.compile(toOnnx({ y, most: y.rowMax() }));
+  // The matrix of 1/size is its own square.
+  const call = { graph, feeds: { x: floats(new Float32Array(size * size).fill(1 / size), [size, size]) }, fetch: ['y', 'most'] };
+  await runtime.run([call]);
+  const start = performance.now();
+  const values = (await runtime.run([call]))[0]!['y']!.data as Float32Array;
+  const elapsed = performance.now() - start;
+  if (!values.every((value) => Math.abs(value * size - 1) < 0.01)) throw new Error('it multiplied two matrices wrongly');
+  return elapsed;
+}
+
+/** A software adapter does not say that it is one, but it is many times slower than the CPU's own kernels. */
+async function isSlower(runtime: Runtime, threads: number): Promise<boolean> {
+  const cpu = new Runtime({ threads });
+  const ratio = async (size: number, products: number): Promise<number> =>
+    (await time(runtime, size, products)) / Math.max(5, await time(cpu, size, products));
+  // The small trial spares a software adapter the large one, which would take it many seconds.
+  return (await ratio(256, 4)) > 10 || (await ratio(1024, 8)) > 1;
+}
+
+async function probe(settings: RuntimeSettings, race: boolean): Promise<Probe> {
+  const missing = settings.device === 'cuda' && (await missingLibraries());
+  if (missing) return { fault: missing };
+  try {
+    const runtime = new Runtime(settings);
+    await time(runtime, 16, 1);
+    if (race && (await isSlower(runtime, settings.threads))) return { fault: 'it is slower than the CPU, as a software adapter is' };
+    const bfloat16 = runtime.provider instanceof CudaProvider && runtime.provider.hasBfloat16;
+    return { bfloat16, kernelFault: bfloat16 ? await fusedAttentionFault(runtime) : undefined };
+  } catch (error) {
+    // The runtime puts the place in its own source first.
+    return { fault: messageOf(error).trim().split('\n')[0]!.replace(/^.* was false\. /, '') };
+  }
+}
+
+const { settings, race } = JSON.parse(process.argv[2]!) as { settings: RuntimeSettings; race: boolean };
+process.stdout.write(JSON.stringify(await probe(settings, race)));

@@ -1,0 +1,91 @@
+import { inspect } from 'node:util';
+import { untilAborted } from '../base/abort.js';
+import { Limiter } from '../base/concurrency.js';
+import { Deadlines } from '../base/deadline.js';
+import { CheckError, InputError, messageOf } from '../base/errors.js';
+import type { Episode, Score, ScoredEpisode, Verdict } from '../plugin/domain.js';
+import { checkedScore } from '../plugin/return-values.js';
+import type { Reward } from '../plugin/slots.js';
+import type { Trainer } from './trainer.js';
+
+export function isScored(episode: Episode): episode is ScoredEpisode {
+  return 'score' in episode;
+}
+
+/** The episode with a new reward. The change is recorded as the term `name`. */
+export function adjusted(episode: ScoredEpisode, name: string, value: number): ScoredEpisode {
+  const { score } = episode;
+  const formula = score.formula && { formula: `(${score.formula}) + ${name}` };
+  return { ...episode, score: { ...score, value, terms: { ...score.terms, [name]: value - score.value }, ...formula } };
+}
+
+const DEFAULT_CONCURRENCY = 32;
+
+/** Per reward, the calls that are under way. One that was given up cannot be stopped, so it keeps its place until it ends. */
+const limiters = new WeakMap<Reward, Limiter>();
+
+function limiterOf({ slots: { reward }, config }: Trainer): Limiter {
+  const key: unknown = config.reward.concurrency;
+  // A plugin's own option of that name may have other values, such as 0 for no limit.
+  const asked = typeof key === 'number' && key >= 1 ? key : undefined;
+  const size = reward.concurrency ?? asked ?? DEFAULT_CONCURRENCY;
+  if (typeof size !== 'number' || !(size >= 1)) {
+    throw new InputError(`reward ${config.reward.plugin}: its concurrency is ${inspect(size)}\n  make it a whole number from 1`);
+  }
+  if (!limiters.has(reward)) limiters.set(reward, new Limiter(Math.floor(Math.min(size, asked ?? size))));
+  return limiters.get(reward)!;
+}
+
+async function score(trainer: Trainer, episode: Episode, verdict: Verdict): Promise<Episode | ScoredEpisode> {
+  let result: unknown;
+  try {
+    result = await trainer.slots.reward.score(episode, verdict, { warn: (topic, message) => trainer.warn(`reward ${topic}`, message) });
+  } catch (error) {
+    return { ...episode, error: `the reward threw: ${messageOf(error)}` };
+  }
+  const { value } = (result ?? {}) as Partial<Score>;
+  if (typeof value === 'number' && !Number.isFinite(value)) return { ...episode, error: `the reward was ${value}` };
+  try {
+    return { ...episode, verdict, score: checkedScore(result, { plugin: `the reward ${trainer.config.reward.plugin}` }) };
+  } catch (error) {
+    return { ...episode, error: messageOf(error) };
+  }
+}
+
+function scoreInTurn(trainer: Trainer, episodes: readonly Episode[]): Promise<Episode[]> {
+  const { slots, config, signal } = trainer;
+  const [limiter, deadlines] = [limiterOf(trainer), new Deadlines()];
+  const ms = 1000 * (slots.reward.timeLimit ?? config.grpo.env_timeout);
+  const inTurn = async (episode: Episode): Promise<Episode> => {
+    const { verdict } = episode;
+    if (!verdict) return { ...episode, error: episode.error ?? 'the env gave no verdict' };
+    let wanted = true;
+    const scoring = limiter.run(async () => (wanted ? score(trainer, episode, verdict) : episode));
+    try {
+      return await deadlines.within(untilAborted(signal, () => scoring), ms, `reward ${config.reward.plugin}`);
+    } catch (error) {
+      wanted = false;
+      signal.throwIfAborted();
+      return { ...episode, error: messageOf(error) };
+    }
+  };
+  return Promise.all(episodes.map(inTurn));
+}
+
+/** The episodes in order, each with a score, or masked with the reason as its `error`. Stops the run when too many are masked. */
+export async function scoreEpisodes(trainer: Trainer, episodes: readonly Episode[]): Promise<Episode[]> {
+  await trainer.slots.reward.prepare?.(episodes.filter((episode) => episode.verdict));
+  const judged = await scoreInTurn(trainer, episodes);
+  const masked = judged.filter((episode) => !isScored(episode));
+  const [first] = masked;
+  if (!first) return judged;
+
+  const example = `task ${first.task.place ?? first.task.id}: ${first.error}`;
+  const finding = `${masked.length} of ${judged.length} episodes could not be scored\n  ${example}`;
+  const limit = trainer.config.grpo.max_masked_fraction;
+  if (masked.length > limit * judged.length) {
+    throw new CheckError(`${finding}\n  fix the env or the reward, or raise grpo.max_masked_fraction from ${limit}`);
+  }
+  trainer.warn('masked', `${finding}\n  such episodes are masked: they are not trained on, and count as failures in an evaluation`);
+  return judged;
+}

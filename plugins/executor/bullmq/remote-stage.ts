@@ -1,0 +1,210 @@
+// A stage whose rollouts and gradients are jobs. Its own process keeps the tasks, the reward, the optimizer and the checkpoints.
+import { basename, dirname, join } from 'node:path';
+import sumBy from 'lodash/sumBy.js';
+import { inTurn } from '../../../core/base/concurrency.js';
+import { filesUnder } from '../../../core/base/disk.js';
+import { InputError, RecipeError } from '../../../core/base/errors.js';
+import { withScratch } from '../../../core/base/files.js';
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from '../../../core/model/lora/peft.js';
+import { COMPANIONS } from '../../../core/model/policy/checkpoint.js';
+import { shares } from '../../../core/model/policy/data-parallel.js';
+import type { GradientResult, Policy, TrainSequence } from '../../../core/model/policy/policy.js';
+import type { LoadedStage } from '../../../core/plugin/executor.js';
+import type { Assignment } from '../../../core/train/episode.js';
+import { rolloutBatches, type Actor, type Rollouts } from '../../../core/train/rollouts.js';
+import { secondsSince, type Trainer } from '../../../core/train/trainer.js';
+import { sendFolder } from './blob-store.js';
+import type { QueueClient } from './client.js';
+import { outbound } from './job-config.js';
+import { checked, queueName, type Folder, type Messages, type StageDescription } from './messages.js';
+import { consume } from './queues.js';
+import { briefly } from './redis.js';
+import { addTokens, answerSamples } from './sampling.js';
+
+/** Rounds of rollouts whose episodes share a space in the store. The last two spaces are kept. */
+const ROUNDS_PER_SPACE = 8;
+/** Requests that the run passes on to a sampling server at once. */
+const RELAYED = 256;
+
+async function describe(link: QueueClient, stage: LoadedStage, runSamples: boolean): Promise<StageDescription> {
+  const { trainer, files, shown, fromScratch = false, adapterDir } = stage;
+  if (!files) throw new InputError('a model that is only served cannot be evaluated through a queue\n  set executor=local');
+  const send = (dir: string, names: readonly string[], space = 'models'): Promise<Folder> => sendFolder(link.blobs, space, dir, names);
+  const sendAdapter = (dir?: string): Promise<Folder> | undefined => {
+    return dir === undefined ? undefined : send(dir, [ADAPTER_CONFIG, ADAPTER_WEIGHTS], link.space('stage'));
+  };
+  // The run's own checkpoints are of no use to a later run, so they go when it ends.
+  const space = files.dir.startsWith(stage.dir) ? link.space('stage') : 'models';
+  const shards = fromScratch || (runSamples && !link.options.jobs.includes('gradients')) ? [] : await files.weights();
+  const small = filesUnder(files.dir).filter((name) => name === 'config.json' || COMPANIONS.has(name) || name.endsWith('.jinja'));
+  const weights = await send(
+    dirname(shards[0] ?? '.'),
+    shards.map((shard) => basename(shard)),
+    space,
+  );
+  return {
+    name: trainer.stage,
+    config: outbound(trainer.config, shown),
+    contextLength: trainer.policy.contextLength,
+    observes: trainer.slots.agent.observes,
+    maxScreenshots: trainer.slots.agent.maxScreenshots,
+    model: { name: files.name, files: await send(files.dir, small, space), weights },
+    fromScratch,
+    adapter: await sendAdapter(adapterDir),
+    restored: await sendAdapter(trainer.slots.lora.adapter?.restoreFrom),
+    runSamples,
+  };
+}
+
+class RemoteStage {
+  private readonly local: Policy;
+  private readonly tokens = { requested: 0, computed: 0 };
+  private rounds = 0;
+  /** Of the weights as they are, once a job has needed them; and of the last that were sent. */
+  private current: Promise<string> | undefined;
+  private sent: string | undefined;
+  /** Names the weights as they are, where none are sent. */
+  private updates = 0;
+
+  constructor(
+    private readonly link: QueueClient,
+    private readonly trainer: Trainer,
+    private readonly stage: string,
+    private readonly runSamples: boolean,
+  ) {
+    this.local = trainer.policy;
+  }
+
+  policy(): Policy {
+    const { local, tokens } = this;
+    const remote: Pick<Policy, 'score' | 'accumulate'> = {
+      logprobs: async (sequences, score, pass) => {
+        const bare = sequences.map(({ prompt, reply }) => ({ prompt, reply, weight: 0, advantage: 0 }));
+        return (await this.compute({ sequences: bare, pass, score })).sequences.map(({ logprobs }) => logprobs);
+      },
+      accumulate: (sequences, pass) => this.compute({ sequences, pass }),
+    };
+    return {
+      ...local,
+      ...(this.link.options.jobs.includes('gradients') && remote),
+      tokens: {
+        get requested() {
+          return local.tokens.requested + tokens.requested;
+        },
+        get computed() {
+          return local.tokens.computed + tokens.computed;
+        },
+      },
+      update: (settings) => {
+        this.current = undefined;
+        this.updates++;
+        return local.update(settings);
+      },
+    };
+  }
+
+  async play(assignments: readonly Assignment[], player: Actor, onProgress?: (finished: number) => void): Promise<Rollouts> {
+    const { link, stage } = this;
+    const start = performance.now();
+    const number = ++this.rounds / ROUNDS_PER_SPACE;
+    if (Number.isInteger(number) && number >= 2) await link.blobs.store.remove(link.space(number - 2));
+    const weights = player === 'expert' ? undefined : this.runSamples ? this.label() : await this.weights();
+    link.workers.needsSamplers = player !== 'expert' && !this.runSamples;
+
+    let finished = 0;
+    const playOne = async (part: Assignment[]): Promise<Messages['played']> => {
+      const played = await link.ask('rollouts', { assignments: part, player }, { space: this.space(), stage, weights });
+      if (played.episodes.length !== part.length)
+        throw new RecipeError(`a worker gave ${played.episodes.length} episodes for ${part.length}`);
+      onProgress?.((finished += part.length));
+      return { ...played, episodes: played.episodes.map((episode, index) => ({ ...episode, task: part[index]!.task })) };
+    };
+    const parts = await Promise.all(rolloutBatches(assignments, link.options.episodes_per_job).map(playOne));
+    for (const part of parts) addTokens(this.tokens, part.tokens);
+    for (const [topic, message] of parts.flatMap(({ warnings }) => warnings)) this.trainer.warn(topic, message);
+
+    // The wall time is split as the workers' own was.
+    const [wall, sampling] = [secondsSince(start), sumBy(parts, 'samplingSeconds')];
+    const samplingSeconds = (wall * sampling) / (sampling + sumBy(parts, 'envSeconds') || 1);
+    return {
+      episodes: parts.flatMap(({ episodes }) => episodes),
+      retries: sumBy(parts, 'retries'),
+      samplingSeconds,
+      envSeconds: wall - samplingSeconds,
+    };
+  }
+
+  /** Answers the rollout workers' prompts with the run's own sampler. */
+  async serveSamples(): Promise<void> {
+    const { link, local } = this;
+    const { config, slots } = this.trainer;
+    const turn = inTurn();
+    const policy: Policy = { ...local, generate: (requests, settings) => turn(() => local.generate(requests, settings)) };
+    const options = { name: 'the run', concurrency: config.sampler.plugin === 'local' ? 2 : RELAYED, timeout: 30 };
+    const consumer = consume(link.client, queueName('samples', link.workers.id), options, async ({ input, space, weights }) => {
+      if (weights !== this.label()) throw new RecipeError('the weights have changed since these prompts were sent');
+      const question = checked('samples', await link.blobs.receive(input));
+      const answer = await answerSamples(question, (requests, settings) => slots.sampler.generate(policy, requests, settings));
+      return { weights, output: await link.blobs.send(space, { ...answer, tokens: { requested: 0, computed: 0 } }) };
+    });
+    link.atClose(async () => {
+      await briefly(consumer.close(true));
+      await briefly(link.client.del(['events', 'meta', 'id', 'marker', 'completed', 'failed'].map((name) => consumer.toKey(name))));
+    });
+    await consumer.waitUntilReady();
+  }
+
+  private space(): string {
+    return this.link.space(Math.floor(this.rounds / ROUNDS_PER_SPACE));
+  }
+
+  private label(): string {
+    return `update-${this.updates}`;
+  }
+
+  private weights(): Promise<string> {
+    return (this.current ??= withScratch(async (dir) => {
+      await this.local.sync.exportWeights(join(dir, 'weights.safetensors'));
+      const key = await this.link.blobs.sendFile(this.link.space('weights'), join(dir, 'weights.safetensors'));
+      if (this.sent !== undefined && this.sent !== key) await this.link.blobs.store.remove(this.sent);
+      return (this.sent = key);
+    }));
+  }
+
+  /** The shards follow from the batch and the config, and are summed in their order, whichever worker answers first. */
+  private async compute({ sequences, ...rest }: Messages['gradients']): Promise<GradientResult> {
+    const { link, stage } = this;
+    const job = { space: this.space(), stage, weights: await this.weights() };
+    const shards = shares<TrainSequence>(sequences, link.options.gradient_shards, ({ sample }) => sample).filter(
+      (shard) => shard.length > 0,
+    );
+    const answers = await Promise.all(
+      shards.map((shard) => link.ask('gradients', { ...rest, sequences: shard.map((at) => sequences[at]!) }, job)),
+    );
+    const results = new Array<GradientResult['sequences'][number]>(sequences.length);
+    for (const [index, answer] of answers.entries()) {
+      if (answer.sequences.length !== shards[index]!.length || (!rest.score && !answer.gradient))
+        throw new RecipeError('a worker left out part of its shard');
+      answer.sequences.forEach((result, at) => (results[shards[index]![at]!] = result));
+      addTokens(this.tokens, answer.tokens);
+      if (rest.score) continue;
+      await withScratch(async (dir) =>
+        this.local.sync.addGradient(await link.blobs.receiveFile(answer.gradient!, join(dir, 'gradient'))),
+      );
+    }
+    await Promise.all(answers.map(({ gradient }) => gradient && link.blobs.store.remove(gradient)));
+    return { loss: sumBy(answers, 'loss'), sequences: results };
+  }
+}
+
+export async function remoteStage(link: QueueClient, stage: LoadedStage): Promise<Pick<Trainer, 'policy' | 'play'>> {
+  const { trainer } = stage;
+  const { jobs } = link.options;
+  await link.attach(stage);
+  const runSamples = !jobs.includes('rollouts') || !jobs.includes('samples') || trainer.config.sampler.plugin !== 'local';
+  const key = await link.blobs.send(link.space('stage'), await describe(link, stage, runSamples));
+  const remote = new RemoteStage(link, trainer, key, runSamples);
+  if (!jobs.includes('rollouts')) return { policy: remote.policy() };
+  if (runSamples) await remote.serveSamples();
+  return { policy: remote.policy(), play: (...args) => remote.play(...args) };
+}

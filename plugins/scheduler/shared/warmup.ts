@@ -1,0 +1,12 @@
+import type { CheckContext } from '../../../core/plugin/define.js';
+import type { ConstantSchedulerOptions } from '../../../schemas/options.js';
+
+/** The factor on the learning rate at `step` (from 0), while that is within the warm-up. */
+export function warmupFactor(step: number, { warmup_steps: steps, warmup_start: start }: ConstantSchedulerOptions): number {
+  // By default the warm-up starts above 0, so the first step's episodes are not thrown away.
+  return typeof start === 'number' ? start + ((1 - start) * step) / steps : (step + 1) / steps;
+}
+
+export function checkWarmup({ warmup_steps }: { readonly warmup_steps: number }, { key, noEffect }: CheckContext): void {
+  if (warmup_steps === 0) noEffect([`${key}.warmup_start`], [`${key}.warmup_steps`], `${key}.warmup_steps is 0`);
+}

@@ -1,0 +1,96 @@
+import get from 'lodash/get.js';
+import { InputError } from '../../../core/base/errors.js';
+import type { Json } from '../../../core/plugin/domain.js';
+import { answersIn } from './answers.js';
+import type { Row } from './json.js';
+
+export function refuseRow({ place }: Pick<Row, 'place'>, finding: string, remedy: string): never {
+  throw new InputError(`${place}  ${finding}\n  ${remedy}`);
+}
+
+/** `Data Source`, `DataSource` and `Data_Source` are `data_source`. */
+function plainName(name: string): string {
+  return name.trim().normalize().replace(/(?<=[a-z])(?=[A-Z])|[\s-]+/g, '_').toLowerCase();
+}
+
+/** The one key that is `name` in another spelling. */
+function keyLike(value: object, name: string): string | undefined {
+  const [plain, lower] = [plainName(name), name.toLowerCase()];
+  const alike = Object.keys(value).filter((key) => key.toLowerCase() === lower || plainName(key) === plain);
+  return alike.length === 1 ? alike[0] : undefined;
+}
+
+/** Each field also answers to its plain name. That is not enumerable, so a row that is stored or handed on has only its own names. */
+export function withPlainNames(row: Row): Row {
+  for (const key of Object.keys(row.value).filter((each) => /[^a-z\d_]/.test(each))) {
+    const name = plainName(key);
+    if (keyLike(row.value, name) === key && !(name in row.value)) Object.defineProperty(row.value, name, { value: row.value[key] });
+  }
+  return row;
+}
+
+/** A field in any letter case, or one within it by a dotted path. Null counts as absent, as in Parquet. */
+export function valueAt({ value }: Pick<Row, 'value' | 'isText'>, name: string): Json | undefined {
+  const own = get(value, name) as Json | undefined;
+  const key = own === undefined ? keyLike(value, name) : undefined;
+  const found = key === undefined ? own : value[key];
+  return typeof found === 'function' ? undefined : (found ?? undefined);
+}
+
+/** The first of `names` that the row has. */
+export function fieldOf(row: Row, ...names: string[]): [name: string, value: Json] {
+  const name = names.find((each) => valueAt(row, each) !== undefined);
+  if (name !== undefined) return [name, valueAt(row, name)!];
+  const present = Object.keys(row.value).filter((each) => row.value[each] !== null).map((each) => JSON.stringify(each));
+  const remedy = row.isText ? "; if those are not the columns' names, start the file with its header" : '';
+  return refuseRow(row, `has no ${names.join(' or ')}`, `it has ${present.join(', ') || 'nothing'}${remedy}`);
+}
+
+/** A whole number is its digits. Any other has lost its spelling: 1.50 and 1.5 are different answers. */
+export function textOfValue(value: Json, row: Row, name: string): string {
+  const text = Number.isSafeInteger(value) ? String(value) : value;
+  if (typeof text !== 'string') {
+    return refuseRow(row, `has ${JSON.stringify(value).slice(0, 60)} in ${name}, where text is needed`, 'write it as a string');
+  }
+  return text.trim() || refuseRow(row, `has an empty ${name}`, 'fill it in, or remove the row');
+}
+
+export function textField(row: Row, ...names: string[]): string {
+  const [name, value] = fieldOf(row, ...names);
+  return textOfValue(value, row, name);
+}
+
+/** A cell of a table holds a list of texts or of objects as JSON. pandas writes one in Python's syntax, which must not pass for text. */
+export function listIn(cell: Json, row: Row, name: string): Json {
+  if (!row.isText || typeof cell !== 'string' || !/^\s*\[\s*((\{\s*)?["'].*)?\]\s*$/s.test(cell)) return cell;
+  try {
+    return JSON.parse(cell);
+  } catch {
+    const remedy = 'write it like ["one", "other"], as json.dumps does';
+    return refuseRow(row, `has a list in ${name} that is not JSON: ${cell.slice(0, 60)}`, remedy);
+  }
+}
+
+/** Right answers: one value or a list of them, without its blanks. An empty list is one blank. */
+export function listField(row: Row, ...names: string[]): [name: string, items: Json[]] {
+  const [name, value] = fieldOf(row, ...names);
+  const items = answersIn(listIn(value, row, name), row);
+  const filled = items.filter((item) => typeof item !== 'string' || item.trim() !== '');
+  return [name, filled.length > 0 ? filled : ['']];
+}
+
+export function textsField(row: Row, ...names: string[]): string[] {
+  const [name, items] = listField(row, ...names);
+  return items.map((item) => textOfValue(item, row, name));
+}
+
+// The white space around a text in a user's row. It matters in code, whose first line is indented like the others.
+/** One line without the spaces around it. Text that is indented, or has several lines, stays as it is. */
+export function unpadded(text: string): string {
+  return /^\n*(\t| {2})/.test(text) || text.trim().includes('\n') ? text : text.trim();
+}
+
+/** JSON and Parquet hold a text exactly. A table's cell is often padded, as in `question, answer`. */
+export function asWritten(text: string, { isText }: Pick<Row, 'isText'>): string {
+  return isText ? unpadded(text) : text;
+}

@@ -1,0 +1,47 @@
+import groupBy from 'lodash/groupBy.js';
+import mean from 'lodash/mean.js';
+import sumBy from 'lodash/sumBy.js';
+import type { ScoredEpisode } from '../../core/plugin/domain.js';
+import type { Advantage } from '../../core/plugin/slots.js';
+import type { GrpoAdvantageOptions } from '../../schemas/options.js';
+
+/** Applies `transform` to each group's share of `values`, which hold one number per episode. The result keeps their order. */
+export function mapGroups(
+  episodes: readonly ScoredEpisode[],
+  values: readonly number[],
+  transform: (values: number[]) => readonly number[],
+  groupOf: Advantage['groupOf'] = (episode) => episode.group,
+): number[] {
+  const result = [...values];
+  for (const members of Object.values(groupBy([...episodes.keys()], (index) => groupOf(episodes[index]!)))) {
+    transform(members.map((index) => values[index]!)).forEach((value, at) => (result[members[at]!] = value));
+  }
+  return result;
+}
+
+/** Equal but for rounding, as 0.1 + 0.2 and 0.3 are: dividing by their s would turn that error into a signal. */
+export function areEqual(rewards: readonly number[]): boolean {
+  return rewards.every((reward) => Math.abs(reward - rewards[0]!) <= 1e-12 * Math.max(1, Math.abs(reward)));
+}
+
+type Standardising = Pick<GrpoAdvantageOptions, 'normalize' | 'epsilon'> & Partial<GrpoAdvantageOptions>;
+
+/** s + ε, or 1 where nothing is to be divided. */
+function divisorOf(rewards: readonly number[], { normalize, epsilon, std }: Standardising): number {
+  if (!normalize || areEqual(rewards)) return 1;
+  const centre = mean(rewards);
+  return Math.sqrt(sumBy(rewards, (reward) => (reward - centre) ** 2) / (rewards.length - (std === 'population' ? 0 : 1))) + epsilon;
+}
+
+/** (R − μ) / (s + ε), with μ and s those of the episode's peers. */
+export function standardise(episodes: readonly ScoredEpisode[], options: Standardising, groupOf?: Advantage['groupOf']): number[] {
+  const all = episodes.map((episode) => episode.score.value);
+  const shared = options.std_over === 'batch' ? divisorOf(all, options) : undefined;
+  const inGroup = (reward: number, index: number, rewards: readonly number[]): number => {
+    if (rewards.length === 1) return options.group_of_one === 'reward' ? reward / (options.normalize ? 1 + options.epsilon : 1) : 0;
+    if (areEqual(rewards)) return 0;
+    const peers = options.leave_one_out ? rewards.toSpliced(index, 1) : rewards;
+    return (reward - (areEqual(peers) ? peers[0]! : mean(peers))) / (shared ?? divisorOf(peers, options));
+  };
+  return mapGroups(episodes, all, (rewards) => rewards.map(inGroup), groupOf);
+}

@@ -1,0 +1,22 @@
+import { existsSync } from 'node:fs';
+import { InputError, messageOf } from '../../core/base/errors.js';
+import type { CheckContext } from '../../core/plugin/define.js';
+import { patternOf } from './data/answers.js';
+
+/** For a plugin's `create`, so that a wrong path is refused before a model is fetched. */
+export function checkExists(key: string, path: string | null): void {
+  if (path === null || existsSync(path)) return;
+  throw new InputError(`${key} names ${path}, which does not exist\n  a relative path starts at ${process.cwd()}`);
+}
+
+export function checkPattern(source: string | null, option: string, { key, error }: CheckContext): void {
+  try {
+    if (source !== null) patternOf(source);
+  } catch (fault) {
+    error(
+      [`${key}.${option}`],
+      `${key}.${option}: ${messageOf(fault)}`,
+      "write it in JavaScript's syntax, and in YAML between single quotes",
+    );
+  }
+}
