@@ -14,7 +14,7 @@ function objection(from, to) {
   if (['test', 'scripts'].includes(toLayer)) return 'The product imports neither tests nor scripts.';
   if (toLayer === 'bin' && fromLayer !== 'bin') return 'Nothing imports the command.';
   if (to === 'index' && fromLayer !== 'bin') return 'The public entry point imports every plugin: import from core instead.';
-  if (fromLayer === 'core' && fromFolder === 'config' && toFolder !== 'config' && to !== 'core/errors') {
+  if (fromLayer === 'core' && fromFolder === 'config' && toFolder !== 'config' && to !== 'core/base/errors') {
     return 'core/config knows nothing of RL: it imports only itself and core/errors.';
   }
   if (toLayer !== 'plugins') return undefined;

@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** The folder that holds package.json, `recipes/` and `models/`. This file runs from `dist/core/`. */
+/** The folder that holds package.json, `recipes/` and `models/`. This file runs from `dist/core/base/`. */
 export const packageRoot: string = fileURLToPath(new URL('../../..', import.meta.url));
 
 /** For what is downloaded once and used by many runs. */

@@ -171,7 +171,7 @@ export class RecipeFiles {
     return recipe;
   }
 
-  /** The recipe as far as it composes. Its configs hold to their types only if `workings.problems` is empty. */
+  /** The recipe as far as it composes. Its configs hold to their types only if `composition.problems` is empty. */
   draft(overrides: readonly string[]): Recipe {
     const { tree, layers, choices, values } = this.composer.mergeFiles(parseAssignments(overrides));
     this.refuseScale(values);

@@ -83,7 +83,7 @@ export function softwareChanges(lock: Lock): string[] {
  * The recipe for a lock file that replaces `file`. A value that `file` spells out and the run still uses stays, even if it would now be
  * hidden: this may be its only copy.
  */
-function keepingValues({ lockable, config, stages, composition: workings, file: source }: Recipe, file: string): Recipe['lockable'] {
+function keepingValues({ lockable, config, stages, composition, file: source }: Recipe, file: string): Recipe['lockable'] {
   if (!existsSync(file)) return lockable;
   const old = readLockFile(file);
   const leaves = (node: Node, path: string[]): [string[], Node][] =>
@@ -97,11 +97,11 @@ function keepingValues({ lockable, config, stages, composition: workings, file: 
     }
     return kept;
   };
-  const base = restored(lockable, old, workings.base.tree, config);
+  const base = restored(lockable, old, composition.base.tree, config);
   for (const stage of lockable['stages'] ? stages : []) {
     // A stage lists only the sections that are not the recipe's.
     const whole = (contents: object): object => ({ ...omit(contents, 'stages'), ...get(contents, ['stages', stage.name]) });
-    const own = restored(whole(lockable), whole(old), workings.stages.get(stage.name)!.tree, stage.config);
+    const own = restored(whole(lockable), whole(old), composition.stages.get(stage.name)!.tree, stage.config);
     set(base, ['stages', stage.name], omitBy(own, (section, key) => isDeepStrictEqual(section, base[key])));
   }
   return base;

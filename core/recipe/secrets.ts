@@ -148,6 +148,6 @@ export function lostSecret(value: unknown): boolean {
 }
 
 /** A stage's config for printing and recording: a value made from a secret is its interpolation, whatever type the key has. */
-export function shownConfig({ workings }: { readonly workings: Composition }, stage: { readonly name: string }): RecipeConfig {
-  return toPlain(workings.stages.get(stage.name)!.tree) as RecipeConfig;
+export function shownConfig({ composition }: { readonly composition: Composition }, stage: { readonly name: string }): RecipeConfig {
+  return toPlain(composition.stages.get(stage.name)!.tree) as RecipeConfig;
 }

@@ -33,7 +33,7 @@ async function step(policy, sequences, dir) {
   await policy.accumulate(sequences, PASS);
   await policy.update({ lrFactor: 1, maxGradNorm: 1 });
   await policy.save(dir);
-  const score = async (weights) => joined(await policy.score(sequences, weights, PASS));
+  const score = async (weights) => joined(await policy.logprobs(sequences, weights, PASS));
   const moments = joined([...readTensors(join(dir, 'optimizer.safetensors'), 'exp_avg:').values()].map(({ data }) => data));
   return { 'gradients': moments, 'new weights': await score('current'), 'reference': await score('reference') };
 }

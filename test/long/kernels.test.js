@@ -9,7 +9,7 @@ import { temporaryFolder } from '../support/golden.js';
 
 const python = process.env.RECIPE_PYTHON;
 const options = { skip: !python && 'set RECIPE_PYTHON to a Python that has test/oracle/requirements.txt', timeout: 600_000 };
-const KERNELS = join(packageRoot, 'core/backend/kernels');
+const KERNELS = join(packageRoot, 'core/tensor/backend/kernels');
 t.setTimeout(options.timeout);
 
 t.test('outputs and gradients', { ...options }, async (t) => {

@@ -19,7 +19,7 @@ const pass = { temperature: 1, microBatchSize: 1000 };
 async function distributions(policy, sequences, vocabularySize) {
   const everyToken = (prompt, start) => Array.from({ length: vocabularySize }, (_, token) => ({ prompt, reply: [...start, token] }));
   const probes = sequences.flatMap(({ prompt, reply }) => reply.flatMap((_, at) => everyToken(prompt, reply.slice(0, at))));
-  return (await policy.score(probes, 'current', pass)).map((logprobs) => logprobs.at(-1));
+  return (await policy.logprobs(probes, 'current', pass)).map((logprobs) => logprobs.at(-1));
 }
 
 const adapter = (...targetModules) => ({ adapter: { rank: 4, alpha: 6, targetModules } });

@@ -12,7 +12,7 @@ for (const [filePath, code, expected] of [
   ['core/x.ts', "export { a } from '../index.js';", DIRECTION],
   ['core/x.ts', "export type A = import('../plugins/kl/k3.js').A;", DIRECTION],
   ['core/config/x.ts', "import '../train/types.js';", DIRECTION],
-  ['core/config/x.ts', "import '../errors.js'; import './y.js';", []],
+  ['core/config/x.ts', "import '../base/errors.js'; import './y.js';", []],
   ['plugins/kl/x.ts', "import './k3.js';", DIRECTION],
   ['plugins/kl/x.ts', "import './index.js';", DIRECTION],
   ['plugins/agent/x/y.ts', "import '../../env/pocket/state.js';", DIRECTION],

@@ -8,7 +8,7 @@ import { attentionOperators } from '#core/tensor/backend/kernels.js';
 import { defineOperators } from '#core/tensor/backend/operators.js';
 import { RoundingRuntime } from './emitted.js';
 
-const file = (name) => readFileSync(new URL(`../../core/backend/kernels/${name}`, import.meta.url));
+const file = (name) => readFileSync(new URL(`../../core/tensor/backend/kernels/${name}`, import.meta.url));
 const COMPILED = Object.values(JSON.parse(gunzipSync(file('attention.json.gz')))).flatMap(Object.values);
 const argumentsOf = (entry) => new RegExp(`def ${entry}\\(([^:]*),\\s+D:`).exec(file('attention.py'))[1].match(/\w+/g);
 

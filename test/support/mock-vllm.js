@@ -37,13 +37,13 @@ export async function mockVllm(t, name, { drift = 0, lora = true, imageTokens, p
     const tensors = readTensors(join(path, 'adapter_model.safetensors'));
     for (const [key, { data }] of tensors) if (skips?.test(key)) data.fill(0);
     writeTensors(file, tensors);
-    return () => byConfig.get(config).exchange.loadWeights(file).then(() => byConfig.get(config));
+    return () => byConfig.get(config).sync.loadWeights(file).then(() => byConfig.get(config));
   }
 
   async function reported(policy, prompt, { tokens, logprobs }, settings) {
     const { temperature, topK, topP } = settings;
     const score = (replies, at) =>
-      policy.score(replies.map((reply) => ({ prompt, reply })), 'current', { temperature: at, microBatchSize: Infinity });
+      policy.logprobs(replies.map((reply) => ({ prompt, reply })), 'current', { temperature: at, microBatchSize: Infinity });
     if (temperature === 0 || (temperature === 1 && !processed)) return logprobs;
     if (!processed) return [...(await score([tokens], 1))[0]];
     // As when the two best logits are equal in bfloat16: top-k keeps ties.

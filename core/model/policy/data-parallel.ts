@@ -3,7 +3,7 @@ import type { Random } from '../../base/random.js';
 import type { Policy } from './policy.js';
 
 /** What one worker does with its own copy of the model. */
-export type Worker = Pick<Policy, 'generate' | 'score' | 'logKeptMass' | 'accumulate'>;
+export type Worker = Pick<Policy, 'generate' | 'logprobs' | 'logKeptMass' | 'accumulate'>;
 
 /** Cuts indices into `count` runs of about equal length, since neighbours share prefixes. Items with the same `unitOf` stay together. */
 export function shares<T>(items: readonly T[], count: number, unitOf?: (item: T) => number | undefined): number[][] {

@@ -14,9 +14,9 @@ export function settingAt(tree: Node, key: string): Node | undefined {
 }
 
 /** True for an override and for the user's own recipe files: not for built-in recipes, lock files, site defaults or a schema. */
-export function isUsers({ file, composition: workings }: Recipe, origin: Origin | undefined): boolean {
+export function isUsers({ file, composition }: Recipe, origin: Origin | undefined): boolean {
   if (origin?.kind !== 'file') return origin?.kind === 'override';
-  return !origin.file.startsWith(BUNDLED) && !isSameSource(origin, workings.site) && !(workings.lock && origin.file === file);
+  return !origin.file.startsWith(BUNDLED) && !isSameSource(origin, composition.site) && !(composition.lock && origin.file === file);
 }
 
 /** Where to report a finding about several keys: at the one that the user most likely changed last. */

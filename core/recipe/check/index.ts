@@ -65,13 +65,13 @@ function strandedRevision({ derivation, noEffects: idle, errors }: StageCheck): 
 }
 
 /** A key of `paper.sources` that no config can have would always be listed as a departure. */
-function unknownSources({ composition: workings, plugins }: Recipe): Problem[] {
-  const sources = nodeAt(workings.base.tree, ['paper', 'sources']);
+function unknownSources({ composition, plugins }: Recipe): Problem[] {
+  const sources = nodeAt(composition.base.tree, ['paper', 'sources']);
   const catalog = new Catalog(plugins);
   return (isMap(sources) ? [...sources.value] : []).flatMap(([key, { origin }]): Problem[] => {
     const path = String(key).replace(/^stages\.[^.]+\./, '').split('.');
     const [section] = path;
-    if (section === 'vars' || [...workings.stages.values()].some(({ tree }) => nodeAt(tree, path))) return [];
+    if (section === 'vars' || [...composition.stages.values()].some(({ tree }) => nodeAt(tree, path))) return [];
     // The paper's plugin may not be installed, and then its options are not known.
     if (isSlot(section) && (holdsSeveral(section) || catalog.of(section).some(({ schema }) => schemaAt(schema, path.slice(1))))) return [];
     const outer = isSlot(section) ? catalog.of(section).map(({ schema }): Schema => schema) : [schemaAt(CONFIG_SCHEMA, path.slice(0, -1))];

@@ -12,8 +12,8 @@ import { isRead, keysRead } from './no-effect.js';
 const UNNEEDED = /^(executor\.url$|paper\.|from$)/;
 
 /** The values whose secrets a stage's record lacks, with what they really are. */
-function hiddenValues({ composition: workings }: Recipe, stage: Stage): { key: string; node: Node; value: unknown }[] {
-  const { tree } = workings.stages.get(stage.name)!;
+function hiddenValues({ composition }: Recipe, stage: Stage): { key: string; node: Node; value: unknown }[] {
+  const { tree } = composition.stages.get(stage.name)!;
   const read = keysRead([tree]);
   const within = (node: Node, path: Path): [Path, Node][] => {
     if (!isContainer(node)) return lostSecret(node.value) ? [[path, node]] : [];

@@ -133,12 +133,12 @@ function isPointFolder(dir: string | null): boolean {
 }
 
 /** The overrides that a later one undid. */
-export function undoneOverrides({ composition: workings, config }: Recipe): Problem[] {
-  const trees = [workings.base, ...workings.stages.values()].map(({ tree }) => tree);
+export function undoneOverrides({ composition, config }: Recipe): Problem[] {
+  const trees = [composition.base, ...composition.stages.values()].map(({ tree }) => tree);
   const standing = new Set(trees.flatMap(nodesOf).map(({ origin }) => origin.kind === 'override' && origin.text));
-  return workings.overrides.filter(setsValue).flatMap(({ key, path, origin }): Problem[] => {
+  return composition.overrides.filter(setsValue).flatMap(({ key, path, origin }): Problem[] => {
     if (standing.has(origin.text) || (key === 'run.dir' && isPointFolder(config.run.dir))) return [];
-    const [tree, inner] = path[0] === 'stages' ? [workings.stages.get(path[1]!)?.tree, path.slice(2)] : [trees.at(-1), path];
+    const [tree, inner] = path[0] === 'stages' ? [composition.stages.get(path[1]!)?.tree, path.slice(2)] : [trees.at(-1), path];
     const node = nodeAt(tree, inner);
     const successor = [isMap(node) ? childOf(node, 'plugin') : node, nodeAt(tree, [inner[0]!, 'plugin'])]
       .map((candidate) => candidate?.origin)

@@ -48,11 +48,11 @@ function isContested({ source }: Entry): boolean {
 
 /** Each departure from the paper. A key is that of the last stage, whose result is the run's, unless it names another. */
 export function paperText(recipe: Recipe): string {
-  const { name, stages, composition: workings } = recipe;
+  const { name, stages, composition } = recipe;
   const stage = stages.at(-1)!.name;
   const names = stages.map((each) => each.name);
-  const paperScale = workings.paperScale();
-  const listed = nodeAt(workings.stages.get(stage)!.tree, ['paper', 'sources']);
+  const paperScale = composition.paperScale();
+  const listed = nodeAt(composition.stages.get(stage)!.tree, ['paper', 'sources']);
   const sources = new Map((isMap(listed) ? [...listed.value] : []).map(([key, source]) => [String(key), source]));
   const nodeIn = (tree: Node | undefined, key: string, isWhole: boolean): Node | undefined => {
     return tree && (isWhole ? nodeAt(tree, key.split('.')) : settingAt(tree, key));
@@ -61,7 +61,7 @@ export function paperText(recipe: Recipe): string {
     const [named = stage, own] = splitStageKey(key);
     const source = sources.get(key) ?? sources.get(key.replace(/\.plugin$/, ''));
     const published = ['paper', 'code'].flatMap((side) => childOf(source, side) ?? []);
-    const here = nodeIn(workings.stages.get(named)?.tree, own, published.some(isMap));
+    const here = nodeIn(composition.stages.get(named)?.tree, own, published.some(isMap));
     if (!departure) return { key, source, here };
     const { value, expected } = departure;
     const there = nodeIn(paperScale?.get(paperStageOf(paperScale, names, named)!), own, false);
@@ -76,7 +76,7 @@ export function paperText(recipe: Recipe): string {
       scaled: !isPublished(expected) || isPublished(value) ? fromPlain(expected, there?.origin ?? NOWHERE) : undefined,
     };
   };
-  const changes = childOf(workings.lock, 'changes');
+  const changes = childOf(composition.lock, 'changes');
   const found = departuresOf(recipe, { name: stage }, isList(changes) ? (toPlain(changes) as Lock['changes']) : []);
   const differing = found.map((departure) => entryOf(departure.key, departure));
   const isFollowed = ({ source, here }: Entry): boolean => {

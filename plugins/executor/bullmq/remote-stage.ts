@@ -77,7 +77,7 @@ class RemoteStage {
 
   policy(): Policy {
     const { local, tokens } = this;
-    const remote: Pick<Policy, 'score' | 'accumulate'> = {
+    const remote: Pick<Policy, 'logprobs' | 'accumulate'> = {
       logprobs: async (sequences, score, pass) => {
         const bare = sequences.map(({ prompt, reply }) => ({ prompt, reply, weight: 0, advantage: 0 }));
         return (await this.compute({ sequences: bare, pass, score })).sequences.map(({ logprobs }) => logprobs);

@@ -25,7 +25,7 @@ function folderOf(t, { checkpoint, config, head }) {
 
 async function checkScores(t, policy, logits, what) {
   const sequences = logits.map((_, token) => ({ prompt: { tokens: ids, images: [] }, reply: [token] }));
-  const scores = await policy.score(sequences, 'current', { temperature: 1, microBatchSize: sequences.length });
+  const scores = await policy.logprobs(sequences, 'current', { temperature: 1, microBatchSize: sequences.length });
   agree(t, golden.joined(scores), golden.logSoftmax(logits, 1), what, 1e-5);
 }
 

@@ -57,7 +57,7 @@ t.test('with dropout, the gradient depends on the key, but not on the split or o
   const [plain, saving] = [await open(), await open({ recompute: true, chunks: { mlp: 23, logits: 7 } })];
   const { sequences } = await golden.goldenCases('qwen3-vl', plain.chat);
   const gradient = async (policy, microBatchSize, key) => {
-    await policy.accumulate(sequences, { temperature: 1, microBatchSize, noise: [key] });
+    await policy.accumulate(sequences, { temperature: 1, microBatchSize, dropoutKey: [key] });
     return (await takeGradient(t, policy)).gradient;
   };
   const first = await gradient(plain, 100, 1);
@@ -65,6 +65,6 @@ t.test('with dropout, the gradient depends on the key, but not on the split or o
   const second = await gradient(plain, 100, 2);
   t.ok([...first].every(([name, { data }]) => relativeError(second.get(name).data, data) > 0.01), 'another key');
 
-  const scores = async (policy) => joined(await policy.score(sequences, 'current', { temperature: 1, microBatchSize: 100 }));
+  const scores = async (policy) => joined(await policy.logprobs(sequences, 'current', { temperature: 1, microBatchSize: 100 }));
   agree(t, await scores(plain), await scores(await openPolicy(goldenPath('qwen3-vl'), { adapterDir, lora })), 'scoring drops none', 1e-6);
 });

@@ -15,7 +15,7 @@ const WEIGHTS = 'adapter_model.safetensors';
 /** With settings that fit no adapter here, and must not count. */
 const restoring = (restoreFrom) => ({ lora: { adapter: { rank: 9, alpha: 1, targetModules: ['nothing'], restoreFrom } } });
 const scores = async (policy, sequences, temperature = 1) =>
-  joined(await policy.score(sequences, 'current', { temperature, microBatchSize: 100 }));
+  joined(await policy.logprobs(sequences, 'current', { temperature, microBatchSize: 100 }));
 
 function copyOf(t, ...path) {
   const dir = golden.temporaryFolder(t);

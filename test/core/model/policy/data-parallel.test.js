@@ -25,7 +25,7 @@ async function train(t, policy) {
     const { loss, sequences: scored } = await policy.accumulate(sequences, pass);
     await policy.update({ lrFactor: 1, maxGradNorm: 0 });
     const gradient = joined([...(await savedTensors(t, policy, 'optimizer.safetensors', 'seen:')).values()].map(({ data }) => data));
-    const scores = [...scored.map(({ logprobs }) => logprobs), ...(await policy.score(sequences, 'reference', pass))];
+    const scores = [...scored.map(({ logprobs }) => logprobs), ...(await policy.logprobs(sequences, 'reference', pass))];
     results.push({ tokens: replies.map(({ tokens }) => tokens), loss, gradient, scores: joined(scores) });
   }
   return results;

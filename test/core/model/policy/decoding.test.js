@@ -19,7 +19,7 @@ const sampling = { maxNewTokens: 20, temperature: 0.7, topP: 0.9, topK: 12, stop
 /** The log-probabilities that decoding reported are those of a pass with no cache. */
 async function checkAgainstScore(t, policy, prompts, completions, temperature, microBatchSize = 1) {
   const sequences = completions.map(({ tokens }, at) => ({ prompt: prompts[at], reply: tokens }));
-  const scores = await policy.score(sequences, 'current', { temperature, microBatchSize });
+  const scores = await policy.logprobs(sequences, 'current', { temperature, microBatchSize });
   agree(t, joined(completions.map(({ logprobs }) => logprobs)), joined(scores), 'the sampler and the trainer');
 }
 

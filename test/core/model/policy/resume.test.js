@@ -14,7 +14,7 @@ async function step(policy) {
   const { sequences } = await goldenCases('llama-tied', policy.chat);
   await policy.accumulate(sequences, pass);
   await policy.update({ lrFactor: 1, maxGradNorm: 1 });
-  const scores = async (weights) => joined(await policy.score(sequences, weights, pass));
+  const scores = async (weights) => joined(await policy.logprobs(sequences, weights, pass));
   return { current: await scores('current'), reference: await scores('reference') };
 }
 
