@@ -1,4 +1,4 @@
-// `recipe compose` against an @hydra.main program, on verl's config tree. docs/performance.md has the method.
+// `recipe compose` against an @hydra.main program, on verl's config tree. docs/internals/performance.md has the method.
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';

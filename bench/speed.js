@@ -1,4 +1,4 @@
-// recipe against TRL, transformers and llama.cpp on this machine. docs/performance.md has the method.
+// recipe against TRL, transformers and llama.cpp on this machine. docs/internals/performance.md has the method.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';

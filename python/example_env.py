@@ -1,4 +1,4 @@
-"""An environment for `env=python`: click three numbers, the smallest first. docs/python-envs.md explains each method.
+"""An environment for `env=python`: click three numbers, the smallest first. docs/environments/python.md explains each method.
 
     recipe run miniwob-grpo scale=smoke env=python env.module=python/example_env.py
 """

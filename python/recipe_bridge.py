@@ -1,4 +1,4 @@
-"""The Python end of recipe's bridge: JSON lines, with calls in both directions. docs/python-envs.md has the protocol."""
+"""The Python end of recipe's bridge: JSON lines, with calls in both directions. docs/environments/python.md has the protocol."""
 
 import base64
 import faulthandler

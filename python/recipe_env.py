@@ -34,7 +34,7 @@ def start(_, module, name, options):
     env = factory(**options)
     missing = [method for method in ("tasks", "reset", "step", "verdict") if not hasattr(env, method)]
     if missing:
-        raise InputError(f"{name} in {module} has no method {', '.join(missing)}\n  docs/python-envs.md lists what it needs")
+        raise InputError(f"{name} in {module} has no method {', '.join(missing)}\n  docs/environments/python.md lists what it needs")
     return {"expert": hasattr(env, "expert")}
 
 

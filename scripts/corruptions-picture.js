@@ -1,4 +1,4 @@
-// Writes docs/corruptions.png: the first screen of one pocket task, clean and under each corruption of da-grpo. Build first.
+// Writes docs/images/corruptions.png: the first screen of one pocket task, clean and under each corruption of da-grpo. Build first.
 import { join } from 'node:path';
 import sharp from 'sharp';
 import { Random } from '#core/base/random.js';
@@ -37,4 +37,4 @@ try {
 }
 const size = { width: GAP + COLUMNS * (WIDTH + GAP), height: Math.ceil(panels.length / 2 / COLUMNS) * (CAPTION + HEIGHT + GAP) };
 const sheet = sharp({ create: { ...size, channels: 3, background: '#d0d0d0' } }).composite(panels);
-await sheet.png({ compressionLevel: 9 }).toFile(join(root, 'docs/corruptions.png'));
+await sheet.png({ compressionLevel: 9 }).toFile(join(root, 'docs/images/corruptions.png'));

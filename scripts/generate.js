@@ -27,7 +27,7 @@ async function deliverFromPlugins(build) {
   const catalog = new Catalog(builtins);
   const slots = new Map(SLOT_NAMES.map((slot) => [slot, { plugins: catalog.of(slot), holdsSeveral: holdsSeveral(slot) }]));
   deliver('schemas/recipe.schema.json', editorSchemaText(builtins));
-  deliver('docs/keys.md', keyReference(CONFIG_SCHEMA, slots));
+  deliver('docs/reference/keys.md', keyReference(CONFIG_SCHEMA, slots));
 }
 
 deliver('schemas/options.ts', await optionTypes(join(root, 'schemas')));

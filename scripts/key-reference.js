@@ -1,10 +1,10 @@
-// The text of docs/keys.md: every key of a recipe, and every option of every built-in plugin.
+// The text of docs/reference/keys.md: every key of a recipe, and every option of every built-in plugin.
 
 const INTRODUCTION = `<!-- Generated from the schemas by \`npm run generate\`. Do not edit. -->
 
 # Keys
 
-Every key of a recipe, then each slot with its plugins and their options. [config.md](config.md) has the defaults list, overrides and
+Every key of a recipe, then each slot with its plugins and their options. [Recipes](../guides/recipes.md) has the defaults list, overrides and
 interpolation.`;
 
 const TYPE_NAMES = { object: 'map', array: 'list', string: 'text' };

@@ -1,5 +1,5 @@
 // Takes the README's picture of a run's report, with an episode that training gained, if there is one.
-//   node scripts/report-picture.js runs/da-grpo docs/report.png
+//   node scripts/report-picture.js runs/da-grpo docs/images/report.png
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';

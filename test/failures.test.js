@@ -1,4 +1,4 @@
-// Each way in which published runs were lost, planted in a real run. docs/troubleshooting.md has the same symptoms.
+// Each way in which published runs were lost, planted in a real run. docs/guides/troubleshooting.md has the same symptoms.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import range from 'lodash/range.js';

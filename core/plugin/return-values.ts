@@ -106,7 +106,7 @@ function finding({ plugin, method, task }: Call, fault: string): string {
   return `${plugin}: in what ${method}() returned${task === undefined ? '' : ` for task ${task}`}, ${fault}`;
 }
 
-function refuse(call: Call, fault: string, remedy = 'docs/plugins.md says what a plugin returns'): never {
+function refuse(call: Call, fault: string, remedy = 'docs/reference/plugins.md says what a plugin returns'): never {
   throw new InputError(`${finding(call, fault)}\n  ${remedy}`);
 }
 

@@ -116,7 +116,7 @@ await t.test('from a git URL', async (t) => {
 
 await t.test('generated files, in a clone with no build', async (t) => {
   const generate = (...flags) => attempt(source, process.execPath, 'scripts/generate.js', ...flags);
-  const generated = ['schemas/options.ts', 'schemas/recipe.schema.json', 'docs/keys.md'];
+  const generated = ['schemas/options.ts', 'schemas/recipe.schema.json', 'docs/reference/keys.md'];
   const schema = join(source, 'schemas/kl/k3.schema.json');
   writeFileSync(schema, read(schema).replace('"coef"', '"renamed_coef"'));
   rmSync(join(source, 'dist'), { recursive: true, force: true });

@@ -1,4 +1,4 @@
-// The commands and files of docs/own-paper.md and docs/data.md, as a user would run them.
+// The commands and files of docs/start/tutorial.md and docs/guides/data.md, as a user would run them.
 import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -21,7 +21,7 @@ function inFolder(cwd) {
 
 t.test('the walk from recipe init to a paper', async (t) => {
   t.setTimeout(1_500_000);
-  const page = readFileSync(join(packageRoot, 'docs/own-paper.md'), 'utf8').replaceAll('\r\n', '\n');
+  const page = readFileSync(join(packageRoot, 'docs/start/tutorial.md'), 'utf8').replaceAll('\r\n', '\n');
   const cwd = temporaryFolder(t);
   const recipe = inFolder(cwd);
   const [init, ...commands] = page.match(/^recipe \w.*$/gm).map((line) => line.split(' ').slice(1));

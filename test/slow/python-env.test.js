@@ -45,7 +45,7 @@ t.test('an episode, through stray output and an exception', { skip }, async (t) 
   await t.rejects(session.step(say('not_json')), /a set cannot be sent as JSON/);
 
   const { observation, over } = await session.step(say('picture'));
-  t.equal(observation.screenshot.hash, (await decodeImage(readFileSync(join(packageRoot, 'docs/pocket.png')))).hash);
+  t.equal(observation.screenshot.hash, (await decodeImage(readFileSync(join(packageRoot, 'docs/images/pocket.png')))).hash);
   t.equal(over, true);
   const facts = { ending: 'unparseable', last: null, reply: '?' };
   t.strictSame(await session.verdict({ ending: 'unparseable', reply: '?' }), { goal: true, progress: 1, sideEffects: ['x'], facts });

@@ -11,7 +11,7 @@ import { BROWSER_FLAGS } from '#plugins/shared/browser/launch.js';
 import { Bridge } from '#plugins/shared/python/bridge.js';
 
 export const root = process.env.RECIPE_MOBILEGYM && resolve(process.env.RECIPE_MOBILEGYM);
-export const needsCheckout = !root && 'set RECIPE_MOBILEGYM to a built checkout of MobileGym: see docs/mobilegym.md';
+export const needsCheckout = !root && 'set RECIPE_MOBILEGYM to a built checkout of MobileGym: see docs/environments/gui-benchmarks.md';
 
 export const defaultsOf = ({ schema }) =>
   Object.fromEntries(Object.entries(schema.properties).map(([key, option]) => [key, option.default]));

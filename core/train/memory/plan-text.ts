@@ -54,7 +54,7 @@ export function refusalText(fit: Fit, policy: RecipeConfig['policy'], model: str
   return [
     `${model} does not fit in memory: one sample at a time needs ${needs(fit.least, capacity)}, and there is ${there(capacity)}`,
     basis(fit, policy),
-    ...(capacity.device === 'cpu' ? [`no GPU is in use (${capacity.remark ?? 'docs/gpu.md says what one needs'})`] : []),
+    ...(capacity.device === 'cpu' ? [`no GPU is in use (${capacity.remark ?? 'docs/scaling/gpu.md says what one needs'})`] : []),
     remedies.length > 0 ? 'each of these would fit:' : 'no setting makes it fit: set policy.model_name to a smaller model',
     ...remedies.map(({ overrides, bytes }) => `  ${overrides.join(' ')}  (${needs(bytes, capacity)})`),
     `if there is more memory than was found, set ${keys}`,

@@ -51,7 +51,8 @@ function browserLacks(): string | undefined {
 export function requireCheckout(options: MobilegymEnvOptions): string {
   const missing = [checkoutLacks(options), pythonLacks(pythonOf(options)), browserLacks()].filter((what) => what !== undefined);
   if (missing.length === 0) return resolve(options.root!);
-  const aside = 'docs/mobilegym.md has the steps; env=pocket, as at scale=laptop, is a small bundled phone that needs none of this';
+  const aside =
+    'docs/environments/gui-benchmarks.md has the steps; env=pocket, as at scale=laptop, is a small bundled phone that needs none of this';
   throw new InputError(['env mobilegym cannot start. It is missing:', ...missing, aside].join('\n  '));
 }
 

@@ -105,7 +105,7 @@ function taskOf(row: Row, first: Row, maxSteps: number): Task {
     if (agentOf(row) !== template) refuse(`has another agent_ref than line ${first.line}, but all rows go to one server`);
   } catch (error) {
     if (!(error instanceof RowFault)) throw error;
-    throw new InputError(`${row.place}  ${error.message}\n  correct or remove the row; docs/tools.md has its form`);
+    throw new InputError(`${row.place}  ${error.message}\n  correct or remove the row; docs/environments/tools.md has its form`);
   }
   const digest = createHash('sha256').update(JSON.stringify(row.value)).digest('hex');
   const task = { id: `${template}-${digest.slice(0, 16)}`, template, maxSteps, data: row.value };

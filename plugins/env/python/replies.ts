@@ -61,7 +61,9 @@ export async function replyChecker(name: string, observes: readonly Modality[]):
     if (validate(reply)) return;
     const { instancePath, message, params } = validate.errors![0]!;
     const problem = 'additionalProperty' in params ? `has the unknown key '${params.additionalProperty}'` : message;
-    const hint = observes.includes(params.missingProperty) ? 'env.observes lists what every observation holds' : 'see docs/python-envs.md';
+    const hint = observes.includes(params.missingProperty)
+      ? 'env.observes lists what every observation holds'
+      : 'see docs/environments/python.md';
     throw new InputError(`${name}: what ${method}() returned${instancePath && `, at ${instancePath},`} ${problem}\n  ${hint}`);
   };
 }

@@ -29,7 +29,7 @@ export class Machine {
     if (url === null || evaluateUrl === null) {
       throw new InputError(
         'env waa needs a running Windows Agent Arena machine, and the addresses of its two servers\n' +
-          '  set env.url and env.evaluate_url, and name the tasks in env.train_tasks; docs/desktops.md says how to start them',
+          '  set env.url and env.evaluate_url, and name the tasks in env.train_tasks; see docs/environments/gui-benchmarks.md',
       );
     }
     this.windows = new Service({ key: 'env.url', url, timeout });

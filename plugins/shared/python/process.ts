@@ -69,7 +69,7 @@ function parse(line: string): Message | undefined {
   }
 }
 
-/** One life of a Python program that speaks the protocol of docs/python-envs.md. */
+/** One life of a Python program that speaks the protocol of docs/environments/python.md. */
 export class PythonProcess {
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly pending = new Map<number, Pending>();

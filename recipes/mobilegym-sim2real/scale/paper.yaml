@@ -1,5 +1,5 @@
 # @package _global_
-# recipe.yaml holds the paper's values. It needs env.root: see docs/mobilegym.md.
+# recipe.yaml holds the paper's values. It needs env.root: see docs/environments/gui-benchmarks.md.
 env: {max_parallel: 96}
 agent: {prompt_from: '${oc.select:env.root,null}'} # the paper's Chinese prompt
 # A sample has a screenshot of about 2,550 tokens, so they go through the model one at a time.

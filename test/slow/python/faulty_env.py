@@ -71,5 +71,5 @@ class Env:
         return {"instruction": "", "text": {1}}, False
 
     def picture(self):
-        with open(os.path.join(os.path.dirname(__file__), "../../../docs/pocket.png"), "rb") as file:
+        with open(os.path.join(os.path.dirname(__file__), "../../../docs/images/pocket.png"), "rb") as file:
             return {"instruction": "", "text": "", "screenshot": file.read()}, True
