@@ -7,8 +7,8 @@ export { definePlugin } from './core/plugin/define.js';
 export { maximum, minimum, where } from './core/tensor/index.js';
 
 export type { Image, Message } from './core/model/chat/messages.js';
-export type { CheckContext } from './core/plugin/define.js';
-export type { EnvSession, Slots } from './core/plugin/slots.js';
+export type { CheckContext, Slots } from './core/plugin/define.js';
+export type { EnvSession } from './core/plugin/slots.js';
 export type { Summary } from './core/run/folder/summary.js';
 export type { Tensor } from './core/tensor/index.js';
 export type { Action, Episode, Observation, Score, ScoredEpisode, Task, Turn, Verdict } from './core/plugin/domain.js';

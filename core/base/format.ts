@@ -1,10 +1,9 @@
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { TaskSplits } from '../plugin/domain.js';
+import type { StepMetrics, TaskSplits } from '../plugin/domain.js';
 import type { Difference } from '../recipe/differences.js';
 import type { BatchPlan, Range } from '../train/batch.js';
 import type { Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
-import type { StepMetrics } from '../train/metrics.js';
 
 export function table(rows: readonly (readonly string[])[]): string {
   const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));

@@ -1,7 +1,8 @@
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
 import type { Episode, Task, TaskSplits } from './domain.js';
-import type { Slots } from './slots.js';
+import type { Executor } from './executor.js';
+import type { Built, TrainerSlots } from './slots.js';
 
 /** Episodes to play: `rollouts` of each task. `key` keys their randomness, together with the seed and each task's id and place. */
 export interface PlayRequest {
@@ -32,17 +33,13 @@ export interface RunContext {
   generatedTasks(generate: (progress: (done: number, total: number) => void) => Promise<readonly Task[]>): Promise<readonly Task[]>;
 }
 
-export type SlotName = keyof Slots;
-
-/** These slots hold a map of plugins, keyed by name. */
-export const SEVERAL = ['corruption', 'batch', 'guard', 'logger'] as const satisfies readonly SlotName[];
-
-export function holdsSeveral(slot: string): boolean {
-  return (SEVERAL as readonly string[]).includes(slot);
+/** What each slot's plugin builds. */
+export interface Slots extends TrainerSlots {
+  executor: Executor;
 }
 
-/** A slot as others receive it. */
-export type Built<S extends SlotName> = S extends (typeof SEVERAL)[number] ? readonly Slots[S][] : Slots[S];
+export type SlotName = keyof Slots;
+export type BuiltSlots = Built<Slots>;
 
 /** `create` must be cheap, since the graph is checked before anything starts. Browsers and processes belong in `start`. */
 export interface Lifecycle {
@@ -92,7 +89,7 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   check?(options: Options, context: CheckContext): void;
   create(
     options: Options,
-    context: StageContext & { readonly [N in Needs]: Built<N> } & { readonly wrapped?: Slots[S] },
+    context: StageContext & Pick<BuiltSlots, Needs> & { readonly wrapped?: Slots[S] },
   ): (Slots[S] & Lifecycle) | Promise<Slots[S] & Lifecycle>;
 }
 

@@ -131,3 +131,20 @@ export interface ScoredEpisode extends Episode {
   /** It was played at an earlier step, so its sampled log-probabilities are those of older weights. */
   readonly replayed?: boolean;
 }
+
+/** A step's line in `metrics.jsonl`. Null means that it was not measured. On a CPU, only `*_seconds` vary between equal runs. */
+export interface StepMetrics {
+  readonly reward_mean: number | null;
+  readonly success_rate: number | null;
+  /** The mean of each term of the reward. The first release wrote none. */
+  readonly reward_terms?: Readonly<Record<string, number>>;
+  readonly loss: number | null;
+  readonly grad_norm: number | null;
+  readonly zero_advantage_fraction: number;
+  readonly truncated_fraction: number;
+  readonly logprob_gap: number | null;
+  readonly episodes: number;
+  readonly endings: Readonly<Partial<Record<Ending, number>>>;
+  readonly optimizer_updates: number;
+  readonly [name: string]: unknown;
+}

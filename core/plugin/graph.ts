@@ -2,8 +2,8 @@ import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../base/errors.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
 import { IMAGE_OVERRIDES, withImageOverrides } from '../model/images/processors.js';
-import { holdsSeveral, type Built, type Lifecycle, type Plugin, type RunContext, type SlotName } from './define.js';
-import type { Agent, Corruption, Env, Model } from './slots.js';
+import type { BuiltSlots, Lifecycle, Plugin, RunContext, SlotName } from './define.js';
+import { holdsSeveral, type Agent, type Corruption, type Env, type Model } from './slots.js';
 import { BEFORE_MODEL, IncompatibleError, SLOTS, Wiring, type Member } from './wiring.js';
 
 function missing<T>(wanted: readonly T[], offered: readonly T[]): string {
@@ -55,8 +55,6 @@ export function* modelConflicts(config: RecipeConfig, agent: Agent, model: Model
     );
   }
 }
-
-export type BuiltSlots = { readonly [S in SlotName]: Built<S> };
 
 /** Why a graph cannot be built. `slot` is the one whose plugin threw `error`; plugins that do not fit each other have none. */
 export interface Fault {

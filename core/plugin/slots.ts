@@ -2,13 +2,14 @@ import type { RecipeConfig } from '../../schemas/options.js';
 import type { Random } from '../base/random.js';
 import type { GivenImage, Image, Message, Reply, ReplySyntax } from '../model/chat/messages.js';
 import type { Architecture } from '../model/layers/architecture.js';
-import type { Adapter } from '../model/lora/adapter.js';
+import type { Lora } from '../model/lora/adapter.js';
 import type { Completion, GenerationRequest, GenerationSettings, Policy } from '../model/policy/policy.js';
+import type { Objective, Optimizer, TokenTensors } from '../model/policy/training.js';
 import type { Backend } from '../tensor/backend/backend.js';
 import type { Tensor } from '../tensor/index.js';
-import type { StepMetrics } from '../train/metrics.js';
-import type { Action, Ending, Episode, Modality, Observation, Score, ScoredEpisode, Task, TaskSplits, Turn, Verdict } from './domain.js';
-import type { Executor } from './executor.js';
+import type {
+  Action, Ending, Episode, Modality, Observation, Score, ScoredEpisode, StepMetrics, Task, TaskSplits, Turn, Verdict,
+} from './domain.js';
 
 /** Something that happens to the machine and is not the agent's doing. */
 export type Disturbance =
@@ -112,30 +113,6 @@ export interface Advantage {
   groupOf?(episode: ScoredEpisode): string | number;
 }
 
-/** One value per reply token of a micro-batch; all have the same shape. */
-export interface TokenTensors {
-  readonly logprobs: Tensor;
-  readonly oldLogprobs: Tensor;
-  /** The sampler's, before top-k and top-p. Where it reported none, `oldLogprobs`. */
-  readonly samplerLogprobs: Tensor;
-  readonly refLogprobs: Tensor;
-  readonly advantage: Tensor;
-  /** Of the whole distribution that the token was drawn from. */
-  readonly entropy: Tensor;
-  /** For each token, the sum or mean of `x` over its sample's tokens. Using either keeps a sample's turns in one micro-batch. */
-  readonly sampleSum: (x: Tensor) => Tensor;
-  readonly sampleMean: (x: Tensor) => Tensor;
-}
-
-export interface Objective {
-  readonly learnsFrom: 'rollouts' | 'demonstrations';
-  readonly usesReference: boolean;
-  /** False when a sample with no advantage has no gradient, and so need not be computed. */
-  readonly learnsAtZeroAdvantage: boolean;
-  /** The loss of each token, to be minimised, and what to log about each. */
-  loss(tokens: TokenTensors): { readonly loss: Tensor; readonly metrics: Readonly<Record<string, Tensor>> };
-}
-
 export interface Clipping {
   /** The surrogate of each token, to be maximised. */
   objective(tokens: TokenTensors & { readonly ratio: Tensor }): Tensor;
@@ -147,11 +124,6 @@ export interface Kl {
   readonly coef: number;
   /** The estimate for each token, before `coef`. */
   estimate(tokens: TokenTensors): Tensor;
-}
-
-export interface Lora {
-  /** Absent when all weights train. */
-  readonly adapter?: Adapter;
 }
 
 export interface Model {
@@ -190,21 +162,6 @@ export interface Sampler {
   serverCommand?(use: ServerUse): Promise<ServerCommand>;
   /** A model that only the sampler has. It takes the place of the local one, and can be evaluated but not trained. */
   readonly served?: Policy & { readonly name: string };
-}
-
-export interface Optimizer {
-  readonly lr: number;
-  /** The names of the tensors kept per weight; they start at zero. */
-  readonly state: readonly string[];
-  /** One weight's update, on its values as a flat list. `lr`, `step` (from 1) and the count of its `dimensions` are scalars. */
-  update(inputs: {
-    readonly weight: Tensor;
-    readonly gradient: Tensor;
-    readonly state: Readonly<Record<string, Tensor>>;
-    readonly lr: Tensor;
-    readonly step: Tensor;
-    readonly dimensions: Tensor;
-  }): { readonly weight: Tensor; readonly state: Readonly<Record<string, Tensor>> };
 }
 
 export interface Scheduler {
@@ -251,8 +208,8 @@ export interface Logger {
   close?(status: 'completed' | 'failed' | 'stopped' | 'interrupted'): void | Promise<void>;
 }
 
-/** What each slot's plugin builds. */
-export interface Slots {
+/** What the plugin of each slot builds, but for the `executor`, which is itself handed all of these. */
+export interface TrainerSlots {
   env: Env;
   tasks: Tasks;
   corruption: Corruption;
@@ -269,7 +226,16 @@ export interface Slots {
   sampler: Sampler;
   optimizer: Optimizer;
   scheduler: Scheduler;
-  executor: Executor;
   guard: Guard;
   logger: Logger;
 }
+
+/** These slots hold a map of plugins, keyed by name. */
+export const SEVERAL = ['corruption', 'batch', 'guard', 'logger'] as const;
+
+export function holdsSeveral(slot: string): boolean {
+  return (SEVERAL as readonly string[]).includes(slot);
+}
+
+/** Slots as others receive them: one that holds several plugins is a list, in the recipe's order. */
+export type Built<T> = { readonly [S in keyof T]: S extends (typeof SEVERAL)[number] ? readonly T[S][] : T[S] };

@@ -2,7 +2,8 @@ import { Ajv } from 'ajv';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../base/errors.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
-import { holdsSeveral, type Plugin, type SlotName } from './define.js';
+import type { Plugin, SlotName } from './define.js';
+import { holdsSeveral } from './slots.js';
 
 /** A plugin, and the options that a recipe gives it. */
 export interface Choice {

@@ -11,7 +11,7 @@ import type { RecipeConfig } from '../../schemas/options.js';
 import { counted, differencesText } from '../base/format.js';
 import { MISSING, nodeAt, toPlain } from '../config/node.js';
 import { abridge } from '../config/problem.js';
-import { holdsSeveral } from '../plugin/define.js';
+import { holdsSeveral } from '../plugin/slots.js';
 import { stepsBefore } from '../run/folder/rewind.js';
 import { isSlot } from './catalog.js';
 import { differencesFromPaper, type Difference } from './differences.js';

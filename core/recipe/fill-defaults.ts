@@ -4,7 +4,7 @@ import {
   childOf, fromPlain, isInterpolation, isList, isMap, nodeAt, withChild, type Key, type MapNode, type Node, type Origin, type Path,
 } from '../config/node.js';
 import { Resolution } from '../config/resolve.js';
-import { holdsSeveral } from '../plugin/define.js';
+import { holdsSeveral } from '../plugin/slots.js';
 import { CONFIG_SCHEMA, SLOT_NAMES, type Catalog, type Schema } from './catalog.js';
 import { membersOf } from './merge-rules.js';
 

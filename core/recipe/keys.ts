@@ -1,5 +1,5 @@
 import { childOf, isMap, type Key, type Node, type Path } from '../config/node.js';
-import { holdsSeveral } from '../plugin/define.js';
+import { holdsSeveral } from '../plugin/slots.js';
 import { CONFIG_SCHEMA, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
 import { dereference } from './fill-defaults.js';
 

@@ -1,20 +1,10 @@
 import type { MergePolicy, MergeStep } from '../config/merge.js';
 import {
-  type Key,
-  type ListNode,
-  MISSING,
-  type MapNode,
-  type Node,
-  type Path,
-  childOf,
-  isList,
-  isMap,
-  nest,
-  nodeAt,
+  childOf, isList, isMap, MISSING, nest, nodeAt, type Key, type ListNode, type MapNode, type Node, type Path,
 } from '../config/node.js';
 import { fail } from '../config/problem.js';
-import { holdsSeveral } from '../plugin/define.js';
-import { CONFIG_SCHEMA, type Catalog, type Schema, defaultPlugin, isSlot, propertyOf } from './catalog.js';
+import { holdsSeveral } from '../plugin/slots.js';
+import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
 
 export function isName(node: Node): boolean {
   return typeof node.value === 'string' && node.value !== MISSING;

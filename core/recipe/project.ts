@@ -91,7 +91,7 @@ function checkedPlugin(candidate: unknown, origin: Origin, what: string): Plugin
 }
 
 /** The file that each of a project's plugins was imported from. */
-export const pluginFiles = new WeakMap<Plugin, string>();
+export const pluginFiles = new WeakMap<object, string>();
 
 /** The URL of a path or a package, seen from the settings file. */
 async function urlOf(specifier: string, from: string): Promise<string> {

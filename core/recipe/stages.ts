@@ -5,7 +5,7 @@ import { childOf, emptyMap, historyOf, isList, isMap, nest, nodeAt, withChild, t
 import type { Assignment } from '../config/override.js';
 import { collecting, fail, type Problem } from '../config/problem.js';
 import { suggestion } from '../config/suggest.js';
-import { holdsSeveral } from '../plugin/define.js';
+import { holdsSeveral } from '../plugin/slots.js';
 import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
 import { fillDefaults } from './fill-defaults.js';
 

@@ -4,7 +4,7 @@ import { childOf, isContainer, isList, isMap, MISSING, nodeAt, pathText, toPlain
 import { abridge, fail, type Problem } from '../config/problem.js';
 import { floatText } from '../config/python.js';
 import { closest, suggestion } from '../config/suggest.js';
-import { holdsSeveral } from '../plugin/define.js';
+import { holdsSeveral } from '../plugin/slots.js';
 import { CONFIG_SCHEMA, isSlot, propertyOf, SLOT_NAMES, type Catalog, type Schema } from './catalog.js';
 
 export interface Finding extends Problem {

@@ -6,7 +6,7 @@ import { LONGEST_TIMER } from '../base/deadline.js';
 import { printable } from '../base/display.js';
 import { messageOf, RecipeError } from '../base/errors.js';
 import { withoutSecrets } from '../base/secrets.js';
-import { secondsSince } from '../train/trainer.js';
+import { secondsSince } from '../train/generation.js';
 import type { Probe, Signal, Termination, ToWatchdog, WatchdogOptions } from './watchdog.js';
 
 const SIGNALS: readonly Signal[] = ['SIGINT', 'SIGTERM', 'SIGHUP'];

@@ -12,7 +12,7 @@ import { departuresOf } from '../recipe/departures.js';
 import type { Difference } from '../recipe/differences.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { LockFile, softwareChanges, type Lock } from '../recipe/lock-file.js';
-import { secondsSince } from '../train/trainer.js';
+import { secondsSince } from '../train/generation.js';
 import { checkpointsOf, pathInRun, type Checkpoint, type DamagedCheckpoint } from './checkpoints/checkpoint.js';
 import { retain } from './checkpoints/retention.js';
 import { EpisodeStore } from './folder/episodes.js';

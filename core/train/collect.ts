@@ -4,11 +4,12 @@ import sumBy from 'lodash/sumBy.js';
 import { CheckError } from '../base/errors.js';
 import { Random } from '../base/random.js';
 import type { Episode, ScoredEpisode, Task } from '../plugin/domain.js';
+import type { Rollouts, Trainer } from '../plugin/trainer.js';
 import { trainingCondition } from './corruptions.js';
 import { failedDemonstrationText, isFailedDemonstration, reportReplies } from './diagnostics.js';
+import { generationSettings } from './generation.js';
 import { isScored, scoreEpisodes } from './rewards.js';
-import { play, type Rollouts } from './rollouts.js';
-import { generationSettings, type Trainer } from './trainer.js';
+import { play } from './rollouts.js';
 
 /** The training tasks as one endless stream of epochs. A step's tasks depend on the key and the step alone. */
 export class TaskOrder {

@@ -1,8 +1,9 @@
 import groupBy from 'lodash/groupBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Episode, ScoredEpisode } from '../plugin/domain.js';
+import type { Trainer } from '../plugin/trainer.js';
+import type { Purpose } from './generation.js';
 import { isScored } from './rewards.js';
-import type { Purpose, Trainer } from './trainer.js';
 
 /** The share of episodes with a bad ending from which the user is told. */
 export const MANY = 0.25;

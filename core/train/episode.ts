@@ -6,22 +6,11 @@ import { CheckError, InputError, messageOf } from '../base/errors.js';
 import { Random } from '../base/random.js';
 import type { Prompt, Reply } from '../model/chat/messages.js';
 import type { Completion } from '../model/policy/policy.js';
-import type { Action, Ending, Episode, Observation, Task, Turn, Verdict } from '../plugin/domain.js';
+import type { Action, Ending, Episode, Observation, Turn, Verdict } from '../plugin/domain.js';
 import { actionFault, checkedSession, missingField, parsedAction } from '../plugin/return-values.js';
 import type { Env, EnvSession } from '../plugin/slots.js';
 import type { ScreenCheck } from './screen-check.js';
-import type { Trainer } from './trainer.js';
-
-/** An episode to be played. */
-export interface Assignment {
-  readonly task: Task;
-  readonly group: number;
-  readonly rollout: number;
-  /** The members of the `corruption` slot that wrap it. Default: all. */
-  readonly corruptions?: readonly string[];
-  /** Keys all of the episode's randomness. */
-  readonly key: readonly (string | number)[];
-}
+import type { Assignment, Trainer } from '../plugin/trainer.js';
 
 /** An env may serve its open sessions in turn. */
 const deadlines = new WeakMap<Env, Deadlines>();

@@ -1,11 +1,12 @@
 import range from 'lodash/range.js';
 import type { Episode, Task } from '../plugin/domain.js';
+import type { Trainer } from '../plugin/trainer.js';
 import { testConditions } from './corruptions.js';
 import { reportReplies } from './diagnostics.js';
 import type { Outcome } from './figures.js';
+import { generationSettings } from './generation.js';
 import { isScored, scoreEpisodes } from './rewards.js';
 import { play } from './rollouts.js';
-import { generationSettings, type Trainer } from './trainer.js';
 
 /** Plays each task under each test condition. No stage or step keys the randomness, so two evaluations differ only in the weights. */
 export async function evaluate(trainer: Trainer, tasks: readonly Task[], onProgress?: (finished: number) => void): Promise<Episode[]> {

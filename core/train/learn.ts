@@ -1,9 +1,10 @@
 import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { PassSettings, Policy, Sequence, TrainSequence, UpdateResult } from '../model/policy/policy.js';
-import type { Objective, Sampler } from '../plugin/slots.js';
+import type { Objective } from '../model/policy/training.js';
+import type { Sampler } from '../plugin/slots.js';
 import { samplesOf, splitIntoUpdates, type Sample, type Trajectory, type WeightedSample } from './batch.js';
-import { generationSettings } from './trainer.js';
+import { generationSettings } from './generation.js';
 
 export interface Learner {
   readonly config: RecipeConfig;

@@ -1,14 +1,15 @@
 import { RecipeError } from '../base/errors.js';
 import { Random } from '../base/random.js';
-import type { Episode, ScoredEpisode, TaskSplits } from '../plugin/domain.js';
+import type { Episode, ScoredEpisode, StepMetrics, TaskSplits } from '../plugin/domain.js';
+import type { Trainer } from '../plugin/trainer.js';
 import { planBatch, type BatchPlan } from './batch.js';
 import { allEpisodes, collect, EpisodeSource } from './collect.js';
 import { testConditions } from './corruptions.js';
 import { evaluate } from './evaluation.js';
+import { secondsSince } from './generation.js';
 import { learn } from './learn.js';
-import { stepMetrics, workOf, type StepMetrics } from './metrics.js';
+import { stepMetrics, workOf } from './metrics.js';
 import { Monitor } from './monitor.js';
-import { secondsSince, type Trainer } from './trainer.js';
 
 /** When an evaluation took place: before training, after it, or after that many of the stage's steps. */
 export type EvaluationPoint = 'before' | 'after' | number;

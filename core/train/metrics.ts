@@ -1,7 +1,7 @@
 import mapValues from 'lodash/mapValues.js';
 import sumBy from 'lodash/sumBy.js';
 import type { Policy } from '../model/policy/policy.js';
-import type { Ending } from '../plugin/domain.js';
+import type { Ending, StepMetrics } from '../plugin/domain.js';
 import type { Traffic } from '../tensor/backend/backend.js';
 import type { Collected } from './collect.js';
 import { countEndings, meanTerms } from './figures.js';
@@ -27,23 +27,6 @@ export interface StepFacts extends Collected {
   readonly work: Work;
   readonly trainingSeconds: number;
   readonly stepSeconds: number;
-}
-
-/** A step's line in `metrics.jsonl`. Null means that it was not measured. On a CPU, only `*_seconds` vary between equal runs. */
-export interface StepMetrics {
-  readonly reward_mean: number | null;
-  readonly success_rate: number | null;
-  /** The mean of each term of the reward. The first release wrote none. */
-  readonly reward_terms?: Readonly<Record<string, number>>;
-  readonly loss: number | null;
-  readonly grad_norm: number | null;
-  readonly zero_advantage_fraction: number;
-  readonly truncated_fraction: number;
-  readonly logprob_gap: number | null;
-  readonly episodes: number;
-  readonly endings: Readonly<Partial<Record<Ending, number>>>;
-  readonly optimizer_updates: number;
-  readonly [name: string]: unknown;
 }
 
 function mean<T>(items: readonly T[], value: (item: T) => number): number | null {

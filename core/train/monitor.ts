@@ -1,9 +1,8 @@
 import { CheckError } from '../base/errors.js';
-import type { Episode } from '../plugin/domain.js';
+import type { Episode, StepMetrics } from '../plugin/domain.js';
+import type { Trainer } from '../plugin/trainer.js';
 import { whyNoSignal } from './diagnostics.js';
 import type { Update } from './learn.js';
-import type { StepMetrics } from './metrics.js';
-import type { Trainer } from './trainer.js';
 
 /** The steps that guards can look back on. */
 export const HISTORY = 1000;

@@ -3,7 +3,7 @@ import type { Message, Prompt } from '../model/chat/messages.js';
 import type { Completion } from '../model/policy/policy.js';
 import type { Observation, Task, Turn } from '../plugin/domain.js';
 import { checkedMessages } from '../plugin/return-values.js';
-import type { Trainer } from './trainer.js';
+import type { Trainer } from '../plugin/trainer.js';
 
 function keyOf(messages: readonly Message[]): string {
   return JSON.stringify(

@@ -6,7 +6,7 @@ import { CheckError, InputError, messageOf } from '../base/errors.js';
 import type { Episode, Score, ScoredEpisode, Verdict } from '../plugin/domain.js';
 import { checkedScore } from '../plugin/return-values.js';
 import type { Reward } from '../plugin/slots.js';
-import type { Trainer } from './trainer.js';
+import type { Trainer } from '../plugin/trainer.js';
 
 export function isScored(episode: Episode): episode is ScoredEpisode {
   return 'score' in episode;

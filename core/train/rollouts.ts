@@ -4,24 +4,11 @@ import type { Prompt } from '../model/chat/messages.js';
 import type { Completion, GenerationSettings } from '../model/policy/policy.js';
 import type { Episode } from '../plugin/domain.js';
 import { isReply } from '../plugin/return-values.js';
-import { LiveEpisode, type Assignment } from './episode.js';
+import type { Actor, Assignment, Rollouts, Trainer } from '../plugin/trainer.js';
+import { LiveEpisode } from './episode.js';
+import { secondsSince } from './generation.js';
 import { PromptBuilder } from './prompts.js';
 import { ScreenCheck } from './screen-check.js';
-import { secondsSince, type Trainer } from './trainer.js';
-
-/** Who replies: the policy, sampling with these settings, or the env's expert. */
-export type Actor = GenerationSettings | 'expert';
-
-export interface Rollouts {
-  /** In the order of their assignments. */
-  readonly episodes: readonly Episode[];
-  /** Episodes played again after an `env_error`. */
-  readonly retries: number;
-  /** In the sampler. */
-  readonly samplingSeconds: number;
-  /** All else: resetting, stepping and judging, and building prompts. */
-  readonly envSeconds: number;
-}
 
 /** Bounds the open sessions and screenshots of an env that sets no limit of its own. */
 const MAX_BATCH = 512;

@@ -9,11 +9,11 @@ import type { ChatFormat } from '../model/chat/messages.js';
 import { decoded } from '../model/images/image.js';
 import type { Task } from '../plugin/domain.js';
 import type { Agent, Env, EnvSession } from '../plugin/slots.js';
+import type { Trainer } from '../plugin/trainer.js';
 import { LiveEpisode } from './episode.js';
 import { faultLine } from './fault-list.js';
 import { PromptBuilder } from './prompts.js';
 import { demonstrate } from './rollouts.js';
-import type { Trainer } from './trainer.js';
 
 export interface TaskCheck {
   readonly config: RecipeConfig;

@@ -1,5 +1,5 @@
+import type { TokenTensors } from '../../core/model/policy/training.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { TokenTensors } from '../../core/plugin/slots.js';
 import type { Tensor } from '../../core/tensor/index.js';
 import schema from '../../schemas/clipping/gspo.schema.json' with { type: 'json' };
 import type { GspoOptions } from '../../schemas/options.js';

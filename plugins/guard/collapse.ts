@@ -1,9 +1,9 @@
 import maxBy from 'lodash/maxBy.js';
 import mean from 'lodash/mean.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { StepMetrics } from '../../core/train/metrics.js';
-import type { CollapseOptions } from '../../schemas/options.js';
+import type { StepMetrics } from '../../core/plugin/domain.js';
 import schema from '../../schemas/guard/collapse.schema.json' with { type: 'json' };
+import type { CollapseOptions } from '../../schemas/options.js';
 
 type Window = readonly StepMetrics[];
 

@@ -1,8 +1,8 @@
 import sumBy from 'lodash/sumBy.js';
 import { definePlugin } from '../../core/plugin/define.js';
+import type { StepMetrics } from '../../core/plugin/domain.js';
 import { cutReplies } from '../../core/train/diagnostics.js';
 import { wilson } from '../../core/train/intervals.js';
-import type { StepMetrics } from '../../core/train/metrics.js';
 import schema from '../../schemas/guard/truncation.schema.json' with { type: 'json' };
 import type { TruncationOptions } from '../../schemas/options.js';
 

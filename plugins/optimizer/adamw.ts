@@ -1,5 +1,5 @@
+import type { Optimizer } from '../../core/model/policy/training.js';
 import { definePlugin } from '../../core/plugin/define.js';
-import type { Optimizer } from '../../core/plugin/slots.js';
 import type { Tensor } from '../../core/tensor/index.js';
 import schema from '../../schemas/optimizer/adamw.schema.json' with { type: 'json' };
 import type { AdamwOptions } from '../../schemas/options.js';

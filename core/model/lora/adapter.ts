@@ -16,6 +16,12 @@ export interface Adapter {
   readonly restoreFrom?: string;
 }
 
+/** The `lora` slot: which weights train. */
+export interface Lora {
+  /** Absent when all weights train. */
+  readonly adapter?: Adapter;
+}
+
 /** What an adapter does to each part of a model. */
 export interface AdapterLayout {
   /** Undefined for a layer without an adapter. */

@@ -4,7 +4,6 @@ import minBy from 'lodash/minBy.js';
 import range from 'lodash/range.js';
 import { InputError } from '../../base/errors.js';
 import { Random } from '../../base/random.js';
-import type { Objective } from '../../plugin/slots.js';
 import type { Bindings, Call } from '../../tensor/backend/backend.js';
 import { floats, integers, scalar, type Feeds, type FloatData } from '../../tensor/data.js';
 import { dependencies } from '../../tensor/graph.js';
@@ -19,6 +18,7 @@ import type { Parameter } from './parameters.js';
 import type { GradientResult, Limits, PassSettings, Sequence, TrainSequence, Truncation } from './policy.js';
 import { PrefixTree, type TokenNode } from './prefix-tree.js';
 import { Program } from './program.js';
+import type { Objective } from './training.js';
 import { sumBindings, traceSums } from './weights.js';
 
 /** Micro-batches on their way to the backend: the next is laid out while one runs, and memory does not grow with the batch. */

@@ -1,12 +1,12 @@
 // Puts a policy together: its weights on each worker, and the graphs that sample, score and update.
 import sumBy from 'lodash/sumBy.js';
-import type { Lora, Objective, Optimizer } from '../../plugin/slots.js';
 import type { Backend } from '../../tensor/backend/backend.js';
 import { elementCount } from '../../tensor/data.js';
 import { listTensors } from '../../tensor/safetensors.js';
 import type { ChatFormat } from '../chat/messages.js';
 import type { Architecture } from '../layers/architecture.js';
 import type { MemoryOptions } from '../layers/memory-options.js';
+import type { Lora } from '../lora/adapter.js';
 import { continuedAdapter, loadWeights, locate, saveWeights, type WeightSources } from './checkpoint.js';
 import { combine, type Worker } from './data-parallel.js';
 import { Decoding } from './decoding.js';
@@ -18,6 +18,7 @@ import { Parameters, type Parameter, type Precision } from './parameters.js';
 import type { Limits, Policy, WeightSync } from './policy.js';
 import { checkPrecision } from './precision-check.js';
 import { withStoredHead } from './tied-head.js';
+import type { Objective, Optimizer } from './training.js';
 import { gradientName, referenceName, WeightStore, type Use } from './weights.js';
 
 export interface PolicyParts extends WeightSources {

@@ -1,10 +1,11 @@
 import type { RecipeConfig } from '../../../schemas/options.js';
-import type { BuiltSlots } from '../../plugin/graph.js';
 import { loadChatFormat } from '../chat/format.js';
 import type { ChatFormat } from '../chat/messages.js';
 import type { ModelFiles } from '../hub/model-files.js';
 import { loadPolicy, type PolicyParts } from './load.js';
 import type { Policy } from './policy.js';
+
+type PolicySlots = Pick<PolicyParts, 'backend' | 'lora' | 'optimizer' | 'objective'> & { readonly model: Pick<PolicyParts, 'architecture'> };
 
 export function chatOf(config: RecipeConfig, files: ModelFiles): Promise<ChatFormat> {
   return loadChatFormat(files, { chatTemplateKwargs: config.policy.tokenizer.chat_template_kwargs });
@@ -13,7 +14,7 @@ export function chatOf(config: RecipeConfig, files: ModelFiles): Promise<ChatFor
 /** A stage's policy, in its own backend. */
 export async function localPolicy(
   config: RecipeConfig,
-  { model, backend, lora, optimizer, objective }: Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective'>,
+  { model, backend, lora, optimizer, objective }: PolicySlots,
   files: ModelFiles,
   { fromScratch, adapterDir, resumeDir, optimizerDir, encodedImages, chat: given }: Partial<PolicyParts>,
   plan: Pick<PolicyParts, 'use' | 'precision' | 'savings' | 'limits'>,

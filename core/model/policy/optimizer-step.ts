@@ -2,7 +2,6 @@ import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import memoize from 'lodash/memoize.js';
 import { InputError } from '../../base/errors.js';
-import type { Optimizer } from '../../plugin/slots.js';
 import type { Backend, Call } from '../../tensor/backend/backend.js';
 import { scalar, type Feeds, type FloatType } from '../../tensor/data.js';
 import { cast, input, type Tensor } from '../../tensor/index.js';
@@ -11,6 +10,7 @@ import { locate, trainedFile } from './checkpoint.js';
 import type { Parameter } from './parameters.js';
 import type { Policy, UpdateResult } from './policy.js';
 import { Program } from './program.js';
+import type { Optimizer } from './training.js';
 import { gradientName, type HeldEntry, type WeightStore } from './weights.js';
 
 const FILE = 'optimizer.safetensors';

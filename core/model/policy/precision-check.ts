@@ -3,7 +3,6 @@
 import range from 'lodash/range.js';
 import { CheckError, messageOf, RecipeError } from '../../base/errors.js';
 import { Random } from '../../base/random.js';
-import type { Objective } from '../../plugin/slots.js';
 import type { Backend } from '../../tensor/backend/backend.js';
 import { elementCount, floats, type HalfType } from '../../tensor/data.js';
 import { input } from '../../tensor/index.js';
@@ -14,6 +13,7 @@ import { ForwardBackward } from './forward-backward.js';
 import { Network } from './network.js';
 import { Parameters, type Precision } from './parameters.js';
 import { Program } from './program.js';
+import type { Objective } from './training.js';
 import { gradientName, WeightStore } from './weights.js';
 
 const CONFIG = {

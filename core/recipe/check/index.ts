@@ -5,8 +5,8 @@ import { ConfigError, problemText, type Problem } from '../../config/problem.js'
 import { closest } from '../../config/suggest.js';
 import { isCommit } from '../../model/hub/cache.js';
 import { findModel } from '../../model/hub/open.js';
-import { holdsSeveral } from '../../plugin/define.js';
-import type { Lora } from '../../plugin/slots.js';
+import type { Lora } from '../../model/lora/adapter.js';
+import { holdsSeveral } from '../../plugin/slots.js';
 import type { ModelSource } from '../../run/checkpoints/checkpoint.js';
 import { Catalog, CONFIG_SCHEMA, isSlot, type Schema } from '../catalog.js';
 import { acrossStages, byPlace, isSameSource } from '../composition.js';

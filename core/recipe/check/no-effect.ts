@@ -4,7 +4,7 @@ import { childOf, isContainer, isMap, nodeAt, pathText, withChild, type Node, ty
 import type { Assignment } from '../../config/override.js';
 import { originText, type Problem } from '../../config/problem.js';
 import { closest } from '../../config/suggest.js';
-import { holdsSeveral } from '../../plugin/define.js';
+import { holdsSeveral } from '../../plugin/slots.js';
 import { SWEEP } from '../../run/folder/layout.js';
 import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf } from '../catalog.js';
 import { isSameSource } from '../composition.js';

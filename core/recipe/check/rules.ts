@@ -4,8 +4,8 @@ import type { CheckContext, SlotName } from '../../plugin/define.js';
 import { INDIRECT } from '../../plugin/wiring.js';
 import { mostSamples } from '../../train/batch.js';
 import { CLEAN } from '../../train/corruptions.js';
+import { generationSettings } from '../../train/generation.js';
 import { evaluates } from '../../train/splits.js';
-import { generationSettings } from '../../train/trainer.js';
 
 /** A stage as the trainer's own rules see it. A rule that reads what is not known is passed over. */
 export interface StageFacts extends Omit<CheckContext, 'key'> {

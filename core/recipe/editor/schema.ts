@@ -3,7 +3,8 @@ import groupBy from 'lodash/groupBy.js';
 import mapValues from 'lodash/mapValues.js';
 import omit from 'lodash/omit.js';
 import { secretReplacer } from '../../base/secrets.js';
-import { holdsSeveral, type Plugin } from '../../plugin/define.js';
+import type { Plugin } from '../../plugin/define.js';
+import { holdsSeveral } from '../../plugin/slots.js';
 import { Catalog, CONFIG_SCHEMA, defaultPlugin, isSlot, type Schema } from '../catalog.js';
 import { STAGE_NAME } from '../stages.js';
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import groupBy from 'lodash/groupBy.js';
 import { childOf, fromPlain, isMap, MISSING, pathText, toPlain, withChild, type Node, type Path } from '../../config/node.js';
-import { SEVERAL } from '../../plugin/define.js';
+import { SEVERAL } from '../../plugin/slots.js';
 import { DEFAULT } from '../fill-defaults.js';
 import { isWithin } from '../keys.js';
 import type { Subject } from './subject.js';

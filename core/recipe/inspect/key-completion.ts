@@ -1,6 +1,6 @@
 import { childOf, isMap, nodeAt, withChild, type Node, type Path } from '../../config/node.js';
 import { bundledModels } from '../../model/hub/open.js';
-import { holdsSeveral } from '../../plugin/define.js';
+import { holdsSeveral } from '../../plugin/slots.js';
 import { Catalog, isSlot, type Schema } from '../catalog.js';
 import { schemaAt, schemaOf } from '../keys.js';
 import { pathCandidates, type Candidate } from './completion.js';

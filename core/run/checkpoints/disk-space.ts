@@ -2,7 +2,7 @@ import { existsSync, statfsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { CheckError } from '../../base/errors.js';
-import type { Trainer } from '../../train/trainer.js';
+import type { Trainer } from '../../plugin/trainer.js';
 
 /** Of the disk that `path` is, or would be, on. Undefined where the file system does not say. */
 export function freeBytes(path: string): number | undefined {

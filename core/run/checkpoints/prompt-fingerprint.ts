@@ -7,7 +7,7 @@ import type { Prompt } from '../../model/chat/messages.js';
 import { imageFromRgb } from '../../model/images/image.js';
 import type { Observation, Turn } from '../../plugin/domain.js';
 import { checkedMessages } from '../../plugin/return-values.js';
-import type { Trainer } from '../../train/trainer.js';
+import type { Trainer } from '../../plugin/trainer.js';
 import { promptText } from '../folder/episodes.js';
 import { CHECKPOINT_RECORD, readCheckpoint, type Fingerprint } from './checkpoint.js';
 

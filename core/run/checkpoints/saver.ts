@@ -3,10 +3,10 @@ import pickBy from 'lodash/pickBy.js';
 import { flush } from '../../base/disk.js';
 import { messageOf } from '../../base/errors.js';
 import type { Policy } from '../../model/policy/policy.js';
+import type { StepMetrics } from '../../plugin/domain.js';
 import type { Stage } from '../../recipe/load.js';
 import { BackendLostError } from '../../tensor/backend/backend.js';
-import type { StepMetrics } from '../../train/metrics.js';
-import { secondsSince } from '../../train/trainer.js';
+import { secondsSince } from '../../train/generation.js';
 import { METRICS } from '../folder/layout.js';
 import type { RunRecord } from '../record.js';
 import {

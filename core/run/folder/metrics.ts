@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { refuseLater } from '../../base/versioned.js';
-import type { StepMetrics } from '../../train/metrics.js';
+import type { StepMetrics } from '../../plugin/domain.js';
 import { METRICS } from './layout.js';
 
 export type MetricsLine = StepMetrics & { readonly step: number; readonly stage: string; readonly stage_step: number };

@@ -3,12 +3,12 @@
 import pickBy from 'lodash/pickBy.js';
 import { counted } from '../../base/format.js';
 import type { Task, TaskSplits } from '../../plugin/domain.js';
+import type { Trainer } from '../../plugin/trainer.js';
 import { measuredAlike } from '../../recipe/lineage.js';
 import type { Stage } from '../../recipe/load.js';
 import { skippedText } from '../../train/fault-list.js';
 import { compare, summarize, type Outcome, type Setting } from '../../train/figures.js';
 import { isPeriodic, overlapText, playsTestTasks, UNRECORDED, type Division } from '../../train/splits.js';
-import type { Trainer } from '../../train/trainer.js';
 import { episodeKey } from '../folder/episode-choice.js';
 import { evaluationName } from '../folder/episodes.js';
 import type { StageEvaluations } from '../folder/summary.js';

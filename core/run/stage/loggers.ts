@@ -3,7 +3,7 @@ import { withDeadline } from '../../base/deadline.js';
 import { messageOf } from '../../base/errors.js';
 import { namedFigures } from '../../base/json.js';
 import type { LoggedRun, Logger } from '../../plugin/slots.js';
-import type { Trainer } from '../../train/trainer.js';
+import type { Trainer } from '../../plugin/trainer.js';
 
 /** Milliseconds that one call may take, and that the end of a stage waits for the calls that are left. */
 const TIMEOUT = 60_000;

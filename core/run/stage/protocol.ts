@@ -6,7 +6,7 @@ import pickBy from 'lodash/pickBy.js';
 import type { RecipeConfig } from '../../../schemas/options.js';
 import type { Task } from '../../plugin/domain.js';
 import { testConditions } from '../../train/corruptions.js';
-import { generationSettings } from '../../train/trainer.js';
+import { generationSettings } from '../../train/generation.js';
 import { splitFacts } from './provenance.js';
 
 const SLOTS = ['env', 'agent', 'reward', 'corruption'] as const;

@@ -8,6 +8,7 @@ import { isFile, isFolder } from '../../config/source.js';
 import type { ModelFiles } from '../../model/hub/model-files.js';
 import type { Plugin } from '../../plugin/define.js';
 import type { Task, TaskSplits } from '../../plugin/domain.js';
+import type { PluginCode } from '../../plugin/executor.js';
 import type { Graph } from '../../plugin/graph.js';
 import { SLOTS, type Member } from '../../plugin/wiring.js';
 import { pluginFiles } from '../../recipe/project.js';
@@ -99,7 +100,7 @@ export async function modelFacts({ name, dir, revision }: ModelFiles, runDir?: s
 }
 
 /** Of its `create`, and of the file that a project's plugin came from. */
-export function codeHash(plugin: Plugin): string {
+export function codeHash(plugin: PluginCode): string {
   const file = pluginFiles.get(plugin);
   const hash = createHash('sha256').update(plugin.create.toString());
   return `sha256:${(file === undefined ? hash : hash.update(readFileSync(file))).digest('hex').slice(0, 12)}`;

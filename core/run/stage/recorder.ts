@@ -1,14 +1,14 @@
 import { duration, planText, stepText } from '../../base/format.js';
-import type { Episode } from '../../plugin/domain.js';
+import type { Episode, StepMetrics } from '../../plugin/domain.js';
+import type { Trainer } from '../../plugin/trainer.js';
 import type { Stage } from '../../recipe/load.js';
 import { shownConfig } from '../../recipe/secrets.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { keptEpisodes } from '../../train/collect.js';
 import { outcomeOf } from '../../train/evaluation.js';
 import { summarize, type Evaluation } from '../../train/figures.js';
+import { secondsSince } from '../../train/generation.js';
 import type { EvaluationPoint, Recorder } from '../../train/loop.js';
-import type { StepMetrics } from '../../train/metrics.js';
-import { secondsSince, type Trainer } from '../../train/trainer.js';
 import { validationValue } from '../checkpoints/retention.js';
 import type { Saver } from '../checkpoints/saver.js';
 import { evaluationName } from '../folder/episodes.js';

@@ -10,6 +10,7 @@ import { escapeInterpolation } from '../../config/interpolation.js';
 import { quote } from '../../config/override.js';
 import { Graph } from '../../plugin/graph.js';
 import { secretOverrides } from '../../recipe/check/lost-secrets.js';
+import { shownConfig } from '../../recipe/secrets.js';
 import { LOCK } from '../folder/layout.js';
 import { readSummary, type Summary } from '../folder/summary.js';
 import { Crashed, Interrupted } from '../interrupt.js';
@@ -55,7 +56,11 @@ async function withExecutor(plan: SweepPlan, display: Display, work: (train: Tra
     if (!executor.takeSweep) return await work(undefined);
     await graph.start();
     const train = await executor.takeSweep({ recipe, dir: plan.dir, notices: noticesOf(display, warn) });
-    await work((point, dir) => train(plan.files.load(point.overrides), dir).then(() => readSummary(dir)!));
+    await work(async (point, dir) => {
+      const own = plan.files.load(point.overrides);
+      await train({ ...own, stages: own.stages.map((stage) => ({ ...stage, shown: shownConfig(own, stage) })) }, dir);
+      return readSummary(dir)!;
+    });
   } finally {
     await graph.dispose();
   }

@@ -11,7 +11,7 @@ import type { Precision } from '../../model/policy/parameters.js';
 import type { Limits } from '../../model/policy/policy.js';
 import { withStoredHead } from '../../model/policy/tied-head.js';
 import type { Use } from '../../model/policy/weights.js';
-import type { BuiltSlots } from '../../plugin/graph.js';
+import type { BuiltSlots } from '../../plugin/define.js';
 import type { StageCheck } from '../../recipe/check/stage.js';
 import type { Capacity } from '../../tensor/backend/backend.js';
 import { canFuseAttention } from '../../tensor/fused-attention.js';

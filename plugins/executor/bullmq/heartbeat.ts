@@ -1,7 +1,7 @@
 // Who is on the server. Every version must be able to read these records: they are how a worker learns that it does not fit.
 import { createHash, randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import type { Plugin } from '../../../core/plugin/define.js';
+import type { PluginCode } from '../../../core/plugin/executor.js';
 import { ownVersion } from '../../../core/recipe/lock-file.js';
 import { codeHash } from '../../../core/run/stage/provenance.js';
 import { briefly, PREFIX } from './redis.js';
@@ -38,7 +38,7 @@ export function newId(): string {
   return randomBytes(8).toString('hex');
 }
 
-export function buildOf(plugins: readonly Plugin[]): Build {
+export function buildOf(plugins: readonly PluginCode[]): Build {
   return {
     version: ownVersion(),
     plugins: Object.fromEntries(plugins.map((plugin) => [`${plugin.slot}/${plugin.name}`, codeHash(plugin)])),

@@ -8,9 +8,8 @@ import { escapeInterpolation } from '../../../core/config/interpolation.js';
 import { fromPlain } from '../../../core/config/node.js';
 import { formatYaml } from '../../../core/config/print.js';
 import type { Plugin } from '../../../core/plugin/define.js';
-import type { ExecutorContext } from '../../../core/plugin/executor.js';
+import type { ExecutorContext, SweepRun } from '../../../core/plugin/executor.js';
 import { loadRecipe, type Recipe } from '../../../core/recipe/load.js';
-import { shownConfig } from '../../../core/recipe/secrets.js';
 import { LOCK } from '../../../core/run/folder/layout.js';
 import { runRecipe, type RunOptions } from '../../../core/run/run.js';
 import { receiveFolder, sendFolder, type BlobStore } from './blob-store.js';
@@ -18,12 +17,12 @@ import type { QueueClient } from './client.js';
 import { inbound, outbound, type MachineSettings } from './job-config.js';
 import { errorFrom, type Messages } from './messages.js';
 
-export async function remotePoints(link: QueueClient, sweep: ExecutorContext): Promise<(point: Recipe, dir: string) => Promise<void>> {
+export async function remotePoints(link: QueueClient, sweep: ExecutorContext): Promise<(point: SweepRun, dir: string) => Promise<void>> {
   await link.attach(sweep);
   let points = 0;
   return async (recipe, dir) => {
     const space = link.space(points++);
-    const stages = recipe.stages.map((stage) => ({ ...stage, config: outbound(stage.config, shownConfig(recipe, stage)) }));
+    const stages = recipe.stages.map(({ shown, ...stage }) => ({ ...stage, config: outbound(stage.config, shown) }));
     const { files, error } = await link.ask('points', { name: recipe.name, scale: recipe.scale, stages }, { space });
     // A folder that has its summary must have the rest.
     const partial = join(dirname(dir), `.${basename(dir)}.partial`);

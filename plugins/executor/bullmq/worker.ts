@@ -6,7 +6,7 @@ import { Display, type Output } from '../../../core/base/display.js';
 import { messageOf, RecipeError } from '../../../core/base/errors.js';
 import { withoutSecrets } from '../../../core/base/secrets.js';
 import type { Plugin } from '../../../core/plugin/define.js';
-import { secondsSince } from '../../../core/train/trainer.js';
+import { secondsSince } from '../../../core/train/generation.js';
 import { BlobStore } from './blob-store.js';
 import {
   announce, buildNameOf, buildOf, HEARTBEAT_MS, leave, membersOf, mismatch, newId, onHeartbeat, type RunMember,

@@ -1,5 +1,5 @@
+import type { TokenTensors } from '../../../core/model/policy/training.js';
 import type { CheckContext } from '../../../core/plugin/define.js';
-import type { TokenTensors } from '../../../core/plugin/slots.js';
 import { where, type Tensor } from '../../../core/tensor/index.js';
 import type { K1Options } from '../../../schemas/options.js';
 

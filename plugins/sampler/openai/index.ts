@@ -1,5 +1,6 @@
+import type { TokenTensors } from '../../../core/model/policy/training.js';
 import { definePlugin, type CheckContext, type Lifecycle } from '../../../core/plugin/define.js';
-import type { Sampler, TokenTensors } from '../../../core/plugin/slots.js';
+import type { Sampler } from '../../../core/plugin/slots.js';
 import { minimum, where, type Tensor } from '../../../core/tensor/index.js';
 import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
 import schema from '../../../schemas/sampler/openai.schema.json' with { type: 'json' };

@@ -2,9 +2,9 @@ import sharp from 'sharp';
 import t from 'tap';
 import { encodePng, imageFromRgb } from '#core/model/images/image.js';
 import { checkedMessages, checkedSplits, checkEnv } from '#core/plugin/return-values.js';
+import { generationSettings } from '#core/train/generation.js';
 import { scoreEpisodes } from '#core/train/rewards.js';
 import { play } from '#core/train/rollouts.js';
-import { generationSettings } from '#core/train/trainer.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../support/fake-trainer.js';
 
 const [width, height] = [2, 2];

@@ -3,8 +3,8 @@ import t from 'tap';
 import { CheckError } from '#core/base/errors.js';
 import { samplesOf } from '#core/train/batch.js';
 import { cutReplies } from '#core/train/diagnostics.js';
+import { generationSettings } from '#core/train/generation.js';
 import { play } from '#core/train/rollouts.js';
-import { generationSettings } from '#core/train/trainer.js';
 import chat from '#plugins/agent/chat.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../support/fake-trainer.js';
 

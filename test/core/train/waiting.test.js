@@ -4,9 +4,9 @@ import { setImmediate } from 'node:timers/promises';
 import range from 'lodash/range.js';
 import t from 'tap';
 import { inTurn } from '#core/base/concurrency.js';
+import { generationSettings } from '#core/train/generation.js';
 import { scoreEpisodes } from '#core/train/rewards.js';
 import { play } from '#core/train/rollouts.js';
-import { generationSettings } from '#core/train/trainer.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf } from '../../support/fake-trainer.js';
 
 const seconds = (count) => new Promise((resolve) => setTimeout(resolve, 1000 * count));

@@ -1,0 +1,46 @@
+// A running stage, as the training loop sees it and as an executor is handed it.
+import type { RecipeConfig } from '../../schemas/options.js';
+import type { GenerationSettings, Policy } from '../model/policy/policy.js';
+import type { Episode, Task } from './domain.js';
+import type { Built, TrainerSlots } from './slots.js';
+
+/** An episode to be played. */
+export interface Assignment {
+  readonly task: Task;
+  readonly group: number;
+  readonly rollout: number;
+  /** The members of the `corruption` slot that wrap it. Default: all. */
+  readonly corruptions?: readonly string[];
+  /** Keys all of the episode's randomness. */
+  readonly key: readonly (string | number)[];
+}
+
+/** Who replies: the policy, sampling with these settings, or the env's expert. */
+export type Actor = GenerationSettings | 'expert';
+
+export interface Rollouts {
+  /** In the order of their assignments. */
+  readonly episodes: readonly Episode[];
+  /** Episodes played again after an `env_error`. */
+  readonly retries: number;
+  /** In the sampler. */
+  readonly samplingSeconds: number;
+  /** All else: resetting, stepping and judging, and building prompts. */
+  readonly envSeconds: number;
+}
+
+/** What one stage trains with: its config, its started plugins and its loaded policy. */
+export interface Trainer {
+  readonly stage: string;
+  readonly config: RecipeConfig;
+  readonly slots: Built<TrainerSlots>;
+  readonly policy: Policy;
+  /** Where the order of tasks takes up an earlier stage's: the stage that keyed it, and how many tasks have been drawn from it. */
+  readonly order?: { readonly stage: string; readonly drawn: number };
+  /** An executor's way to play episodes somewhere else. Without it they are played in this process. */
+  readonly play?: (assignments: readonly Assignment[], actor: Actor, onProgress?: (finished: number) => void) => Promise<Rollouts>;
+  /** Once it aborts, work stops at the next turn or update. */
+  readonly signal: AbortSignal;
+  /** Goes to the terminal and the summary, once a stage for each topic. */
+  warn(topic: string, message: string): void;
+}
