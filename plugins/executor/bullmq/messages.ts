@@ -7,8 +7,7 @@ import type {
   Completion, GenerationSettings, GradientResult, PassSettings, Policy, TrainSequence,
 } from '../../../core/model/policy/policy.js';
 import type { Modality } from '../../../core/plugin/domain.js';
-import type { Actor, Rollouts } from '../../../core/plugin/trainer.js';
-import type { Assignment } from '../../../core/plugin/trainer.js';
+import type { Actor, Assignment, Rollouts } from '../../../core/plugin/trainer.js';
 import { KEY, SPACE } from './store.js';
 
 export const KINDS = ['rollouts', 'samples', 'gradients', 'points'] as const;
