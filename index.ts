@@ -1,18 +1,40 @@
+// `recipe-rl`: running a recipe, and what every plugin is written with. docs/stability.md has the promise.
 import type { Plugin } from './core/plugin/define.js';
 import type { RunResult } from './core/run/record.js';
 import type { RunOptions } from './core/run/run.js';
 
-export { CheckError, InputError, RecipeError } from './core/base/errors.js';
-export { definePlugin } from './core/plugin/define.js';
-export { maximum, minimum, where } from './core/tensor/index.js';
+// Defining a plugin.
+export {
+  definePlugin, type CheckContext, type FrozenStage, type Lifecycle, type Plugin, type RunContext, type SlotName, type StageContext,
+} from './core/plugin/define.js';
 
-export type { Image, Message } from './core/model/chat/messages.js';
-export type { CheckContext, Slots } from './core/plugin/define.js';
-export type { EnvSession } from './core/plugin/slots.js';
+// What the plugin of each slot builds, and what it is given. The other slots are in experimental.ts.
+export type { Objective, Optimizer, TokenTensors } from './core/model/policy/training.js';
+export type { Slots } from './core/plugin/define.js';
+export type { StepMetrics } from './core/plugin/domain.js';
+export type {
+  Advantage, Agent, Batch, Clipping, Corruption, Disturbance, Env, EnvSession, Guard, Kl, LoggedRun, Logger, Reward, Scheduler,
+  ScoreContext, Tasks,
+} from './core/plugin/slots.js';
+
+// The domain: tasks, episodes and chats.
+export type { Image, Message, MessageCall, MessagePart, Tool } from './core/model/chat/messages.js';
+export type {
+  Action, Ending, Episode, Json, Modality, Observation, PageElement, Point, Score, ScoredEpisode, Task, TaskSplits, ToolCall, Turn,
+  Verdict,
+} from './core/plugin/domain.js';
+
+// Errors, whose class decides the exit code; and the keyed random numbers that make a run repeatable.
+export { CheckError, InputError, messageOf, RecipeError } from './core/base/errors.js';
+export { Random } from './core/base/random.js';
+
+// Tensor formulas, for a loss or an optimizer.
+export { maximum, minimum, where } from './core/tensor/tensor.js';
+export type { Tensor } from './core/tensor/tensor.js';
+
+// A run's options and result.
 export type { Summary } from './core/run/folder/summary.js';
-export type { Tensor } from './core/tensor/index.js';
-export type { Action, Episode, Observation, Score, ScoredEpisode, Task, Turn, Verdict } from './core/plugin/domain.js';
-export type { Plugin, RunOptions, RunResult };
+export type { RunOptions, RunResult };
 
 /**
  * Does what `recipe run <recipe> [overrides]` does. `plugins` join the built-in ones and the project's.

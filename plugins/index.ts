@@ -1,11 +1,11 @@
-import type { Plugin } from '../core/plugin/define.js';
+import type { Plugin } from 'recipe-rl';
 import advantage from './advantage/index.js';
-import agent from './agent/index.js';
+import * as agent from './agent/index.js';
 import backend from './backend/index.js';
 import batch from './batch/index.js';
 import clipping from './clipping/index.js';
 import corruption from './corruption/index.js';
-import env from './env/index.js';
+import * as env from './env/index.js';
 import executor from './executor/index.js';
 import guard from './guard/index.js';
 import kl from './kl/index.js';
@@ -20,10 +20,10 @@ import scheduler from './scheduler/index.js';
 import tasks from './tasks/index.js';
 
 export const builtins: readonly Plugin[] = [
-  ...env,
+  ...Object.values(env),
   ...tasks,
   ...corruption,
-  ...agent,
+  ...Object.values(agent),
   ...reward,
   ...batch,
   ...advantage,

@@ -1,5 +1,5 @@
 // Writes every file that is made from the schemas. With --check it writes nothing, and fails if one of them is stale.
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { keyReference } from './key-reference.js';
@@ -19,7 +19,7 @@ function deliver(path, text) {
 }
 
 async function deliverFromPlugins(build) {
-  const load = (path) => import(pathToFileURL(join(build, path)).href);
+  const load = (path) => import(pathToFileURL(join(build, 'dist', path)).href);
   const { builtins } = await load('plugins/index.js');
   const { editorSchemaText } = await load('core/recipe/editor/schema.js');
   const { holdsSeveral } = await load('core/plugin/define.js');
@@ -36,7 +36,11 @@ deliver('schemas/options.ts', await optionTypes(join(root, 'schemas')));
 mkdirSync(join(root, '.cache'), { recursive: true });
 const build = mkdtempSync(join(root, '.cache', 'generate-'));
 try {
-  if (tsc(['--noCheck', '--declaration', 'false', '--incremental', 'false', '--outDir', build])) await deliverFromPlugins(build);
+  // Plugins import the package by its name, which must lead to this build.
+  copyFileSync(join(root, 'package.json'), join(build, 'package.json'));
+  symlinkSync(join(root, 'schemas'), join(build, 'schemas'), 'junction');
+  const flags = ['--noCheck', '--declaration', 'false', '--incremental', 'false', '--outDir', join(build, 'dist')];
+  if (tsc(flags)) await deliverFromPlugins(build);
   else process.exitCode = 1;
 } finally {
   rmSync(build, { recursive: true, force: true });

@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/advantage/grpo.schema.json' with { type: 'json' };
-import type { GrpoAdvantageOptions } from '../../schemas/options.js';
-import { standardise } from '../shared/groups.js';
+import { definePlugin } from 'recipe-rl';
+import { standardise } from 'recipe-rl/plugins/shared/groups.js';
+import type { GrpoAdvantageOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/advantage/grpo.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'advantage',

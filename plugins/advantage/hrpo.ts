@@ -1,10 +1,7 @@
-import { InputError } from '../../core/base/errors.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { ScoredEpisode } from '../../core/plugin/domain.js';
-import type { Advantage } from '../../core/plugin/slots.js';
-import schema from '../../schemas/advantage/hrpo.schema.json' with { type: 'json' };
-import type { HrpoAdvantageOptions } from '../../schemas/options.js';
-import { standardise } from '../shared/groups.js';
+import { definePlugin, InputError, type Advantage, type ScoredEpisode } from 'recipe-rl';
+import { standardise } from 'recipe-rl/plugins/shared/groups.js';
+import type { HrpoAdvantageOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/advantage/hrpo.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'advantage',

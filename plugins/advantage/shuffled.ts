@@ -1,7 +1,6 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Advantage } from '../../core/plugin/slots.js';
-import schema from '../../schemas/advantage/shuffled.schema.json' with { type: 'json' };
-import { mapGroups } from '../shared/groups.js';
+import { definePlugin, type Advantage } from 'recipe-rl';
+import { mapGroups } from 'recipe-rl/plugins/shared/groups.js';
+import schema from 'recipe-rl/schemas/advantage/shuffled.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'advantage',

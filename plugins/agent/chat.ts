@@ -1,10 +1,7 @@
-import { RecipeError } from '../../core/base/errors.js';
-import type { Message, ReplySyntax } from '../../core/model/chat/messages.js';
-import { HERMES } from '../../core/model/chat/tool-calls.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Action, Modality, Observation, Turn } from '../../core/plugin/domain.js';
-import schema from '../../schemas/agent/chat.schema.json' with { type: 'json' };
-import type { ChatAgentOptions } from '../../schemas/options.js';
+import { definePlugin, RecipeError, type Action, type Message, type Modality, type Observation, type Turn } from 'recipe-rl';
+import { HERMES, type ReplySyntax } from 'recipe-rl/experimental';
+import type { ChatAgentOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/agent/chat.schema.json' with { type: 'json' };
 
 const READABLE: readonly Modality[] = ['messages', 'text', 'tools'];
 

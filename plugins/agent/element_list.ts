@@ -1,8 +1,6 @@
-import { RecipeError } from '../../core/base/errors.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { PageElement, Turn } from '../../core/plugin/domain.js';
-import schema from '../../schemas/agent/element_list.schema.json' with { type: 'json' };
-import type { ElementListOptions } from '../../schemas/options.js';
+import { definePlugin, RecipeError, type PageElement, type Turn } from 'recipe-rl';
+import type { ElementListOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/agent/element_list.schema.json' with { type: 'json' };
 
 /** Such as `radio "tea" 2 checked`. With the number after the label, finding it is a plain copy, which a small model can learn. */
 function line({ id, kind, text, value, checked }: PageElement): string {

@@ -1,8 +1,7 @@
-import chat from './chat.js';
-import elementList from './element_list.js';
-import marks from './marks.js';
-import mobilegym from './mobilegym/index.js';
-import thoughtAction from './thought_action/index.js';
-import uiTars from './ui_tars/index.js';
-
-export default [chat, elementList, marks, mobilegym, thoughtAction, uiTars];
+// `recipe-rl/plugins/agent`: the built-in agents, each under the name that a recipe calls it, for other plugins to wrap.
+export { default as chat } from './chat.js';
+export { default as element_list } from './element_list.js';
+export { default as marks } from './marks.js';
+export { default as mobilegym } from './mobilegym/index.js';
+export { default as thought_action } from './thought_action/index.js';
+export { default as ui_tars } from './ui_tars/index.js';

@@ -2,11 +2,9 @@
 //   7          click mark 7
 //   7 Hello    type Hello into mark 7
 //   back, done
-import { RecipeError } from '../../core/base/errors.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Action, Turn } from '../../core/plugin/domain.js';
-import schema from '../../schemas/agent/marks.schema.json' with { type: 'json' };
-import type { MarksAgentOptions } from '../../schemas/options.js';
+import { definePlugin, RecipeError, type Action, type Turn } from 'recipe-rl';
+import type { MarksAgentOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/agent/marks.schema.json' with { type: 'json' };
 
 function read(reply: string): Action | undefined {
   if (reply === 'done' || reply === 'back') return { type: reply };

@@ -1,8 +1,7 @@
-import { isJsonObject, type JsonObject } from '../../core/model/hub/model-files.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import { BackendProcess } from '../../core/tensor/backend/process.js';
-import schema from '../../schemas/backend/onnx.schema.json' with { type: 'json' };
-import type { OnnxOptions } from '../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import { BackendProcess, isJsonObject, type JsonObject } from 'recipe-rl/experimental';
+import type { OnnxOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/backend/onnx.schema.json' with { type: 'json' };
 
 /** The bundled models are narrower, and SmolLM2-135M is wider. */
 const TINY_WIDTH = 512;

@@ -1,10 +1,8 @@
 import groupBy from 'lodash/groupBy.js';
-import { CheckError } from '../../core/base/errors.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { ScoredEpisode } from '../../core/plugin/domain.js';
-import schema from '../../schemas/batch/dynamic_sampling.schema.json' with { type: 'json' };
-import type { DynamicSamplingOptions } from '../../schemas/options.js';
-import { areEqual } from '../shared/groups.js';
+import { CheckError, definePlugin, type ScoredEpisode } from 'recipe-rl';
+import { areEqual } from 'recipe-rl/plugins/shared/groups.js';
+import type { DynamicSamplingOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/batch/dynamic_sampling.schema.json' with { type: 'json' };
 
 function mixedGroups(episodes: readonly ScoredEpisode[]): ScoredEpisode[][] {
   return Object.values(groupBy(episodes, 'group')).filter((group) => !areEqual(group.map((episode) => episode.score.value)));

@@ -1,5 +1,5 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/batch/overlong_filtering.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import schema from 'recipe-rl/schemas/batch/overlong_filtering.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'batch',

@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import { adjusted } from '../../core/train/rewards.js';
-import schema from '../../schemas/batch/overlong_shaping.schema.json' with { type: 'json' };
-import type { OverlongShapingOptions, RecipeConfig } from '../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import { adjusted } from 'recipe-rl/experimental';
+import type { OverlongShapingOptions, RecipeConfig } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/batch/overlong_shaping.schema.json' with { type: 'json' };
 
 const CAP = 'policy.generation.max_new_tokens';
 

@@ -1,8 +1,8 @@
 import clamp from 'lodash/clamp.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import { adjusted } from '../../core/train/rewards.js';
-import schema from '../../schemas/batch/reward_scaling.schema.json' with { type: 'json' };
-import type { RewardScalingOptions } from '../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import { adjusted } from 'recipe-rl/experimental';
+import type { RewardScalingOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/batch/reward_scaling.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'batch',

@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/clipping/cispo.schema.json' with { type: 'json' };
-import type { CispoOptions } from '../../schemas/options.js';
-import { checkClipping, differs } from '../shared/surrogate.js';
+import { definePlugin } from 'recipe-rl';
+import { checkClipping, differs } from 'recipe-rl/plugins/shared/surrogate.js';
+import type { CispoOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/clipping/cispo.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'clipping',

@@ -1,9 +1,7 @@
-import type { TokenTensors } from '../../core/model/policy/training.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Tensor } from '../../core/tensor/index.js';
-import schema from '../../schemas/clipping/gspo.schema.json' with { type: 'json' };
-import type { GspoOptions } from '../../schemas/options.js';
-import { checkClipping, clippedSurrogate, differs } from '../shared/surrogate.js';
+import { definePlugin, type Tensor, type TokenTensors } from 'recipe-rl';
+import { checkClipping, clippedSurrogate, differs } from 'recipe-rl/plugins/shared/surrogate.js';
+import type { GspoOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/clipping/gspo.schema.json' with { type: 'json' };
 
 /** σ = exp(the sample's mean of l − l_old) */
 function sampleRatio({ logprobs, oldLogprobs, sampleMean }: TokenTensors): Tensor {

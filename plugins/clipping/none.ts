@@ -1,6 +1,6 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/clipping/none.schema.json' with { type: 'json' };
-import { checkClipping } from '../shared/surrogate.js';
+import { definePlugin } from 'recipe-rl';
+import { checkClipping } from 'recipe-rl/plugins/shared/surrogate.js';
+import schema from 'recipe-rl/schemas/clipping/none.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'clipping',

@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/clipping/symmetric.schema.json' with { type: 'json' };
-import type { SymmetricOptions } from '../../schemas/options.js';
-import { checkClipping, clippedSurrogate } from '../shared/surrogate.js';
+import { definePlugin } from 'recipe-rl';
+import { checkClipping, clippedSurrogate } from 'recipe-rl/plugins/shared/surrogate.js';
+import type { SymmetricOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/clipping/symmetric.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'clipping',

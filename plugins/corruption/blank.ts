@@ -1,9 +1,8 @@
-import type { Image } from '../../core/model/chat/messages.js';
-import { imageFromRgb } from '../../core/model/images/image.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/blank.schema.json' with { type: 'json' };
-import type { BlankOptions } from '../../schemas/options.js';
-import { repainting } from './shared/wrappers.js';
+import { definePlugin, type Image } from 'recipe-rl';
+import { imageFromRgb } from 'recipe-rl/env';
+import { repainting } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import type { BlankOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/corruption/blank.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'corruption',

@@ -1,10 +1,10 @@
 import memoize from 'lodash/memoize.js';
-import { decoded } from '../../core/model/images/image.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/marks.schema.json' with { type: 'json' };
-import type { MarksOptions } from '../../schemas/options.js';
-import { Canvas, maskOf, scaleOf, type Colour, type Mask } from './shared/canvas.js';
-import { repainting } from './shared/wrappers.js';
+import { definePlugin } from 'recipe-rl';
+import { decoded } from 'recipe-rl/env';
+import { Canvas, maskOf, scaleOf, type Colour, type Mask } from 'recipe-rl/plugins/corruption/shared/canvas.js';
+import { repainting } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import type { MarksOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/corruption/marks.schema.json' with { type: 'json' };
 
 const RED: Colour = [255, 0, 0];
 const INNER_RADIUS = 0.4;

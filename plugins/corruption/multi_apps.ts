@@ -1,6 +1,6 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/multi_apps.schema.json' with { type: 'json' };
-import { disturbing } from './shared/wrappers.js';
+import { definePlugin } from 'recipe-rl';
+import { disturbing } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import schema from 'recipe-rl/schemas/corruption/multi_apps.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'corruption',

@@ -1,12 +1,10 @@
-import type { Random } from '../../core/base/random.js';
-import type { Image } from '../../core/model/chat/messages.js';
-import { decoded } from '../../core/model/images/image.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/pop_ups.schema.json' with { type: 'json' };
-import type { PopUpsOptions } from '../../schemas/options.js';
-import { BLACK, Canvas, scaleOf, WHITE, type Box, type Colour } from './shared/canvas.js';
-import { Lettering, write } from './shared/lettering.js';
-import { repainting } from './shared/wrappers.js';
+import { definePlugin, type Image, type Random } from 'recipe-rl';
+import { decoded } from 'recipe-rl/env';
+import { BLACK, Canvas, scaleOf, WHITE, type Box, type Colour } from 'recipe-rl/plugins/corruption/shared/canvas.js';
+import { Lettering, write } from 'recipe-rl/plugins/corruption/shared/lettering.js';
+import { repainting } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import type { PopUpsOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/corruption/pop_ups.schema.json' with { type: 'json' };
 
 /** In pixels of a 1920 × 1080 screen. */
 const EDGE = 2;

@@ -1,9 +1,8 @@
-import { decoded, imageFromRgb } from '../../core/model/images/image.js';
-import { resizeBicubic } from '../../core/model/images/resize.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/resolution.schema.json' with { type: 'json' };
-import type { ResolutionOptions } from '../../schemas/options.js';
-import { repainting } from './shared/wrappers.js';
+import { definePlugin } from 'recipe-rl';
+import { decoded, imageFromRgb, resizeBicubic } from 'recipe-rl/env';
+import { repainting } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import type { ResolutionOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/corruption/resolution.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'corruption',

@@ -1,11 +1,10 @@
-import type { Image } from '../../core/model/chat/messages.js';
-import { decoded } from '../../core/model/images/image.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/subtitle.schema.json' with { type: 'json' };
-import type { SubtitleOptions } from '../../schemas/options.js';
-import { BLACK, Canvas, scaleOf, WHITE } from './shared/canvas.js';
-import { heightOfLines, Lettering, write } from './shared/lettering.js';
-import { repainting } from './shared/wrappers.js';
+import { definePlugin, type Image } from 'recipe-rl';
+import { decoded } from 'recipe-rl/env';
+import { BLACK, Canvas, scaleOf, WHITE } from 'recipe-rl/plugins/corruption/shared/canvas.js';
+import { heightOfLines, Lettering, write } from 'recipe-rl/plugins/corruption/shared/lettering.js';
+import { repainting } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import type { SubtitleOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/corruption/subtitle.schema.json' with { type: 'json' };
 
 /** In pixels of a 1920 × 1080 screen. */
 const PADDING = 40;

@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/verification.schema.json' with { type: 'json' };
-import type { VerificationOptions } from '../../schemas/options.js';
-import { disturbing } from './shared/wrappers.js';
+import { definePlugin } from 'recipe-rl';
+import { disturbing } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import type { VerificationOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/corruption/verification.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'corruption',

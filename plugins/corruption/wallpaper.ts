@@ -1,9 +1,7 @@
-import type { Random } from '../../core/base/random.js';
-import type { Image } from '../../core/model/chat/messages.js';
-import { imageFromRgb } from '../../core/model/images/image.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/corruption/wallpaper.schema.json' with { type: 'json' };
-import { disturbing } from './shared/wrappers.js';
+import { definePlugin, type Image, type Random } from 'recipe-rl';
+import { imageFromRgb } from 'recipe-rl/env';
+import { disturbing } from 'recipe-rl/plugins/corruption/shared/wrappers.js';
+import schema from 'recipe-rl/schemas/corruption/wallpaper.schema.json' with { type: 'json' };
 
 const MOST_CRESTS = 4;
 

@@ -1,14 +1,13 @@
-import almanac from './almanac/index.js';
-import dataset from './dataset/index.js';
-import demonstrations from './demonstrations/index.js';
-import gridsim from './gridsim/index.js';
-import miniwob from './miniwob/index.js';
-import mobilegym from './mobilegym/index.js';
-import nemoGym from './nemo_gym/index.js';
-import osworld from './osworld/index.js';
-import pocket from './pocket/index.js';
-import python from './python/index.js';
-import search from './search/index.js';
-import waa from './waa/index.js';
-
-export default [almanac, dataset, demonstrations, gridsim, miniwob, mobilegym, nemoGym, osworld, pocket, python, search, waa];
+// `recipe-rl/plugins/env`: the built-in envs, each under the name that a recipe calls it, for other plugins to wrap.
+export { default as almanac } from './almanac/index.js';
+export { default as dataset } from './dataset/index.js';
+export { default as demonstrations } from './demonstrations/index.js';
+export { default as gridsim } from './gridsim/index.js';
+export { default as miniwob } from './miniwob/index.js';
+export { default as mobilegym } from './mobilegym/index.js';
+export { default as nemo_gym } from './nemo_gym/index.js';
+export { default as osworld } from './osworld/index.js';
+export { default as pocket } from './pocket/index.js';
+export { default as python } from './python/index.js';
+export { default as search } from './search/index.js';
+export { default as waa } from './waa/index.js';

@@ -1,4 +1,4 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/executor/local.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import schema from 'recipe-rl/schemas/executor/local.schema.json' with { type: 'json' };
 
 export default definePlugin({ slot: 'executor', name: 'local', schema, create: () => ({}) });

@@ -1,9 +1,8 @@
 import maxBy from 'lodash/maxBy.js';
 import mean from 'lodash/mean.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { StepMetrics } from '../../core/plugin/domain.js';
-import schema from '../../schemas/guard/collapse.schema.json' with { type: 'json' };
-import type { CollapseOptions } from '../../schemas/options.js';
+import { definePlugin, type StepMetrics } from 'recipe-rl';
+import type { CollapseOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/guard/collapse.schema.json' with { type: 'json' };
 
 type Window = readonly StepMetrics[];
 

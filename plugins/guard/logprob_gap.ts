@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import { disagreement } from '../../core/train/diagnostics.js';
-import schema from '../../schemas/guard/logprob_gap.schema.json' with { type: 'json' };
-import type { LogprobGapOptions } from '../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import { disagreement } from 'recipe-rl/experimental';
+import type { LogprobGapOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/guard/logprob_gap.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'guard',

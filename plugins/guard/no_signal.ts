@@ -1,9 +1,9 @@
 import sumBy from 'lodash/sumBy.js';
 import takeRightWhile from 'lodash/takeRightWhile.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import { whyNoSignal } from '../../core/train/diagnostics.js';
-import schema from '../../schemas/guard/no_signal.schema.json' with { type: 'json' };
-import type { NoSignalOptions } from '../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import { whyNoSignal } from 'recipe-rl/experimental';
+import type { NoSignalOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/guard/no_signal.schema.json' with { type: 'json' };
 
 /** Where the cause is in plain sight, this many episodes show it. */
 const ENOUGH = 100;

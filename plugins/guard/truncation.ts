@@ -1,10 +1,8 @@
 import sumBy from 'lodash/sumBy.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { StepMetrics } from '../../core/plugin/domain.js';
-import { cutReplies } from '../../core/train/diagnostics.js';
-import { wilson } from '../../core/train/intervals.js';
-import schema from '../../schemas/guard/truncation.schema.json' with { type: 'json' };
-import type { TruncationOptions } from '../../schemas/options.js';
+import { definePlugin, type StepMetrics } from 'recipe-rl';
+import { cutReplies, wilson } from 'recipe-rl/experimental';
+import type { TruncationOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/guard/truncation.schema.json' with { type: 'json' };
 
 /** One large step is evidence enough. Small ones are pooled, up to this many. */
 const MOST_STEPS = 10;

@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/kl/k3.schema.json' with { type: 'json' };
-import type { K3Options } from '../../schemas/options.js';
-import { checkKl, estimateKl } from './shared/estimator.js';
+import { definePlugin } from 'recipe-rl';
+import { checkKl, estimateKl } from 'recipe-rl/plugins/kl/shared/estimator.js';
+import type { K3Options } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/kl/k3.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'kl',

@@ -1,5 +1,5 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/kl/none.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import schema from 'recipe-rl/schemas/kl/none.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'kl',

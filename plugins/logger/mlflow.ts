@@ -2,13 +2,11 @@ import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import chunk from 'lodash/chunk.js';
 import isPlainObject from 'lodash/isPlainObject.js';
-import { writeAtomically } from '../../core/base/files.js';
-import { namedLeaves } from '../../core/base/json.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { LoggedRun, Logger } from '../../core/plugin/slots.js';
-import schema from '../../schemas/logger/mlflow.schema.json' with { type: 'json' };
-import type { MlflowOptions } from '../../schemas/options.js';
-import { Service, ServiceError } from '../shared/service.js';
+import { definePlugin, type LoggedRun, type Logger } from 'recipe-rl';
+import { Service, ServiceError } from 'recipe-rl/env';
+import { namedLeaves, writeAtomically } from 'recipe-rl/experimental';
+import type { MlflowOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/logger/mlflow.schema.json' with { type: 'json' };
 
 const API = '/api/2.0/mlflow';
 /** The server's limits: items in one request, and characters. */

@@ -1,8 +1,8 @@
 import { appendFile, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { BinaryWriter } from '@bufbuild/protobuf/wire';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/logger/tensorboard.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import schema from 'recipe-rl/schemas/logger/tensorboard.schema.json' with { type: 'json' };
 
 /** Protobuf's wire types. */
 const [VARINT, BITS_64, DELIMITED, BITS_32] = [0, 1, 2, 5];

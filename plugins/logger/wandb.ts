@@ -1,9 +1,8 @@
 import { basename, join, resolve } from 'node:path';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/logger/wandb.schema.json' with { type: 'json' };
-import type { WandbOptions } from '../../schemas/options.js';
-import { Bridge } from '../shared/python/bridge.js';
-import { interpreter, PYTHON_DIR } from '../shared/python/process.js';
+import { definePlugin } from 'recipe-rl';
+import { Bridge, interpreter, PYTHON_DIR } from 'recipe-rl/env';
+import type { WandbOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/logger/wandb.schema.json' with { type: 'json' };
 
 /** Less than a logger is waited for, so that the message says where Python was stuck. */
 const SECONDS = 50;

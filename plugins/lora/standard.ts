@@ -1,9 +1,8 @@
 import { resolve } from 'node:path';
-import { expandHome } from '../../core/model/hub/environment.js';
-import { readAdapter } from '../../core/model/lora/peft.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/lora/standard.schema.json' with { type: 'json' };
-import type { StandardLoraOptions } from '../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import { expandHome, readAdapter } from 'recipe-rl/experimental';
+import type { StandardLoraOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/lora/standard.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'lora',

@@ -1,7 +1,6 @@
-import { Decoder } from '../../core/model/layers/decoder.js';
-import { ModelSettings } from '../../core/model/layers/model-settings.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import schema from '../../schemas/model/llama.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import { Decoder, ModelSettings } from 'recipe-rl/experimental';
+import schema from 'recipe-rl/schemas/model/llama.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'model',

@@ -1,8 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Tensor } from '../../core/tensor/index.js';
-import schema from '../../schemas/objective/grpo.schema.json' with { type: 'json' };
-import type { GrpoObjectiveOptions } from '../../schemas/options.js';
-import { differs, ONE_UPDATE, UPDATE_KEYS, updatesOncePerRollout } from '../shared/surrogate.js';
+import { definePlugin, type Tensor } from 'recipe-rl';
+import { differs, ONE_UPDATE, UPDATE_KEYS, updatesOncePerRollout } from 'recipe-rl/plugins/shared/surrogate.js';
+import type { GrpoObjectiveOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/objective/grpo.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'objective',

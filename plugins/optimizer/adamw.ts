@@ -1,8 +1,6 @@
-import type { Optimizer } from '../../core/model/policy/training.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Tensor } from '../../core/tensor/index.js';
-import schema from '../../schemas/optimizer/adamw.schema.json' with { type: 'json' };
-import type { AdamwOptions } from '../../schemas/options.js';
+import { definePlugin, type Optimizer, type Tensor } from 'recipe-rl';
+import type { AdamwOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/optimizer/adamw.schema.json' with { type: 'json' };
 
 /** 1 − β^step, as −2t/(1 − t) with t = tanh(step·ln β / 2): in float32 the plain form loses four digits at β = 0.999. */
 function biasCorrection(beta: number, step: Tensor): Tensor {

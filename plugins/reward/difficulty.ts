@@ -1,9 +1,8 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Episode, Verdict } from '../../core/plugin/domain.js';
-import { isScored } from '../../core/train/rewards.js';
-import type { DifficultyOptions } from '../../schemas/options.js';
-import schema from '../../schemas/reward/difficulty.schema.json' with { type: 'json' };
-import { proposedTask } from '../shared/proposed-task.js';
+import { definePlugin, type Episode, type Verdict } from 'recipe-rl';
+import { isScored } from 'recipe-rl/experimental';
+import { proposedTask } from 'recipe-rl/plugins/shared/proposed-task.js';
+import type { DifficultyOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/reward/difficulty.schema.json' with { type: 'json' };
 
 /** D = (n − k) / (n − 1) when k of n attempts succeed, and 0 when none does. */
 export function difficulty(solved: number, attempts: number): number {

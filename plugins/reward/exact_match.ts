@@ -1,7 +1,8 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { ExactMatchOptions } from '../../schemas/options.js';
-import schema from '../../schemas/reward/exact_match.schema.json' with { type: 'json' };
-import { answersOf, finalReply, matchesAny } from '../shared/data/answers.js';
+import { definePlugin } from 'recipe-rl';
+import { answersOf, finalReply } from 'recipe-rl/env';
+import { matchesAny } from 'recipe-rl/plugins/shared/data/answers.js';
+import type { ExactMatchOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/reward/exact_match.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'reward',

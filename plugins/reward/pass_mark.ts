@@ -1,6 +1,6 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { PassMarkOptions } from '../../schemas/options.js';
-import schema from '../../schemas/reward/pass_mark.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import type { PassMarkOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/reward/pass_mark.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'reward',

@@ -1,8 +1,8 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { PatternOptions } from '../../schemas/options.js';
-import schema from '../../schemas/reward/pattern.schema.json' with { type: 'json' };
-import { answersOf, extract, finalReply, matchesAny, patternOf } from '../shared/data/answers.js';
-import { checkPattern } from '../shared/option-checks.js';
+import { definePlugin } from 'recipe-rl';
+import { answersOf, checkPattern, finalReply } from 'recipe-rl/env';
+import { extract, matchesAny, patternOf } from 'recipe-rl/plugins/shared/data/answers.js';
+import type { PatternOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/reward/pattern.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'reward',

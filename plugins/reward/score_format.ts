@@ -1,6 +1,6 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { ScoreFormatOptions } from '../../schemas/options.js';
-import schema from '../../schemas/reward/score_format.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import type { ScoreFormatOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/reward/score_format.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'reward',

@@ -1,7 +1,6 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Episode, Score, Verdict } from '../../core/plugin/domain.js';
-import type { ShapedProgressOptions } from '../../schemas/options.js';
-import schema from '../../schemas/reward/shaped_progress.schema.json' with { type: 'json' };
+import { definePlugin, type Episode, type Score, type Verdict } from 'recipe-rl';
+import type { ShapedProgressOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/reward/shaped_progress.schema.json' with { type: 'json' };
 
 type Check = { readonly field: string; readonly passed: boolean };
 

@@ -1,6 +1,6 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Sampler } from '../../core/plugin/slots.js';
-import schema from '../../schemas/sampler/local.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import type { Sampler } from 'recipe-rl/experimental';
+import schema from 'recipe-rl/schemas/sampler/local.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'sampler',

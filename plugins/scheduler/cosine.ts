@@ -1,7 +1,7 @@
-import { definePlugin } from '../../core/plugin/define.js';
-import type { CosineSchedulerOptions } from '../../schemas/options.js';
-import schema from '../../schemas/scheduler/cosine.schema.json' with { type: 'json' };
-import { checkWarmup, warmupFactor } from './shared/warmup.js';
+import { definePlugin } from 'recipe-rl';
+import { checkWarmup, warmupFactor } from 'recipe-rl/plugins/scheduler/shared/warmup.js';
+import type { CosineSchedulerOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/scheduler/cosine.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'scheduler',

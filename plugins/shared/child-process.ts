@@ -1,6 +1,6 @@
 // A pipe cuts a child process's output at any byte, and half a secret is not recognised. So the output is passed on in whole lines.
 import type { Readable } from 'node:stream';
-import { outputWithoutSecrets, secretVariables } from '../../core/base/secrets.js';
+import { outputWithoutSecrets, secretVariables } from 'recipe-rl/experimental';
 
 /** In characters: the longest line that is waited for, and how much of its end is then kept back. */
 const [LONGEST_LINE, OVERLAP] = [2 ** 20, 2 ** 14];

@@ -1,9 +1,8 @@
 import groupBy from 'lodash/groupBy.js';
 import mean from 'lodash/mean.js';
 import sumBy from 'lodash/sumBy.js';
-import type { ScoredEpisode } from '../../core/plugin/domain.js';
-import type { Advantage } from '../../core/plugin/slots.js';
-import type { GrpoAdvantageOptions } from '../../schemas/options.js';
+import type { Advantage, ScoredEpisode } from 'recipe-rl';
+import type { GrpoAdvantageOptions } from 'recipe-rl/schemas';
 
 /** Applies `transform` to each group's share of `values`, which hold one number per episode. The result keeps their order. */
 export function mapGroups(

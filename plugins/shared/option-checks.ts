@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
-import { InputError, messageOf } from '../../core/base/errors.js';
-import type { CheckContext } from '../../core/plugin/define.js';
+import { InputError, messageOf, type CheckContext } from 'recipe-rl';
 import { patternOf } from './data/answers.js';
 
 /** For a plugin's `create`, so that a wrong path is refused before a model is fetched. */

@@ -1,4 +1,4 @@
-import type { Episode, Task } from '../../core/plugin/domain.js';
+import type { Episode, Task } from 'recipe-rl';
 
 /** An env in which the policy writes a task gives that task as `facts.task` of its verdict. */
 export function proposedTask({ verdict }: Episode): Task | undefined {

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { InputError, RecipeError } from 'recipe-rl';
+import { Deadlines, LONGEST_TIMER, networkReason, proxyFetch, UnreachableError } from 'recipe-rl/experimental';
 import type { Headers } from 'undici';
-import { Deadlines, LONGEST_TIMER } from '../../core/base/deadline.js';
-import { InputError, RecipeError } from '../../core/base/errors.js';
-import { networkReason, proxyFetch, UnreachableError } from '../../core/base/http/fetch.js';
 
 export interface ServiceSettings {
   /** The config key that holds `url`, such as `sampler.url`. Errors name it. */

@@ -1,7 +1,6 @@
-import type { CheckContext } from '../../core/plugin/define.js';
-import { maximum, minimum, where, type Tensor } from '../../core/tensor/index.js';
-import { mostSamples } from '../../core/train/batch.js';
-import type { AsymmetricOptions, RecipeConfig } from '../../schemas/options.js';
+import { maximum, minimum, where, type CheckContext, type Tensor } from 'recipe-rl';
+import { mostSamples } from 'recipe-rl/experimental';
+import type { AsymmetricOptions, RecipeConfig } from 'recipe-rl/schemas';
 
 /** min(ρA, clip(ρ, 1 − low, 1 + high)·A), and no less than dual·A where A < 0. */
 export function clippedSurrogate(ratio: Tensor, advantage: Tensor, { low, high, dual }: AsymmetricOptions): Tensor {

@@ -1,12 +1,10 @@
 import chunk from 'lodash/chunk.js';
 import maxBy from 'lodash/maxBy.js';
-import { CheckError } from '../../core/base/errors.js';
-import { definePlugin } from '../../core/plugin/define.js';
-import type { Episode, Task } from '../../core/plugin/domain.js';
-import { BadRowsError } from '../../core/train/bad-rows.js';
-import type { StageTasksOptions } from '../../schemas/options.js';
-import schema from '../../schemas/tasks/stage.schema.json' with { type: 'json' };
-import { proposedTask } from '../shared/proposed-task.js';
+import { CheckError, definePlugin, type Episode, type Task } from 'recipe-rl';
+import { BadRowsError } from 'recipe-rl/experimental';
+import { proposedTask } from 'recipe-rl/plugins/shared/proposed-task.js';
+import type { StageTasksOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/tasks/stage.schema.json' with { type: 'json' };
 
 /** Episodes without one proposal, after which the rest of a large corpus is not tried. */
 const HOPELESS = 1000;

@@ -1,5 +1,4 @@
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Action, Point } from '../../../core/plugin/domain.js';
+import { RecipeError, type Action, type Point } from 'recipe-rl';
 
 /** How a reply is written. */
 export interface Grammar {

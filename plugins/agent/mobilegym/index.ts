@@ -1,9 +1,6 @@
-import type { Message } from '../../../core/model/chat/messages.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Action, Observation, Turn } from '../../../core/plugin/domain.js';
-import type { Agent, Env } from '../../../core/plugin/slots.js';
-import schema from '../../../schemas/agent/mobilegym.schema.json' with { type: 'json' };
-import type { MobilegymAgentOptions } from '../../../schemas/options.js';
+import { definePlugin, type Action, type Agent, type Env, type Message, type Observation, type Turn } from 'recipe-rl';
+import type { MobilegymAgentOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/agent/mobilegym.schema.json' with { type: 'json' };
 import { compact, json } from './grammars.js';
 import { checkoutWording, englishWording, LABELS, OFFERED, type Wording } from './prompt.js';
 

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import type { Action } from '../../../core/plugin/domain.js';
+import { InputError, messageOf, type Action } from 'recipe-rl';
 
 /** The words around the screenshots. */
 export interface Wording {

@@ -1,6 +1,5 @@
 import clamp from 'lodash/clamp.js';
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Action } from '../../../core/plugin/domain.js';
+import { RecipeError, type Action } from 'recipe-rl';
 
 interface Size {
   readonly width: number;

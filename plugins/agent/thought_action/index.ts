@@ -1,7 +1,6 @@
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Action } from '../../../core/plugin/domain.js';
-import schema from '../../../schemas/agent/thought_action.schema.json' with { type: 'json' };
-import type { ThoughtActionOptions } from '../../../schemas/options.js';
+import { definePlugin, type Action } from 'recipe-rl';
+import type { ThoughtActionOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/agent/thought_action.schema.json' with { type: 'json' };
 import { parse, spell } from './actions.js';
 
 export function systemPrompt(syntax: 'call' | 'json'): string {

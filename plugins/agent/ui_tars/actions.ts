@@ -1,6 +1,5 @@
 import clamp from 'lodash/clamp.js';
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Action, Point } from '../../../core/plugin/domain.js';
+import { RecipeError, type Action, type Point } from 'recipe-rl';
 
 /** `name(key='text', …)`. It is read, never evaluated. */
 export interface Call {

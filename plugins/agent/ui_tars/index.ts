@@ -1,11 +1,7 @@
-import { InputError } from '../../../core/base/errors.js';
-import type { ImageProcessor, Message } from '../../../core/model/chat/messages.js';
-import { openModel } from '../../../core/model/hub/open.js';
-import { loadImageProcessor } from '../../../core/model/images/processors.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Observation } from '../../../core/plugin/domain.js';
-import schema from '../../../schemas/agent/ui_tars.schema.json' with { type: 'json' };
-import type { RecipeConfig } from '../../../schemas/options.js';
+import { definePlugin, InputError, type Message, type Observation } from 'recipe-rl';
+import { loadImageProcessor, openModel, type ImageProcessor } from 'recipe-rl/experimental';
+import type { RecipeConfig } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/agent/ui_tars.schema.json' with { type: 'json' };
 import { callFor, parse, WAIT_SECONDS, type Size } from './actions.js';
 
 const SYSTEM = 'You operate a desktop computer for its user.';

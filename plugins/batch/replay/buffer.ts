@@ -1,9 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import type { Random } from '../../../core/base/random.js';
-import type { ScoredEpisode } from '../../../core/plugin/domain.js';
+import { InputError, messageOf, type Random, type ScoredEpisode } from 'recipe-rl';
 import { pack, unpack, type PackedEpisode } from './packing.js';
 
 /**

@@ -1,9 +1,8 @@
 import groupBy from 'lodash/groupBy.js';
 import mean from 'lodash/mean.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { ScoredEpisode } from '../../../core/plugin/domain.js';
-import schema from '../../../schemas/batch/replay.schema.json' with { type: 'json' };
-import type { ReplayOptions } from '../../../schemas/options.js';
+import { definePlugin, type ScoredEpisode } from 'recipe-rl';
+import type { ReplayOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/batch/replay.schema.json' with { type: 'json' };
 import { ReplayBuffer } from './buffer.js';
 
 /** What the episode achieved, before any penalty for the form of its replies. */

@@ -1,7 +1,5 @@
-import type { Image, Message, Patches, PatchSource } from '../../../core/model/chat/messages.js';
-import { fileOf, withCompressed, type ImageFile } from '../../../core/model/images/image.js';
-import { withPixels } from '../../../core/model/images/patches.js';
-import type { ScoredEpisode, Turn } from '../../../core/plugin/domain.js';
+import type { Image, Message, ScoredEpisode, Turn } from 'recipe-rl';
+import { fileOf, withCompressed, withPixels, type ImageFile, type Patches, type PatchSource } from 'recipe-rl/experimental';
 
 /** With a `format`, its file is kept in place of its pixels. */
 type PackedImage = Omit<Image, 'rgb'> & { readonly format?: ImageFile['format'] };

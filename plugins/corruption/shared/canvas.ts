@@ -1,5 +1,5 @@
-import type { Image } from '../../../core/model/chat/messages.js';
-import { imageFromRgb } from '../../../core/model/images/image.js';
+import type { Image } from 'recipe-rl';
+import { imageFromRgb } from 'recipe-rl/env';
 
 export type Colour = readonly [red: number, green: number, blue: number];
 

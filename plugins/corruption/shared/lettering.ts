@@ -1,7 +1,7 @@
 import escape from 'lodash/escape.js';
 import sumBy from 'lodash/sumBy.js';
-import { InputError } from '../../../core/base/errors.js';
-import { BoundedCache } from '../../../core/base/memo.js';
+import { InputError } from 'recipe-rl';
+import { BoundedCache } from 'recipe-rl/experimental';
 import { maskOf, type Box, type Canvas, type Colour, type Mask } from './canvas.js';
 
 const FONT = 'font-family="DejaVu Sans Mono, monospace" font-weight="bold"';

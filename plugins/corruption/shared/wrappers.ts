@@ -1,8 +1,4 @@
-import { InputError } from '../../../core/base/errors.js';
-import type { Random } from '../../../core/base/random.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import type { Observation } from '../../../core/plugin/domain.js';
-import type { Corruption, Disturbance, EnvSession } from '../../../core/plugin/slots.js';
+import { InputError, type Corruption, type Disturbance, type EnvSession, type Image, type Observation, type Random } from 'recipe-rl';
 
 /** The same session as a plain object, so that a layer can replace some of its methods. */
 function passThrough(session: EnvSession): EnvSession {

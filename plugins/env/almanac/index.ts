@@ -1,11 +1,10 @@
 import memoize from 'lodash/memoize.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Env } from '../../../core/plugin/slots.js';
-import schema from '../../../schemas/env/almanac.schema.json' with { type: 'json' };
-import type { AlmanacOptions } from '../../../schemas/options.js';
-import { embeddedIndex } from '../shared/search/bm25.js';
-import { SearchSession } from '../shared/search/session.js';
-import { checkRatio, isProposerData } from '../shared/search/tasks.js';
+import { definePlugin, type Env } from 'recipe-rl';
+import { embeddedIndex } from 'recipe-rl/plugins/env/shared/search/bm25.js';
+import { SearchSession } from 'recipe-rl/plugins/env/shared/search/session.js';
+import { checkRatio, isProposerData } from 'recipe-rl/plugins/env/shared/search/tasks.js';
+import type { AlmanacOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/almanac.schema.json' with { type: 'json' };
 import { demonstration, HOME, testTasks, trainingTasks, type Origin } from './tasks.js';
 import { NAMES, PROMPTS, World } from './world.js';
 

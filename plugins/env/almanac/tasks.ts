@@ -1,8 +1,7 @@
-import { Random } from '../../../core/base/random.js';
-import type { Action, Task } from '../../../core/plugin/domain.js';
-import type { AlmanacOptions } from '../../../schemas/options.js';
-import { searchCall } from '../shared/search/session.js';
-import { drawHops, proposerTask, solverTask } from '../shared/search/tasks.js';
+import { Random, type Action, type Task } from 'recipe-rl';
+import { searchCall } from 'recipe-rl/plugins/env/shared/search/session.js';
+import { drawHops, proposerTask, solverTask } from 'recipe-rl/plugins/env/shared/search/tasks.js';
+import type { AlmanacOptions } from 'recipe-rl/schemas';
 import { questionOf, RELATIONS, type Chain, type World } from './world.js';
 
 /** What a task's data holds beside its question or passage. A proposed question has neither, and is about `HOME`. */

@@ -1,5 +1,5 @@
-import { Random } from '../../../core/base/random.js';
-import type { Passage, Prompts } from '../shared/search/tasks.js';
+import { Random } from 'recipe-rl';
+import type { Passage, Prompts } from 'recipe-rl/plugins/env/shared/search/tasks.js';
 
 /** Each relation leads to a kind of thing, whose names end alike. */
 const ENDINGS: Readonly<Record<string, string>> = { patron: 'aro', town: 'eka', ship: 'ilu', guild: 'una' };

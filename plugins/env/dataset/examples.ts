@@ -1,18 +1,15 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import omit from 'lodash/omit.js';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import type { Tool } from '../../../core/model/chat/messages.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Json, Task } from '../../../core/plugin/domain.js';
-import type { BadRows } from '../../../core/train/bad-rows.js';
-import type { DatasetOptions } from '../../../schemas/options.js';
-import { extract, patternOf, type Answer } from '../../shared/data/answers.js';
-import { chatAliases, renderedChat, storedMessages, withPrefill, type StoredMessage } from '../../shared/data/chat.js';
-import { asWritten, fieldOf, listField, listIn, refuseRow, textOfValue, unpadded, valueAt } from '../../shared/data/fields.js';
-import { imageDigest, imageSources, type Origin } from '../../shared/data/images.js';
-import { readRows, type Row } from '../../shared/data/rows.js';
-import { toolsIn, unpacked, withExactTools, type StoredTool } from '../../shared/data/tools.js';
+import { InputError, messageOf, type Json, type Task, type Tool } from 'recipe-rl';
+import { fieldOf, readRows, refuseRow, type BadRows, type Row } from 'recipe-rl/env';
+import { isJsonObject } from 'recipe-rl/experimental';
+import { extract, patternOf, type Answer } from 'recipe-rl/plugins/shared/data/answers.js';
+import { chatAliases, renderedChat, storedMessages, withPrefill, type StoredMessage } from 'recipe-rl/plugins/shared/data/chat.js';
+import { asWritten, listField, listIn, textOfValue, unpadded, valueAt } from 'recipe-rl/plugins/shared/data/fields.js';
+import { imageDigest, imageSources, type Origin } from 'recipe-rl/plugins/shared/data/images.js';
+import { toolsIn, unpacked, withExactTools, type StoredTool } from 'recipe-rl/plugins/shared/data/tools.js';
+import type { DatasetOptions } from 'recipe-rl/schemas';
 
 export type Example = {
   readonly messages: readonly StoredMessage[];

@@ -1,16 +1,11 @@
 import max from 'lodash/max.js';
 import partition from 'lodash/partition.js';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import { Random } from '../../../core/base/random.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Task, TaskSplits } from '../../../core/plugin/domain.js';
-import type { Env, EnvSession } from '../../../core/plugin/slots.js';
-import { BadRows } from '../../../core/train/bad-rows.js';
-import schema from '../../../schemas/env/dataset.schema.json' with { type: 'json' };
-import type { DatasetOptions } from '../../../schemas/options.js';
-import { matchesAny } from '../../shared/data/answers.js';
-import { lastUserText, loadMessages } from '../../shared/data/chat.js';
-import { checkExists, checkPattern } from '../../shared/option-checks.js';
+import { definePlugin, InputError, messageOf, Random, type Env, type EnvSession, type Task, type TaskSplits } from 'recipe-rl';
+import { BadRows, checkExists, checkPattern } from 'recipe-rl/env';
+import { matchesAny } from 'recipe-rl/plugins/shared/data/answers.js';
+import { lastUserText, loadMessages } from 'recipe-rl/plugins/shared/data/chat.js';
+import type { DatasetOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/dataset.schema.json' with { type: 'json' };
 import { aliasesOf, readExamples, type Example, type ExampleData } from './examples.js';
 
 /** A row's split depends on its prompt alone, so neither a new seed nor new rows move a test row into training. */

@@ -1,9 +1,8 @@
-import { fromPython } from '../../../core/model/chat/python-json.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Action, Json, ToolCall } from '../../../core/plugin/domain.js';
-import { refuseRow } from '../../shared/data/fields.js';
-import type { Origin } from '../../shared/data/images.js';
-import { exact } from '../../shared/data/tools.js';
+import type { Action, Json, ToolCall } from 'recipe-rl';
+import { refuseRow } from 'recipe-rl/env';
+import { fromPython, isJsonObject } from 'recipe-rl/experimental';
+import type { Origin } from 'recipe-rl/plugins/shared/data/images.js';
+import { exact } from 'recipe-rl/plugins/shared/data/tools.js';
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value <= 1;

@@ -1,12 +1,11 @@
 // A row that is a chat: OpenAI's and TRL's `messages`, ShareGPT's `conversations`, a prompt and its completion, or Alpaca's fields.
-import type { Reply } from '../../../core/model/chat/messages.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Json } from '../../../core/plugin/domain.js';
-import { lastUserText, renderedChat, storedMessages, textOf, withPrefill, type StoredMessage } from '../../shared/data/chat.js';
-import { asWritten, fieldOf, listIn, refuseRow, textOfValue, valueAt } from '../../shared/data/fields.js';
-import { imageSources, type Origin } from '../../shared/data/images.js';
-import type { Row } from '../../shared/data/rows.js';
-import { toolsIn, unpacked } from '../../shared/data/tools.js';
+import type { Json } from 'recipe-rl';
+import { fieldOf, refuseRow, type Row } from 'recipe-rl/env';
+import { isJsonObject, type Reply } from 'recipe-rl/experimental';
+import { lastUserText, renderedChat, storedMessages, textOf, withPrefill, type StoredMessage } from 'recipe-rl/plugins/shared/data/chat.js';
+import { asWritten, listIn, textOfValue, valueAt } from 'recipe-rl/plugins/shared/data/fields.js';
+import { imageSources, type Origin } from 'recipe-rl/plugins/shared/data/images.js';
+import { toolsIn, unpacked } from 'recipe-rl/plugins/shared/data/tools.js';
 import type { Demonstration } from './rows.js';
 
 const CHATS = ['messages', 'conversations', 'conversation'];

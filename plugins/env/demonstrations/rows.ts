@@ -1,12 +1,11 @@
 import pickBy from 'lodash/pickBy.js';
-import type { Reply } from '../../../core/model/chat/messages.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Action, Json, Observation, Task } from '../../../core/plugin/domain.js';
-import { storedMessages, type StoredMessage } from '../../shared/data/chat.js';
-import { fieldOf, refuseRow, valueAt } from '../../shared/data/fields.js';
-import { imageSource, type Origin } from '../../shared/data/images.js';
-import type { Row } from '../../shared/data/rows.js';
-import { toolsOf, unpacked, withExactTools } from '../../shared/data/tools.js';
+import type { Action, Json, Observation, Task } from 'recipe-rl';
+import { fieldOf, refuseRow, type Row } from 'recipe-rl/env';
+import { isJsonObject, type Reply } from 'recipe-rl/experimental';
+import { storedMessages, type StoredMessage } from 'recipe-rl/plugins/shared/data/chat.js';
+import { valueAt } from 'recipe-rl/plugins/shared/data/fields.js';
+import { imageSource, type Origin } from 'recipe-rl/plugins/shared/data/images.js';
+import { toolsOf, unpacked, withExactTools } from 'recipe-rl/plugins/shared/data/tools.js';
 import { actionOf } from './actions.js';
 import { ofChat } from './chats.js';
 

@@ -3,12 +3,9 @@ import { join } from 'node:path';
 import get from 'lodash/get.js';
 import sortBy from 'lodash/sortBy.js';
 import sumBy from 'lodash/sumBy.js';
-import { InputError } from '../../../core/base/errors.js';
-import { readLockFile } from '../../../core/recipe/lock-file.js';
-import { EPISODES, LOCK } from '../../../core/run/folder/layout.js';
-import { readMetrics } from '../../../core/run/folder/metrics.js';
-import type { BadRows } from '../../../core/train/bad-rows.js';
-import { readRows } from '../../shared/data/rows.js';
+import { InputError } from 'recipe-rl';
+import { readRows, type BadRows } from 'recipe-rl/env';
+import { EPISODES, LOCK, readLockFile, readMetrics } from 'recipe-rl/experimental';
 import { demonstrationsOf, type Demonstration } from './rows.js';
 
 export const KEEP_ALL = 'run.keep_train_episodes=null';

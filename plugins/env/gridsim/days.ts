@@ -1,12 +1,10 @@
 import clamp from 'lodash/clamp.js';
 import round from 'lodash/round.js';
-import { InputError } from '../../../core/base/errors.js';
-import { Random } from '../../../core/base/random.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { BadRows } from '../../../core/train/bad-rows.js';
-import type { GridsimOptions } from '../../../schemas/options.js';
-import { jsonLinesOf } from '../../shared/data/json.js';
-import { holdsRows, readRows, type Row } from '../../shared/data/rows.js';
+import { InputError, Random } from 'recipe-rl';
+import { holdsRows, readRows, type BadRows, type Row } from 'recipe-rl/env';
+import { isJsonObject } from 'recipe-rl/experimental';
+import { jsonLinesOf } from 'recipe-rl/plugins/shared/data/json.js';
+import type { GridsimOptions } from 'recipe-rl/schemas';
 import { headroomOf, type Battery, type Day } from './market.js';
 
 type Size = GridsimOptions['size'];

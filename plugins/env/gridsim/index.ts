@@ -1,10 +1,8 @@
 import { createHash } from 'node:crypto';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Task } from '../../../core/plugin/domain.js';
-import { BadRows } from '../../../core/train/bad-rows.js';
-import schema from '../../../schemas/env/gridsim.schema.json' with { type: 'json' };
-import type { GridsimOptions } from '../../../schemas/options.js';
-import { checkExists } from '../../shared/option-checks.js';
+import { definePlugin, type Task } from 'recipe-rl';
+import { BadRows, checkExists } from 'recipe-rl/env';
+import type { GridsimOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/gridsim.schema.json' with { type: 'json' };
 import { drawDays, readDays, type Split } from './days.js';
 import type { Day } from './market.js';
 import { MAX_TURNS, openSession } from './session.js';

@@ -1,9 +1,6 @@
 import round from 'lodash/round.js';
-import type { Message, Tool } from '../../../core/model/chat/messages.js';
-import { spacedJson } from '../../../core/model/chat/tool-calls.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Json, Observation, ToolCall } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
+import type { EnvSession, Json, Message, Observation, Tool, ToolCall } from 'recipe-rl';
+import { isJsonObject, spacedJson } from 'recipe-rl/experimental';
 import { grade, optimalSchedule, settle, SHORTFALL_FLOOR, type Day, type Settlement } from './market.js';
 
 export const RULES = `You trade for one grid battery for one day, and know each hour's price in dollars per MWh. Earn as much as you can.

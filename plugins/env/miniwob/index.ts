@@ -1,9 +1,7 @@
-import { RecipeError } from '../../../core/base/errors.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { TaskSplits } from '../../../core/plugin/domain.js';
-import schema from '../../../schemas/env/miniwob.schema.json' with { type: 'json' };
-import type { MiniwobOptions } from '../../../schemas/options.js';
-import { BrowserPool } from '../../shared/browser/pool.js';
+import { definePlugin, RecipeError, type TaskSplits } from 'recipe-rl';
+import { BrowserPool } from 'recipe-rl/env';
+import type { MiniwobOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/miniwob.schema.json' with { type: 'json' };
 import { findPages } from './pages.js';
 import { openSession } from './session.js';
 import { drawSplits } from './splits.js';

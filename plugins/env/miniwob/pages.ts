@@ -2,9 +2,9 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { InputError } from '../../../core/base/errors.js';
-import { packageRoot } from '../../../core/base/paths.js';
-import type { MiniwobOptions } from '../../../schemas/options.js';
+import { InputError } from 'recipe-rl';
+import { packageRoot } from 'recipe-rl/experimental';
+import type { MiniwobOptions } from 'recipe-rl/schemas';
 
 const BUNDLED = 'bundled:';
 

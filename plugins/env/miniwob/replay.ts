@@ -1,4 +1,4 @@
-import type { PageElement } from '../../../core/plugin/domain.js';
+import type { PageElement } from 'recipe-rl';
 
 /** A click on an element, by its id in the listing of that turn. `text` then replaces what the element holds, if it is a field. */
 export interface Move {

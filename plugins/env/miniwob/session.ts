@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Action, Observation, Task } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
-import type { MiniwobOptions } from '../../../schemas/options.js';
-import { markNumbers } from '../../shared/browser/marks.js';
+import { RecipeError, type Action, type EnvSession, type Observation, type Task } from 'recipe-rl';
+import { markNumbers } from 'recipe-rl/env';
+import type { MiniwobOptions } from 'recipe-rl/schemas';
 import type { Listing, Move } from './replay.js';
 import type { TaskPage } from './task-page.js';
 

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
-import { InputError } from '../../../core/base/errors.js';
-import type { Task, TaskSplits } from '../../../core/plugin/domain.js';
-import type { MiniwobOptions } from '../../../schemas/options.js';
+import { InputError, type Task, type TaskSplits } from 'recipe-rl';
+import type { MiniwobOptions } from 'recipe-rl/schemas';
 import type { Listing } from './replay.js';
 import type { TaskPage } from './task-page.js';
 

@@ -2,11 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import type { Page } from 'puppeteer-core';
-import { messageOf, RecipeError } from '../../../core/base/errors.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import { decodeImage } from '../../../core/model/images/image.js';
-import { withMarks } from '../../shared/browser/marks.js';
-import type { BrowserPool } from '../../shared/browser/pool.js';
+import { messageOf, RecipeError, type Image } from 'recipe-rl';
+import { decodeImage, withMarks, type BrowserPool } from 'recipe-rl/env';
 import { makeRoom, replay, type Outcome, type Play } from './replay.js';
 
 /** Keeps one call into the page well within the pool's time limit. */

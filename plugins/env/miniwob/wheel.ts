@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { messageOf, RecipeError } from '../../../core/base/errors.js';
-import { unpackWheel } from '../../../core/base/http/wheel.js';
-import { cacheFolder } from '../../../core/base/paths.js';
+import { messageOf, RecipeError } from 'recipe-rl';
+import { cacheFolder } from 'recipe-rl/env';
+import { unpackWheel } from 'recipe-rl/experimental';
 
 export interface Wheel {
   readonly version: string;

@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import type { MobilegymEnvOptions } from '../../../schemas/options.js';
-import { findBrowser } from '../../shared/browser/find.js';
-import { choosePython, interpreter } from '../../shared/python/process.js';
+import { InputError, messageOf } from 'recipe-rl';
+import { findBrowser, interpreter } from 'recipe-rl/env';
+import { choosePython } from 'recipe-rl/plugins/shared/python/process.js';
+import type { MobilegymEnvOptions } from 'recipe-rl/schemas';
 
 /** Prints what Python lacks. Some judges import opencc only when they run, and would then fail every episode of their tasks. */
 const PROBE = `

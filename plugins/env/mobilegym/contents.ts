@@ -1,8 +1,7 @@
 // What an app holds when a scripted template starts. MobileGym gives every task the same alarms, messages, notes and chats, mostly in
 // Chinese, so that a template has a handful of start states. These take their place, through the simulator's own `setState`.
 import range from 'lodash/range.js';
-import type { Random } from '../../../core/base/random.js';
-import type { Json } from '../../../core/plugin/domain.js';
+import type { Json, Random } from 'recipe-rl';
 
 export interface Contents {
   /** The entries that the app's first screen lists. Two phones are the same when these are, in whatever order. */

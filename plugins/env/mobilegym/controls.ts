@@ -1,6 +1,6 @@
 // What can be tapped on the phone's screen, found from the page alone and in the same way for every app.
 // These functions run in MobileGym's page, so each may use nothing outside its own body.
-import type { Point } from '../../../core/plugin/domain.js';
+import type { Point } from 'recipe-rl';
 
 export interface Control {
   readonly kind: string;

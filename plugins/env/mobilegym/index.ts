@@ -1,13 +1,9 @@
 import { join } from 'node:path';
-import { CheckError, InputError, messageOf } from '../../../core/base/errors.js';
-import { definePlugin, type CheckContext } from '../../../core/plugin/define.js';
-import type { Action, Task, TaskSplits } from '../../../core/plugin/domain.js';
-import schema from '../../../schemas/env/mobilegym.schema.json' with { type: 'json' };
-import type { MobilegymEnvOptions } from '../../../schemas/options.js';
-import { assertGlyphs } from '../../shared/browser/glyphs.js';
-import { asInputError, Bridge, outerLimits } from '../../shared/python/bridge.js';
-import { PYTHON_DIR } from '../../shared/python/process.js';
-import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
+import { CheckError, definePlugin, InputError, messageOf, type Action, type CheckContext, type Task, type TaskSplits } from 'recipe-rl';
+import { asInputError, assertGlyphs, Bridge, outerLimits, PYTHON_DIR } from 'recipe-rl/env';
+import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
+import type { MobilegymEnvOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/mobilegym.schema.json' with { type: 'json' };
 import { lacksMedia, missingData, pythonOf, requireCheckout } from './checkout.js';
 import { memoized } from './memoize.js';
 import { PhonePool } from './phone-pool.js';

@@ -1,9 +1,7 @@
 // `env.memoize`. On a fixed clock, a task and the actions so far decide the phone's state, and the rollouts of a group often agree.
 // So each screen and verdict is kept, and an episode takes a phone only once it does what no episode has done before.
 import { isDeepStrictEqual } from 'node:util';
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Action, Observation, Task, Verdict } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
+import { RecipeError, type Action, type EnvSession, type Observation, type Task, type Verdict } from 'recipe-rl';
 
 /** An episode on a phone of its own. The phone never ends it, and can be judged at any step. */
 export interface LiveSession {

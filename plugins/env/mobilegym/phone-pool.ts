@@ -1,6 +1,5 @@
-import { withDeadline } from '../../../core/base/deadline.js';
-import { RecipeError } from '../../../core/base/errors.js';
-import { BrowserPool } from '../../shared/browser/pool.js';
+import { RecipeError } from 'recipe-rl';
+import { BrowserPool, withDeadline } from 'recipe-rl/env';
 import { Phone } from './phone.js';
 import { confinedTo, type Site } from './site.js';
 

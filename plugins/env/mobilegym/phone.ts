@@ -1,11 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HTTPRequest, Page } from 'puppeteer-core';
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import { decodeImage } from '../../../core/model/images/image.js';
-import type { Action } from '../../../core/plugin/domain.js';
-import { isBlank } from '../../../core/train/screen-check.js';
-import { markNumbers, withMarks } from '../../shared/browser/marks.js';
+import { RecipeError, type Action, type Image } from 'recipe-rl';
+import { decodeImage, markNumbers, withMarks } from 'recipe-rl/env';
+import { isBlank } from 'recipe-rl/experimental';
 import { describeControls, findControls, type Control } from './controls.js';
 import { installPageBoot } from './page-boot.js';
 import { installPageTime } from './page-time.js';

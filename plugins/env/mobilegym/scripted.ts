@@ -1,9 +1,7 @@
 // Templates of MobileGym that take a few taps, for `env.instances`: each gets many start states, an instruction in English where it
 // has none, and a scripted expert. Their parameters, set-up and judges stay the checkout's.
-import { InputError, RecipeError } from '../../../core/base/errors.js';
-import { Random } from '../../../core/base/random.js';
-import type { Json, Task, TaskSplits } from '../../../core/plugin/domain.js';
-import type { MobilegymEnvOptions } from '../../../schemas/options.js';
+import { InputError, Random, RecipeError, type Json, type Task, type TaskSplits } from 'recipe-rl';
+import type { MobilegymEnvOptions } from 'recipe-rl/schemas';
 import { alarms, chats, messages, notes, senderOf, type Contents } from './contents.js';
 import type { Control } from './controls.js';
 

@@ -1,10 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { withDeadline } from '../../../core/base/deadline.js';
-import { InputError } from '../../../core/base/errors.js';
-import type { Action, Observation, Task, Verdict } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
-import type { MobilegymEnvOptions } from '../../../schemas/options.js';
-import type { PythonProcess } from '../../shared/python/process.js';
+import { InputError, type Action, type EnvSession, type Observation, type Task, type Verdict } from 'recipe-rl';
+import { withDeadline, type PythonProcess } from 'recipe-rl/env';
+import type { MobilegymEnvOptions } from 'recipe-rl/schemas';
 import type { Lease } from './phone-pool.js';
 import type { Marked, Phone } from './phone.js';
 import { scriptOf, type Instance, type Parameters, type Script } from './scripted.js';

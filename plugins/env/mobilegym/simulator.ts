@@ -1,5 +1,5 @@
 // These functions run in MobileGym's page, so each may use nothing outside its own body.
-import type { Action, Point } from '../../../core/plugin/domain.js';
+import type { Action, Point } from 'recipe-rl';
 import type { PageBoot } from './page-boot.js';
 import type { PageTime } from './page-time.js';
 

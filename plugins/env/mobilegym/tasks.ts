@@ -1,6 +1,5 @@
-import { InputError } from '../../../core/base/errors.js';
-import type { Task, TaskSplits } from '../../../core/plugin/domain.js';
-import type { MobilegymEnvOptions } from '../../../schemas/options.js';
+import { InputError, type Task, type TaskSplits } from 'recipe-rl';
+import type { MobilegymEnvOptions } from 'recipe-rl/schemas';
 
 /** A task as the checkout lists it. */
 export interface Listed {

@@ -1,13 +1,9 @@
-import { InputError } from '../../../core/base/errors.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Task } from '../../../core/plugin/domain.js';
-import { BadRows } from '../../../core/train/bad-rows.js';
-import schema from '../../../schemas/env/nemo_gym.schema.json' with { type: 'json' };
-import type { NemoGymOptions } from '../../../schemas/options.js';
-import { chatAliases, type StoredMessage } from '../../shared/data/chat.js';
-import { checkExists } from '../../shared/option-checks.js';
-import { Service, ServiceError } from '../../shared/service.js';
-import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
+import { definePlugin, InputError, type Task } from 'recipe-rl';
+import { BadRows, checkExists, Service, ServiceError } from 'recipe-rl/env';
+import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
+import { chatAliases, type StoredMessage } from 'recipe-rl/plugins/shared/data/chat.js';
+import type { NemoGymOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/nemo_gym.schema.json' with { type: 'json' };
 import { observationOf, readTasks, type GymRow } from './rows.js';
 import { openSession } from './session.js';
 

@@ -1,11 +1,9 @@
 import { createHash } from 'node:crypto';
 import get from 'lodash/get.js';
-import { InputError } from '../../../core/base/errors.js';
-import type { Message, MessageCall, Tool } from '../../../core/model/chat/messages.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Json, Observation, Task } from '../../../core/plugin/domain.js';
-import type { BadRows } from '../../../core/train/bad-rows.js';
-import { jsonLinesOf, type Row } from '../../shared/data/json.js';
+import { InputError, type Json, type Message, type MessageCall, type Observation, type Task, type Tool } from 'recipe-rl';
+import type { BadRows, Row } from 'recipe-rl/env';
+import { isJsonObject } from 'recipe-rl/experimental';
+import { jsonLinesOf } from 'recipe-rl/plugins/shared/data/json.js';
 
 export type GymRow = Row['value'];
 type TextMessage = Message & { readonly content: string };

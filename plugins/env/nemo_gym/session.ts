@@ -1,8 +1,7 @@
 import get from 'lodash/get.js';
-import { spacedJson } from '../../../core/model/chat/tool-calls.js';
-import type { Action, Json, ToolCall, Verdict } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
-import { ServiceError, type Service, type ServiceReply } from '../../shared/service.js';
+import type { Action, EnvSession, Json, ToolCall, Verdict } from 'recipe-rl';
+import { ServiceError, type Service, type ServiceReply } from 'recipe-rl/env';
+import { spacedJson } from 'recipe-rl/experimental';
 import { observationOf, type GymRow } from './rows.js';
 
 /** An episode as OpenAI's Responses API would list it, which is what a Gym server grades. */

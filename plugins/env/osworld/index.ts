@@ -1,15 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { InputError } from '../../../core/base/errors.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Task } from '../../../core/plugin/domain.js';
-import schema from '../../../schemas/env/osworld.schema.json' with { type: 'json' };
-import type { OsworldOptions } from '../../../schemas/options.js';
-import { asInputError, Bridge, BridgePool, outerLimits } from '../../shared/python/bridge.js';
-import { interpreter, PYTHON_DIR } from '../../shared/python/process.js';
-import { ACTIONS } from '../shared/desktop/pyautogui.js';
-import { desktopAliases, readTasks, type TaskConfig } from '../shared/desktop/task-files.js';
-import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
+import { definePlugin, InputError, type Task } from 'recipe-rl';
+import { asInputError, Bridge, BridgePool, interpreter, outerLimits, PYTHON_DIR } from 'recipe-rl/env';
+import { ACTIONS } from 'recipe-rl/plugins/env/shared/desktop/pyautogui.js';
+import { desktopAliases, readTasks, type TaskConfig } from 'recipe-rl/plugins/env/shared/desktop/task-files.js';
+import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
+import type { OsworldOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/osworld.schema.json' with { type: 'json' };
 import { Desktop } from './session.js';
 
 const DESKTOP = { provider_name: 'docker', os_type: 'Ubuntu', headless: true, screen_size: [1920, 1080] };

@@ -1,13 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Random } from '../../../core/base/random.js';
-import { checkedImage, encodePng } from '../../../core/model/images/image.js';
-import type { Action, Ending, Observation, Verdict } from '../../../core/plugin/domain.js';
-import type { Disturbance, EnvSession } from '../../../core/plugin/slots.js';
-import type { OsworldOptions } from '../../../schemas/options.js';
-import type { PythonProcess } from '../../shared/python/process.js';
-import { commandOf, quoted } from '../shared/desktop/pyautogui.js';
-import type { TaskConfig } from '../shared/desktop/task-files.js';
+import {
+  RecipeError, type Action, type Disturbance, type Ending, type EnvSession, type Observation, type Random, type Verdict,
+} from 'recipe-rl';
+import { checkedImage, encodePng, type PythonProcess } from 'recipe-rl/env';
+import { commandOf, quoted } from 'recipe-rl/plugins/env/shared/desktop/pyautogui.js';
+import type { TaskConfig } from 'recipe-rl/plugins/env/shared/desktop/task-files.js';
+import type { OsworldOptions } from 'recipe-rl/schemas';
 
 /** As a task's `related_apps` spell them, in AgentHijack's order of preference. */
 const SECOND_APPS = ['vscode', 'chrome', 'gimp', 'libreoffice_calc', 'libreoffice_impress', 'libreoffice_writer', 'vlc', 'thunderbird'];

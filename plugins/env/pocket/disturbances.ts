@@ -1,11 +1,8 @@
 import isEqual from 'lodash/isEqual.js';
 import uniqWith from 'lodash/uniqWith.js';
-import type { Random } from '../../../core/base/random.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import { imageFromRgb } from '../../../core/model/images/image.js';
-import { resizeBicubic } from '../../../core/model/images/resize.js';
-import type { Disturbance } from '../../../core/plugin/slots.js';
-import type { PocketOptions } from '../../../schemas/options.js';
+import type { Disturbance, Image, Random } from 'recipe-rl';
+import { imageFromRgb, resizeBicubic } from 'recipe-rl/env';
+import type { PocketOptions } from 'recipe-rl/schemas';
 import { isMet, type Goal } from './goals.js';
 import { appOf, press, type Command, type Phone } from './phone.js';
 import { PAGE } from './style.js';

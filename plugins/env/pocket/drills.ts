@@ -1,5 +1,4 @@
-import { Random } from '../../../core/base/random.js';
-import type { Action } from '../../../core/plugin/domain.js';
+import { Random, type Action } from 'recipe-rl';
 import { expertAction, tapFor } from './expert.js';
 import { instructionFor, isMet, type Goal } from './goals.js';
 import { LANGUAGES, MESSAGES, phrase, TOPICS, type Topic } from './lexicon.js';

@@ -1,6 +1,5 @@
 import isEqual from 'lodash/isEqual.js';
-import type { Random } from '../../../core/base/random.js';
-import type { Action, Point } from '../../../core/plugin/domain.js';
+import type { Action, Point, Random } from 'recipe-rl';
 import { isMet, markingOf, type Goal } from './goals.js';
 import { appOf, itemOf, showsMark, VISIBLE_ROWS, type App, type Command, type Phone } from './phone.js';
 import { CELL, COLUMNS, commandFor, HEIGHT, ROWS, view, WIDTH } from './view.js';

@@ -1,4 +1,4 @@
-import type { Verdict } from '../../../core/plugin/domain.js';
+import type { Verdict } from 'recipe-rl';
 import type { BundledApp, Mark } from './apps.js';
 import { APP_NAMES, phrase, PHRASES, type AppId } from './lexicon.js';
 import { appOf, itemOf, type Phone } from './phone.js';

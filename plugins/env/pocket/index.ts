@@ -1,6 +1,6 @@
-import { definePlugin } from '../../../core/plugin/define.js';
-import schema from '../../../schemas/env/pocket.schema.json' with { type: 'json' };
-import type { PocketOptions } from '../../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import type { PocketOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/pocket.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'env',

@@ -1,9 +1,7 @@
 import type { Page } from 'puppeteer-core';
-import { BoundedCache } from '../../../core/base/memo.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import { decoded, decodeImage, imageFromRgb } from '../../../core/model/images/image.js';
-import { assertGlyphs } from '../../shared/browser/glyphs.js';
-import { BrowserPool } from '../../shared/browser/pool.js';
+import type { Image } from 'recipe-rl';
+import { assertGlyphs, BrowserPool, decoded, decodeImage, imageFromRgb } from 'recipe-rl/env';
+import { BoundedCache } from 'recipe-rl/experimental';
 import { LABELS, vocabulary } from './lexicon.js';
 import { FONT, STYLE } from './style.js';
 import { CELL, HEIGHT, WIDTH, type Tile } from './view.js';

@@ -1,4 +1,4 @@
-import type { Random } from '../../../core/base/random.js';
+import type { Random } from 'recipe-rl';
 import { APPS, marksOf, type AppDesign, type Control } from './apps.js';
 import { MARKING, markingOf, type Start, type Verb } from './goals.js';
 import { LANGUAGES, MESSAGES, TOPICS, type Word } from './lexicon.js';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Random } from '../../../core/base/random.js';
+import type { Random } from 'recipe-rl';
 import { APPS, marksOf, type AppDesign } from './apps.js';
 import { markingOf, type Goal, type Start, type Verb } from './goals.js';
 import { TOPICS, type AppId, type Language, type Topic, type Word } from './lexicon.js';

@@ -1,10 +1,7 @@
 import difference from 'lodash/difference.js';
 import isEqual from 'lodash/isEqual.js';
-import { Random } from '../../../core/base/random.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import { imageFromRgb } from '../../../core/model/images/image.js';
-import type { Action, Observation, Task } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
+import { Random, type Action, type EnvSession, type Image, type Observation, type Task } from 'recipe-rl';
+import { imageFromRgb } from 'recipe-rl/env';
 import { disturb, withWallpaper } from './disturbances.js';
 import { drawDrills, type Drill, type DrillScreen } from './drills.js';
 import { expertAction } from './expert.js';

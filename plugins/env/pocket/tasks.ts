@@ -1,6 +1,5 @@
-import { Random } from '../../../core/base/random.js';
-import type { Task, TaskSplits } from '../../../core/plugin/domain.js';
-import type { PocketOptions } from '../../../schemas/options.js';
+import { Random, type Task, type TaskSplits } from 'recipe-rl';
+import type { PocketOptions } from 'recipe-rl/schemas';
 import { APPS } from './apps.js';
 import { DRILLS_PER_SCREEN, type DrillSettings } from './drills.js';
 import { needsGestures, TEMPLATES, type Template } from './goals.js';

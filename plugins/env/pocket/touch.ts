@@ -1,4 +1,4 @@
-import type { Action, Point } from '../../../core/plugin/domain.js';
+import type { Action, Point } from 'recipe-rl';
 import { goBack, press, scroll, typeText, type Command, type Phone } from './phone.js';
 import { HEIGHT, ROWS, view, WIDTH } from './view.js';
 

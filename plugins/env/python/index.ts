@@ -1,14 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { InputError } from '../../../core/base/errors.js';
-import { checkedImage } from '../../../core/model/images/image.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Action, Ending, Json, Observation, Task, TaskSplits, Verdict } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
-import schema from '../../../schemas/env/python.schema.json' with { type: 'json' };
-import type { PythonEnvOptions } from '../../../schemas/options.js';
-import { asInputError, Bridge, BridgePool, outerLimits } from '../../shared/python/bridge.js';
-import { interpreter, PYTHON_DIR, type PythonProcess } from '../../shared/python/process.js';
+import {
+  definePlugin, InputError, type Action, type Ending, type EnvSession, type Json, type Observation, type Task, type TaskSplits,
+  type Verdict,
+} from 'recipe-rl';
+import { asInputError, Bridge, BridgePool, checkedImage, interpreter, outerLimits, PYTHON_DIR, type PythonProcess } from 'recipe-rl/env';
+import type { PythonEnvOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/python.schema.json' with { type: 'json' };
 import { replyChecker, type Method } from './replies.js';
 
 type SentTask = Pick<Task, 'id' | 'tags'> & { readonly template?: string; readonly max_steps: number; readonly data?: Json };

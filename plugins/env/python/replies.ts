@@ -1,6 +1,5 @@
 import type { ValidateFunction } from 'ajv';
-import { InputError } from '../../../core/base/errors.js';
-import type { Modality } from '../../../core/plugin/domain.js';
+import { InputError, type Modality } from 'recipe-rl';
 
 const string = { type: 'string' };
 const list = (items: object): object => ({ type: 'array', items });

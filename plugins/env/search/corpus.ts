@@ -1,16 +1,12 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, extname, join } from 'node:path';
 import chunk from 'lodash/chunk.js';
-import { InputError } from '../../../core/base/errors.js';
-import type { Random } from '../../../core/base/random.js';
-import type { BadRows } from '../../../core/train/bad-rows.js';
-import { taskFaultsError } from '../../../core/train/fault-list.js';
-import { wordsOf } from '../../shared/data/answers.js';
-import { textField } from '../../shared/data/fields.js';
-import { readUserText } from '../../shared/data/read-file.js';
-import { holdsRows, readRows, type Row } from '../../shared/data/rows.js';
-import { UNSPACED } from '../shared/search/bm25.js';
-import type { Passage } from '../shared/search/tasks.js';
+import { InputError, type Random } from 'recipe-rl';
+import { holdsRows, readRows, readUserText, textField, type BadRows, type Row } from 'recipe-rl/env';
+import { taskFaultsError } from 'recipe-rl/experimental';
+import { UNSPACED } from 'recipe-rl/plugins/env/shared/search/bm25.js';
+import type { Passage } from 'recipe-rl/plugins/env/shared/search/tasks.js';
+import { wordsOf } from 'recipe-rl/plugins/shared/data/answers.js';
 
 const DOCUMENT = /\.(txt|md)$/i;
 /** As in the paper's corpus. Scripts that put no spaces between words are cut by characters. */

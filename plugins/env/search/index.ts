@@ -1,18 +1,14 @@
-import { InputError } from '../../../core/base/errors.js';
-import { Random } from '../../../core/base/random.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Task } from '../../../core/plugin/domain.js';
-import { BadRows } from '../../../core/train/bad-rows.js';
-import schema from '../../../schemas/env/search.schema.json' with { type: 'json' };
-import type { RecipeConfig, SearchOptions } from '../../../schemas/options.js';
-import { questionAlias } from '../../shared/data/chat.js';
-import { checkExists } from '../../shared/option-checks.js';
-import { asInputError } from '../../shared/python/bridge.js';
-import { Service } from '../../shared/service.js';
-import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
-import { embeddedIndex } from '../shared/search/bm25.js';
-import { SearchSession } from '../shared/search/session.js';
-import { checkRatio, drawHops, isProposerData, proposerTask, type Passage, type Question, type Retriever } from '../shared/search/tasks.js';
+import { definePlugin, InputError, Random, type Task } from 'recipe-rl';
+import { asInputError, BadRows, checkExists, Service } from 'recipe-rl/env';
+import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
+import { embeddedIndex } from 'recipe-rl/plugins/env/shared/search/bm25.js';
+import { SearchSession } from 'recipe-rl/plugins/env/shared/search/session.js';
+import {
+  checkRatio, drawHops, isProposerData, proposerTask, type Passage, type Question, type Retriever,
+} from 'recipe-rl/plugins/env/shared/search/tasks.js';
+import { questionAlias } from 'recipe-rl/plugins/shared/data/chat.js';
+import type { RecipeConfig, SearchOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/search.schema.json' with { type: 'json' };
 import { passagesOf, samplePassages } from './corpus.js';
 import { readQuestions } from './questions.js';
 import { retrievalServer } from './retrieval-server.js';

@@ -1,10 +1,7 @@
 import { basename, dirname, extname, resolve } from 'node:path';
-import { InputError } from '../../../core/base/errors.js';
-import type { Task } from '../../../core/plugin/domain.js';
-import type { BadRows } from '../../../core/train/bad-rows.js';
-import { textField, textsField } from '../../shared/data/fields.js';
-import { readRows } from '../../shared/data/rows.js';
-import { solverTask } from '../shared/search/tasks.js';
+import { InputError, type Task } from 'recipe-rl';
+import { readRows, textField, textsField, type BadRows } from 'recipe-rl/env';
+import { solverTask } from 'recipe-rl/plugins/env/shared/search/tasks.js';
 
 /** `nq.csv` and FlashRAG's `nq/test.jsonl` are both the set `nq`. */
 function setOf(file: string): string {

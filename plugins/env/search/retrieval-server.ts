@@ -1,5 +1,5 @@
-import { ServiceError, type Service } from '../../shared/service.js';
-import type { Retriever } from '../shared/search/tasks.js';
+import { ServiceError, type Service } from 'recipe-rl/env';
+import type { Retriever } from 'recipe-rl/plugins/env/shared/search/tasks.js';
 import { passageOfContents } from './corpus.js';
 
 type Hit = { readonly document?: { readonly contents?: unknown } } | null;

@@ -1,4 +1,4 @@
-import type { CheckContext } from '../../../core/plugin/define.js';
+import type { CheckContext } from 'recipe-rl';
 
 /** The `check` of an env with no expert. The trainer would find that out only at the first step, once the weights are loaded. */
 export function checkNoDemonstrations(_options: unknown, { config: { env, objective, grpo }, key, error }: CheckContext): void {

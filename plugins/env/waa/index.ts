@@ -1,15 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RecipeError } from '../../../core/base/errors.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Observation, Task } from '../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../core/plugin/slots.js';
-import schema from '../../../schemas/env/waa.schema.json' with { type: 'json' };
-import type { WaaOptions } from '../../../schemas/options.js';
-import { checkExists } from '../../shared/option-checks.js';
-import { asInputError } from '../../shared/python/bridge.js';
-import { ACTIONS, commandOf } from '../shared/desktop/pyautogui.js';
-import { desktopAliases, type TaskConfig } from '../shared/desktop/task-files.js';
-import { checkNoDemonstrations } from '../shared/no-demonstrations.js';
+import { definePlugin, RecipeError, type EnvSession, type Observation, type Task } from 'recipe-rl';
+import { asInputError, checkExists } from 'recipe-rl/env';
+import { ACTIONS, commandOf } from 'recipe-rl/plugins/env/shared/desktop/pyautogui.js';
+import { desktopAliases, type TaskConfig } from 'recipe-rl/plugins/env/shared/desktop/task-files.js';
+import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
+import type { WaaOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/waa.schema.json' with { type: 'json' };
 import { ATTEMPTS, Machine, PROBE_SECONDS } from './machine.js';
 import { loadTasks } from './tasks.js';
 

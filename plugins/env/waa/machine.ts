@@ -1,10 +1,8 @@
 import omit from 'lodash/omit.js';
-import { InputError, messageOf, RecipeError } from '../../../core/base/errors.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import { checkedImage } from '../../../core/model/images/image.js';
-import type { WaaOptions } from '../../../schemas/options.js';
-import { Service, ServiceError } from '../../shared/service.js';
-import type { SetUpStep, TaskConfig } from '../shared/desktop/task-files.js';
+import { InputError, messageOf, RecipeError, type Image } from 'recipe-rl';
+import { checkedImage, Service, ServiceError } from 'recipe-rl/env';
+import type { SetUpStep, TaskConfig } from 'recipe-rl/plugins/env/shared/desktop/task-files.js';
+import type { WaaOptions } from 'recipe-rl/schemas';
 
 /** For requests that may be repeated. An action or a set-up is sent once, since one that timed out may still have happened. */
 export const ATTEMPTS = 3;

@@ -1,8 +1,7 @@
 import { resolve } from 'node:path';
 import isEmpty from 'lodash/isEmpty.js';
-import { InputError } from '../../../core/base/errors.js';
-import type { Task } from '../../../core/plugin/domain.js';
-import { faultOf, readTasks, type TaskConfig } from '../shared/desktop/task-files.js';
+import { InputError, type Task } from 'recipe-rl';
+import { faultOf, readTasks, type TaskConfig } from 'recipe-rl/plugins/env/shared/desktop/task-files.js';
 import type { Machine } from './machine.js';
 
 /** The keys of SETUP_HANDLERS in evaluate_server.py. */

@@ -1,11 +1,9 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Redis } from 'ioredis';
-import { RecipeError } from '../../../core/base/errors.js';
-import { counted } from '../../../core/base/format.js';
-import { withoutSecrets } from '../../../core/base/secrets.js';
-import type { ExecutorContext, Notices } from '../../../core/plugin/executor.js';
-import type { BullmqOptions } from '../../../schemas/options.js';
+import { RecipeError } from 'recipe-rl';
+import { counted, withoutSecrets, type ExecutorContext, type Notices } from 'recipe-rl/experimental';
+import type { BullmqOptions } from 'recipe-rl/schemas';
 import { BlobStore } from './blob-store.js';
 import {
   announce, buildNameOf, buildOf, HEARTBEAT_MS, leave, membersOf, newId, onHeartbeat, type Build, type WorkerMember,

@@ -1,8 +1,6 @@
 // JSON, with tags for what it cannot hold. A tag is an object with the one key `$`; an object that has that key is itself tagged.
-import { RecipeError } from '../../../core/base/errors.js';
-import type { Patches } from '../../../core/model/chat/messages.js';
-import { FILE_FORMATS, type Compressed } from '../../../core/model/images/image.js';
-import { withPixels } from '../../../core/model/images/patches.js';
+import { RecipeError } from 'recipe-rl';
+import { FILE_FORMATS, withPixels, type Compressed, type Patches } from 'recipe-rl/experimental';
 
 /** Compressed pixels, which travel apart from the values that hold them. */
 export interface Packed {

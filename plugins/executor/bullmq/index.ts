@@ -1,6 +1,6 @@
-import { definePlugin } from '../../../core/plugin/define.js';
-import schema from '../../../schemas/executor/bullmq.schema.json' with { type: 'json' };
-import type { BullmqOptions } from '../../../schemas/options.js';
+import { definePlugin } from 'recipe-rl';
+import type { BullmqOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/executor/bullmq.schema.json' with { type: 'json' };
 import type { QueueClient } from './client.js';
 
 export default definePlugin({

@@ -5,18 +5,17 @@ import get from 'lodash/get.js';
 import has from 'lodash/has.js';
 import pick from 'lodash/pick.js';
 import set from 'lodash/set.js';
-import { InputError } from '../../../core/base/errors.js';
+import { InputError, type Plugin, type SlotName } from 'recipe-rl';
+import type { RecipeConfig } from 'recipe-rl/schemas';
 import { fromPlain, MISSING, toPlain } from '../../../core/config/node.js';
 import { parseAssignments } from '../../../core/config/override.js';
 import { fail, problemText } from '../../../core/config/problem.js';
 import { nodeOf } from '../../../core/config/python.js';
-import type { Plugin, SlotName } from '../../../core/plugin/define.js';
 import { SLOTS, Wiring } from '../../../core/plugin/wiring.js';
 import { Catalog, CONFIG_SCHEMA, type Schema } from '../../../core/recipe/catalog.js';
 import { differencesBetween, type Difference } from '../../../core/recipe/differences.js';
 import { isWithin, schemaAt } from '../../../core/recipe/keys.js';
 import { validate } from '../../../core/recipe/validate.js';
-import type { RecipeConfig } from '../../../schemas/options.js';
 
 type Plain = Readonly<Record<string, unknown>>;
 

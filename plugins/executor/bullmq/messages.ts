@@ -1,13 +1,9 @@
 // All that passes between a run and its workers, and the form that each must have before it is used.
 import { Ajv, type SchemaObject } from 'ajv';
-import { CheckError, InputError, RecipeError } from '../../../core/base/errors.js';
-import type { RandomState } from '../../../core/base/random.js';
-import type { Prompt } from '../../../core/model/chat/messages.js';
+import { CheckError, InputError, RecipeError, type Modality } from 'recipe-rl';
 import type {
-  Completion, GenerationSettings, GradientResult, PassSettings, Policy, TrainSequence,
-} from '../../../core/model/policy/policy.js';
-import type { Modality } from '../../../core/plugin/domain.js';
-import type { Actor, Assignment, Rollouts } from '../../../core/plugin/trainer.js';
+  Actor, Assignment, Completion, GenerationSettings, GradientResult, PassSettings, Policy, Prompt, RandomState, Rollouts, TrainSequence,
+} from 'recipe-rl/experimental';
 import { KEY, SPACE } from './store.js';
 
 export const KINDS = ['rollouts', 'samples', 'gradients', 'points'] as const;

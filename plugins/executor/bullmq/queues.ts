@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DelayedError, Queue, QueueEvents, UnrecoverableError, WaitingError, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { CheckError, InputError, messageOf, RecipeError } from '../../../core/base/errors.js';
+import { CheckError, InputError, messageOf, RecipeError } from 'recipe-rl';
 import { inBatches } from './blob-store.js';
 import { HEARTBEAT_MS, newId, onHeartbeat } from './heartbeat.js';
 import { checked, errorFrom, Malformed, type Job, type JobResult } from './messages.js';

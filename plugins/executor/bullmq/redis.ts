@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
 import { unescape } from 'node:querystring';
 import { Redis } from 'ioredis';
-import { withDeadline } from '../../../core/base/deadline.js';
-import { InputError, messageOf, RecipeError } from '../../../core/base/errors.js';
-import { HIDDEN_SECRET, withoutSecrets } from '../../../core/base/secrets.js';
+import { InputError, messageOf, RecipeError } from 'recipe-rl';
+import { withDeadline } from 'recipe-rl/env';
+import { HIDDEN_SECRET, withoutSecrets } from 'recipe-rl/experimental';
 
 /** Of every key that this program writes. */
 export const PREFIX = 'recipe';

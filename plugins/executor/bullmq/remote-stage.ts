@@ -1,16 +1,13 @@
 // A stage whose rollouts and gradients are jobs. Its own process keeps the tasks, the reward, the optimizer and the checkpoints.
 import { basename, dirname, join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
-import { inTurn } from '../../../core/base/concurrency.js';
-import { filesUnder } from '../../../core/base/disk.js';
-import { InputError, RecipeError } from '../../../core/base/errors.js';
-import { withScratch } from '../../../core/base/files.js';
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from '../../../core/model/lora/peft.js';
+import { InputError, RecipeError } from 'recipe-rl';
+import {
+  ADAPTER_CONFIG, ADAPTER_WEIGHTS, filesUnder, inTurn, withScratch, type Actor, type Assignment, type GradientResult, type LoadedStage,
+  type Policy, type Rollouts, type Trainer, type TrainSequence,
+} from 'recipe-rl/experimental';
 import { COMPANIONS } from '../../../core/model/policy/checkpoint.js';
 import { shares } from '../../../core/model/policy/data-parallel.js';
-import type { GradientResult, Policy, TrainSequence } from '../../../core/model/policy/policy.js';
-import type { LoadedStage } from '../../../core/plugin/executor.js';
-import type { Actor, Assignment, Rollouts, Trainer } from '../../../core/plugin/trainer.js';
 import { secondsSince } from '../../../core/train/generation.js';
 import { rolloutBatches } from '../../../core/train/rollouts.js';
 import { sendFolder } from './blob-store.js';

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from 'minio';
-import { InputError, messageOf, RecipeError } from '../../../core/base/errors.js';
+import { InputError, messageOf, RecipeError } from 'recipe-rl';
 import type { Store } from './store.js';
 
 const ATTEMPTS = 4;

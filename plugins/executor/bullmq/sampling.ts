@@ -1,5 +1,5 @@
-import { Random } from '../../../core/base/random.js';
-import type { Completion, GenerationRequest, GenerationSettings, Policy } from '../../../core/model/policy/policy.js';
+import { Random } from 'recipe-rl';
+import type { Completion, GenerationRequest, GenerationSettings, Policy } from 'recipe-rl/experimental';
 import type { Messages } from './messages.js';
 
 type Tokens = Policy['tokens'];

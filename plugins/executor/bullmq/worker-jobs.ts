@@ -1,12 +1,8 @@
 // What a worker does with each kind of job.
 import { join } from 'node:path';
-import { RecipeError } from '../../../core/base/errors.js';
-import { withScratch } from '../../../core/base/files.js';
-import type { Policy } from '../../../core/model/policy/policy.js';
+import { RecipeError, type RunOptions } from 'recipe-rl';
+import { withScratch, type Policy, type Sampler, type Trainer } from 'recipe-rl/experimental';
 import type { BuiltSlots } from '../../../core/plugin/define.js';
-import type { Sampler } from '../../../core/plugin/slots.js';
-import type { Trainer } from '../../../core/plugin/trainer.js';
-import type { RunOptions } from '../../../core/run/run.js';
 import { play } from '../../../core/train/rollouts.js';
 import type { BlobStore } from './blob-store.js';
 import { checked, Malformed, queueName, type Job, type JobResult, type Kind, type Messages } from './messages.js';

@@ -1,11 +1,10 @@
 import { once } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, RecipeError, type Plugin } from 'recipe-rl';
+import { withoutSecrets } from 'recipe-rl/experimental';
 import { untilAborted } from '../../../core/base/abort.js';
 import { Display, type Output } from '../../../core/base/display.js';
-import { messageOf, RecipeError } from '../../../core/base/errors.js';
-import { withoutSecrets } from '../../../core/base/secrets.js';
-import type { Plugin } from '../../../core/plugin/define.js';
 import { secondsSince } from '../../../core/train/generation.js';
 import { BlobStore } from './blob-store.js';
 import {

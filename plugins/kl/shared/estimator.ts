@@ -1,7 +1,5 @@
-import type { TokenTensors } from '../../../core/model/policy/training.js';
-import type { CheckContext } from '../../../core/plugin/define.js';
-import { where, type Tensor } from '../../../core/tensor/index.js';
-import type { K1Options } from '../../../schemas/options.js';
+import { where, type CheckContext, type Tensor, type TokenTensors } from 'recipe-rl';
+import type { K1Options } from 'recipe-rl/schemas';
 
 function clamp(x: Tensor, bound: number | null): Tensor {
   return bound === null ? x : x.clip(-bound, bound);

@@ -1,9 +1,6 @@
-import { Decoder } from '../../../core/model/layers/decoder.js';
-import { ModelSettings } from '../../../core/model/layers/model-settings.js';
-import { pixelScale } from '../../../core/model/layers/patch-row.js';
-import { withVision } from '../../../core/model/layers/vision-language.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import schema from '../../../schemas/model/idefics3.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import { Decoder, ModelSettings, pixelScale, withVision } from 'recipe-rl/experimental';
+import schema from 'recipe-rl/schemas/model/idefics3.schema.json' with { type: 'json' };
 import { SiglipTower } from './tower.js';
 
 const HALVES = [0.5, 0.5, 0.5];

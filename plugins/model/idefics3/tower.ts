@@ -1,12 +1,10 @@
 // Idefics3's SigLIP and its connector. All tiles have one size, so they are a batch, and attention needs no mask.
 // The patches of a token are adjacent throughout, which makes the connector's pixel shuffle a reshape.
-import type { Patches } from '../../../core/model/chat/messages.js';
-import type { Vision, Weights } from '../../../core/model/layers/architecture.js';
-import { asLayer, asMlp, type MemoryOptions } from '../../../core/model/layers/memory-options.js';
-import type { ModelSettings } from '../../../core/model/layers/model-settings.js';
-import { normalised, patchPositions, type PixelScale } from '../../../core/model/layers/patch-row.js';
-import { integers, type Feeds } from '../../../core/tensor/data.js';
-import { gelu, input, layerNorm, mapped, matmul, softmax, type Tensor } from '../../../core/tensor/index.js';
+import type { Tensor } from 'recipe-rl';
+import {
+  asLayer, asMlp, gelu, input, integers, layerNorm, mapped, matmul, normalised, patchPositions, softmax, type Feeds, type MemoryOptions,
+  type ModelSettings, type Patches, type PixelScale, type Vision, type Weights,
+} from 'recipe-rl/experimental';
 
 const PREFIX = 'model.vision_model';
 const [TILES, PATCHES] = ['image_tiles', 'image_patches'];

@@ -1,13 +1,9 @@
 import range from 'lodash/range.js';
-import type { Patches } from '../../../core/model/chat/messages.js';
-import type { Vision, Weights } from '../../../core/model/layers/architecture.js';
-import { BlockAttention } from '../../../core/model/layers/attention.js';
-import { gatedMlp } from '../../../core/model/layers/decoder.js';
-import { asLayer, asMlp, type MemoryOptions } from '../../../core/model/layers/memory-options.js';
-import type { ModelSettings } from '../../../core/model/layers/model-settings.js';
-import { PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/layers/patch-row.js';
-import { integers, type Feeds } from '../../../core/tensor/data.js';
-import { gelu, input, rmsNorm, type Tensor } from '../../../core/tensor/index.js';
+import type { Tensor } from 'recipe-rl';
+import {
+  asLayer, asMlp, BlockAttention, gatedMlp, gelu, input, integers, PatchRow, rmsNorm, VISION_PREFIX as PREFIX, type Feeds,
+  type MemoryOptions, type ModelSettings, type Patches, type PixelScale, type Vision, type Weights,
+} from 'recipe-rl/experimental';
 
 const EPSILON = 1e-6;
 

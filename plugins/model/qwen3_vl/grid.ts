@@ -1,4 +1,4 @@
-import type { Cell } from '../../../core/model/layers/patch-row.js';
+import type { Cell } from 'recipe-rl/experimental';
 
 /** Bilinear interpolation, corners aligned: for each patch, four rows of a `side` × `side` table and their shares. */
 export function positionTaps(cells: readonly Cell[], rows: number, columns: number, side: number): { row: number; share: number }[][] {

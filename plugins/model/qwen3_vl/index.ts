@@ -1,10 +1,6 @@
-import { Decoder } from '../../../core/model/layers/decoder.js';
-import { ModelSettings } from '../../../core/model/layers/model-settings.js';
-import { pixelScale } from '../../../core/model/layers/patch-row.js';
-import { ropeSettings } from '../../../core/model/layers/rotary.js';
-import { withVision } from '../../../core/model/layers/vision-language.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import schema from '../../../schemas/model/qwen3_vl.schema.json' with { type: 'json' };
+import { definePlugin } from 'recipe-rl';
+import { Decoder, ModelSettings, pixelScale, ropeSettings, withVision } from 'recipe-rl/experimental';
+import schema from 'recipe-rl/schemas/model/qwen3_vl.schema.json' with { type: 'json' };
 import { VisionTower } from './tower.js';
 
 function languageModel(settings: ModelSettings): Decoder {

@@ -1,11 +1,8 @@
-import type { Patches } from '../../../core/model/chat/messages.js';
-import type { Vision, Weights } from '../../../core/model/layers/architecture.js';
-import { asLayer, asMlp, type MemoryOptions } from '../../../core/model/layers/memory-options.js';
-import type { ModelSettings } from '../../../core/model/layers/model-settings.js';
-import { patchPositions, PatchRow, VISION_PREFIX as PREFIX, type PixelScale } from '../../../core/model/layers/patch-row.js';
-import { floats, integers, type Feeds } from '../../../core/tensor/data.js';
-import { gelu, input, layerNorm, type Tensor } from '../../../core/tensor/index.js';
-import type { Dim } from '../../../core/tensor/shape.js';
+import type { Tensor } from 'recipe-rl';
+import {
+  asLayer, asMlp, floats, gelu, input, integers, layerNorm, patchPositions, PatchRow, VISION_PREFIX as PREFIX, type Dim, type Feeds,
+  type MemoryOptions, type ModelSettings, type Patches, type PixelScale, type Vision, type Weights,
+} from 'recipe-rl/experimental';
 import { positionTaps } from './grid.js';
 
 const EPSILON = 1e-6;

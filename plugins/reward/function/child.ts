@@ -4,11 +4,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import { Worker } from 'node:worker_threads';
-import { messageOf } from '../../../core/base/errors.js';
-import { errorWithoutSecrets, hideSecretsIn, secretVariables } from '../../../core/base/secrets.js';
-import type { Episode, Json, Score, Verdict } from '../../../core/plugin/domain.js';
-import type { FunctionOptions } from '../../../schemas/options.js';
-import { answersOf, type Answer } from '../../shared/data/answers.js';
+import { messageOf, type Episode, type Json, type Score, type Verdict } from 'recipe-rl';
+import { answersOf } from 'recipe-rl/env';
+import { errorWithoutSecrets, hideSecretsIn, secretVariables } from 'recipe-rl/experimental';
+import type { Answer } from 'recipe-rl/plugins/shared/data/answers.js';
+import type { FunctionOptions } from 'recipe-rl/schemas';
 import { CallClock } from './clock.js';
 import { HEARTBEAT_MS, unpacked, type Report, type Request } from './messages.js';
 

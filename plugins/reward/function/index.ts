@@ -1,10 +1,8 @@
-import { inTurn } from '../../../core/base/concurrency.js';
-import { definePlugin } from '../../../core/plugin/define.js';
-import type { Episode, Verdict } from '../../../core/plugin/domain.js';
-import type { ScoreContext } from '../../../core/plugin/slots.js';
-import type { FunctionOptions } from '../../../schemas/options.js';
-import schema from '../../../schemas/reward/function.schema.json' with { type: 'json' };
-import { checkExists } from '../../shared/option-checks.js';
+import { definePlugin, type Episode, type ScoreContext, type Verdict } from 'recipe-rl';
+import { checkExists } from 'recipe-rl/env';
+import { inTurn } from 'recipe-rl/experimental';
+import type { FunctionOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/reward/function.schema.json' with { type: 'json' };
 import { packed } from './messages.js';
 import { FunctionProcess } from './process.js';
 

@@ -1,8 +1,6 @@
 // What passes between the run and the process of a reward function. Pictures travel compressed, and are decoded only if they are read.
-import type { Image, Patches } from '../../../core/model/chat/messages.js';
-import { compressedOf, withCompressed, type Compressed } from '../../../core/model/images/image.js';
-import { withPixels } from '../../../core/model/images/patches.js';
-import type { Episode, Score, Verdict } from '../../../core/plugin/domain.js';
+import type { Episode, Image, Score, Verdict } from 'recipe-rl';
+import { compressedOf, withCompressed, withPixels, type Compressed, type Patches } from 'recipe-rl/experimental';
 
 /** `images` and `patches` list the objects within `episode` whose bytes were left out. */
 export interface Packed {

@@ -4,12 +4,10 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { InputError, RecipeError } from '../../../core/base/errors.js';
-import { noteSecretValue } from '../../../core/base/secrets.js';
-import type { Score } from '../../../core/plugin/domain.js';
-import { typedDirectory } from '../../../core/recipe/run-directory.js';
-import type { FunctionOptions } from '../../../schemas/options.js';
-import { relayOutput } from '../../shared/child-process.js';
+import { InputError, RecipeError, type Score } from 'recipe-rl';
+import { noteSecretValue, typedDirectory } from 'recipe-rl/experimental';
+import { relayOutput } from 'recipe-rl/plugins/shared/child-process.js';
+import type { FunctionOptions } from 'recipe-rl/schemas';
 import { HEARTBEAT_MS, type Packed, type Report, type Request } from './messages.js';
 import { sharedNodeOptions } from './node-options.js';
 

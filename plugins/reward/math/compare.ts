@@ -1,5 +1,5 @@
 // Whether a reply's answer equals the expected one: by spelling, or else by value.
-import type { Answer } from '../../shared/data/answers.js';
+import type { Answer } from 'recipe-rl/plugins/shared/data/answers.js';
 import { valueOf } from './evaluate.js';
 import { finalAnswer, LONGEST_ANSWER } from './final-answer.js';
 import { tidied, tokensOf, Unreadable } from './latex.js';

@@ -1,6 +1,6 @@
-import { definePlugin } from '../../../core/plugin/define.js';
-import schema from '../../../schemas/reward/math.schema.json' with { type: 'json' };
-import { answersOf, finalReply } from '../../shared/data/answers.js';
+import { definePlugin } from 'recipe-rl';
+import { answersOf, finalReply } from 'recipe-rl/env';
+import schema from 'recipe-rl/schemas/reward/math.schema.json' with { type: 'json' };
 
 export default definePlugin({
   slot: 'reward',

@@ -1,6 +1,6 @@
 // What an answer means. A formula is known by its values at fixed points, so (x + 1)² and x² + 2x + 1 are one, with no algebra.
 import range from 'lodash/range.js';
-import { Random } from '../../../core/base/random.js';
+import { Random } from 'recipe-rl';
 import { Unreadable } from './latex.js';
 import { divide, exact, isZero, subtract, type Num } from './numbers.js';
 

@@ -3,14 +3,11 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import uniq from 'lodash/uniq.js';
-import { InputError } from '../../../core/base/errors.js';
-import { writeJson } from '../../../core/base/files.js';
-import { Random } from '../../../core/base/random.js';
-import { PEFT_PREFIX } from '../../../core/model/lora/adapter.js';
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, freshLayout } from '../../../core/model/lora/peft.js';
-import type { Completion } from '../../../core/model/policy/policy.js';
-import { floats, type FloatData } from '../../../core/tensor/data.js';
-import { writeTensors, type StoredTensor } from '../../../core/tensor/safetensors.js';
+import { InputError, Random } from 'recipe-rl';
+import {
+  ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, floats, freshLayout, PEFT_PREFIX, writeJson, writeTensors, type Completion,
+  type FloatData, type StoredTensor,
+} from 'recipe-rl/experimental';
 
 /** Loads the adapter that `write` puts into a folder, and gives its greedy reply to a fixed prompt. */
 export type Trial = (write: (dir: string) => Promise<void>) => Promise<Completion>;

@@ -2,10 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { InputError } from '../../../core/base/errors.js';
-import { ADAPTER_WEIGHTS } from '../../../core/model/lora/peft.js';
-import { listTensors, readTensor, type StoredTensor } from '../../../core/tensor/safetensors.js';
-import { ServiceError } from '../../shared/service.js';
+import { InputError } from 'recipe-rl';
+import { ServiceError } from 'recipe-rl/env';
+import { ADAPTER_WEIGHTS, listTensors, readTensor, type StoredTensor } from 'recipe-rl/experimental';
 import { SEE_DOCTOR, type Server } from './server.js';
 
 const NEEDS = 'vLLM needs --enable-lora, a --max-lora-rank of at least lora.rank, and VLLM_ALLOW_RUNTIME_LORA_UPDATING=1';

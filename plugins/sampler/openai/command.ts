@@ -1,13 +1,9 @@
 // The `vllm serve` command that suits a stage.
-import { loadChatFormat } from '../../../core/model/chat/format.js';
-import type { ModelFiles } from '../../../core/model/hub/model-files.js';
-import { findModel } from '../../../core/model/hub/open.js';
-import type { Architecture } from '../../../core/model/layers/architecture.js';
-import type { Adapter } from '../../../core/model/lora/adapter.js';
-import { continuedAdapter } from '../../../core/model/policy/checkpoint.js';
-import { Parameters } from '../../../core/model/policy/parameters.js';
-import type { ServerCommand, ServerUse } from '../../../core/plugin/slots.js';
-import type { OpenaiSamplerOptions, RecipeConfig } from '../../../schemas/options.js';
+import {
+  continuedAdapter, findModel, loadChatFormat, Parameters, type Adapter, type Architecture, type ModelFiles, type ServerCommand,
+  type ServerUse,
+} from 'recipe-rl/experimental';
+import type { OpenaiSamplerOptions, RecipeConfig } from 'recipe-rl/schemas';
 
 type Options = Record<string, string | number | true>;
 

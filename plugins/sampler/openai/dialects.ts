@@ -1,7 +1,7 @@
 // Token ids in, token ids and log-probabilities out. The OpenAI API has no such route, so each server has its own.
-import { InputError } from '../../../core/base/errors.js';
-import type { GenerationRequest, GenerationSettings } from '../../../core/model/policy/policy.js';
-import { ServiceError } from '../../shared/service.js';
+import { InputError } from 'recipe-rl';
+import { ServiceError } from 'recipe-rl/env';
+import type { GenerationRequest, GenerationSettings } from 'recipe-rl/experimental';
 import { collapsed, dataUrl, pictureOf } from './images.js';
 import { neutralFields, samplingFields, SEE_DOCTOR, type Server } from './server.js';
 

@@ -1,6 +1,6 @@
-import type { Image, PatchSource, Prompt } from '../../../core/model/chat/messages.js';
-import { decoded, encodePng, fileOf, imageFromRgb, type ImageFile } from '../../../core/model/images/image.js';
-import { resize } from '../../../core/model/images/resize.js';
+import type { Image } from 'recipe-rl';
+import { decoded, encodePng, imageFromRgb } from 'recipe-rl/env';
+import { fileOf, resize, type ImageFile, type PatchSource, type Prompt } from 'recipe-rl/experimental';
 
 /** Not every server reads WebP, and some apply the transparency or the EXIF orientation that is ignored here. */
 async function looksAlikeThere({ format, bytes }: ImageFile): Promise<boolean> {

@@ -1,9 +1,7 @@
-import type { TokenTensors } from '../../../core/model/policy/training.js';
-import { definePlugin, type CheckContext, type Lifecycle } from '../../../core/plugin/define.js';
-import type { Sampler } from '../../../core/plugin/slots.js';
-import { minimum, where, type Tensor } from '../../../core/tensor/index.js';
-import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
-import schema from '../../../schemas/sampler/openai.schema.json' with { type: 'json' };
+import { definePlugin, minimum, where, type CheckContext, type Lifecycle, type Tensor, type TokenTensors } from 'recipe-rl';
+import type { Sampler } from 'recipe-rl/experimental';
+import type { OpenaiSamplerOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/sampler/openai.schema.json' with { type: 'json' };
 import { policyCommand, servedCommand } from './command.js';
 import { PolicySampler } from './policy-sampler.js';
 import { servedPolicy } from './served-policy.js';

@@ -1,9 +1,7 @@
 import mean from 'lodash/mean.js';
-import { InputError, RecipeError } from '../../../core/base/errors.js';
-import { Random } from '../../../core/base/random.js';
-import type { Image, Prompt } from '../../../core/model/chat/messages.js';
-import type { Completion, GenerationRequest, GenerationSettings, Policy } from '../../../core/model/policy/policy.js';
-import type { OpenaiSamplerOptions, RecipeConfig } from '../../../schemas/options.js';
+import { InputError, Random, RecipeError, type Image } from 'recipe-rl';
+import type { Completion, GenerationRequest, GenerationSettings, Policy, Prompt } from 'recipe-rl/experimental';
+import type { OpenaiSamplerOptions, RecipeConfig } from 'recipe-rl/schemas';
 import { checkAppliesLayers } from './adapter-check.js';
 import { Snapshot } from './adapter.js';
 import { DIALECTS } from './dialects.js';

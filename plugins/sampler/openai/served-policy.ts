@@ -1,13 +1,9 @@
 import omit from 'lodash/omit.js';
-import { InputError } from '../../../core/base/errors.js';
-import { definitionOf } from '../../../core/model/chat/layout.js';
-import type { Message, Prompt, Tool } from '../../../core/model/chat/messages.js';
-import { fromPython } from '../../../core/model/chat/python-json.js';
-import { formatToolCalls } from '../../../core/model/chat/tool-calls.js';
-import type { Completion, GenerationRequest, GenerationSettings } from '../../../core/model/policy/policy.js';
-import type { Json, ToolCall } from '../../../core/plugin/domain.js';
-import type { Sampler } from '../../../core/plugin/slots.js';
-import { ServiceError } from '../../shared/service.js';
+import { InputError, type Json, type Message, type Tool, type ToolCall } from 'recipe-rl';
+import { ServiceError } from 'recipe-rl/env';
+import {
+  definitionOf, formatToolCalls, fromPython, type Completion, type GenerationRequest, type GenerationSettings, type Prompt, type Sampler,
+} from 'recipe-rl/experimental';
 import { dataUrl } from './images.js';
 import { neutralFields, samplingFields, SEE_DOCTOR, untilStop, type Server } from './server.js';
 

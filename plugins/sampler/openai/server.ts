@@ -1,7 +1,7 @@
-import { InputError, RecipeError } from '../../../core/base/errors.js';
-import type { GenerationRequest, GenerationSettings } from '../../../core/model/policy/policy.js';
-import type { OpenaiSamplerOptions } from '../../../schemas/options.js';
-import { Service } from '../../shared/service.js';
+import { InputError, RecipeError } from 'recipe-rl';
+import { Service } from 'recipe-rl/env';
+import type { GenerationRequest, GenerationSettings } from 'recipe-rl/experimental';
+import type { OpenaiSamplerOptions } from 'recipe-rl/schemas';
 
 export const SEE_DOCTOR = '`recipe doctor` prints the whole vllm command';
 

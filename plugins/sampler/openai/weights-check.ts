@@ -1,9 +1,8 @@
 // No probe can tell a light fine-tune from its base, so a server must show by its path that it holds weights that a run has trained.
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { InputError } from '../../../core/base/errors.js';
-import { CHECKPOINT_RECORD, TRAINED_ON } from '../../../core/run/checkpoints/checkpoint.js';
-import { runOf } from '../../../core/run/checkpoints/locate.js';
+import { InputError } from 'recipe-rl';
+import { CHECKPOINT_RECORD, runOf, TRAINED_ON } from 'recipe-rl/experimental';
 import type { ModelCard } from './server.js';
 
 /** `dir` is the policy's model. Only the end of a path counts, since the server may have it under another mount, or relative. */

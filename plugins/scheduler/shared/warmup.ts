@@ -1,5 +1,5 @@
-import type { CheckContext } from '../../../core/plugin/define.js';
-import type { ConstantSchedulerOptions } from '../../../schemas/options.js';
+import type { CheckContext } from 'recipe-rl';
+import type { ConstantSchedulerOptions } from 'recipe-rl/schemas';
 
 /** The factor on the learning rate at `step` (from 0), while that is within the warm-up. */
 export function warmupFactor(step: number, { warmup_steps: steps, warmup_start: start }: ConstantSchedulerOptions): number {

@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { RecipeError } from '../../../core/base/errors.js';
+import { RecipeError } from 'recipe-rl';
 
 type Commands = Readonly<Record<'browser' | 'fonts', string>>;
 

@@ -1,6 +1,6 @@
 import type { Page } from 'puppeteer-core';
-import { announce } from '../../../core/base/browser-events.js';
-import { CheckError } from '../../../core/base/errors.js';
+import { CheckError } from 'recipe-rl';
+import { announce } from 'recipe-rl/experimental';
 import { installCommand } from './find.js';
 
 /**

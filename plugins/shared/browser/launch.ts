@@ -2,9 +2,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Browser } from 'puppeteer-core';
-import { announce } from '../../../core/base/browser-events.js';
-import { withDeadline } from '../../../core/base/deadline.js';
-import { messageOf, RecipeError } from '../../../core/base/errors.js';
+import { messageOf, RecipeError } from 'recipe-rl';
+import { announce, withDeadline } from 'recipe-rl/experimental';
 import { findBrowser } from './find.js';
 
 export const BROWSER_FLAGS = [

@@ -1,6 +1,6 @@
 import type { Page, Viewport } from 'puppeteer-core';
-import { withDeadline } from '../../../core/base/deadline.js';
-import { RecipeError } from '../../../core/base/errors.js';
+import { RecipeError } from 'recipe-rl';
+import { withDeadline } from 'recipe-rl/experimental';
 import { launchBrowser, type RunningBrowser } from './launch.js';
 
 export interface PoolOptions {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Episode, Json, Verdict } from '../../../core/plugin/domain.js';
+import type { Episode, Json, Verdict } from 'recipe-rl';
+import { isJsonObject } from 'recipe-rl/experimental';
 import type { Row } from './json.js';
 
 const ASCII_PUNCTUATION = /[!-/:-@[-`{-~]/g;

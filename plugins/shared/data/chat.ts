@@ -1,9 +1,7 @@
 // A chat in a user's row, in the form of OpenAI's and TRL's data sets, or of ShareGPT's.
 import pickBy from 'lodash/pickBy.js';
-import type { Message, MessageFields, MessagePart, Tool } from '../../../core/model/chat/messages.js';
-import { spacedJson } from '../../../core/model/chat/tool-calls.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Json } from '../../../core/plugin/domain.js';
+import type { Json, Message, MessagePart, Tool } from 'recipe-rl';
+import { isJsonObject, spacedJson, type MessageFields } from 'recipe-rl/experimental';
 import { refuseRow } from './fields.js';
 import { imageDigest, imageSource, loadImage, type Origin } from './images.js';
 import { callsOf } from './tools.js';

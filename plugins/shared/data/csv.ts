@@ -1,7 +1,7 @@
 // A table as spreadsheets, pandas and people save it: any common delimiter, a title above the header, quotes that nobody doubled.
 import type { CsvError, Options } from 'csv-parse/sync';
 import takeWhile from 'lodash/takeWhile.js';
-import { InputError } from '../../../core/base/errors.js';
+import { InputError } from 'recipe-rl';
 import { throwBadRow, type OnBadRow, type Row } from './json.js';
 import { readUserText } from './read-file.js';
 

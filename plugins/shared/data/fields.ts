@@ -1,6 +1,5 @@
 import get from 'lodash/get.js';
-import { InputError } from '../../../core/base/errors.js';
-import type { Json } from '../../../core/plugin/domain.js';
+import { InputError, type Json } from 'recipe-rl';
 import { answersIn } from './answers.js';
 import type { Row } from './json.js';
 

@@ -3,12 +3,8 @@ import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import { abridge } from '../../../core/config/problem.js';
-import type { Image } from '../../../core/model/chat/messages.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import { checkedImage } from '../../../core/model/images/image.js';
-import type { Json } from '../../../core/plugin/domain.js';
+import { InputError, messageOf, type Image, type Json } from 'recipe-rl';
+import { abridge, checkedImage, isJsonObject } from 'recipe-rl/experimental';
 import { refuseRow } from './fields.js';
 
 /** A row's place, and the file whose folder its paths start at. */

@@ -1,9 +1,8 @@
 // JSON as Python writes it and as people edit it: with NaN, integers of any length, comments and trailing commas.
 import { isUtf8 } from 'node:buffer';
 import sumBy from 'lodash/sumBy.js';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Json } from '../../../core/plugin/domain.js';
+import { InputError, messageOf, type Json } from 'recipe-rl';
+import { isJsonObject } from 'recipe-rl/experimental';
 import { chunksOf, MOST_BYTES } from './read-file.js';
 
 /** If its line ends before it does, it runs to there. Lazy, since a repeated group would overflow the stack on a long text. */

@@ -1,7 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { SchemaElement, SchemaTree } from 'hyparquet';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import type { Json } from '../../../core/plugin/domain.js';
+import { InputError, messageOf, type Json } from 'recipe-rl';
 import type { Row } from './json.js';
 
 const PER_MILLISECOND = { MILLIS: 1, MICROS: 1e3, NANOS: 1e6 };

@@ -4,8 +4,8 @@ import { constants, createReadStream, openSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import sumBy from 'lodash/sumBy.js';
-import { InputError, messageOf } from '../../../core/base/errors.js';
-import { otherEncodingOf, SAMPLE_BYTES, toUtf8 } from '../../../core/config/read-text.js';
+import { InputError, messageOf } from 'recipe-rl';
+import { otherEncodingOf, SAMPLE_BYTES, toUtf8 } from 'recipe-rl/experimental';
 
 /** What is held at once, a whole file or one line of JSON Lines, must fit in a string. */
 export const MOST_BYTES = 512e6;

@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
-import { InputError, messageOf } from '../../../core/base/errors.js';
+import { InputError, messageOf } from 'recipe-rl';
 import { csvRows } from './csv.js';
 import { withPlainNames } from './fields.js';
 import { jsonLinesOf, withLongIntegers, type OnBadRow, type Row } from './json.js';

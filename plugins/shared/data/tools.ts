@@ -1,10 +1,6 @@
 // Tools and calls in a user's row. They stay JSON text, so that the chat template gets every number and key as the file has it.
-import type { Value } from '../../../core/config/python.js';
-import { definitionOf } from '../../../core/model/chat/layout.js';
-import type { MessageCall, Tool } from '../../../core/model/chat/messages.js';
-import { dumps, fromPython, loads, toPython } from '../../../core/model/chat/python-json.js';
-import { isJsonObject } from '../../../core/model/hub/model-files.js';
-import type { Json } from '../../../core/plugin/domain.js';
+import type { Json, MessageCall, Tool } from 'recipe-rl';
+import { definitionOf, dumps, fromPython, isJsonObject, loads, toPython, type Value } from 'recipe-rl/experimental';
 import { refuseRow, valueAt } from './fields.js';
 import type { Origin } from './images.js';
 import type { Row } from './json.js';

@@ -1,4 +1,4 @@
-import { InputError, messageOf, RecipeError } from '../../../core/base/errors.js';
+import { InputError, messageOf, RecipeError } from 'recipe-rl';
 import { PythonProcess, type Program } from './process.js';
 
 export interface Connection<Started> {

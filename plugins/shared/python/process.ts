@@ -2,10 +2,8 @@ import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { delimiter, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Deadlines } from '../../../core/base/deadline.js';
-import { InputError, messageOf, RecipeError } from '../../../core/base/errors.js';
-import { packageRoot } from '../../../core/base/paths.js';
-import { withoutSecrets } from '../../../core/base/secrets.js';
+import { InputError, messageOf, RecipeError } from 'recipe-rl';
+import { Deadlines, packageRoot, withoutSecrets } from 'recipe-rl/experimental';
 import { relayOutput } from '../child-process.js';
 
 /** The interpreter to run: the plugin's option, else `RECIPE_PYTHON`, else the one on PATH. A path is made absolute. */

@@ -1,9 +1,8 @@
 import { dirname, join } from 'node:path';
-import { InputError, messageOf } from '../../../../core/base/errors.js';
-import { readText } from '../../../../core/config/read-text.js';
-import type { Json, Task } from '../../../../core/plugin/domain.js';
-import { questionAlias } from '../../../shared/data/chat.js';
-import { parseJson } from '../../../shared/data/json.js';
+import { InputError, messageOf, type Json, type Task } from 'recipe-rl';
+import { readText } from 'recipe-rl/experimental';
+import { questionAlias } from 'recipe-rl/plugins/shared/data/chat.js';
+import { parseJson } from 'recipe-rl/plugins/shared/data/json.js';
 
 export type SetUpStep = { readonly type: string; readonly parameters?: Json };
 

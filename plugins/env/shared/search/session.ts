@@ -1,7 +1,6 @@
-import type { Tool } from '../../../../core/model/chat/messages.js';
-import type { Action, Json, Observation, Task, ToolCall, Verdict } from '../../../../core/plugin/domain.js';
-import type { EnvSession } from '../../../../core/plugin/slots.js';
-import { exactMatch, lastSpan, normalizeAnswer, wordsOf } from '../../../shared/data/answers.js';
+import type { Action, EnvSession, Json, Observation, Task, Tool, ToolCall, Verdict } from 'recipe-rl';
+import { exactMatch, normalizeAnswer } from 'recipe-rl/env';
+import { lastSpan, wordsOf } from 'recipe-rl/plugins/shared/data/answers.js';
 import { isProposerData, solverTask, type Passage, type Prompts, type ProposerData, type Question, type Retriever } from './tasks.js';
 
 export const SEARCH_TOOL: Tool = {

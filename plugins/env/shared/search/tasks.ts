@@ -1,6 +1,4 @@
-import type { Random } from '../../../../core/base/random.js';
-import type { CheckContext } from '../../../../core/plugin/define.js';
-import type { Task } from '../../../../core/plugin/domain.js';
+import type { CheckContext, Random, Task } from 'recipe-rl';
 
 export interface Passage {
   readonly title: string;

@@ -1,0 +1,109 @@
+// `recipe-rl/experimental`: what a `model`, `lora`, `backend`, `sampler` or `executor` plugin needs, and the parts of core that other
+// built-in plugins use. Any of it may change in a release, with a line in the changelog.
+// Every command loads this file, so it must not import the trainer, ONNX Runtime or sharp, except with `import()`.
+import type * as wheel from './core/base/http/wheel.js';
+
+// model: an architecture is traced from these layers and tensor operations.
+export type { Architecture, Vision, Weights } from './core/model/layers/architecture.js';
+export { BlockAttention } from './core/model/layers/attention.js';
+export { Decoder, gatedMlp } from './core/model/layers/decoder.js';
+export { asLayer, asMlp, type MemoryOptions } from './core/model/layers/memory-options.js';
+export { ModelSettings } from './core/model/layers/model-settings.js';
+export {
+  normalised, patchPositions, PatchRow, pixelScale, VISION_PREFIX, type Cell, type PixelScale,
+} from './core/model/layers/patch-row.js';
+export { ropeSettings } from './core/model/layers/rotary.js';
+export { withVision } from './core/model/layers/vision-language.js';
+export type { Model } from './core/plugin/slots.js';
+export { floats, integers, type Feeds, type FloatData } from './core/tensor/data.js';
+export { gelu, layerNorm, rmsNorm, softmax } from './core/tensor/layers.js';
+export { mapped } from './core/tensor/regions.js';
+export type { Dim } from './core/tensor/shape.js';
+export { input, matmul } from './core/tensor/tensor.js';
+
+// lora: adapters, in PEFT's format.
+export { PEFT_PREFIX, type Adapter, type Lora } from './core/model/lora/adapter.js';
+export { ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, freshLayout, readAdapter } from './core/model/lora/peft.js';
+export { continuedAdapter } from './core/model/policy/checkpoint.js';
+export { Parameters } from './core/model/policy/parameters.js';
+
+// backend
+export type { Backend } from './core/tensor/backend/backend.js';
+export { BackendProcess } from './core/tensor/backend/process.js';
+
+// sampler: the policy, and the chat format that turns messages into its tokens.
+export { loadChatFormat } from './core/model/chat/format.js';
+export { definitionOf } from './core/model/chat/layout.js';
+export type { ChatFormat, MessageFields, Prompt, Reply, ReplySyntax } from './core/model/chat/messages.js';
+export { formatToolCalls, HERMES } from './core/model/chat/tool-calls.js';
+export type { Completion, GenerationRequest, GenerationSettings, Policy } from './core/model/policy/policy.js';
+export type { Sampler, ServerCommand, ServerUse } from './core/plugin/slots.js';
+
+// executor
+export type { RandomState } from './core/base/random.js';
+export type { GradientResult, PassSettings, TrainSequence } from './core/model/policy/policy.js';
+export type { Executor, ExecutorContext, LoadedStage, Notices } from './core/plugin/executor.js';
+export type { Actor, Assignment, Rollouts, Trainer } from './core/plugin/trainer.js';
+
+// A model's files.
+export type { ModelFiles } from './core/model/hub/model-files.js';
+export { findModel, openModel } from './core/model/hub/open.js';
+export { listTensors, readTensor, writeTensors, type StoredTensor } from './core/tensor/safetensors.js';
+
+// Images as the model sees them, and as they are stored or sent.
+export type { ImageProcessor, Patches, PatchSource } from './core/model/chat/messages.js';
+export {
+  checkedImage, compressedOf, deflated, FILE_FORMATS, fileOf, withCompressed, type Compressed, type ImageFile,
+} from './core/model/images/image.js';
+export { withPixels } from './core/model/images/patches.js';
+export { loadImageProcessor } from './core/model/images/processors.js';
+export { resize } from './core/model/images/resize.js';
+export { isBlank } from './core/train/screen-check.js';
+
+// A run's folder and checkpoints.
+export { readLockFile } from './core/recipe/lock-file.js';
+export { typedDirectory } from './core/recipe/run-directory.js';
+export { CHECKPOINT_RECORD, TRAINED_ON } from './core/run/checkpoints/checkpoint.js';
+export { runOf } from './core/run/checkpoints/locate.js';
+export { EPISODES, LOCK } from './core/run/folder/layout.js';
+export { readMetrics } from './core/run/folder/metrics.js';
+
+// The trainer's view of tasks, scores and steps.
+export { BadRowsError } from './core/train/bad-rows.js';
+export { mostSamples } from './core/train/batch.js';
+export { cutReplies, disagreement, whyNoSignal } from './core/train/diagnostics.js';
+export { taskFaultsError } from './core/train/fault-list.js';
+export { wilson } from './core/train/intervals.js';
+export { adjusted, isScored } from './core/train/rewards.js';
+export { recordedAlias } from './core/train/splits.js';
+
+// JSON, also as Python writes it.
+export { namedLeaves } from './core/base/json.js';
+export type { Value } from './core/config/python.js';
+export { dumps, fromPython, loads, toPython } from './core/model/chat/python-json.js';
+export { spacedJson } from './core/model/chat/tool-calls.js';
+export { isJsonObject, type JsonObject } from './core/model/hub/model-files.js';
+
+// Files and text.
+export { filesUnder, sha256Of } from './core/base/disk.js';
+export { withScratch, writeAtomically, writeJson } from './core/base/files.js';
+export { counted } from './core/base/format.js';
+export { packageRoot } from './core/base/paths.js';
+export { abridge } from './core/config/problem.js';
+export { otherEncodingOf, readText, SAMPLE_BYTES, toUtf8 } from './core/config/read-text.js';
+export { expandHome } from './core/model/hub/environment.js';
+
+// Time limits, caches and the network.
+export { announce } from './core/base/browser-events.js';
+export { inTurn } from './core/base/concurrency.js';
+export { Deadlines, LONGEST_TIMER, withDeadline } from './core/base/deadline.js';
+export { networkReason, proxyFetch, UnreachableError } from './core/base/http/fetch.js';
+export { BoundedCache } from './core/base/memo.js';
+
+// Keeping secrets out of messages and child processes.
+export {
+  errorWithoutSecrets, HIDDEN_SECRET, hideSecretsIn, noteSecretValue, outputWithoutSecrets, secretVariables, withoutSecrets,
+} from './core/base/secrets.js';
+
+/** Downloads a Python wheel from a package index, checks its hash, and unpacks one of its folders. */
+export const unpackWheel: typeof wheel.unpackWheel = async (...args) => (await import('./core/base/http/wheel.js')).unpackWheel(...args);
