@@ -1,28 +1,27 @@
+// Applies an override of a value (`key=`, `+key=`, `++key=`, `~key`) to the merged files. defaults-list.ts applies those of groups.
 import { refuseMalformed } from './interpolation.js';
 import { failOnMixedContainers, failOnNewKey, merge, type MergeOptions } from './merge.js';
 import {
-  childOf, emptyMap, isContainer, isInterpolation, isList, isMap, MISSING, nest, nodeAt, pathText, succeed, withChild, type ListNode,
-  type MapNode, type Node, type Path,
+  childOf, emptyMap, isContainer, isInterpolation, isList, isMap, keysIn, MISSING, nest, nodeAt, pathText, succeed, withChild, withoutPath,
+  type ListNode, type MapNode, type Node, type Path,
 } from './node.js';
 import type { Assignment } from './override.js';
 import { abridge, fail } from './problem.js';
 import { equal, nodeOf, represent, valueOf } from './python.js';
 import { Absence, Resolution } from './resolve.js';
-import { ValueError } from './scanner.js';
+import { locating } from './scanner.js';
 import { suggestion } from './suggest.js';
 
 /** The resolved value at the override's key; undefined when it is absent or `???`. */
 function currentValue(root: MapNode, { path, origin }: Assignment, options: MergeOptions, deep: boolean): Node | undefined {
   const resolution = new Resolution(root, options.environment);
-  try {
+  return locating(origin, () => {
     const found = resolution.select(pathText(path), resolution.root);
     if (found instanceof Absence) return undefined;
     const target = resolution.follow(found);
     if (target.node.value === MISSING) return undefined;
     return deep ? resolution.wholeTree(target) : target.node;
-  } catch (error) {
-    throw error instanceof ValueError ? fail(origin, error.message, error.hint) : error;
-  }
+  });
 }
 
 /** The path of the map or list that holds the override's key. Hydra follows interpolations to it, and deletes there. */
@@ -42,10 +41,7 @@ function remove(root: MapNode, override: Assignment, options: MergeOptions): Map
   const holder = holderOf(root, override, options);
   const parent = nodeAt(root, holder);
   const written = childOf(parent, path.at(-1)!);
-  if (!written) {
-    const keys = isMap(parent) ? [...parent.value.keys()].map(String) : [];
-    fail(origin, `cannot delete ${key}: it is not set`, suggestion(path.at(-1)!, keys, 'its neighbours are'));
-  }
+  if (!written) fail(origin, `cannot delete ${key}: it is not set`, suggestion(path.at(-1)!, keysIn(parent), 'its neighbours are'));
   if (!options.policy || value !== null) {
     const current = currentValue(root, override, options, value !== null);
     if (!current || current.value === null) fail(origin, `cannot delete ${key}: it has no value`);
@@ -54,10 +50,7 @@ function remove(root: MapNode, override: Assignment, options: MergeOptions): Map
       fail(origin, `cannot delete ${key}: it is ${abridge(represent(valueOf(written)))}, not ${abridge(represent(value))}`);
     }
   }
-  const without = (node: Node, [first, ...rest]: Path): Node => {
-    return withChild(node as MapNode | ListNode, first!, rest.length > 0 ? without(childOf(node, first!)!, rest) : undefined);
-  };
-  return without(root, [...holder, path.at(-1)!]) as MapNode;
+  return withoutPath(root, [...holder, path.at(-1)!]);
 }
 
 /** Sets the key below `parent`, which stands at `path[0..depth)`. Whatever is in the way becomes a map. */

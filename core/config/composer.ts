@@ -1,3 +1,5 @@
+// Composition from start to end: the files are merged, the overrides applied in order, and the interpolations resolved. In the `nemo-rl`
+// dialect `defaults` names parent files, and there are no groups.
 import { existsSync } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
 import { applyOverride } from './apply-override.js';
@@ -6,8 +8,8 @@ import { withHydraResolvers } from './hydra-job.js';
 import { inherit } from './inherit.js';
 import { refuseMalformed } from './interpolation.js';
 import { merge, type MergeOptions, type MergePolicy } from './merge.js';
-import { emptyMap, isMap, withChild, type MapNode, type Node, type Origin } from './node.js';
-import { isSweep, parseAssignments, parseOverride, type Assignment } from './override.js';
+import { emptyMap, entriesIn, isMap, withChild, type MapNode, type Node, type Origin } from './node.js';
+import { isSweep, parseAssignments, parseOverride, type Assignment, type Override } from './override.js';
 import { displayPath, fail, type Problem } from './problem.js';
 import { spell, valueOf } from './python.js';
 import { Resolution } from './resolve.js';
@@ -25,8 +27,8 @@ interface ComposerOptions extends ComposeOptions {
   readonly source?: Source;
   /** Lies under all the files. */
   readonly beneath?: readonly Node[];
-  /** Takes the files' oddities in place of `onWarning`. */
-  readonly onOddity?: (problem: Problem) => void;
+  /** Takes the warnings about the files' text in place of `onWarning`. */
+  readonly onFileWarning?: (problem: Problem) => void;
 }
 
 /** The config once one more file or override has been laid over it. */
@@ -45,7 +47,7 @@ interface Merged {
 
 const MOST_CACHED = 64;
 
-function isForHydra({ key }: Assignment): boolean {
+function isForHydra({ key }: Override): boolean {
   return /^hydra[./]/.test(key);
 }
 
@@ -104,39 +106,41 @@ export class Composer {
 
   /** The resolved config. `number` is that of a sweep's job, from 0. */
   compose(overrides: readonly string[], number?: number): Node {
-    const assignments = parseAssignments(overrides);
-    const { tree, values, choices } = this.mergeFiles(assignments);
-    return this.resolution(this.overridden(tree, values), assignments, choices, number).wholeTree();
+    return this.draft(overrides, number).resolution.wholeTree();
   }
 
-  /** Resolves a plain config, which its files and `overrides` have made into `tree`. */
-  resolution(tree: MapNode, overrides: readonly Assignment[], choices: Merged['choices'], number?: number): Resolution {
+  /** A plain config with its overrides, ready to be resolved. */
+  draft(texts: readonly string[], number?: number): Merged & { readonly resolution: Resolution } {
+    const overrides = parseAssignments(texts);
+    const merged = this.overridden(overrides);
+    const { tree, choices } = merged;
     const { environment } = this.rules;
-    if (this.options.dialect === 'nemo-rl') return new Resolution(tree, environment);
+    if (this.options.dialect === 'nemo-rl') return { ...merged, resolution: new Resolution(tree, environment) };
     const job = { file: this.primary.path, overrides: overrides.filter((each) => !isForHydra(each)), choices, number, start: this.start };
-    return new Resolution(withChild(tree, 'hydra', undefined), withHydraResolvers(environment, tree, job));
+    return { ...merged, resolution: new Resolution(withChild(tree, 'hydra', undefined), withHydraResolvers(environment, tree, job)) };
   }
 
   /** The overrides of each job of a sweep. */
   jobs(overrides: readonly string[]): string[][] {
     if (this.options.dialect === 'nemo-rl') fail(undefined, 'the nemo-rl dialect has no sweeps', 'leave out --multirun');
     const parsed = overrides.map(parseOverride);
-    const swept = parsed.find(({ key, argument }) => isSweep(argument) && /^hydra[./]/.test(key));
+    const swept = parsed.find((override) => isSweep(override.argument) && isForHydra(override));
     if (swept) fail(swept.origin, `${swept.key} cannot be swept`);
     const fixed = parsed.filter(({ argument }) => !isSweep(argument)).map(({ origin }) => origin.text);
-    const { tree, values } = this.mergeFiles(parseAssignments(fixed), true);
-    const resolution = new Resolution(this.overridden(tree, values), this.rules.environment);
+    const resolution = new Resolution(this.overridden(parseAssignments(fixed), true).tree, this.rules.environment);
     const place = resolution.placeAt(['hydra', 'sweeper', 'params']);
-    const params = place && resolution.wholeTree(place);
-    const axes = (isMap(params) ? [...params.value] : []).map(([key, node]) => {
+    const axes = entriesIn(place && resolution.wholeTree(place)).map(([key, node]) => {
       if (node.value === null) fail(node.origin, `hydra.sweeper.params.${key} is empty`, 'give the values to sweep, such as 1,2,3');
       return parseOverride(`${key}=${spell(valueOf(node))}`);
     });
     return expandSweep([...axes, ...parsed], (group) => this.source.options(group));
   }
 
-  private overridden(tree: MapNode, values: readonly Assignment[]): MapNode {
-    return values.reduce((root, override) => applyOverride(root, override, this.rules), tree);
+  private overridden(overrides: readonly Assignment[], skipMissing: boolean = false): Merged {
+    const { values, ...files } = this.mergeFiles(overrides, skipMissing);
+    let { tree } = files;
+    const layers = values.map((override) => ({ cause: override.origin, tree: (tree = applyOverride(tree, override, this.rules)) }));
+    return { tree, layers: [...files.layers, ...layers], choices: files.choices };
   }
 
   private mergeInherited(): Merged {
@@ -146,7 +150,7 @@ export class Composer {
 
   private mergeDefaults(groups: readonly Assignment[], skipMissing: boolean): Merged {
     const { source, primary, rules } = this;
-    const environment = { ...rules.environment, warn: this.options.onOddity ?? rules.environment.warn };
+    const environment = { ...rules.environment, warn: this.options.onFileWarning ?? rules.environment.warn };
     const { layers: files, choices } = expandDefaults(primary, groups, { source, environment, skipMissing });
     // An application with a policy reports it when it resolves, together with the other faults.
     if (!rules.policy) refuseMalformed(files);

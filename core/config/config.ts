@@ -1,4 +1,5 @@
-import { type Node, type Origin, type Path, type Read, childOf, historyOf, isMap, nodeAt, pathText, toPlain } from './node.js';
+// A resolved config as `recipe-rl/config` hands it out: its values, and where each came from.
+import { childOf, historyOf, isMap, nodeAt, pathText, toPlain, type Node, type Origin, type Path, type Read } from './node.js';
 import { formatJson, formatYaml } from './print.js';
 
 /** One file line or override that set a key, and what it wrote. */

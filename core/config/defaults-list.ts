@@ -1,16 +1,16 @@
-import { LIMITS } from './limits.js';
+// Hydra's defaults list: which files make up a config, in what order, and under which key (the package) each one merges.
 import { childOf, isInterpolation, isList, isMap, MISSING, nest, withChild, type Node, type Origin } from './node.js';
 import type { Assignment } from './override.js';
-import { displayPath, fail, originText } from './problem.js';
+import { fail, originText } from './problem.js';
 import { Resolution, type Environment } from './resolve.js';
-import type { ConfigFile, Source } from './source.js';
+import { checkInclusion, type ConfigFile, type Source } from './source.js';
 import { suggestion } from './suggest.js';
 
 /** One option of a group, several, or none. */
-export type Selection = string | readonly string[] | null;
+type Selection = string | readonly string[] | null;
 
 /** An item of a defaults list: `group@package: option`, or `group/name@package`. */
-export interface Entry {
+interface Entry {
   readonly kind: 'self' | 'config' | 'group';
   /** As written: empty for a file beside its parent, and with a leading `/` when it starts at the root. */
   readonly group: string;
@@ -22,12 +22,12 @@ export interface Entry {
 }
 
 /** The group and package of the file that lists an entry. */
-export interface Scope {
+interface Scope {
   readonly group: string;
   readonly package: string;
 }
 
-export function configEntry(path: string, rest: Pick<Entry, 'package' | 'optional' | 'origin'>): Entry {
+function configEntry(path: string, rest: Pick<Entry, 'package' | 'optional' | 'origin'>): Entry {
   const slash = path.lastIndexOf('/');
   return { ...rest, kind: 'config', group: slash === 0 ? '/' : path.slice(0, Math.max(0, slash)), selection: path.slice(slash + 1) };
 }
@@ -85,12 +85,12 @@ export function entriesOf(file: ConfigFile): Entry[] {
 }
 
 /** The entry's group as a path from the config root. */
-export function groupOf(entry: Entry, scope: Scope): string {
+function groupOf(entry: Entry, scope: Scope): string {
   return entry.group.startsWith('/') ? entry.group.slice(1) : [scope.group, entry.group].filter(Boolean).join('/');
 }
 
 /** The dotted key at which the entry's file merges: by the entry's `@package`, else the file's header, else the group. */
-export function packageOf(entry: Entry, scope: Scope, header?: string): string {
+function packageOf(entry: Entry, scope: Scope, header?: string): string {
   let own = entry.package === '_here_' ? '' : entry.package;
   if (own?.includes('_group_')) own = `_global_.${own.replaceAll('_group_', groupOf(entry, scope).replaceAll('/', '.'))}`;
   own ??= header === undefined ? entry.group.replace(/^\//, '').replaceAll('/', '.') : `_global_.${header}`;
@@ -101,19 +101,19 @@ export function packageOf(entry: Entry, scope: Scope, header?: string): string {
 }
 
 /** How an override names the entry: its group, and its package when that is not the group's own. */
-export function choiceKeyOf(entry: Entry, scope: Scope): string {
+function choiceKeyOf(entry: Entry, scope: Scope): string {
   const [group, target] = [groupOf(entry, scope), packageOf(entry, scope)];
   return target === group.replaceAll('/', '.') ? group : `${group}@${target || '_global_'}`;
 }
 
-export interface DefaultsList {
+interface DefaultsList {
   /** Each file's content under its package, in merge order. */
   readonly layers: readonly Node[];
   /** The option chosen for each group. */
   readonly choices: ReadonlyMap<string, string | null>;
 }
 
-export interface DefaultsOptions {
+interface DefaultsOptions {
   readonly source: Source;
   readonly environment: Environment;
   /** Leave out groups that are still `???`; a sweep will choose them. */
@@ -188,15 +188,8 @@ class Walk {
   }
 
   private file(file: ConfigFile, entry: Entry, parent: Parent, appended: readonly Entry[] = []): Node[] {
-    if (parent.trail.includes(file)) {
-      fail(
-        entry.origin,
-        `defaults include each other in a cycle: ${[...parent.trail, file].map(({ path }) => displayPath(path)).join(' → ')}`,
-      );
-    }
-    if (parent.trail.length >= LIMITS.depth) fail(entry.origin, `defaults are nested deeper than the limit of ${LIMITS.depth} files`);
-    if (++this.files > LIMITS.files) fail(entry.origin, `defaults include more than the limit of ${LIMITS.files} files`);
-    file.oddities.forEach(this.options.environment.warn);
+    checkInclusion(file.path, parent.trail.map(({ path }) => path), ++this.files, entry.origin);
+    file.warnings.forEach(this.options.environment.warn);
 
     const trail = [...parent.trail, file];
     const scope: Parent = { ...parent, group: groupOf(entry, parent), package: packageOf(entry, parent, file.package), trail };

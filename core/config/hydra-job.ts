@@ -2,11 +2,11 @@
 import { basename, extname, resolve } from 'node:path';
 import { escapeInterpolation } from './interpolation.js';
 import { merge } from './merge.js';
-import { type MapNode, type Origin, fromPlain, nodeAt, toPlain } from './node.js';
+import { fromPlain, nodeAt, toPlain, type MapNode, type Origin } from './node.js';
 import type { Assignment } from './override.js';
 import { valueOf } from './python.js';
-import { Absence, type Environment, type Operator, Resolution } from './resolve.js';
-import { taking, textOf } from './resolvers.js';
+import { Resolution, type Environment, type Operator } from './resolve.js';
+import { existing, taking, textOf } from './resolvers.js';
 import { ValueError } from './scanner.js';
 
 export interface HydraJob {
@@ -40,7 +40,7 @@ function strftime(pattern: string, time: Date): string {
 
 function overrideDirname(tree: MapNode, overrides: readonly Assignment[]): string {
   const node = nodeAt(tree, ['hydra', 'job', 'config', 'override_dirname']);
-  const given = ((node && toPlain(node)) ?? {}) as { kv_sep?: string; item_sep?: string; exclude_keys?: string[] };
+  const given = (toPlain(node) ?? {}) as { kv_sep?: string; item_sep?: string; exclude_keys?: string[] };
   const lines = overrides.filter(({ key }) => !given.exclude_keys?.includes(key)).map(({ origin }) => origin.text);
   return lines.sort().join(given.item_sep ?? ',').split('=').join(given.kv_sep ?? '=');
 }
@@ -71,9 +71,7 @@ export function withHydraResolvers(environment: Environment, tree: MapNode, job:
       ...environment,
       operators: new Map([...operators, ['abspath', abspath]]),
     });
-    const found = whole.select(`hydra.${textOf(key, 'the key')}`, whole.root.child('hydra')!);
-    if (found instanceof Absence) throw found.explain();
-    return valueOf(whole.wholeTree(found));
+    return valueOf(whole.wholeTree(existing(`hydra.${textOf(key, 'the key')}`, whole.root.child('hydra')!, whole)));
   };
   const now: Operator = ([pattern]) => strftime(textOf(pattern, 'the pattern'), job.start);
   const operators = new Map([['hydra', taking(1, 1, hydra)], ['now', taking(1, 1, now)], ...environment.operators]);

@@ -1,4 +1,5 @@
-import { type ComposeOptions, Composer } from './composer.js';
+// `recipe-rl/config`: Hydra's composition of YAML files and overrides. It knows nothing of RL.
+import { Composer, type ComposeOptions } from './composer.js';
 import { Config as Resolved } from './config.js';
 
 export type { ComposeOptions } from './composer.js';

@@ -1,11 +1,11 @@
+// The `nemo-rl` dialect's `defaults`, which names parent files. Each parent is composed on its own before it is merged.
 import { dirname, resolve } from 'node:path';
 import { refuseMalformed } from './interpolation.js';
-import { LIMITS } from './limits.js';
 import { merge, type MergeOptions } from './merge.js';
 import { childOf, emptyMap, isList, isMap, withChild, type MapNode } from './node.js';
 import { displayPath, fail } from './problem.js';
 import { truthy, valueOf } from './python.js';
-import { isFile, type ConfigFile, type Source } from './source.js';
+import { checkInclusion, isFile, type ConfigFile, type Source } from './source.js';
 
 /** A top-level section marked `_override_: true` drops what it inherited, and loses the mark. */
 function mergeSections(base: MapNode, layer: MapNode, options: MergeOptions): MapNode {
@@ -18,13 +18,12 @@ function mergeSections(base: MapNode, layer: MapNode, options: MergeOptions): Ma
   return merge(base, layer, options);
 }
 
-/** NeMo RL's inheritance: `defaults` names parent files, and each is composed on its own before it is merged. */
 export function inherit(primary: ConfigFile, source: Source, options: MergeOptions): MapNode {
   let files = 0;
   const load = (file: ConfigFile, trail: readonly string[]): MapNode => {
     const { root } = file;
     if (!isMap(root)) fail(root.origin, 'a config must be a map, not a list');
-    file.oddities.forEach(options.environment.warn);
+    file.warnings.forEach(options.environment.warn);
     refuseMalformed([root]);
     const defaults = childOf(root, 'defaults');
     if (!defaults) return root;
@@ -38,9 +37,7 @@ export function inherit(primary: ConfigFile, source: Source, options: MergeOptio
           `defaults names ${value}, but there is no file ${displayPath(path)}`,
           'give the path from this file, with its extension',
         );
-      if (trail.includes(path)) fail(origin, `defaults include each other in a cycle: ${[...trail, path].map(displayPath).join(' → ')}`);
-      if (trail.length >= LIMITS.depth) fail(origin, `defaults are nested deeper than the limit of ${LIMITS.depth} files`);
-      if (++files > LIMITS.files) fail(origin, `defaults include more than the limit of ${LIMITS.files} files`);
+      checkInclusion(path, trail, ++files, origin);
       inherited = mergeSections(inherited, load(source.read(path), [...trail, path]), options);
     }
     return mergeSections(inherited, withChild(root, 'defaults', undefined), options);

@@ -1,4 +1,6 @@
-import { isContainer, isInterpolation, pathText, type Key, type Node, type Path, type Scalar } from './node.js';
+// The grammar of OmegaConf's interpolations: `${key}`, `${.sibling}` and `${resolver:arguments}`. resolve.ts evaluates what it parses.
+import { extentOf } from './limits.js';
+import { isInterpolation, pathText, walk, type Key, type Node, type Path, type Scalar } from './node.js';
 import { abridge, ConfigError, type Problem } from './problem.js';
 import { mapKey, Scanner, TOKEN, typedWord, ValueError } from './scanner.js';
 
@@ -64,19 +66,11 @@ function textParts(scanner: Scanner, quote?: string): Parts {
 }
 
 function unquoted(scanner: Scanner): Expression {
-  const parts: (string | Expression)[] = [];
-  for (;;) {
-    const part = scanner.take(OPEN)
-      ? scanner.nested(() => interpolation(scanner))
-      : (scanner.take(TOKEN.escape)?.slice(1) ??
-        scanner.take(TOKEN.word) ??
-        scanner.take(TOKEN.colon) ??
-        scanner.take(/[ \t]+(?![ \t,\]}])/y));
-    if (part === undefined) break;
-    parts.push(part);
-  }
-  const [first] = parts;
-  if (first === undefined) scanner.unexpected('a value');
+  const parts = scanner.repeated('a value', () => {
+    if (scanner.take(OPEN)) return scanner.nested(() => interpolation(scanner));
+    return scanner.word() ?? scanner.take(TOKEN.colon) ?? scanner.take(/[ \t]+(?![ \t,\]}])/y);
+  });
+  const first = parts[0]!;
   if (parts.length > 1) return { kind: 'text', parts };
   return typeof first === 'string' ? { kind: 'constant', value: typedWord(first) } : first;
 }
@@ -124,24 +118,13 @@ export function escapeInterpolation(text: string): string {
 /** Hydra parses each interpolation as it loads it, so a malformed one is an error even if a later layer replaces it. */
 export function refuseMalformed(layers: readonly Node[], at: Path = []): void {
   const problems: Problem[] = [];
-  const path = [...at];
-  const visit = (node: Node): void => {
-    if (isContainer(node)) {
-      node.value.forEach((child: Node, key: Path[number]) => {
-        path.push(key);
-        visit(child);
-        path.pop();
-      });
-    } else if (isInterpolation(node.value)) {
-      try {
-        parseInterpolation(node.value);
-      } catch (error) {
-        if (!(error instanceof ValueError)) throw error;
-        const message = `${pathText(path)}: cannot resolve ${abridge(node.value)}: ${error.message}`;
-        problems.push({ origin: node.origin, message, hint: error.hint });
-      }
+  for (const [path, { value, origin }] of layers.flatMap((layer) => walk(layer, at, (node) => extentOf(node).interpolates))) {
+    try {
+      if (isInterpolation(value)) parseInterpolation(value);
+    } catch (error) {
+      if (!(error instanceof ValueError)) throw error;
+      problems.push({ origin, message: `${pathText(path)}: cannot resolve ${abridge(String(value))}: ${error.message}`, hint: error.hint });
     }
-  };
-  layers.forEach(visit);
+  }
   if (problems.length > 0) throw new ConfigError(problems);
 }

@@ -1,4 +1,5 @@
-import { type Node, isContainer, isInterpolation } from './node.js';
+// The limits that keep a config from taking unbounded time or memory, and the size of a tree that is held against them.
+import { isContainer, isInterpolation, type Node } from './node.js';
 
 export const LIMITS = {
   fileBytes: 4 * 2 ** 20,

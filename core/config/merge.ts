@@ -1,6 +1,9 @@
-import { type Key, MISSING, type MapNode, type Node, type Path, isContainer, isInterpolation, isMap, pathText, succeed } from './node.js';
+// Merges one layer of a config onto another by OmegaConf's rules. An application can add rules of its own as a `MergePolicy`.
+import {
+  isContainer, isInterpolation, isMap, keysIn, MISSING, pathText, succeed, type Key, type MapNode, type Node, type Path,
+} from './node.js';
 import { collecting, fail, originText } from './problem.js';
-import { type Environment, Resolution } from './resolve.js';
+import { Resolution, type Environment } from './resolve.js';
 import { suggestion } from './suggest.js';
 
 /** What a policy makes of one key: merge `incoming` onto `onto` (or onto nothing), or remove the key. */
@@ -23,10 +26,9 @@ export interface MergeOptions {
 }
 
 export function failOnNewKey(path: Path, parent: Node | undefined, incoming: Node): never {
-  const keys = isMap(parent) ? [...parent.value.keys()].map(String) : [];
   const { origin } = incoming;
   const add = origin.kind === 'override' ? `to add it, write +${origin.text}` : undefined;
-  const hints = [suggestion(String(path.at(-1)), keys, 'its neighbours are'), add];
+  const hints = [suggestion(String(path.at(-1)), keysIn(parent), 'its neighbours are'), add];
   return fail(origin, `${pathText(path)} is not in the config`, hints.filter(Boolean).join('\n  '));
 }
 

@@ -1,3 +1,4 @@
+// The tree that holds a config. Each value is a node that knows where it was written and what it replaced.
 /** An int is a `bigint` and a float is a `number`, so that `1` and `1.0` stay apart. */
 export type Scalar = null | boolean | bigint | number | string;
 export type Key = Exclude<Scalar, null>;
@@ -76,6 +77,48 @@ export function withChild<Parent extends MapNode | ListNode>(parent: Parent, key
   return { ...parent, value: entries };
 }
 
+/** A copy of `node` without the value at `path`. */
+export function withoutPath<Root extends Node>(node: Root, [key, ...rest]: Path): Root {
+  const child = childOf(node, key!);
+  return child && isContainer(node) ? withChild(node, key!, rest.length > 0 ? withoutPath(child, rest) : undefined) : node;
+}
+
+/** A map's entries; anything else has none. */
+export function entriesIn(node: Node | undefined): [Key, Node][] {
+  return isMap(node) ? [...node.value] : [];
+}
+
+export function keysIn(node: Node | undefined): string[] {
+  return entriesIn(node).map(([key]) => String(key));
+}
+
+/** A copy of a map or list with each child changed. A scalar stays as it is. */
+export function mapChildren(node: Node, change: (child: Node, key: Key) => Node): Node {
+  if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, change(child, key)])) };
+  return isList(node) ? { ...node, value: node.value.map(change) } : node;
+}
+
+/** A copy of a tree with all text changed. */
+export function mapText(node: Node, change: (text: string) => string): Node {
+  return typeof node.value === 'string' ? { ...node, value: change(node.value) } : mapChildren(node, (child) => mapText(child, change));
+}
+
+/** `node`, which stands at `path`, and all below it, parents first. Only the maps and lists that pass `enters` are opened. */
+export function walk(node: Node, path: Path = [], enters: (container: Node) => boolean = () => true): [Path, Node][] {
+  const found: [Path, Node][] = [];
+  const visit = (here: Node, at: Path): void => {
+    found.push([at, here]);
+    if (isContainer(here) && enters(here)) here.value.forEach((child: Node, key: Key) => visit(child, [...at, key]));
+  };
+  visit(node, path);
+  return found;
+}
+
+/** The dotted keys that a node's own interpolation read. */
+export function keysReadBy({ interpolation }: Node): string[] {
+  return (interpolation?.reads ?? []).flatMap((read) => (read.kind === 'key' ? pathText(read.path) : []));
+}
+
 /** `node` wrapped in one map per key of `path`. */
 export function nest(path: Path, node: Node): Node {
   return path.reduceRight<Node>((inner, key) => ({ value: new Map([[key, inner]]), origin: node.origin }), node);
@@ -99,11 +142,11 @@ export function pathText(path: Path): string {
 }
 
 /** Maps become objects and ints become numbers; an int that a number cannot hold stays a `bigint`. */
-export function toPlain(node: Node): unknown {
+export function toPlain(node: Node | undefined): unknown {
   // fromEntries defines own properties, so `__proto__` is only a key.
   if (isMap(node)) return Object.fromEntries([...node.value].map(([key, child]) => [String(key), toPlain(child)]));
   if (isList(node)) return node.value.map(toPlain);
-  return typeof node.value === 'bigint' && Number.isSafeInteger(Number(node.value)) ? Number(node.value) : node.value;
+  return typeof node?.value === 'bigint' && Number.isSafeInteger(Number(node.value)) ? Number(node.value) : node?.value;
 }
 
 /** Whole numbers become ints. Undefined entries are left out. */

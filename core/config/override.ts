@@ -1,3 +1,5 @@
+// Hydra's grammar of command-line overrides, such as `a.b=1`, `+c=[x,y]`, `~d` and `lr=range(1,4)`. The file has three parts: the values
+// that a right-hand side can be, the functions that it can call, and the parser.
 import { LIMITS } from './limits.js';
 import type { Key, Origin, Scalar } from './node.js';
 import { collecting, ConfigError, fail, type Problem } from './problem.js';
@@ -6,7 +8,7 @@ import { mapKey, Scanner, TOKEN, typedWord, ValueError } from './scanner.js';
 import { suggestion } from './suggest.js';
 
 /** Text that was typed in quotes. A sweep writes it back in quotes, so that it stays text. */
-export class Quoted {
+class Quoted {
   constructor(readonly text: string) {}
 }
 
@@ -34,11 +36,11 @@ export class Glob {
 }
 
 /** `extend_list(…)` */
-export class Extension {
+class Extension {
   constructor(readonly items: readonly Argument[]) {}
 }
 
-export type Sweep = Choice | Range | Glob;
+type Sweep = Choice | Range | Glob;
 
 /** The right-hand side of an override, or a part of it. */
 export type Argument = Scalar | Quoted | Sweep | Extension | readonly Argument[] | ReadonlyMap<Key, Argument>;
@@ -47,7 +49,7 @@ export function isSweep(argument: Argument | undefined): argument is Sweep {
   return argument instanceof Choice || argument instanceof Range || argument instanceof Glob;
 }
 
-export function argumentValue(argument: Argument): Value {
+function argumentValue(argument: Argument): Value {
   if (argument instanceof Quoted) return argument.text;
   if (Array.isArray(argument)) return argument.map(argumentValue);
   if (argument instanceof Map) return new Map([...argument].map(([key, item]) => [key, argumentValue(item)]));
@@ -211,11 +213,7 @@ const FUNCTIONS: ReadonlyMap<string, OverrideFunction> = new Map(
   }),
 );
 
-export function isFunctionName(name: string): boolean {
-  return FUNCTIONS.has(name);
-}
-
-export function callFunction(name: string, args: readonly Argument[], named: ReadonlyMap<string, Argument>): Argument {
+function callFunction(name: string, args: readonly Argument[], named: ReadonlyMap<string, Argument>): Argument {
   const definition = FUNCTIONS.get(name) ?? reject(`${name} is not a known function`, suggestion(name, [...FUNCTIONS.keys()], 'functions'));
   const { names, fixed } = definition;
   // Quotes around a function's own argument only delimit it: choice('1') is swept as 1.
@@ -274,20 +272,11 @@ function quoted(scanner: Scanner, mark: string): Quoted {
 }
 
 function unquoted(scanner: Scanner): Argument {
-  let text = '';
-  for (;;) {
-    const piece =
-      scanner.take(/\$\{[^}]+\}/y) ??
-      scanner.take(TOKEN.escape)?.slice(1) ??
-      scanner.take(TOKEN.word) ??
-      scanner.take(TOKEN.colon) ??
-      scanner.take(TOKEN.space);
-    if (piece === undefined) break;
-    text += piece;
-  }
-  if (text === '') scanner.unexpected('a value');
+  const pieces = scanner.repeated('a value', () => {
+    return scanner.take(/\$\{[^}]+\}/y) ?? scanner.word() ?? scanner.take(TOKEN.colon) ?? scanner.take(TOKEN.space);
+  });
   scanner.take(/[ \t]+$/y);
-  return typedWord(text);
+  return typedWord(pieces.join(''));
 }
 
 function call(scanner: Scanner, name: string): Argument {
@@ -330,7 +319,7 @@ function asText(head: string, value: string): string {
 
 function quotingHint(head: string, value: string): string | undefined {
   if (/^[“‘„].*[”’“]$/s.test(value)) return `curly quotes do not quote; write ${asText(head, value.slice(1, -1))}`;
-  if (isFunctionName(/^\w*(?=\()/.exec(value)?.[0] ?? '') || value.length > 1000) return undefined;
+  if (FUNCTIONS.has(/^\w*(?=\()/.exec(value)?.[0] ?? '') || value.length > 1000) return undefined;
   if (/^[[{]/.test(value))
     return `lists are [a,"b c"] and maps are {key:value}, with unquoted keys; if it is text, write ${asText(head, value)}`;
   return `if it is text, write ${asText(head, value)}`;

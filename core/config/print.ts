@@ -1,3 +1,4 @@
+// A tree as JSON or YAML, with ints and floats kept apart and keys in order.
 import { isContainer, isList, isMap, type Node, type Scalar } from './node.js';
 import { floatText } from './python.js';
 import { plainScalar } from './yaml-scalar.js';

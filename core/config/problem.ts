@@ -1,3 +1,4 @@
+// A config's errors and warnings. Each says where, what is wrong, and what to do.
 import { isAbsolute, relative } from 'node:path';
 import { InputError, withoutSecrets } from '../base/errors.js';
 import type { Origin } from './node.js';

@@ -1,4 +1,5 @@
-import { type Key, type Node, type Origin, type Scalar, isList, isMap } from './node.js';
+// Python's way to print, compare and test values. Hydra's results depend on it: `${flag}` in a text gives `True`.
+import { isList, isMap, type Key, type Node, type Origin, type Scalar } from './node.js';
 
 /** A value without origins, as the two grammars produce it. */
 export type Value = Scalar | readonly Value[] | ReadonlyMap<Key, Value>;

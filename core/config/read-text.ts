@@ -1,4 +1,5 @@
-// Tells the encoding of a user's file, for configs and data alike. Both libraries are loaded when first needed.
+// Reads a user's file as text, whatever its encoding, and refuses one that is too large or never ends. The readers of data files share the
+// detection of encodings, whose two libraries are loaded when first needed.
 import { isUtf8 } from 'node:buffer';
 import { closeSync, constants, openSync, readFileSync, readSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';

@@ -1,3 +1,4 @@
+// Resolves a tree's interpolations. It reports cycles, and stops a config that would expand past the limits.
 import { parseInterpolation, type Expression, type Parts } from './interpolation.js';
 import { excessOf, extentOf, LIMITS, type Extents } from './limits.js';
 import {

@@ -1,3 +1,4 @@
+// The resolvers that `${name:…}` calls: arithmetic with Python's results, OmegaConf's `oc.*`, and those that the caller adds.
 import { messageOf } from '../base/errors.js';
 import { parseArgument } from './interpolation.js';
 import { LIMITS } from './limits.js';
@@ -6,9 +7,10 @@ import { abridge, ConfigError, type Problem } from './problem.js';
 import { compare, numberOf, represent, valueOf, type Value } from './python.js';
 import { Absence, Place, type Environment, type Operand, type Operator, type Resolution } from './resolve.js';
 import { ValueError } from './scanner.js';
-import { parseAnyYaml } from './yaml.js';
+import { parseYaml } from './yaml.js';
 
 type Binary = (a: Value, b: Value) => Value;
+type Arithmetic<T> = (a: T, b: T) => T | number;
 
 const LARGEST_INT = 10n ** BigInt(LIMITS.intDigits);
 
@@ -16,8 +18,8 @@ function refuse(a: Value, b: Value): never {
   throw new ValueError(`it does not apply to ${abridge(represent(a))} and ${abridge(represent(b))}`, 'give two numbers');
 }
 
-/** Two ints go to `ints`; a float makes both floats. */
-function numeric(ints: (a: bigint, b: bigint) => bigint | number, floats: (a: number, b: number) => number): Binary {
+/** Two ints go to `ints`, and a float makes both floats. `+`, `-` and `*` are written alike for both. */
+function numeric(floats: Arithmetic<number>, ints = floats as unknown as Arithmetic<bigint>): Binary {
   return (a, b) => {
     const [x, y] = [numberOf(a) ?? refuse(a, b), numberOf(b) ?? refuse(a, b)];
     if (typeof x !== 'bigint' || typeof y !== 'bigint') return floats(Number(x), Number(y));
@@ -42,14 +44,9 @@ function repeat(sequence: string | readonly Value[], count: bigint): Value {
   return typeof sequence === 'string' ? sequence.repeat(times) : Array.from({ length: times }, () => sequence).flat();
 }
 
-const sum = numeric(
-  (a, b) => a + b,
-  (a, b) => a + b,
-);
-const product = numeric(
-  (a, b) => a * b,
-  (a, b) => a * b,
-);
+const sum = numeric((a, b) => a + b);
+const product = numeric((a, b) => a * b);
+const quotient = (a: bigint | number, b: bigint | number): number => Number(a) / Number(b);
 
 function add(a: Value, b: Value): Value {
   if (typeof a === 'string' && typeof b === 'string') return a + b;
@@ -73,20 +70,12 @@ function floorOfFloats(a: number, b: number): number {
 }
 
 /** Python's operators. */
-export const ARITHMETIC: Readonly<Record<string, Binary>> = {
+const ARITHMETIC: Readonly<Record<string, Binary>> = {
   add,
-  sub: numeric(
-    (a, b) => a - b,
-    (a, b) => a - b,
-  ),
+  sub: numeric((a, b) => a - b),
   mul,
-  div: dividing(
-    numeric(
-      (a, b) => Number(a) / Number(b),
-      (a, b) => a / b,
-    ),
-  ),
-  floordiv: dividing(numeric(floorOfInts, floorOfFloats)),
+  div: dividing(numeric(quotient, quotient)),
+  floordiv: dividing(numeric(floorOfFloats, floorOfInts)),
   max: (a, b) => ((compare(a, b) ?? refuse(a, b)) < 0 ? b : a),
   min: (a, b) => ((compare(a, b) ?? refuse(a, b)) > 0 ? b : a),
 };
@@ -122,7 +111,7 @@ export function textOf(operand: Operand | undefined, what: string): string {
   return operand;
 }
 
-function existing(key: Operand | undefined, at: Place, resolution: Resolution): Place {
+export function existing(key: Operand | undefined, at: Place, resolution: Resolution): Place {
   const found = resolution.select(textOf(key, 'the key'), at);
   if (found instanceof Absence) throw found.explain();
   return found;
@@ -162,7 +151,7 @@ const decode: Operator = ([text], at, resolution) => {
 
 const create: Operator = ([source = null], at, resolution) => {
   if (source === null) return null;
-  const node = typeof source === 'string' ? parseAnyYaml(source, at.node.origin).root : resolution.nodeOf(source, at, false);
+  const node = typeof source === 'string' ? parseYaml(source, at.node.origin).root : resolution.nodeOf(source, at, false);
   if (!isContainer(node)) throw new ValueError('oc.create takes a map, a list or YAML text');
   return graft(node, at);
 };
@@ -185,7 +174,7 @@ const values: Operator = ([key], at, resolution) => {
   return graft(resolution.nodeOf(references, at, false), at);
 };
 
-function binary(operation: (typeof ARITHMETIC)[string]): Operator {
+function binary(operation: Binary): Operator {
   return taking(2, 2, (args, at, resolution) => {
     const [a, b] = args.map((argument) => valueOf(resolution.nodeOf(argument, at, true)));
     const result = operation(a!, b!);
@@ -223,7 +212,7 @@ function userOperator(resolver: Resolver): Operator {
   };
 }
 
-export function environmentOf(options: ResolveOptions): Environment {
+export function environmentOf(options: ResolveOptions = {}): Environment {
   const own = Object.entries(options.resolvers ?? {}).map(([name, resolver]) => [name, userOperator(resolver)] as const);
   return { operators: new Map([...BUILT_IN, ...own]), variables: options.env ?? process.env, warn: options.onWarning ?? (() => {}) };
 }

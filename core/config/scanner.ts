@@ -1,5 +1,7 @@
+// What the grammars of overrides and of interpolations share: a cursor, the tokens, and the types of unquoted words.
 import { LIMITS } from './limits.js';
-import type { Scalar } from './node.js';
+import type { Origin, Scalar } from './node.js';
+import { fail } from './problem.js';
 
 /** What is wrong with one value. The caller knows where the value was written. */
 export class ValueError extends Error {
@@ -11,7 +13,16 @@ export class ValueError extends Error {
   }
 }
 
-/** A cursor for the override and interpolation grammars. Patterns must be sticky. */
+/** Runs `work` on a value that was written at `origin`. */
+export function locating<T>(origin: Origin, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof ValueError ? fail(origin, error.message, error.hint) : error;
+  }
+}
+
+/** Patterns must be sticky. */
 export class Scanner {
   position: number = 0;
   private depth = 0;
@@ -48,6 +59,18 @@ export class Scanner {
     const result = parse();
     this.depth--;
     return result;
+  }
+
+  /** What `piece` takes, again and again. It must take something. */
+  repeated<T>(what: string, piece: () => T | undefined): T[] {
+    const pieces: T[] = [];
+    for (let next = piece(); next !== undefined; next = piece()) pieces.push(next);
+    return pieces.length > 0 ? pieces : this.unexpected(what);
+  }
+
+  /** An escaped character or a word of unquoted text. */
+  word(): string | undefined {
+    return this.take(TOKEN.escape)?.slice(1) ?? this.take(TOKEN.word);
   }
 
   /** Items between commas, up to and including `close`. */
@@ -94,13 +117,7 @@ export function typedWord(text: string): Scalar {
 
 /** The key of a `{key: value}` pair, with its colon. */
 export function mapKey(scanner: Scanner): Exclude<Scalar, null> {
-  let text = '';
-  for (;;) {
-    const piece = scanner.take(TOKEN.escape)?.slice(1) ?? scanner.take(TOKEN.word) ?? scanner.take(TOKEN.space);
-    if (piece === undefined) break;
-    text += piece;
-  }
-  if (text === '') scanner.unexpected('an unquoted key');
+  const text = scanner.repeated('an unquoted key', () => scanner.word() ?? scanner.take(TOKEN.space)).join('');
   scanner.expect(TOKEN.colon, '":"');
   const key = typedWord(text);
   if (key === null) throw new ValueError('null cannot be a key');

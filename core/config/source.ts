@@ -1,17 +1,17 @@
+// Where composition gets its files: the folders that hold a config's groups and options.
 import { readdirSync, statSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
-import type { Node } from './node.js';
-import { fail, type Problem } from './problem.js';
+import { LIMITS } from './limits.js';
+import type { Origin } from './node.js';
+import { displayPath, fail } from './problem.js';
 import { compareText } from './python.js';
 import { readText } from './read-text.js';
-import { parseYaml } from './yaml.js';
+import { parseYaml, type YamlDocument } from './yaml.js';
 
-export interface ConfigFile {
+export interface ConfigFile extends YamlDocument {
   readonly path: string;
-  readonly root: Node;
   /** From its `# @package` line. */
   readonly package?: string;
-  readonly oddities: readonly Problem[];
 }
 
 function statOf(path: string): Stats | undefined {
@@ -28,6 +28,13 @@ export function isFile(path: string): boolean {
 
 export function isFolder(path: string): boolean {
   return statOf(path)?.isDirectory() ?? false;
+}
+
+/** Refuses to include `path` from the files of `trail` if that makes a cycle or passes a limit. `count` is of all files so far. */
+export function checkInclusion(path: string, trail: readonly string[], count: number, origin: Origin): void {
+  if (trail.includes(path)) fail(origin, `defaults include each other in a cycle: ${[...trail, path].map(displayPath).join(' → ')}`);
+  if (trail.length >= LIMITS.depth) fail(origin, `defaults are nested deeper than the limit of ${LIMITS.depth} files`);
+  if (count > LIMITS.files) fail(origin, `defaults include more than the limit of ${LIMITS.files} files`);
 }
 
 /** The header is the `# @key value` lines before any other comment or content. */
@@ -77,20 +84,17 @@ export class Source {
   baseNames?(): readonly string[];
 
   hasGroup(group: string): boolean {
-    if (!this.groups.has(group))
-      this.groups.set(
-        group,
-        this.folders.some((folder) => isFolder(join(folder, group))),
-      );
+    if (!this.groups.has(group)) this.groups.set(group, this.foldersOf(group).length > 0);
     return this.groups.get(group)!;
   }
 
   options(group: string, extension: string = '.yaml'): string[] {
-    const files = this.folders
-      .map((folder) => join(folder, group))
-      .filter(isFolder)
-      .flatMap((folder) => readdirSync(folder));
+    const files = this.foldersOf(group).flatMap((folder) => readdirSync(folder));
     const names = files.filter((file) => file.endsWith(extension)).map((file) => file.slice(0, -extension.length));
     return [...new Set(names)].sort(compareText);
+  }
+
+  private foldersOf(group: string): string[] {
+    return this.folders.map((folder) => join(folder, group)).filter(isFolder);
   }
 }

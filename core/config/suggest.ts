@@ -1,3 +1,4 @@
+// The "did you mean …?" of error messages.
 /** Edits that turn one word into the other; swapping two neighbours is one edit. */
 function distance(a: string, b: string): number {
   let older: number[] = [];

@@ -1,7 +1,8 @@
+// Expands the overrides of a `--multirun` into one list of overrides for each job. A range of floats has exactly Hydra's points.
 import { LIMITS } from './limits.js';
 import { argumentText, Choice, Glob, Range, type Argument, type Override } from './override.js';
 import { fail } from './problem.js';
-import { ValueError } from './scanner.js';
+import { locating, ValueError } from './scanner.js';
 
 /** Every double is a whole multiple of 2^-1074, and so of 10^-1074: decimals are held exactly as such multiples. */
 const PLACES = 1074;
@@ -25,7 +26,7 @@ function rounded(decimal: bigint): bigint {
   return (roundsUp ? quotient + 1n : quotient) * unit;
 }
 
-export function rangePoints({ start, stop, step }: Range): (bigint | number)[] {
+function rangePoints({ start, stop, step }: Range): (bigint | number)[] {
   if ([start, stop, step].some((bound) => !Number.isFinite(Number(bound)))) throw new ValueError('a range must be finite');
   if (Number(step) === 0) throw new ValueError('the step of a range cannot be 0');
   const tooMany = (): never => {
@@ -60,11 +61,7 @@ function pointsOf({ argument, key, origin }: Override, optionsOf: (group: string
     const isIn = (patterns: readonly string[], name: string): boolean => patterns.some((pattern) => matches(name, pattern));
     return optionsOf(key).filter((name) => isIn(argument.include, name) && !isIn(argument.exclude, name));
   }
-  try {
-    return argument instanceof Range ? rangePoints(argument) : [argument];
-  } catch (error) {
-    throw error instanceof ValueError ? fail(origin, error.message, error.hint) : error;
-  }
+  return argument instanceof Range ? locating(origin, () => rangePoints(argument)) : [argument];
 }
 
 /** The overrides of each job: a product in argument order, the last varying fastest. All `zip` sweeps make one axis. */

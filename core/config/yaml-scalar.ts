@@ -1,6 +1,6 @@
+// The types of YAML 1.1's scalars as OmegaConf reads them: `no` is false, there are no dates, and an exponent needs no point.
 import type { Scalar } from './node.js';
 
-// YAML 1.1's plain scalars as OmegaConf reads them: no dates, and an exponent needs no point.
 const NULL = /^(?:~|null|Null|NULL|)$/;
 const TRUE = /^(?:yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
 const FALSE = /^(?:no|No|NO|false|False|FALSE|off|Off|OFF)$/;

@@ -1,17 +1,19 @@
-import { createRequire } from 'node:module';
-import type * as Yaml from 'yaml';
-import type { ParsedNode, Scalar as YamlScalar, YAMLError, YAMLMap } from 'yaml';
+// Reads YAML into nodes as OmegaConf would. The `yaml` library parses the syntax; here scalars get their YAML 1.1 types, aliases and `<<`
+// are expanded within the limits, and an error gets a hint at its usual cause.
+import {
+  Composer, isAlias, isScalar, isSeq, Lexer, LineCounter, Parser, type CST, type ParsedNode, type YAMLError, type YAMLMap,
+  type Scalar as YamlScalar,
+} from 'yaml';
 import { excessOf, extentOf, LIMITS } from './limits.js';
 import { emptyMap, isContainer, isList, isMap, type Entries, type Key, type Node, type Origin, type Scalar } from './node.js';
 import { abridge, fail, originText, type Problem } from './problem.js';
-import { parseSimpleYaml } from './simple-yaml.js';
 import { plainScalar, taggedScalar } from './yaml-scalar.js';
 
-export const ODD_SPACE = /[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]/;
-export const ODD_SPACE_HINT = 'this line has a non-breaking or invisible space: replace it with an ordinary one';
-export const CURLY_HINT = 'curly quotes do not quote in YAML: use straight ones, " or \'';
+const ODD_SPACE = /[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]/;
+const ODD_SPACE_HINT = 'this line has a non-breaking or invisible space: replace it with an ordinary one';
+const CURLY_HINT = 'curly quotes do not quote in YAML: use straight ones, " or \'';
 
-export interface Syntax {
+interface Syntax {
   readonly contents: ParsedNode | null;
   readonly error?: { readonly offset: number; readonly message: string; readonly hint?: string };
   /** The length of the text that offsets refer to. */
@@ -24,13 +26,6 @@ const PADDING = ' '.repeat(4 * LIMITS.depth);
 
 /** Characters that may be parsed again to repair indentation. */
 const REPAIR_BUDGET = 2 ** 20;
-
-let library: typeof Yaml | undefined;
-
-/** Loaded on first use: simple files do without it. */
-export function yamlLibrary(): typeof Yaml {
-  return (library ??= createRequire(import.meta.url)('yaml') as typeof Yaml);
-}
 
 function explain(error: YAMLError, text: string): { message: string; hint?: string } {
   const message = `invalid YAML: ${abridge(error.message)}`;
@@ -56,7 +51,6 @@ function underIndentedLine({ message, pos: [offset] }: YAMLError, text: string):
 }
 
 function parseOnce(text: string, padded: ReadonlySet<number>): Syntax & { readonly fault?: YAMLError } {
-  const { Composer, Lexer, LineCounter, Parser } = yamlLibrary();
   const lines = new LineCounter();
   lines.addNewLine(0);
   const position: Syntax['position'] = (offset) => {
@@ -67,7 +61,7 @@ function parseOnce(text: string, padded: ReadonlySet<number>): Syntax & { readon
 
   // The parser keeps its own stack, so depth can be checked before the composer recurses.
   const parser = new Parser(lines.addNewLine);
-  const tokens: Yaml.CST.Token[] = [];
+  const tokens: CST.Token[] = [];
   for (const lexeme of new Lexer().lex(text)) {
     tokens.push(...parser.next(lexeme));
     if (parser.stack.length > LIMITS.depth + 2) {
@@ -90,7 +84,7 @@ function parseOnce(text: string, padded: ReadonlySet<number>): Syntax & { readon
  * The library parses YAML 1.2. Files written for PyYAML may break two of its rules: a comment needs a space before it, and the
  * further lines of a quoted scalar or a flow collection must be indented. Such lines are indented, and the text is parsed again.
  */
-export function parseSyntax(text: string): Syntax {
+function parseSyntax(text: string): Syntax {
   const first = parseOnce(text, new Set());
   const padded = new Set<number>();
   let attempt = first;
@@ -108,7 +102,7 @@ export interface YamlDocument {
   /** A map or a list. */
   readonly root: Node;
   /** Text that is valid YAML but probably not what its author meant. */
-  readonly oddities: readonly Problem[];
+  readonly warnings: readonly Problem[];
 }
 
 const STANDARD_TAG = 'tag:yaml.org,2002:';
@@ -117,7 +111,7 @@ const MISPLACED_SPACE = new RegExp(`^-?${ODD_SPACE.source}|${ODD_SPACE.source}$|
 
 /** One pass over the parser's tree, which types the scalars and expands aliases and `<<`. */
 class Reader {
-  readonly oddities: Problem[] = [];
+  readonly warnings: Problem[] = [];
   private readonly anchors = new Map<string, Node>();
 
   constructor(
@@ -127,7 +121,6 @@ class Reader {
   ) {}
 
   read(source: ParsedNode | null, origin: Origin, depth: number): Node {
-    const { isAlias, isScalar, isSeq } = yamlLibrary();
     if (source === null) return { value: null, origin };
     if (depth > LIMITS.depth) fail(origin, `this is nested deeper than the limit of ${LIMITS.depth} levels`);
     if (isAlias(source)) {
@@ -159,8 +152,8 @@ class Reader {
     if (source.type?.startsWith('BLOCK') && source.range[1] >= this.abruptEnd) return text.replace(/\n$/, '');
     if (source.type !== 'PLAIN') return text;
     if (text.length > LIMITS.intDigits && /^[-+\d_:]+$/.test(text)) fail(origin, `a number has at most ${LIMITS.intDigits} digits`);
-    if (CURLY_QUOTED.test(text)) this.oddities.push({ origin, message: `${abridge(text)} keeps its curly quotes`, hint: CURLY_HINT });
-    if (MISPLACED_SPACE.test(text)) this.oddities.push({ origin, message: `"${abridge(text)}" is read as text`, hint: ODD_SPACE_HINT });
+    if (CURLY_QUOTED.test(text)) this.warnings.push({ origin, message: `${abridge(text)} keeps its curly quotes`, hint: CURLY_HINT });
+    if (MISPLACED_SPACE.test(text)) this.warnings.push({ origin, message: `"${abridge(text)}" is read as text`, hint: ODD_SPACE_HINT });
     return plainScalar(text);
   }
 
@@ -171,7 +164,7 @@ class Reader {
       const origin = pair.key?.range ? this.locate(pair.key.range[0]) : mapOrigin;
       const key = this.read(pair.key, origin, depth + 1);
       const value = this.read(pair.value, origin, depth + 1);
-      if (yamlLibrary().isScalar(pair.key) && pair.key.type === 'PLAIN' && key.value === '<<') {
+      if (isScalar(pair.key) && pair.key.type === 'PLAIN' && key.value === '<<') {
         for (const base of isList(value) ? value.value.toReversed() : [value]) {
           inherited.push(isMap(base) ? base.value : fail(origin, '<< takes a map or a list of maps'));
         }
@@ -189,7 +182,7 @@ class Reader {
 }
 
 /** `source` is the file that holds the text, or the origin to give all its values. */
-export function parseAnyYaml(text: string, source: string | Origin): YamlDocument {
+export function parseYaml(text: string, source: string | Origin): YamlDocument {
   const { contents, error, end, position } = parseSyntax(text);
   const locate = (offset: number): Origin => (typeof source === 'string' ? { kind: 'file', file: source, ...position(offset) } : source);
   if (error) fail(locate(error.offset), error.message, error.hint);
@@ -197,14 +190,9 @@ export function parseAnyYaml(text: string, source: string | Origin): YamlDocumen
   const reader = new Reader(locate, text.endsWith('\n') ? Infinity : end);
   const origin = locate(0);
   const root = reader.read(contents, origin, 0);
-  const { oddities } = reader;
-  if (root.value === null) return { root: emptyMap(origin), oddities };
+  const { warnings } = reader;
+  if (root.value === null) return { root: emptyMap(origin), warnings };
   // OmegaConf reads a lone word as a key with no value.
-  if (typeof root.value === 'string') return { root: { value: new Map([[root.value, { value: null, origin }]]), origin }, oddities };
-  return isContainer(root) ? { root, oddities } : fail(origin, 'a config must be a map or a list, not a single value');
-}
-
-export function parseYaml(text: string, file: string): YamlDocument {
-  const root = parseSimpleYaml(text, file);
-  return root && !excessOf(extentOf(root)) ? { root, oddities: [] } : parseAnyYaml(text, file);
+  if (typeof root.value === 'string') return { root: { value: new Map([[root.value, { value: null, origin }]]), origin }, warnings };
+  return isContainer(root) ? { root, warnings } : fail(origin, 'a config must be a map or a list, not a single value');
 }

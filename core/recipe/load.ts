@@ -128,7 +128,7 @@ export class RecipeFiles {
       const problem = marker
         ? { origin: marker.origin, message: 'recipe must be 1, without quotes: this version reads no other format' }
         : { origin: primary.root.origin, message: 'this file is not a recipe', hint: 'a recipe has the top-level key "recipe: 1"' };
-      throw new ConfigError([...primary.oddities, problem]);
+      throw new ConfigError([...primary.warnings, problem]);
     }
     this.lock = childOf(primary.root, 'lock');
     const format = childOf(this.lock, 'format');
@@ -142,7 +142,7 @@ export class RecipeFiles {
         'recipe.dir': ([name], { origin }) => this.source.folderOf(name === undefined ? undefined : String(name), origin),
         'recipe.text': (args) => textOfFile(args.map((path) => (this.isElsewhere && isString(path) ? resolve(cwd, path) : path))),
       },
-      onOddity: (problem) => this.typos.push(problem),
+      onFileWarning: (problem) => this.typos.push(problem),
     });
   }
 

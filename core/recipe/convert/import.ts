@@ -1,9 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { applyOverride } from '../../config/apply-override.js';
 import { Composer } from '../../config/composer.js';
 import { childOf, isContainer, isList, MISSING, nodeAt, toPlain, type MapNode, type Node } from '../../config/node.js';
-import { parseAssignments } from '../../config/override.js';
 import { ConfigError, displayPath, fail, type Problem } from '../../config/problem.js';
 import { isFile, Source } from '../../config/source.js';
 import type { Plugin } from '../../plugin/define.js';
@@ -52,25 +50,22 @@ export function openForeign(file: string, overrides: readonly string[], from?: F
   const folders = [dirname(path)];
   const source = new Source(folders);
   if (!isFile(path)) fail(undefined, `there is no file ${displayPath(path)}`, 'name a NeMo RL or verl YAML file, and then its overrides');
-  const { root, oddities } = source.read(path);
+  const { root, warnings } = source.read(path);
   if (childOf(root, 'recipe')) fail(root.origin, 'this file is a recipe already', 'recipe export goes the other way');
   const name = from ?? frameworkOf(root);
   if (!name) {
     const hint = `NeMo RL's have ${MARKS['nemo-rl'].join(' or ')}, and verl's ${MARKS.verl.join(' or ')}; --from names the framework`;
-    throw new ConfigError([...oddities, { origin: root.origin, message: 'this is not a GRPO config of NeMo RL or verl', hint }]);
+    throw new ConfigError([...warnings, { origin: root.origin, message: 'this is not a GRPO config of NeMo RL or verl', hint }]);
   }
   if (name === 'verl') folders.push(...searchPath(root));
 
   // The framework would go on with a curly quote as part of the value, but its author did not mean that.
-  const slips: Problem[] = [];
+  const typos: Problem[] = [];
   const dialect = name === 'verl' ? 'hydra' : 'nemo-rl';
-  const composer = new Composer(path, { source, dialect, onWarning: (problem) => slips.push(problem) });
-  const assignments = parseAssignments(overrides);
-  const { tree: merged, values, choices } = composer.mergeFiles(assignments);
-  const overridden = values.reduce((config, override) => applyOverride(config, override, composer.rules), merged);
-  const resolution = composer.resolution(overridden, assignments, choices);
+  const composer = new Composer(path, { source, dialect, onWarning: (problem) => typos.push(problem) });
+  const { resolution } = composer.draft(overrides);
   const tree = resolution.tree();
-  if (slips.length > 0) throw new ConfigError(slips);
+  if (typos.length > 0) throw new ConfigError(typos);
   const other = name === 'nemo-rl' && !childOf(tree, 'grpo') ? NOT_GRPO.find((key) => childOf(tree, key)) : undefined;
   if (other) fail(childOf(tree, other)!.origin, `this config is for NeMo RL's ${other}, and only GRPO can be imported`);
   if (!from && !MARKS[name].some((key) => childOf(tree, key))) {

@@ -1,8 +1,6 @@
 import { resolve } from 'node:path';
-import { applyOverride } from '../../config/apply-override.js';
 import { Composer, type ComposeOptions } from '../../config/composer.js';
-import { childOf, type MapNode } from '../../config/node.js';
-import { parseAssignments } from '../../config/override.js';
+import { childOf, isMap } from '../../config/node.js';
 import type { Problem } from '../../config/problem.js';
 import { isFile, type Source } from '../../config/source.js';
 import type { Composition } from '../composition.js';
@@ -26,20 +24,11 @@ export interface Subject extends Pick<Composition, 'stages' | 'choices' | 'probl
 function openPlain(source: Source, path: string, overrides: readonly string[], { dialect }: SubjectOptions): Subject {
   const warnings: Problem[] = [];
   const composer = new Composer(path, { source, dialect, onWarning: (problem) => warnings.push(problem) });
-  const { environment } = composer.rules;
-  const assignments = parseAssignments(overrides);
-  const merged = composer.mergeFiles(assignments);
-  const layers = [...merged.layers];
-  let { tree } = merged;
-  for (const override of merged.values) {
-    tree = applyOverride(tree, override, composer.rules);
-    layers.push({ cause: override.origin, tree });
-  }
-  const resolution = composer.resolution(tree, assignments, merged.choices);
+  const { tree, layers, choices, resolution } = composer.draft(overrides);
   const resolved = resolution.tree();
-  const whole = resolved.value instanceof Map ? withoutSecrets(resolved as MapNode, environment.variables, false) : tree;
+  const whole = isMap(resolved) ? withoutSecrets(resolved, process.env, false) : tree;
   const stages = new Map([[ONLY_STAGE, { tree: whole, layers, faults: [] }]]);
-  return { stages, choices: merged.choices, problems: resolution.problems, warnings, options: (group) => source.options(group) };
+  return { stages, choices, problems: resolution.problems, warnings, options: (group) => source.options(group) };
 }
 
 /** Throws only when the files or the overrides cannot be read at all; other faults are the subject's `problems`. */

@@ -8,8 +8,7 @@ import { parseAssignments, parseOverride, quote } from '#core/config/override.js
 import { formatYaml } from '#core/config/print.js';
 import { Resolution } from '#core/config/resolve.js';
 import { environmentOf } from '#core/config/resolvers.js';
-import { parseSimpleYaml } from '#core/config/simple-yaml.js';
-import { parseAnyYaml, parseYaml } from '#core/config/yaml.js';
+import { parseYaml } from '#core/config/yaml.js';
 
 const ORIGIN = { kind: 'file', file: 'test.yaml', line: 1, column: 1 };
 const MARKS = [...'ab10.e-_ ,:[]{}()\\\'"$=#~+@?é\t', '${', '${a}', 'null', '1.5'];
@@ -73,23 +72,3 @@ holds(
   (value) => assert.deepEqual(toPlain(parseYaml(formatYaml(fromPlain(value, ORIGIN)), 'test.yaml').root), value),
   500,
 );
-
-t.test('the quick YAML reader agrees with the library, in values and positions, or declines', async (t) => {
-  const common = fc.constantFrom('', '', '', '1', 'a b', "'x'", '"y"', '[1, a]', '{a: [b], c: -1}', '${a}', '???', '-1', 'a:b', 'a#b');
-  const line = fc.tuple(
-    fc.constantFrom('', '', '', '  ', '  ', '    ', ' '),
-    fc.constantFrom('a: ', 'b: ', 'c d: ', '1: ', 'e:', 'no: ', '- ', '- ', '- f: ', '-', '', '# '),
-    fc.oneof({ arbitrary: common, weight: 3 }, soup()),
-    fc.constantFrom('', '', '', ' ', ' # c', '#c'),
-  );
-  const texts = fc.array(line, { minLength: 1, maxLength: 4 }).map((lines) => lines.map((parts) => parts.join('')).join('\n'));
-  let accepted = 0;
-  const agrees = (text) => {
-    const quick = parseSimpleYaml(text, 'test.yaml');
-    if (!quick) return;
-    accepted++;
-    assert.deepEqual({ root: quick, oddities: [] }, parseAnyYaml(text, 'test.yaml'));
-  };
-  t.doesNotThrow(() => fc.assert(fc.property(texts, agrees), { seed: 3, numRuns: 10_000 }));
-  t.ok(accepted > 1000, `it read ${accepted} of them`);
-});
