@@ -37,7 +37,7 @@ if (!named || parts.some((part) => !Object.hasOwn(PARTS, part)) || !/^[1-9]\d*$/
 if (flags.device === 'stand-in') await useStandIn(folder());
 const noSwiftShader = flags.device === 'swiftshader' && useSwiftShader();
 if (noSwiftShader) refuse(`--device swiftshader ${noSwiftShader}`);
-const { device, bfloat16, fusedAttention, fault, remark } = await chooseDevice(named, { threads: 0, workers: 1 });
+const { device, bfloat16, fusedAttention, replays, fault, remark } = await chooseDevice(named, { threads: 0, workers: 1 });
 if (fault || device === 'cpu') refuse(fault ?? `no GPU was found${remark ? ` (${remark})` : ''}; stand-in and swiftshader need none`);
 
 const tally = { passed: 0, failed: 0 };
@@ -66,6 +66,7 @@ const machine = {
 
 if (machine.isStandIn) console.log('The stand-in computes nothing: no value is compared, and its times are only those of the host.');
 if (bfloat16) machine.check(fusedAttention, `fused attention gives the stock operators' results${remark ? ` (${remark})` : ''}`);
+if (device === 'cuda') machine.check(replays, 'a replayed step gives what a plain one does');
 for (const part of parts) {
   console.log(`\n# ${part}`);
   await machine.attempt(part, () => PARTS[part](machine));

@@ -6,13 +6,14 @@ import { fromBinary } from '@bufbuild/protobuf';
 import { ModelProtoSchema } from 'onnx-buf';
 import { run } from 'recipe-rl';
 import t from 'tap';
+import { BackendProcess } from '#core/tensor/backend/process.js';
 import { packageRoot } from '#core/base/paths.js';
 import { input, Tensor } from '#core/tensor/index.js';
 import { toOnnx } from '#core/tensor/onnx.js';
-import { cannotStandIn as skip, useStandIn } from '../gpu/stand-in.js';
+import { cannotStandIn as skip, standInCounts, useStandIn } from '../gpu/stand-in.js';
 import { counterPlugins, readJsonLines, transcript, writeCounterRecipe } from '../support/counter-recipe.js';
 import { BFLOAT16_POLICIES, emittedModels, POLICIES } from '../support/emitted.js';
-import { readTensors, temporaryFolder } from '../support/golden.js';
+import { goldenPath, greedy, openPolicy, readTensors, requestsFor, temporaryFolder } from '../support/golden.js';
 import { gpuSuite, leftToCpu } from '../support/placement.js';
 
 t.setTimeout(900_000);
@@ -46,6 +47,21 @@ t.test('a run takes bfloat16 unasked, on two GPUs, and saves float32', { ...opti
   const bytes = [...weights.values()].reduce((total, { data }) => total + data.byteLength, 0);
   const [, step] = readJsonLines(dir, 'run', 'metrics.jsonl');
   t.ok(Math.abs(step.bytes_from_device / (1.5 * bytes) - 1) < 0.1, 'a gradient in float32 and a weight in bfloat16 leave a GPU once');
+});
+
+t.test('a decoding step is replayed', { ...options }, async (t) => {
+  const backend = new BackendProcess({ device: 'cuda', threads: 0, workers: 1, timeout: 0 });
+  await backend.start();
+  t.teardown(() => backend.dispose());
+  const policy = await openPolicy(goldenPath('llama3'), { backend });
+  policy.chat.endTokens.clear();
+  const launches = async (tokens) => {
+    const before = standInCounts().launches;
+    await policy.generate(requestsFor([{ tokens: [7, 8, 9], images: [] }]), greedy(tokens));
+    return standInCounts().launches - before;
+  };
+  const [plain, replayed] = [(await launches(3)) - (await launches(2)), (await launches(9)) - (await launches(8))];
+  t.ok(replayed > 0 && replayed < plain / 2, `${replayed} launches, against ${plain} in a chunk too short to record`);
 });
 
 t.test('npm run test:gpu', { ...options }, (t) => gpuSuite(t, 'stand-in'));

@@ -41,5 +41,5 @@ t.test('the trial on a device', { timeout: 300_000 }, async (t) => {
   const fails = new EmulatingRuntime(() => {
     throw new Error('no kernel image');
   });
-  t.match(await fusedAttentionFault(fails, small), /no kernel image/);
+  await t.rejects(fusedAttentionFault(fails, small), /no kernel image/);
 });

@@ -106,6 +106,8 @@ export interface RuntimeSettings {
   readonly device?: Device;
   /** Which of the machine's GPUs. */
   readonly index?: number;
+  /** False: no call is replayed. */
+  readonly replays?: boolean;
   /** 0 leaves the choice to the runtime. */
   readonly threads: number;
 }

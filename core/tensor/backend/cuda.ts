@@ -1,5 +1,6 @@
 // CUDA: one stream and one pool of memory for all sessions. Lasting tensors lie outside the pool, so that it can always be emptied.
 import attempt from 'lodash/attempt.js';
+import { messageOf } from '../../base/errors.js';
 import { input } from '../index.js';
 import { toOnnx } from '../onnx.js';
 import { pairs, type Ort, type Pointer } from './c-api.js';
@@ -98,7 +99,7 @@ export class CudaProvider implements Provider {
     try {
       return record(this.cuda, this.stream, () => queue(this.queued));
     } catch (error) {
-      if (process.env['TRACE']) console.error('NOT RECORDED', error);
+      process.emitWarning(`decoding is slower, since its step cannot be recorded as a CUDA graph: ${messageOf(error)}`);
       // CUDA keeps a failed capture's error until it is asked for, and the runtime would take it for the next run's.
       attempt(this.cuda.cudaGetLastError);
       return undefined;

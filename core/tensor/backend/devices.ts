@@ -10,9 +10,11 @@ import { canHaveCuda, hasCudaProvider, INSTALL_COMMAND } from './libraries.js';
 export interface Probe extends Pick<Capacity, 'fault' | 'bfloat16'> {
   /** Why a device with bfloat16 has no fused attention. */
   readonly kernelFault?: string;
+  /** Why CUDA's decoding steps cannot be replayed. */
+  readonly replayFault?: string;
 }
 
-type Choice = Omit<Capacity, 'workers' | 'host' | 'gpu'>;
+type Choice = Omit<Capacity, 'workers' | 'host' | 'gpu'> & Pick<RuntimeSettings, 'replays'>;
 
 const PROBE_SECONDS = 120;
 
@@ -67,24 +69,27 @@ export async function chooseDevice(
     if (device === 'cuda' && !hasCudaProvider()) return { fault: 'its provider is not installed' };
     const takesOne = device === 'webgpu' || device === 'coreml';
     if (workers > 1 && takesOne) return { fault: 'it cannot choose among GPUs, so it takes backend.workers=1' };
-    let [bfloat16, kernelFault]: [boolean, string?] = [true];
+    let [bfloat16, kernelFault, replayFault]: [boolean, string?, string?] = [true];
     for (let index = 0; index < workers; index++) {
       const { fault, ...found } = await probe({ device, index, threads }, race);
       if (fault) return { fault: index > 0 ? `backend.workers is ${workers}, but GPU ${index} failed: ${fault}` : fault };
       bfloat16 &&= found.bfloat16!;
       kernelFault ??= found.kernelFault;
+      replayFault ??= found.replayFault;
     }
     if (kernelFault) remarks.push(`without fused attention: ${kernelFault}`);
-    return { bfloat16, fusedAttention: bfloat16 && !kernelFault };
+    if (replayFault) remarks.push(`without CUDA graphs: ${replayFault}`);
+    return { bfloat16, fusedAttention: bfloat16 && !kernelFault, replays: !replayFault };
   };
 
   if (wanted === 'cpu') return { device: wanted };
   if (wanted !== 'auto') {
-    const { fault, bfloat16 = wanted === 'cuda', fusedAttention = bfloat16 } = await probeAll(wanted, false);
+    const { fault, bfloat16 = wanted === 'cuda', fusedAttention = bfloat16, replays } = await probeAll(wanted, false);
     return {
       device: wanted,
       bfloat16,
       fusedAttention,
+      replays,
       remark: remark(),
       fault: fault && `backend.device is ${wanted}, which does not work here: ${fault}\n  ${howToGet(wanted)}`,
     };

@@ -1,10 +1,10 @@
-// The driver compiles our kernels for whatever GPU it has, so they are tried there, against the stock operators, before a run uses them.
+// Tries CUDA's two fast paths, fused attention and replayed steps, against the stock operators on the user's own GPU. A run goes without
+// one that disagrees.
 import range from 'lodash/range.js';
-import { messageOf } from '../../base/errors.js';
 import { Random } from '../../base/random.js';
 import { floats, integers, longs } from '../data.js';
 import { fusedAttention } from '../fused-attention.js';
-import { attention, gradients, input, matmul, where, type Tensor } from '../index.js';
+import { attention, gradients, input, matmul, softmax, where, withRows, type Tensor } from '../index.js';
 import { toOnnx } from '../onnx.js';
 import type { Backend } from './backend.js';
 
@@ -52,17 +52,34 @@ async function trial(backend: Backend, { size, keyHeads, tokens }: (typeof TRIAL
   return Object.fromEntries(names.map((name) => [name, ['length', 'error'].map((part) => Number(sums![`${part} of ${name}`]!.data[0]))]));
 }
 
-/** Why fused attention cannot be used on this backend. Undefined if it can. */
+/** How fused attention fails on this backend. Undefined if it does not. */
 export async function fusedAttentionFault(backend: Backend, trials = TRIALS): Promise<string | undefined> {
-  try {
-    for (const sizes of trials) {
-      for (const [name, [length, error]] of Object.entries(await trial(backend, sizes))) {
-        if (error! <= TOLERANCE ** 2 * length!) continue;
-        return `its ${name} differs from the stock operators' by ${(100 * Math.sqrt(error! / length!)).toFixed(0)}%`;
-      }
+  for (const sizes of trials) {
+    for (const [name, [length, error]] of Object.entries(await trial(backend, sizes))) {
+      if (error! <= TOLERANCE ** 2 * length!) continue;
+      return `its ${name} differs from the stock operators' by ${(100 * Math.sqrt(error! / length!)).toFixed(0)}%`;
     }
-    return undefined;
-  } catch (error) {
-    return messageOf(error).trim().split('\n')[0];
   }
+  return undefined;
+}
+
+/** The same for replays. Each step writes a row into a cache and attends to all of it, as decoding does. */
+export async function replayFault(backend: Backend): Promise<string | undefined> {
+  const [steps, size] = [4, 8];
+  const x = input('x', [1, size]);
+  const cache = withRows(input('cache', [steps, size]), input('page', [1, 1], 'int64'), x);
+  const graph = await backend.compile(toOnnx({ written: cache, y: matmul(softmax(matmul(x, cache, { transposeB: true })), cache) }));
+  const reader = await backend.compile(toOnnx({ read: input('y', [1, size]).neg() }));
+  const decode = async (replays: boolean): Promise<number[]> => {
+    const random = new Random('replays');
+    await backend.zero({ cache: { shape: [steps, size], dtype: 'float32' } });
+    const calls = range(steps).flatMap((step) => {
+      const feeds = { x: floats(range(size).map(() => random.normal()), [1, size]), page: longs([step], [1, 1]) };
+      return [{ graph, feeds, inPlace: { written: 'cache' }, keep: { y: 'y' }, replays }, { graph: reader, fetch: ['read'] }];
+    });
+    const results = await backend.run(calls.map((call) => ({ ...call, repeats: true })));
+    return results.flatMap(({ read }) => [...((read?.data ?? []) as Float32Array)]);
+  };
+  const [wanted, found] = [await decode(false), await decode(true)];
+  return found.every((value, at) => Math.abs(value - wanted[at]!) < 1e-4) ? undefined : 'a replayed step differs from a plain one';
 }

@@ -6,7 +6,7 @@ import { toOnnx } from '../onnx.js';
 import type { RuntimeSettings } from './backend.js';
 import { CudaProvider } from './cuda.js';
 import type { Probe } from './devices.js';
-import { fusedAttentionFault } from './kernel-check.js';
+import { fusedAttentionFault, replayFault } from './kernel-check.js';
 import { missingLibraries } from './libraries.js';
 import { Runtime } from './runtime.js';
 
@@ -36,6 +36,9 @@ async function isSlower(runtime: Runtime, threads: number): Promise<boolean> {
   return (await ratio(256, 4)) > 10 || (await ratio(1024, 8)) > 1;
 }
 
+/** The runtime puts the place in its own source first. */
+const reasonOf = (error: unknown): string => messageOf(error).trim().split('\n')[0]!.replace(/^.* was false\. /, '');
+
 async function probe(settings: RuntimeSettings, race: boolean): Promise<Probe> {
   const missing = settings.device === 'cuda' && (await missingLibraries());
   if (missing) return { fault: missing };
@@ -43,11 +46,15 @@ async function probe(settings: RuntimeSettings, race: boolean): Promise<Probe> {
     const runtime = new Runtime(settings);
     await time(runtime, 16, 1);
     if (race && (await isSlower(runtime, settings.threads))) return { fault: 'it is slower than the CPU, as a software adapter is' };
-    const bfloat16 = runtime.provider instanceof CudaProvider && runtime.provider.hasBfloat16;
-    return { bfloat16, kernelFault: bfloat16 ? await fusedAttentionFault(runtime) : undefined };
+    if (!(runtime.provider instanceof CudaProvider)) return { bfloat16: false };
+    const bfloat16 = runtime.provider.hasBfloat16;
+    return {
+      bfloat16,
+      replayFault: await replayFault(runtime).catch(reasonOf),
+      kernelFault: bfloat16 ? await fusedAttentionFault(runtime).catch(reasonOf) : undefined,
+    };
   } catch (error) {
-    // The runtime puts the place in its own source first.
-    return { fault: messageOf(error).trim().split('\n')[0]!.replace(/^.* was false\. /, '') };
+    return { fault: reasonOf(error) };
   }
 }
 

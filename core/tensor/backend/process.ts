@@ -75,12 +75,12 @@ export class BackendProcess implements Backend {
 
   async start(): Promise<void> {
     const { workers, threads } = this.settings;
-    const { device, remark, fault } = await this.choose();
+    const { device, remark, fault, replays } = await this.choose();
     if (fault) throw new InputError(fault);
     this.description = `${DEVICE_NAMES[device]}${workers > 1 ? `, ${workers} workers` : ''}${remark ? ` (${remark})` : ''}`;
     const share = threads || (workers > 1 ? Math.max(1, Math.floor(availableParallelism() / workers)) : 0);
     for (let index = 1; index < workers; index++) this.peers.push(new BackendProcess(this.settings));
-    [this, ...this.peers].forEach((worker, index) => worker.launch({ device, index, threads: share }));
+    [this, ...this.peers].forEach((worker, index) => worker.launch({ device, index, replays, threads: share }));
   }
 
   private launch(settings: RuntimeSettings & { readonly device: Device }): void {

@@ -136,7 +136,7 @@ export class Runtime implements Backend {
   /** False if the device cannot record this call. */
   private replay({ feeds = {}, ...call }: Call): boolean {
     const { provider, unrecordable } = this;
-    if (!provider.record || unrecordable.has(call.graph)) return false;
+    if (!provider.record || this.settings.replays === false || unrecordable.has(call.graph)) return false;
     const places = mapValues(feeds, (_, name) => `fed:${name}`);
     for (const [name, tensor] of Object.entries(feeds)) this.set(places[name]!, tensor);
     if (this.recorded?.graph !== call.graph) {
