@@ -4,22 +4,25 @@
 import type * as wheel from './core/base/http/wheel.js';
 
 // model: an architecture is traced from these layers and tensor operations.
-export type { Architecture, Vision, Weights } from './core/model/layers/architecture.js';
+export type { Architecture, Recurrence, TokenBatch, Vision, Weights } from './core/model/layers/architecture.js';
 export { BlockAttention } from './core/model/layers/attention.js';
-export { Decoder, gatedMlp } from './core/model/layers/decoder.js';
+export { causalConvolution } from './core/model/layers/convolution.js';
+export { Decoder, gatedMlp, type DecoderVariant, type FeedForward, type Mixer } from './core/model/layers/decoder.js';
+export { routed } from './core/model/layers/experts.js';
 export { asLayer, asMlp, type MemoryOptions } from './core/model/layers/memory-options.js';
 export { ModelSettings } from './core/model/layers/model-settings.js';
 export {
   normalised, patchPositions, PatchRow, pixelScale, VISION_PREFIX, type Cell, type PixelScale,
 } from './core/model/layers/patch-row.js';
-export { ropeSettings } from './core/model/layers/rotary.js';
+export { interleavedAxes, ropeSettings } from './core/model/layers/rotary.js';
 export { withVision } from './core/model/layers/vision-language.js';
+export { VisionTransformer } from './core/model/layers/vision-transformer.js';
 export type { Model } from './core/plugin/slots.js';
 export { floats, integers, type Feeds, type FloatData } from './core/tensor/data.js';
-export { gelu, layerNorm, rmsNorm, softmax } from './core/tensor/layers.js';
+export { gelu, layerNorm, rmsNorm, softmax, softplus, swiglu, topK } from './core/tensor/layers.js';
 export { mapped } from './core/tensor/regions.js';
 export type { Dim } from './core/tensor/shape.js';
-export { input, matmul } from './core/tensor/tensor.js';
+export { concat, constant, input, matmul, withGradient } from './core/tensor/tensor.js';
 
 // lora: adapters, in PEFT's format.
 export { PEFT_PREFIX, type Adapter, type Lora } from './core/model/lora/adapter.js';

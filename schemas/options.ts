@@ -1818,6 +1818,16 @@ export interface Qwen25VlOptions {}
 export interface Qwen3Options {}
 
 /**
+ * Qwen3.5, without experts: text and still images.
+ */
+export interface Qwen35Options {}
+
+/**
+ * Qwen3 with a mixture of experts.
+ */
+export interface Qwen3MoeOptions {}
+
+/**
  * Qwen3-VL, without experts: text and still images.
  */
 export interface Qwen3VlOptions {}

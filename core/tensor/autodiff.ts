@@ -75,9 +75,14 @@ function backpropagate(
   return found;
 }
 
+/** The gradient of each of `variables`, given that of `y`. */
+export function pullBack(y: Tensor, gradient: Tensor, variables: readonly Tensor[]): Tensor[] {
+  const found = backpropagate([[y, gradient]], variables);
+  return variables.map((variable) => found.get(variable) ?? zeros(variable.shape));
+}
+
 /** ∂loss/∂x for each x, traced in reverse mode. An x that the loss does not depend on gets zeros. */
 export function gradients(loss: Tensor, variables: readonly Tensor[]): Tensor[] {
   if (loss.shape.length > 0) throw new Error(`a loss must be a scalar, not ${show(loss.shape)}`);
-  const found = backpropagate([[loss, constant(1)]], variables);
-  return variables.map((variable) => found.get(variable) ?? zeros(variable.shape));
+  return pullBack(loss, constant(1), variables);
 }

@@ -1,5 +1,6 @@
 // Operations of neural networks that have a kernel or a gradient of their own. All act on the last axis.
-import { constant, matmul, Tensor, withGradient } from './tensor.js';
+import range from 'lodash/range.js';
+import { concat, constant, matmul, maximum, minimum, Tensor, where, withGradient } from './tensor.js';
 
 export function softmax(x: Tensor): Tensor {
   return new Tensor('Softmax', [x], x.shape, { axis: -1 });
@@ -7,6 +8,24 @@ export function softmax(x: Tensor): Tensor {
 
 export function logSoftmax(x: Tensor): Tensor {
   return new Tensor('LogSoftmax', [x], x.shape, { axis: -1 });
+}
+
+/** log(1 + eˣ), which does not overflow. */
+export function softplus(x: Tensor): Tensor {
+  return withGradient(maximum(x, 0).add(minimum(x, x.neg()).exp().add(1).log()), [x], (g) => [g.mul(x.sigmoid())]);
+}
+
+/** The columns of each row's `k` largest entries, largest first, for `pick`. Of equal entries the first wins. x: [rows, columns]. */
+export function topK(x: Tensor, k: number): Tensor {
+  const last = x.size(1) - 1;
+  const fromLast = constant(range(last, -1));
+  let rest = x.detach();
+  const found = range(k).map(() => {
+    const best = where(rest.less(rest.rowMax()), 0, fromLast).rowMax();
+    rest = where(fromLast.sub(best).square().less(0.5), -3e38, rest);
+    return best;
+  });
+  return constant(last).sub(found.reduce((all, best) => concat(all, best, 1))).toIndex();
 }
 
 /** gate·σ(gate)·up. Its gradient keeps only the two inputs. */

@@ -1,8 +1,9 @@
 // Products with a weight matrix, whatever its form. All take and give float32.
+import range from 'lodash/range.js';
 import type { HalfType } from './data.js';
 import { BITS, BLOCK, partsOf, type Form } from './quantization.js';
 import { recomputed } from './regions.js';
-import { cast, input, matmul, scatterAdd, Tensor, withGradient } from './tensor.js';
+import { cast, constant, input, matmul, scatterAdd, Tensor, withGradient } from './tensor.js';
 
 export interface Matrix {
   /** The graph's input; for float32, the matrix itself. */
@@ -12,6 +13,8 @@ export interface Matrix {
   rows(indices: Tensor): Tensor;
   /** x·Wᵀ */
   apply(x: Tensor): Tensor;
+  /** For a stack of matrices: each block of x ([blocks, rows, inputs]) times the transpose of the matrix that `owners` names for it. */
+  applyStack(x: Tensor, owners: Tensor): Tensor;
 }
 
 /** The length to which a vector is scaled before it is rounded: its entries are then neither too large nor too small for float16. */
@@ -38,7 +41,7 @@ export function halved(x: Tensor, type: HalfType): () => Tensor {
 
 /** Applies a linear map of rows that works in a half type. */
 function inHalf(x: Tensor, type: HalfType, map: (half: Tensor) => Tensor): Tensor {
-  const { half, scale } = rounded(x, type, 1);
+  const { half, scale } = rounded(x, type, -1);
   return unscaled(map(half), scale);
 }
 
@@ -49,9 +52,28 @@ export function rowsOf(table: Tensor, indices: Tensor): Tensor {
   return withGradient(table.gather(indices).toFloat(), [table], backward);
 }
 
-function plain(held: Tensor): Matrix {
+/** `applyStack`, given the matrix of each block in the type of the product. `stack` gets a gradient. */
+function blockProduct(x: Tensor, matrices: () => Tensor, half: HalfType | undefined, stack?: { held: Tensor; owners: Tensor }): Tensor {
+  const times = (rows: Tensor, transposeB: boolean): Tensor =>
+    half ? inHalf(rows, half, (small) => matmul(small, matrices(), { transposeB })) : matmul(rows, matrices(), { transposeB });
+  const ofStack = (g: Tensor, { held, owners }: NonNullable<typeof stack>): Tensor => {
+    const isOwner = constant(range(held.size(0)), [held.size(0), 1]).sub(owners.toFloat()).square().less(0.5).toFloat();
+    return matmul(isOwner, matmul(g, x, { transposeA: true }).reshape([g.shape[0]!, -1])).reshape(held.shape);
+  };
+  // In regions, or each layer's copies of its matrices would be kept until its gradient.
+  return withGradient(times(x, true), stack ? [x, stack.held] : [x], (g) => [
+    recomputed(() => times(g, false)),
+    ...(stack ? [recomputed(() => ofStack(g, stack))] : []),
+  ]);
+}
+
+/** A matrix, or a stack of them, in a float type. */
+export function plainMatrix(held: Tensor): Matrix {
+  const applyStack = (x: Tensor, owners: Tensor): Tensor =>
+    blockProduct(x, () => held.gather(owners), held.dtype === 'float32' ? undefined : (held.dtype as HalfType), { held, owners });
   if (held.dtype === 'float32') {
-    return { held, dense: () => held, rows: (indices) => rowsOf(held, indices), apply: (x) => matmul(x, held, { transposeB: true }) };
+    const apply = (x: Tensor): Tensor => matmul(x, held, { transposeB: true });
+    return { held, dense: () => held, rows: (indices) => rowsOf(held, indices), apply, applyStack };
   }
   // The gradient of `held` is float32, whatever its own type.
   const type = held.dtype as HalfType;
@@ -66,16 +88,18 @@ function plain(held: Tensor): Matrix {
     dense: () => withGradient(held.toFloat(), [held], (g) => [g]),
     rows: (indices) => rowsOf(held, indices),
     apply,
+    applyStack,
   };
 }
 
-function quantized(codes: Tensor, scales: Tensor, bits: number, half: HalfType | undefined): Matrix {
+function quantized(shape: readonly number[], codes: Tensor, scales: Tensor, bits: number, half: HalfType | undefined): Matrix {
   const [outputs, blocks] = [codes.size(0), codes.size(1)];
   const inputs = blocks * BLOCK;
   const rows = (indices: Tensor, by = scales): Tensor => {
     const attributes = { bits, block_size: BLOCK, gather_axis: 0, quantize_axis: 2 };
     const sources = [codes, indices, by.reshape([outputs, blocks, 1])];
-    return new Tensor('GatherBlockQuantized', sources, [indices.shape[0]!, blocks, BLOCK], attributes, by.dtype).reshape([-1, inputs]);
+    const unpacked = new Tensor('GatherBlockQuantized', sources, [indices.shape[0]!, blocks, BLOCK], attributes, by.dtype);
+    return unpacked.reshape([-1, ...shape.slice(1)]);
   };
   const dense = (by = scales): Tensor => {
     const bounds = [0, outputs, 1].map((value) => new Tensor('Constant', [], [], { values: [value] }, 'int64'));
@@ -87,11 +111,17 @@ function quantized(codes: Tensor, scales: Tensor, bits: number, half: HalfType |
     new Tensor('MatMulNBits', [x, codes, by], [x.shape[0]!, outputs], { K: inputs, N: outputs, bits, block_size: BLOCK }, x.dtype);
   // Outside a region, the runtime would unpack every matrix before it uses the first.
   const backward = (g: Tensor): Tensor[] => [recomputed(() => through(g, (x, by) => matmul(x, dense(by))))];
-  return { held: codes, dense, rows, apply: (x) => withGradient(through(x, forward), [x], backward) };
+  return {
+    held: codes,
+    dense,
+    rows,
+    apply: (x) => withGradient(through(x, forward), [x], backward),
+    applyStack: (x, owners) => blockProduct(x, () => rows(owners, half ? cast(scales, half) : scales), half),
+  };
 }
 
 /** The matrix that the backend holds under `name`. Its products run in its own type; a quantised one's in `half`, or float32. */
 export function heldMatrix(name: string, shape: readonly number[], form: Form, half?: HalfType): Matrix {
   const [held, scales] = partsOf(name, shape, form).map((part) => input(part.name, part.shape, part.dtype));
-  return form === 'int8' || form === 'int4' ? quantized(held!, scales!, BITS[form], half) : plain(held!);
+  return form === 'int8' || form === 'int4' ? quantized(shape, held!, scales!, BITS[form], half) : plainMatrix(held!);
 }

@@ -131,22 +131,24 @@ class GraphWriter {
 
   /** A `Scan`, or an `If` whose condition is always true. Of its stacked results, only those in `used` are computed. */
   private region({ inputs, attributes }: Tensor, used: readonly Tensor[]): void {
-    const { captured, slices, sums, results } = attributes.region!;
+    const { captured, slices, sums, results, carried, reversed } = attributes.region!;
     const body = new GraphWriter(this);
     for (const tensor of captured) body.bind(tensor, this.names.get(tensor)!);
     const declared = [...sums, ...slices].map((tensor): [string, Tensor] => [this.fresh(), tensor]);
     for (const [name, slice] of declared.slice(sums.length)) body.bind(slice, name);
+    if (carried) body.bind(carried, declared[0]![0]);
 
     const all = [...sums, ...results];
     const wanted = [...all.keys()].filter((index) => index < sums.length || used.some((result) => result.attributes.index === index));
     const values = body.write(wanted.map((index) => all[index]!));
-    sums.forEach((_, at) => (values[at] = body.node('Add', [declared[at]![0], values[at]!])));
+    if (!carried) sums.forEach((_, at) => (values[at] = body.node('Add', [declared[at]![0], values[at]!])));
     const graph = body.graph(declared, wanted.map((index, at) => [this.fresh(), values[at]!, all[index]!]));
 
     const output = wanted.map(() => this.fresh());
     if (slices.length > 0) {
       const explicit = inputs.slice(0, declared.length).map((source) => this.names.get(source)!);
-      this.push('Scan', explicit, output, { body: graph, num_scan_inputs: slices.length });
+      const directions = { scan_input_directions: slices.map(() => 1), scan_output_directions: wanted.slice(sums.length).map(() => 1) };
+      this.push('Scan', explicit, output, { body: graph, num_scan_inputs: slices.length, ...(reversed && directions) });
     } else {
       const never = new GraphWriter(this).placeholders(wanted.map((index) => all[index]!));
       this.push('If', [this.truth()], output, { then_branch: graph, else_branch: never });

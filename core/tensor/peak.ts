@@ -62,10 +62,10 @@ function schedule(roots: readonly Tensor[], isGiven: (tensor: Tensor) => boolean
   });
 
   const bodies = [...results].map(([node, used]) => {
-    const { captured, slices, sums, results: stacked } = node.attributes.region!;
-    const given = new Set([...captured, ...slices]);
+    const { captured, slices, sums, results: stacked, carried } = node.attributes.region!;
+    const given = new Set([...captured, ...slices, carried]);
     const made = used.map(({ attributes }) => [...sums, ...stacked][attributes.index!]!);
-    const peak = schedule(made, (tensor) => given.has(tensor));
+    const peak = schedule(carried ? [...sums, ...made] : made, (tensor) => given.has(tensor));
     const total = (tensors: readonly Tensor[], bytes: Sizes): number => tensors.reduce((sum, tensor) => sum + bytes(tensor), 0);
     // An `If` writes its results where they stay. A `Scan` has two more places for each sum.
     const extra = (bytes: Sizes): number => peak(bytes) + (slices.length > 0 ? 2 * total(sums, bytes) : -total(made, bytes));

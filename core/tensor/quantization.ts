@@ -1,6 +1,6 @@
 // The forms in which a matrix can be held, and how float32 values are brought into them and back.
 import { InputError } from '../base/errors.js';
-import { floats, type FloatData, type FloatType, type TensorData, type TensorType } from './data.js';
+import { elementCount, floats, type FloatData, type FloatType, type TensorData, type TensorType } from './data.js';
 
 export type Form = FloatType | 'int8' | 'int4';
 
@@ -13,7 +13,7 @@ const MAX_HALF = 65_504;
 /** The tensors that hold a matrix in this form, the first under the matrix's own name. */
 export function partsOf(name: string, shape: readonly number[], form: Form): (TensorType & { readonly name: string })[] {
   if (form !== 'int8' && form !== 'int4') return [{ name, shape, dtype: form }];
-  const blocks = [shape[0]!, shape[1]! / BLOCK];
+  const blocks = [shape[0]!, elementCount(shape.slice(1)) / BLOCK];
   return [
     { name, shape: [...blocks, (BLOCK * BITS[form]) / 8], dtype: 'uint8' },
     { name: `${name}:scales`, shape: blocks, dtype: 'float32' },

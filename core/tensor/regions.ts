@@ -1,6 +1,6 @@
 // Parts of a graph that the runtime runs as one step. What they compute inside is freed when they end, and computed again for the gradient.
 import { dependencies } from './graph.js';
-import { quotient } from './shape.js';
+import { quotient, type Shape } from './shape.js';
 import { constant, Tensor, zeros } from './tensor.js';
 
 /** The body of a `Region` node. That node's inputs are a start for each of `sums`, a stack for each of `slices`, then `captured`. */
@@ -13,6 +13,10 @@ export interface Region {
   readonly sums: readonly Tensor[];
   /** Its other results: each is stacked. */
   readonly results: readonly Tensor[];
+  /** Stands for the only entry of `sums` as the turn before left it. Each turn then replaces that value, and adds nothing to it. */
+  readonly carried?: Tensor;
+  /** Whether the turns go from the stacks' last entry to their first. */
+  readonly reversed?: boolean;
 }
 
 /** Tells the tensors that are traced from now on from the earlier ones. */
@@ -23,7 +27,7 @@ export function tracedFromNow(): (tensor: Tensor) => boolean {
 
 /** The sums, then the results, of a body. `stacks` has the stack of each slice. */
 export function region(
-  { sums = [], results }: { readonly sums?: readonly Tensor[]; readonly results: readonly Tensor[] },
+  { sums = [], results, ...loop }: Pick<Region, 'results' | 'carried' | 'reversed'> & { readonly sums?: readonly Tensor[] },
   isInside: (tensor: Tensor) => boolean,
   stacks: ReadonlyMap<Tensor, Tensor> = new Map(),
 ): Tensor[] {
@@ -36,7 +40,7 @@ export function region(
   if (slices.length === 0) slices.push(...[...stacks.keys()].slice(0, 1));
 
   const inputs = [...sums.map(({ shape }) => zeros(shape)), ...slices.map((slice) => stacks.get(slice)!), ...captured];
-  const node = new Tensor('Region', inputs, [], { region: { captured, slices, sums, results } });
+  const node = new Tensor('Region', inputs, [], { region: { captured, slices, sums, results, ...loop } });
   return [...sums, ...results].map(
     ({ shape, dtype }, index) => new Tensor('Result', [node], index < sums.length ? shape : [...turns, ...shape], { index }, dtype),
   );
@@ -57,6 +61,19 @@ export function mapped(stacks: readonly Tensor[], body: (...slices: Tensor[]) =>
   const isInside = tracedFromNow();
   const slices = stacks.map(sliceOf);
   return region({ results: body(...slices) }, isInside, new Map(slices.map((slice, at) => [slice, stacks[at]!])));
+}
+
+/** As `mapped`, but `body` is also given a value of this `shape`, at first zeros, and gives the next turn's before its results. */
+export function scanned(
+  shape: Shape,
+  stacks: readonly Tensor[],
+  body: (carried: Tensor, ...slices: Tensor[]) => readonly [next: Tensor, ...results: Tensor[]],
+  { reversed = false } = {},
+): Tensor[] {
+  const isInside = tracedFromNow();
+  const [carried, slices] = [new Tensor('Entry', [], shape), stacks.map(sliceOf)];
+  const [next, ...results] = body(carried, ...slices);
+  return region({ sums: [next], results, carried, reversed }, isInside, new Map(slices.map((slice, at) => [slice, stacks[at]!]))).slice(1);
 }
 
 /** For a `body` that treats each row by itself: the same values, from at most `size` rows at a time. */

@@ -14,6 +14,14 @@ export interface StoredTensor {
   readonly shape: readonly number[];
   readonly offset: number;
   readonly bytes: number;
+  /** Of one that is stored as several tensors of its type, which follow one another in it. `file` and `offset` are the first's. */
+  readonly pieces?: readonly StoredTensor[];
+}
+
+/** The names of the tensors, all of one shape, into which a file cuts a larger one. */
+export interface Pieces {
+  readonly names: readonly string[];
+  readonly shape: readonly number[];
 }
 
 type Header = Record<string, { dtype: string; shape: number[]; data_offsets: [number, number] }>;
@@ -70,7 +78,10 @@ export function storedType({ file, name, dtype, shape, bytes }: StoredTensor): F
 /** Fills `into`, which is float32 or of the stored type. */
 export function readInto(stored: StoredTensor, into: TensorData): void {
   const [dtype, all] = [storedType(stored), bytesOf(into)];
-  const bytes = withFile(stored.file, 'r', (descriptor) => readBytes(descriptor, stored.offset, all.subarray(all.length - stored.bytes)));
+  const bytes = all.subarray(all.length - stored.bytes);
+  (stored.pieces ?? [stored]).forEach(({ file, offset, bytes: size }, at) => {
+    withFile(file, 'r', (descriptor) => readBytes(descriptor, offset, bytes.subarray(at * size, (at + 1) * size)));
+  });
   if (dtype === into.dtype) return;
   widened(
     { shape: stored.shape, dtype, data: new Uint16Array(bytes.buffer, bytes.byteOffset, bytes.length / 2) },
@@ -91,6 +102,8 @@ export interface FileEntry {
   readonly name: string;
   readonly shape: readonly number[];
   readonly dtype: FloatType;
+  /** What the header lists in its place. */
+  readonly pieces?: Pieces;
 }
 
 /** Writes a file's header, and gives each tensor's place, by name. Several processes can then fill those with `writeTensor`. */
@@ -105,8 +118,14 @@ export function startFile(
     end += byteCount({ shape, dtype });
     return [name, { dtype: TYPE_NAMES[dtype], shape, data_offsets: [start, end] }] as const;
   });
+  const listed = places.flatMap((place, index) => {
+    const [{ pieces }, { dtype, data_offsets: [start, stop] }] = [entries[index]!, place[1]];
+    if (!pieces) return [place];
+    const offset = (at: number): number => start + at * ((stop - start) / pieces.names.length);
+    return pieces.names.map((name, at) => [name, { dtype, shape: pieces.shape, data_offsets: [offset(at), offset(at + 1)] }] as const);
+  });
   // transformers reads `format`. Spaces keep the values aligned to 8 bytes.
-  const json = Buffer.from(JSON.stringify({ __metadata__: { format: 'pt', ...metadata }, ...Object.fromEntries(places) }));
+  const json = Buffer.from(JSON.stringify({ __metadata__: { format: 'pt', ...metadata }, ...Object.fromEntries(listed) }));
   const header = Buffer.alloc(8 + Math.ceil(json.length / 8) * 8, ' ');
   header.writeBigUInt64LE(BigInt(header.length - 8));
   json.copy(header, 8);

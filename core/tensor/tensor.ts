@@ -211,9 +211,10 @@ export class Tensor {
     return new Tensor('Pad', [this, dims(pads)], [product(sizes), ...rest], {}, this.dtype).reshape([...sizes, ...rest]);
   }
 
-  /** From each row of a matrix, the entry that `columns` names. */
+  /** From each row of a matrix, the entries that `columns` names: [rows], or [rows, count] with no column twice in a row. */
   pick(columns: Tensor): Tensor {
-    return new Tensor('GatherElements', [this, columns.reshape([-1, 1])], [this.shape[0]!, 1], { axis: 1 }).reshape([-1]);
+    const indices = columns.reshape([this.shape[0]!, -1]);
+    return new Tensor('GatherElements', [this, indices], indices.shape, { axis: 1 }).reshape(columns.shape);
   }
 
   /** The entries of an axis that a vector of indices names. */

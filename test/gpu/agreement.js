@@ -15,6 +15,8 @@ const CASES = [
   ['images, all weights, recomputed in groups', 'qwen2.5-vl', { savings: { ...SAVINGS, nested: true } }],
   ['images, LoRA over 4 bits', 'qwen3-vl', { ...withAdapter(goldenPath('qwen3-vl', 'adapter')), precision: { quantization: 'int4' } }],
   ['images, a frozen tower', 'idefics3', { lora: { adapter: { rank: 2, alpha: 4, targetModules: ['down_proj'] } } }],
+  ['recurrent layers, all weights, recomputed', 'qwen3.5-text', { savings: { recompute: true } }],
+  ['experts, LoRA', 'qwen3-moe', withAdapter(goldenPath('qwen3-moe', 'adapter'))],
 ];
 
 /** Two turns of three episodes, so that the second reads the cache. */

@@ -38,6 +38,14 @@ for (const [name, what, lora, dtype, merged] of [
   ['llama-tied', 'a whole model', {}, 'float32'],
   ['qwen2', 'a whole model', {}, 'bfloat16'],
   ['qwen3-vl', 'a whole model', {}, 'float32'],
+  ['qwen3.5', 'an adapter', adapter('q_proj', 'in_proj_qkv', 'in_proj_a', 'out_proj', 'qkv'), 'float32'],
+  ['qwen3.5', 'a merged adapter', adapter('v_proj', 'in_proj_z'), 'float32', true],
+  ['qwen3.5-text', 'an adapter', adapter('q_proj', 'in_proj_b'), 'float32'],
+  ['qwen3.5-text', 'a whole model', {}, 'float32'],
+  ['qwen3-moe', 'an adapter', adapter('q_proj', 'gate', 'gate_proj', 'up_proj', 'down_proj'), 'float32'],
+  ['qwen3-moe', "an adapter on the experts' first layers alone", adapter('experts.gate_proj', 'experts.up_proj'), 'float32'],
+  ['qwen3-moe', 'a merged adapter', adapter('gate_proj', 'up_proj', 'down_proj'), 'float32', true],
+  ['qwen3-moe', 'a whole model', {}, 'float32'],
 ]) {
   t.test(`${name}: ${what} in ${dtype}`, { skip }, async (t) => {
     const parts = await golden.policyParts(golden.goldenPath(name), { lora, optimizer });

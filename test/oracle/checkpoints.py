@@ -54,6 +54,20 @@ TEXT = {
 
 PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 
+DELTA_NET = {
+    **TEXT,
+    "model_type": "qwen3_5_text",
+    "num_hidden_layers": 3,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "linear_num_key_heads": 2,
+    "linear_key_head_dim": 6,
+    "linear_value_head_dim": 8,
+    # The gated norm magnifies a head's small outputs. With less, transformers' own gradients are 9e-5 from those in float64.
+    "rms_norm_eps": 2e-2,
+}
+DELTA_PROJECTIONS = ["in_proj_qkv", "in_proj_z", "in_proj_a", "in_proj_b", "out_proj"]
+
 CHECKPOINTS = {
     "llama-tied": {
         "config": {**TEXT, "architectures": ["LlamaForCausalLM"], "model_type": "llama", "tie_word_embeddings": True},
@@ -205,6 +219,68 @@ CHECKPOINTS = {
     },
 }
 
+CHECKPOINTS["qwen3.5"] = {
+    "config": {
+        **CHECKPOINTS["qwen3-vl"]["config"],
+        "architectures": ["Qwen3_5ForConditionalGeneration"],
+        "model_type": "qwen3_5",
+        "text_config": {
+            **{key: value for key, value in DELTA_NET.items() if not key.startswith("rope_")},
+            "tie_word_embeddings": True,
+            "intermediate_size": 12,
+            "head_dim": 24,
+            "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+            "linear_num_value_heads": 4,
+            "rope_parameters": {
+                "rope_type": "default",
+                "rope_theta": 500.0,
+                "partial_rotary_factor": 0.5,
+                "mrope_interleaved": True,
+                "mrope_section": [3, 2, 1],
+            },
+        },
+        "vision_config": {**CHECKPOINTS["qwen3-vl"]["config"]["vision_config"], "model_type": "qwen3_5", "depth": 1, "deepstack_visual_indexes": []},
+    },
+    "dtype": "bfloat16",
+    "targets": PROJECTIONS + DELTA_PROJECTIONS + ["qkv"],
+}
+CHECKPOINTS["qwen3.5-text"] = {
+    "config": {
+        **DELTA_NET,
+        "architectures": ["Qwen3_5ForCausalLM"],
+        "tie_word_embeddings": False,
+        "attention_bias": True,
+        "hidden_size": 20,
+        "intermediate_size": 12,
+        "head_dim": 16,
+        "full_attention_interval": 3,
+        "linear_num_value_heads": 2,
+        "linear_conv_kernel_dim": 3,
+    },
+    "dtype": "bfloat16",
+}
+CHECKPOINTS["qwen3-moe"] = {
+    "config": {
+        **TEXT,
+        "architectures": ["Qwen3MoeForCausalLM"],
+        "model_type": "qwen3_moe",
+        "tie_word_embeddings": True,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "head_dim": 8,
+        "intermediate_size": 12,
+        "mlp_only_layers": [1],
+        "moe_intermediate_size": 7,
+        "num_experts": 5,
+        "num_experts_per_tok": 2,
+        "norm_topk_prob": True,
+    },
+    "dtype": "bfloat16",
+    "shard": "20KB",
+    "targets": PROJECTIONS + ["gate"],
+}
+
 IMAGE_PROCESSOR = {
     "image_processor_type": "Qwen2VLImageProcessorFast",
     "processor_class": "Qwen3VLProcessor",
@@ -227,7 +303,8 @@ def model_class(folder):
 
 def load_model(folder):
     """In float32, and only if the checkpoint and the architecture have exactly the same weights."""
-    model, report = model_class(folder).from_pretrained(folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True)
+    plain = {"attn_implementation": "eager", "experts_implementation": "eager"}
+    model, report = model_class(folder).from_pretrained(folder, dtype=torch.float32, output_loading_info=True, **plain)
     assert not any(report.values()), report
     return model.eval()
 
@@ -247,12 +324,17 @@ def write_tokenizer(folder, spec):
 def randomise(model):
     """Activations of order 1 everywhere: attention is far from uniform, and no norm is 1 and no bias 0."""
     for name, weight in model.named_parameters():
-        if name.endswith("bias"):
+        if name.endswith("A_log"):
+            # From a head that remembers a whole prompt to one that forgets within a few tokens.
+            weight.copy_(torch.linspace(-5, 0, len(weight)))
+        elif name.endswith("bias") or type(model.get_submodule(name.rpartition(".")[0])).__name__ == "Qwen3_5RMSNorm":
             weight.normal_(0, 0.2)
         elif weight.dim() == 1:
             weight.normal_(1, 0.2)
         elif "embed_tokens" in name or "pos_embed" in name:
             weight.normal_(0, 0.3)
+        elif ".experts." in name:
+            weight.normal_(0, 1.2 / weight.shape[-1] ** 0.5)
         else:
             weight.normal_(0, 1.2 / weight[0].numel() ** 0.5)
 
@@ -288,4 +370,6 @@ def write_adapter(folder, spec):
     (folder / "adapter" / "README.md").unlink()
     path = folder / "adapter" / "adapter_config.json"
     config = json.loads(path.read_text())
+    if config["target_parameters"]:
+        config["target_parameters"].sort()
     write_json(path, {**config, "base_model_name_or_path": folder.name, "target_modules": sorted(config["target_modules"])}, indent=2)

@@ -13,7 +13,7 @@ import { hostProvider } from '#core/tensor/backend/provider.js';
 import { Session } from '#core/tensor/backend/session.js';
 import { elementCount } from '#core/tensor/data.js';
 import { toOnnx } from '#core/tensor/onnx.js';
-import { policyParts, temporaryFolder } from '../support/golden.js';
+import { editJson, policyParts, temporaryFolder } from '../support/golden.js';
 import { planFor } from '../support/memory-plan.js';
 import { recipe } from '../support/pocket-runs.js';
 import { parametersOf, PUBLISHED, writeModelFiles } from '../support/published-models.js';
@@ -29,7 +29,10 @@ async function check(model) {
 }
 
 t.test('each model has as many parameters as transformers gives it', async (t) => {
-  for (const [name, count] of [['Qwen3-VL-2B', 2_127_532_032], ['Qwen3-VL-4B', 4_437_815_808], ['Qwen2.5-VL-7B', 8_292_166_656]]) {
+  for (const [name, count] of [
+    ...[['Qwen3-VL-2B', 2_127_532_032], ['Qwen3-VL-4B', 4_437_815_808], ['Qwen2.5-VL-7B', 8_292_166_656]],
+    ...[['Qwen3.5-2B', 2_213_241_664], ['Qwen3.5-4B', 4_539_265_536], ['Qwen3-30B-A3B', 30_532_122_624]],
+  ]) {
     t.equal((await parametersOf(folder(name))).reduce((total, { shape }) => total + elementCount(shape), 0), count, name);
   }
 });
@@ -47,6 +50,23 @@ t.test('Qwen3-VL-4B: the runtime agrees with the shapes of the graphs', { timeou
   dim[0].value.value += 1n;
   await t.rejects(check(toBinary(ModelProtoSchema, wrong)), 'and would notice a wrong one');
 });
+
+for (const [name, gigabytes, ...overrides] of [['Qwen3.5-4B', 24], ['Qwen3-30B-A3B', 80, 'policy.quantization=int8']]) {
+  t.test(`${name} is planned within ${gigabytes} GB, and the runtime agrees with its shapes`, { timeout: 300_000 }, async (t) => {
+    const lengths = ['policy.max_total_sequence_length=8192', 'policy.generation.max_new_tokens=1024'];
+    const gpu = { device: 'cuda', bfloat16: true, fusedAttention: true, host: 64e9, gpu: gigabytes * 1e9 };
+    const { fits, text } = await planFor(folder(name), ['lora=standard', ...lengths, ...overrides], gpu, 'text');
+    t.ok(fits, text);
+
+    // Four layers have every kind.
+    editJson(join(folder(name), 'config.json'), (config) => ((config.text_config ?? config).num_hidden_layers = 4));
+    const { architecture, objective, chat } = await policyParts(join(root, name));
+    const adapter = { rank: 16, alpha: 32, targetModules: ['in_proj_qkv', 'gate_proj', 'up_proj', 'down_proj'] };
+    const network = new Network(architecture, new Parameters(adapter), undefined, { chunks: CHUNKS, recompute: true });
+    await t.resolves(check(new Decoding(network, chat).program.emit()), 'decoding');
+    await t.resolves(check(new ForwardBackward(network, objective).backward.emit()), 'the gradient');
+  });
+}
 
 t.test('a 7B model with 27,000 tokens of screenshots is planned within 24 GiB', { timeout: 300_000 }, async (t) => {
   const overrides = [

@@ -21,6 +21,9 @@ export const POLICIES = [
   ['a frozen tower of tiles', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), savings: SAVINGS }],
   ['LoRA with dropout over 8 bits', 'llama3', { lora: adapted({ dropout: 0.1 }), precision: { quantization: 'int8' } }],
   ['LoRA over 4 bits, in float16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'float16' } }],
+  ['recurrent layers, all weights', 'qwen3.5', { savings: SAVINGS }],
+  ['experts, all weights', 'qwen3-moe', {}],
+  ['experts with LoRA over 4 bits, in float16', 'qwen3-moe', { lora: adapted(), precision: { quantization: 'int4', half: 'float16' } }],
 ];
 /** Only CUDA runs these. */
 export const BFLOAT16_POLICIES = [
@@ -28,6 +31,9 @@ export const BFLOAT16_POLICIES = [
   ['fused attention', 'qwen2.5-vl', { precision: { half: 'bfloat16' }, savings: { ...NESTED, fusedAttention: true } }],
   ['bfloat16, a frozen tower', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), precision: { half: 'bfloat16' } }],
   ['LoRA over 4 bits, in bfloat16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'bfloat16' } }],
+  ['recurrent layers in bfloat16', 'qwen3.5-text', { precision: { half: 'bfloat16' }, savings: NESTED }],
+  ['experts in bfloat16, all weights', 'qwen3-moe', { precision: { half: 'bfloat16' }, savings: SAVINGS }],
+  ['experts with LoRA over 8 bits, in bfloat16', 'qwen3-moe', { lora: adapted(), precision: { quantization: 'int8', half: 'bfloat16' } }],
 ];
 
 const graphsOf = (graph) => [graph, ...graph.node.flatMap(({ attribute }) => attribute.flatMap(({ g }) => (g ? graphsOf(g) : [])))];

@@ -12,7 +12,7 @@ import { Runtime } from '#core/tensor/backend/runtime.js';
 import { listTensors, readTensor } from '#core/tensor/safetensors.js';
 import models from '#plugins/model/index.js';
 
-export const CHECKPOINTS = ['llama-tied', 'llama3', 'qwen2', 'qwen3', 'qwen3-vl', 'qwen2.5-vl', 'idefics3'];
+export const CHECKPOINTS = ['llama-tied', 'llama3', 'qwen2', 'qwen3', 'qwen3-vl', 'qwen2.5-vl', 'idefics3', 'qwen3.5', 'qwen3.5-text', 'qwen3-moe'];
 
 export const goldenPath = (...parts) => join(fileURLToPath(new URL('../oracle/golden', import.meta.url)), ...parts);
 
@@ -46,7 +46,9 @@ export function copyCheckpoint(t, name, edit = () => undefined) {
 
 /** What makes `openPolicy` continue the adapter in `adapterDir`. */
 export function withAdapter(adapterDir) {
-  const { r: rank, lora_alpha: alpha, target_modules: targetModules } = readJson(adapterDir, 'adapter_config.json');
+  const config = readJson(adapterDir, 'adapter_config.json');
+  const [rank, alpha] = [config.r, config.lora_alpha];
+  const targetModules = [...config.target_modules, ...(config.target_parameters ?? []).map((name) => name.replace(/\.weight$/, ''))];
   return { adapterDir, lora: { adapter: { rank, alpha, targetModules } } };
 }
 

@@ -25,7 +25,25 @@ function qwen3Vl(hidden_size, intermediate_size, num_hidden_layers, num_attentio
   };
 }
 
+function qwen35(hidden_size, intermediate_size, num_hidden_layers, num_attention_heads, linear_num_value_heads) {
+  const { config, images } = qwen3Vl(hidden_size, intermediate_size, num_hidden_layers, num_attention_heads);
+  const heads = { head_dim: 256, num_key_value_heads: num_attention_heads / 4, linear_num_value_heads };
+  const text_config = { ...config.text_config, ...heads, vocab_size: 248_320, rope_scaling: null };
+  const vision_config = { ...config.vision_config, deepstack_visual_indexes: [] };
+  return { config: { ...config, model_type: 'qwen3_5', text_config, vision_config }, images };
+}
+
 export const PUBLISHED = {
+  'Qwen3.5-2B': qwen35(2048, 6144, 24, 8, 16),
+  'Qwen3.5-4B': qwen35(2560, 9216, 32, 16, 32),
+  'Qwen3-30B-A3B': {
+    config: {
+      model_type: 'qwen3_moe',
+      ...{ hidden_size: 2048, intermediate_size: 6144, num_hidden_layers: 48, num_attention_heads: 32, num_key_value_heads: 4 },
+      ...{ num_experts: 128, num_experts_per_tok: 8, moe_intermediate_size: 768, norm_topk_prob: true },
+      ...{ head_dim: 128, vocab_size: 151_936, max_position_embeddings: 40_960 },
+    },
+  },
   'Qwen3-VL-2B': qwen3Vl(2048, 6144, 28, 16),
   'Qwen3-VL-4B': qwen3Vl(2560, 9728, 36, 32),
   'Qwen2.5-VL-7B': {
@@ -61,7 +79,9 @@ export async function parametersOf(dir) {
   const { architecture } = await policyParts(dir);
   const parameters = new Parameters(undefined);
   architecture.logits(parameters, traceBatch(architecture));
-  return parameters.all;
+  return parameters
+    .inPieces(parameters.all)
+    .flatMap(({ pieces, ...whole }) => pieces?.names.map((name) => ({ ...whole, ...pieces, name })) ?? whole);
 }
 
 /**

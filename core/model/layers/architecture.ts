@@ -1,16 +1,34 @@
+import type { Random } from '../../base/random.js';
 import type { Feeds } from '../../tensor/data.js';
 import type { Tensor } from '../../tensor/index.js';
 import type { Patches } from '../chat/messages.js';
 import type { MemoryOptions } from './memory-options.js';
 
-/** How a weight starts when a model trains from scratch. */
-export type Init = 'normal' | 'ones' | 'zeros';
+/** How a weight starts when a model trains from scratch. A function draws each entry. */
+export type Init = 'normal' | 'ones' | 'zeros' | ((random: Random) => number);
+
+/** A linear layer that every expert has. transformers holds it as one tensor, `<experts>.<name>`: [experts, outputs, inputs]. */
+export interface ExpertLayer {
+  readonly name: string;
+  readonly shape: readonly [outputs: number, inputs: number];
+  /** The layers that it joins, in equal shares of its outputs. Files hold `<experts>.<index>.<part>.weight`. Default: itself. */
+  readonly parts?: readonly string[];
+}
+
+/** The same layers for each of `count` experts. */
+export interface Experts {
+  readonly count: number;
+  /** Each multiplies blocks of rows, [blocks, rows, inputs], by the matrix of the expert that `owners` names for the block. */
+  readonly layers: readonly ((x: Tensor, owners: Tensor) => Tensor)[];
+}
 
 /** A checkpoint's tensors, by their Hugging Face names. */
 export interface Weights {
   get(name: string, shape: readonly number[], init: Init): Tensor;
-  /** The layer `name`, with its adapter if it has one. x: [rows, inputs]. */
-  linear(name: string, x: Tensor, outputs: number, options?: { readonly bias?: boolean }): Tensor;
+  /** The layer `name`, with its adapter if it has one. x: [rows, inputs]. An `exact` one stays float32, whatever the precision. */
+  linear(name: string, x: Tensor, outputs: number, options?: { readonly bias?: boolean; readonly exact?: boolean }): Tensor;
+  /** The module `name`, with its adapters, for `routed`. `layers` are in transformers' order, on which PEFT's names depend. */
+  experts(name: string, count: number, layers: readonly ExpertLayer[]): Experts;
   /** Rows of the embedding layer `name`. */
   embed(name: string, ids: Tensor, shape: readonly [rows: number, width: number]): Tensor;
   /** The layer `lm_head`. `tiedTo` is the embedding layer whose weight it shares. */
@@ -24,6 +42,25 @@ export interface Heads {
   readonly queries: number;
   readonly keys: number;
   readonly size: number;
+}
+
+/**
+ * Gives the state before each chunk: [chunks, ...state]. `advance` is given a chunk's state and its entry of each stack, reads nothing
+ * else but constants, and gives the state after the chunk.
+ */
+export type Scan = (stacks: readonly Tensor[], advance: (state: Tensor, ...entries: Tensor[]) => Tensor) => Tensor;
+
+/** A layer that carries a state from token to token, in two forms that compute the same. The state starts as zeros. */
+export interface Recurrence {
+  /** The shape of one sequence's state. */
+  readonly state: readonly number[];
+  /** One token for each row, for decoding. states: [rows, ...state]. Each input, and the output: [rows, width]. */
+  step(states: Tensor, inputs: readonly Tensor[]): { states: Tensor; output: Tensor };
+  /**
+   * Runs of consecutive tokens, for prompts and training. Each input, and the output: [chunks, a power of 2, width].
+   * A short run is filled up with inputs of zeros, which must leave the state as it is.
+   */
+  chunked(inputs: readonly Tensor[], scan: Scan): Tensor;
 }
 
 /** The tokens of one pass. They are the nodes of a prefix tree, so there is no batch axis. */
@@ -41,6 +78,10 @@ export interface TokenBatch {
   readonly savings?: MemoryOptions;
   /** Each token attends to itself and its ancestors. q, k, v: [tokens, heads × size]. */
   attend(layer: number, q: Tensor, k: Tensor, v: Tensor): Tensor;
+  /** For each token, the row of x ([tokens, width]) of the token before it, or zeros. The cache keeps the last row under `name`. */
+  previous(name: string, x: Tensor): Tensor;
+  /** Each token's output, from its inputs ([tokens, width]) and the state that its ancestors left. The cache keeps that under `name`. */
+  recur(name: string, recurrence: Recurrence, inputs: readonly Tensor[]): Tensor;
 }
 
 export interface Vision {
@@ -64,6 +105,8 @@ export interface Architecture {
   readonly contextLength: number;
   readonly vocabularySize: number;
   readonly heads: Heads;
+  /** Whether it calls a batch's `previous` or `recur`. */
+  readonly recurrent?: boolean;
   /** The name by which the model asks for a tensor, given its name in an older checkpoint. */
   currentName?(stored: string): string;
   /** What the head reads: [outputs, width]. */

@@ -1,5 +1,5 @@
 import clamp from 'lodash/clamp.js';
-import { constant, rotate, type Tensor } from '../../tensor/index.js';
+import { concat, constant, rotate, type Tensor } from '../../tensor/index.js';
 import type { ModelSettings } from './model-settings.js';
 
 /** θ^(−i/count) for i below `count`, rounded at each step as transformers' float32 is. */
@@ -40,12 +40,22 @@ function yarn(rope: ModelSettings, plain: Rope, theta: number, original: number)
   };
 }
 
-export function textRope(settings: ModelSettings, headSize: number, defaults: { ropeTheta: number; contextLength: number }): Rope {
+export interface RopeDefaults {
+  readonly ropeTheta: number;
+  readonly contextLength: number;
+  /** The share of each head that is rotated. Without it, the architecture has no `partial_rotary_factor` but 1. */
+  readonly rotaryShare?: number;
+}
+
+export function textRope(settings: ModelSettings, headSize: number, defaults: RopeDefaults): Rope {
   const rope = ropeSettings(settings);
+  const key = 'partial_rotary_factor';
+  for (const section of defaults.rotaryShare ? [] : [settings, rope]) if (section.get(key, 1) !== 1) section.unsupported(key);
+  const rotated = Math.floor(headSize * rope.get(key, settings.get(key, defaults.rotaryShare ?? 1)));
+  if (rotated < headSize ? rotated < 2 || rotated % 2 !== 0 : rotated > headSize) (rope.has(key) ? rope : settings).unsupported(key);
   const theta = rope.get('rope_theta', settings.get('rope_theta', defaults.ropeTheta));
   const contextLength = settings.get('max_position_embeddings', defaults.contextLength);
-  const plain = { frequencies: frequencies(theta, headSize / 2), scale: 1, contextLength };
-  for (const section of [settings, rope]) if (section.get('partial_rotary_factor', 1) !== 1) section.unsupported('partial_rotary_factor');
+  const plain = { frequencies: frequencies(theta, rotated / 2), scale: 1, contextLength };
 
   const typeKey = rope.has('rope_type') ? 'rope_type' : 'type';
   const type = rope.get(typeKey, 'default');
@@ -73,4 +83,18 @@ export function rotary(positions: Tensor, rates: readonly number[], axisOf: (ind
   const scaled = (wave: Tensor): Tensor => (scale === 1 ? wave : wave.mul(scale));
   const [cos, sin] = [scaled(angles.cos()), scaled(angles.sin())];
   return (x) => rotate(x, cos, sin);
+}
+
+/** Applies `turn` to the first `rotated` entries of each head. x: [tokens, heads × size]. */
+export function partlyRotated(x: Tensor, size: number, rotated: number, turn: (x: Tensor) => Tensor): Tensor {
+  if (rotated === size) return turn(x);
+  const heads = x.reshape([-1, size]);
+  const turned = turn(heads.slice(1, 0, rotated).reshape([x.shape[0]!, -1])).reshape([-1, rotated]);
+  return concat(turned, heads.slice(1, rotated, size - rotated), 1).reshape(x.shape);
+}
+
+/** Time, row and column take turns until rows and columns have had their share of the frequencies; time has the rest. */
+export function interleavedAxes(settings: ModelSettings, defaultSections: readonly number[]): (frequency: number) => number {
+  const sections = ropeSettings(settings).get('mrope_section', defaultSections);
+  return (frequency) => (frequency < 3 * sections[frequency % 3]! ? frequency % 3 : 0);
 }

@@ -14,13 +14,14 @@ export function withVision(decoder: Decoder, tower: Vision): Architecture {
       return features ? (layer === 0 ? hidden.mul(isText) : hidden).add(features) : hidden;
     });
   };
-  const { contextLength, vocabularySize, heads } = decoder;
+  const { contextLength, vocabularySize, heads, recurrent } = decoder;
   return {
     sees: true,
     vision: tower,
     contextLength,
     vocabularySize,
     heads,
+    recurrent,
     states,
     head: (weights, x) => decoder.head(weights, x),
     logits: (weights, batch) => decoder.head(weights, states(weights, batch)),

@@ -22,10 +22,17 @@ export interface Lora {
   readonly adapter?: Adapter;
 }
 
-/** What an adapter does to each part of a model. */
-export interface AdapterLayout {
+export interface LayerSettings {
+  readonly rank: number;
+  readonly alpha: number;
+}
+
+/** What an adapter does to each part of a model. Its own rank and alpha are those of a layer that is no exception. */
+export interface AdapterLayout extends LayerSettings {
   /** Undefined for a layer without an adapter. */
-  layer(name: string): { readonly rank: number; readonly alpha: number } | undefined;
+  layer(name: string): LayerSettings | undefined;
+  /** The same for the experts' stack of matrices `name`, which joins the layers `parts`. */
+  stack(name: string, parts: readonly string[]): LayerSettings | undefined;
   readonly rslora: boolean;
   /** Whether each output's magnitude trains apart from its direction. */
   readonly dora: boolean;

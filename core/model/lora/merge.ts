@@ -62,10 +62,8 @@ async function writeShard(
     const keep = Object.fromEntries(computed.map(([name]) => [name, name]));
     if (computed.length > 0) await new Program(backend, () => Object.fromEntries(computed)).run({ keep });
     const heldAs = (name: string, { op, attributes }: Tensor): string => (op === 'Input' ? attributes.name! : `merged:${name}`);
-    await store.write(
-      file,
-      shard.map(([name, tensor]) => ({ name, shape: tensor.shape as number[], dtype, worker: 0, held: heldAs(name, tensor) })),
-    );
+    const entries = shard.map(([name, tensor]) => ({ name, shape: tensor.shape as number[], dtype, worker: 0, held: heldAs(name, tensor) }));
+    await store.write(file, parameters.inPieces(entries));
   } finally {
     await backend.dispose();
   }
@@ -90,9 +88,10 @@ export async function writeMerged(dir: string, parts: MergeParts): Promise<void>
   }
   if (shards.length === 1) await rename(join(dir, names[0]!), join(dir, 'model.safetensors'));
   else {
+    const listed = (shard: Shard): string[] => shard.flatMap(([name]) => parameters.pieces.get(name)?.names ?? name);
     writeJson(join(dir, 'model.safetensors.index.json'), {
       metadata: { total_size: valuesIn(tensors) * (dtype === 'float32' ? 4 : 2) },
-      weight_map: Object.fromEntries(shards.flatMap((shard, at) => shard.map(([name]) => [name, names[at]]))),
+      weight_map: Object.fromEntries(shards.flatMap((shard, at) => listed(shard).map((name) => [name, names[at]]))),
     });
   }
   writeJson(join(dir, 'config.json'), withDtype(parameters.untied ? untiedConfig(files) : files.config, dtype));

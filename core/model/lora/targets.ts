@@ -3,7 +3,7 @@ import escapeRegExp from 'lodash/escapeRegExp.js';
 import { InputError } from '../../base/errors.js';
 import type { Adapter } from './adapter.js';
 
-function isTarget(layer: string, target: string): boolean {
+export function isTarget(layer: string, target: string): boolean {
   return layer === target || layer.endsWith(`.${target}`);
 }
 

@@ -2,18 +2,19 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import sumBy from 'lodash/sumBy.js';
 import { InputError } from '../../base/errors.js';
 import { writeJson } from '../../base/files.js';
 import { Random } from '../../base/random.js';
 import { elementCount, floats, type FloatData } from '../../tensor/data.js';
-import { listTensors, readTensor, type StoredTensor, type StoredType } from '../../tensor/safetensors.js';
+import { listTensors, readTensor, type Pieces, type StoredTensor, type StoredType } from '../../tensor/safetensors.js';
 import { sameShape, show } from '../../tensor/shape.js';
 import { WEIGHTS, WEIGHTS_INDEX, type ModelFiles } from '../hub/model-files.js';
 import { saveImageOverrides } from '../images/processor-config.js';
 import type { Architecture } from '../layers/architecture.js';
 import { ModelSettings } from '../layers/model-settings.js';
 import type { Adapter } from '../lora/adapter.js';
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, freshLayout, readAdapter, type SavedAdapter } from '../lora/peft.js';
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapterConfig, freshLayout, readAdapter, settingsIn, type SavedAdapter } from '../lora/peft.js';
 import { checkTargets } from '../lora/targets.js';
 import type { Parameter, Parameters } from './parameters.js';
 import type { WeightStore } from './weights.js';
@@ -44,33 +45,40 @@ export interface WeightSources {
   readonly adapterDir?: string;
 }
 
-function initial({ name, shape, init }: Parameter, { files, seed }: WeightSources): FloatData {
+function initial({ name, shape, init, rank }: Parameter, { files, seed }: WeightSources): FloatData {
   const settings = new ModelSettings(files.name, files.config);
   const std = settings.get('initializer_range', settings.section('text_config').get('initializer_range', 0.02));
   const data = new Float32Array(elementCount(shape)).fill(init === 'ones' ? 1 : 0);
   const random = new Random(seed, 'init', name);
+  if (typeof init === 'function') for (let i = 0; i < data.length; i++) data[i] = init(random);
   if (init === 'normal') for (let i = 0; i < data.length; i++) data[i] = std * random.normal();
   if (init === 'unit') for (let i = 0; i < data.length; i++) data[i] = random.normal();
   if (init === 'uniform') for (let i = 0; i < data.length; i++) data[i] = (2 * random.next() - 1) / Math.sqrt(shape[1]!);
-  if (init === 'xavier') for (let i = 0; i < data.length; i++) data[i] = Math.sqrt(2 / (shape[0]! + shape[1]!)) * random.normal();
-  if (init === 'gaussian') for (let i = 0; i < data.length; i++) data[i] = random.normal() / shape[0]!;
+  if (init === 'xavier') for (let i = 0; i < data.length; i++) data[i] = Math.sqrt(2 / (rank! + shape[1]!)) * random.normal();
+  if (init === 'gaussian') for (let i = 0; i < data.length; i++) data[i] = random.normal() / rank!;
   return floats(data, shape);
 }
 
+/** One that has `pieces` may be stored whole, or as those. */
 export function locate(
-  wanted: readonly Pick<Parameter, 'name' | 'shape'>[],
+  wanted: readonly (Pick<Parameter, 'name' | 'shape'> & { readonly pieces?: Pieces })[],
   stored: readonly StoredTensor[],
   source: string,
 ): Record<string, StoredTensor> {
   const byName = new Map(stored.map((tensor) => [tensor.name, tensor]));
+  const find = (name: string, shape: readonly number[]): StoredTensor => {
+    const tensor = byName.get(name);
+    if (!tensor) throw new InputError(`${source} lacks the tensor ${name}, which its settings call for`);
+    if (sameShape(tensor.shape, shape)) return tensor;
+    throw new InputError(`${source} has ${name} in the shape ${show(tensor.shape)}, but its settings call for ${show(shape)}`);
+  };
   return Object.fromEntries(
-    wanted.map(({ name, shape }) => {
-      const tensor = byName.get(name);
-      if (!tensor) throw new InputError(`${source} lacks the tensor ${name}, which its settings call for`);
-      if (!sameShape(tensor.shape, shape)) {
-        throw new InputError(`${source} has ${name} in the shape ${show(tensor.shape)}, but its settings call for ${show(shape)}`);
-      }
-      return [name, tensor];
+    wanted.map(({ name, shape, pieces }) => {
+      if (!pieces || byName.has(name)) return [name, find(name, shape)];
+      const found = pieces.names.map((piece) => find(piece, pieces.shape));
+      const [first, odd] = [found[0]!, found.find(({ dtype }) => dtype !== found[0]!.dtype)];
+      if (odd) throw new InputError(`${source} has ${odd.name} as ${odd.dtype}, but ${first.name} as ${first.dtype}\n  save it in one type`);
+      return [name, { ...first, name, shape, bytes: sumBy(found, 'bytes'), pieces: found }];
     }),
   );
 }
@@ -91,12 +99,12 @@ export function continuedAdapter(adapter: Adapter | undefined, { currentName }: 
 
 /** Refuses what can be refused without the base model's weights. */
 export function adapterTensors(parameters: Parameters, saved: SavedAdapter | undefined): Record<string, StoredTensor> {
-  const { adapter, layers, adapted, trainable } = parameters;
-  if (adapter && adapter.restoreFrom === undefined) checkTargets(adapter, [...layers]);
+  const { adapter, layers, stacks, adapted, trainable } = parameters;
+  if (adapter && adapter.restoreFrom === undefined) checkTargets(adapter, [...layers, ...[...stacks.values()].flat()]);
   if (!saved) return {};
   if (adapter!.restoreFrom === undefined) {
     const wanted = freshLayout(adapter!);
-    const odd = [...layers].find((layer) => adapted.has(layer) !== Boolean(wanted.layer(layer)));
+    const odd = [...layers].find((layer) => adapted.has(layer) !== Boolean(settingsIn(wanted, layer, stacks)));
     const [has, which] = odd !== undefined && adapted.has(odd) ? ['adapts', 'leaves out'] : ['does not adapt', 'names'];
     const keys = adapter!.excludeModules?.length ? 'lora.target_modules, less lora.exclude_modules,' : 'lora.target_modules';
     if (odd !== undefined) throw new InputError(`${saved.dir} ${has} ${odd}, which ${keys} ${which}`);
@@ -132,9 +140,10 @@ export async function baseTensors(
     throw new InputError(`${files.name} has no safetensors weights\n  to train it anew, set policy.from_scratch=true`);
   }
   const tensors = shards.flatMap(listTensors).map((tensor) => ({ ...tensor, name: currentName(tensor.name) }));
-  const located = locate(parameters.all.filter(({ inAdapter }) => !inAdapter), tensors, files.name);
+  const located = locate(parameters.inPieces(parameters.all.filter(({ inAdapter }) => !inAdapter)), tensors, files.name);
+  const placed = new Set([...parameters.merged.keys(), ...[...parameters.pieces.values()].flatMap(({ names }) => names)]);
   // Heads for other tasks lie outside `model.`, and old checkpoints store their rotary frequencies.
-  const unused = tensors.find(({ name }) => name.startsWith('model.') && !name.endsWith('.inv_freq') && !parameters.merged.has(name));
+  const unused = tensors.find(({ name }) => name.startsWith('model.') && !name.endsWith('.inv_freq') && !placed.has(name));
   if (unused) throw new InputError(`${files.name} has the tensor ${unused.name}, for which its config.json leaves no place`);
   if (saved) checkEchoes(saved, tensors, files.name);
   return located;
@@ -177,12 +186,12 @@ export function trainedFile(dir: string, { adapter }: Parameters): string {
 }
 
 export async function saveWeights(store: WeightStore, files: ModelFiles, dir: string, dtype: StoredType): Promise<void> {
-  const { adapter, layout, adapted } = store.parameters;
+  const { adapter, layout, adapted, stacks } = store.parameters;
   await mkdir(dir, { recursive: true });
   await store.writeWeights(trainedFile(dir, store.parameters), dtype);
   if (adapter) {
     return writeJson(join(dir, ADAPTER_CONFIG), {
-      ...adapterConfig(layout!, [...adapted.keys()], adapter.dropout ?? 0),
+      ...adapterConfig(layout!, [...adapted.keys()], adapter.dropout ?? 0, stacks),
       base_model_name_or_path: files.name,
       revision: files.revision ?? null,
     });

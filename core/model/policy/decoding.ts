@@ -1,19 +1,22 @@
 // Batched sampling. One graph serves prompts and replies alike: it adds its tokens' keys and values to the cache, and leaves their
-// logits on the device, where a second graph draws from them.
+// logits on the device, where a second graph draws from them. A recurrent model has a graph for prompts and one for replies.
 import chunk from 'lodash/chunk.js';
+import difference from 'lodash/difference.js';
 import range from 'lodash/range.js';
 import sumBy from 'lodash/sumBy.js';
 import { inTurn } from '../../base/concurrency.js';
 import { InputError, RecipeError } from '../../base/errors.js';
 import type { Call, Device } from '../../tensor/backend/backend.js';
 import { elementCount, type Feeds, type TensorType } from '../../tensor/data.js';
+import type { Tensor } from '../../tensor/index.js';
 import type { ChatFormat } from '../chat/messages.js';
-import { KeyValueCache } from './kv-cache.js';
+import { KeyValueCache, SPARE_PAGE } from './kv-cache.js';
 import { imagesOf, layOutChunk, layOutPrompts, traceCachedBatch } from './layout.js';
 import type { Network } from './network.js';
 import type { Completion, GenerationRequest, GenerationSettings, Limits } from './policy.js';
 import { PrefixTree, type TokenNode } from './prefix-tree.js';
 import { Program } from './program.js';
+import { RECURRENT_CHUNK } from './recurrence.js';
 import { LOGITS, TokenSampler } from './token-sampler.js';
 
 /** A pass over prompts has at most so many tokens, and so many pairs of a token and one that it sees. These bound its memory. */
@@ -40,12 +43,13 @@ interface Row extends GenerationRequest {
 }
 
 /** Cuts a depth-first order into passes. One that starts within an image ends with it, so that no image is encoded twice. */
-export function* passes(nodes: readonly TokenNode[], fusedAttention = false): Generator<TokenNode[]> {
+export function* passes(nodes: readonly TokenNode[], fusedAttention = false, recurrent = false): Generator<TokenNode[]> {
   const most = fusedAttention ? FUSED_PASS : PASS;
   for (let start = 0, end: number; start < nodes.length; start = end) {
     const goesOn = (at: number): boolean => Boolean(nodes[at]!.image?.index);
-    let depth = nodes[start]!.depth;
-    for (end = start + 1; end < nodes.length && end - start < most.tokens && (goesOn(end) || !goesOn(start)); end++) {
+    let [depth, padding] = [nodes[start]!.depth, 0];
+    for (end = start + 1; end < nodes.length && end - start + padding < most.tokens && (goesOn(end) || !goesOn(start)); end++) {
+      if (recurrent && nodes[end]!.parent !== nodes[end - 1]) padding += RECURRENT_CHUNK;
       depth = Math.max(depth, nodes[end]!.depth);
       if ((end + 1 - start) * depth > most.pairs) break;
     }
@@ -55,8 +59,10 @@ export function* passes(nodes: readonly TokenNode[], fusedAttention = false): Ge
 
 export class Decoding {
   readonly program: Program;
-  /** One page of each of the cache's tensors. */
+  /** One page of each of the cache's tensors: those of keys and values, and those of recurrent states. */
   readonly pages: ReadonlyMap<string, TensorType>;
+  readonly states: ReadonlyMap<string, TensorType>;
+  private readonly stepProgram: Program;
   private readonly drawing: TokenSampler;
   private readonly cache: KeyValueCache;
   /** What is held for episodes that go on. */
@@ -70,13 +76,22 @@ export class Decoding {
     limits?: Limits,
   ) {
     const { architecture, parameters, backend, encoder } = network;
-    const { batch, caches } = traceCachedBatch(architecture, parameters.cacheType, network.savings);
-    const logits = architecture.logits(parameters, { ...batch, imageFeatures: encoder?.features });
-    const outputs = { [LOGITS]: logits, ...Object.fromEntries([...caches].map(([name, tensor]) => [`new:${name}`, tensor])) };
-    this.program = new Program(backend, () => outputs, { ...parameters.compileOptions, frozen: parameters.frozenTensors });
-    this.pages = new Map([...caches].map(([name, tensor]) => [name, { shape: [tensor.size(1)], dtype: tensor.dtype }]));
+    const trace = (pass: 'prompts' | 'step'): ReturnType<typeof traceCachedBatch> & { outputs: Record<string, Tensor> } => {
+      const traced = traceCachedBatch(architecture, parameters.cacheType, network.savings, pass);
+      const logits = architecture.logits(parameters, { ...traced.batch, imageFeatures: encoder?.features });
+      const written = [...traced.caches, ...traced.states].map(([name, tensor]) => [`new:${name}`, tensor]);
+      return { ...traced, outputs: { [LOGITS]: logits, ...Object.fromEntries(written) } };
+    };
+    const { outputs, caches, states } = trace('prompts');
+    const packed = { ...parameters.compileOptions, frozen: parameters.frozenTensors };
+    // Each graph would have its own copy of the frozen matrices, and only products of few rows gain from one.
+    this.program = new Program(backend, () => outputs, states.size > 0 ? parameters.compileOptions : packed);
+    this.stepProgram = states.size > 0 ? new Program(backend, () => trace('step').outputs, packed) : this.program;
+    const pagesOf = (tensors: ReadonlyMap<string, Tensor>): Map<string, TensorType> =>
+      new Map([...tensors].map(([name, tensor]) => [name, { shape: [tensor.size(1)], dtype: tensor.dtype }]));
+    [this.pages, this.states] = [pagesOf(caches), pagesOf(states)];
     this.drawing = new TokenSampler(backend, architecture.vocabularySize);
-    this.cache = new KeyValueCache(new PrefixTree(architecture.vision).root, backend, this.pages, limits?.cachedTokens);
+    this.cache = new KeyValueCache(new PrefixTree(architecture.vision).root, backend, this, limits);
   }
 
   generate(requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
@@ -101,7 +116,7 @@ export class Decoding {
 
   private async empty(): Promise<void> {
     const { backend, encoder } = this.network;
-    await Promise.all([this.cache.isAllocated && backend.free([LOGITS, ...this.tables]), this.cache.clear(), encoder?.release()]);
+    await Promise.all([this.cache.pages.isAllocated && backend.free([LOGITS, ...this.tables]), this.cache.clear(), encoder?.release()]);
     [this.kept, this.tables] = [[], []];
   }
 
@@ -109,27 +124,30 @@ export class Decoding {
     const { cache, network: { architecture, backend, parameters } } = this;
     const known = new PrefixTree(architecture.vision, cache.root);
     // Each request holds what the cache has of its prompt, until its batch comes.
-    const found = requests.map(({ prompt }) => cache.hold(known.longestKnown(prompt))).reverse();
+    const found = requests.map(({ prompt }) => cache.hold(cache.resumable(known.longestKnown(prompt)))).reverse();
     for (const node of this.kept.splice(0)) cache.release(node);
 
     const size = settings.batchSize ?? defaultBatchSize(backend.device, sumBy(parameters.all, ({ shape }) => elementCount(shape)));
     const longest = requests.reduce((most, { prompt }) => Math.max(most, prompt.tokens.length), 0) + settings.maxNewTokens;
     const [completions, kept]: [Completion[], TokenNode[]] = [[], []];
     let ended: TokenNode[] = [];
-    for (const batch of chunk(requests, Math.min(size, Math.max(1, Math.floor(cache.limit / longest))))) {
+    // A recurrent model's row has two states for a while: the one that its prompt goes on from, and its own.
+    const room = Math.min(cache.pages.limit / longest, (cache.states?.limit ?? Infinity) / 2);
+    for (const batch of chunk(requests, Math.min(size, Math.max(1, Math.floor(room))))) {
       const tree = new PrefixTree(architecture.vision, cache.root);
       const rows = batch.map((request): Row => ({ ...request, tokens: [], logprobs: [], node: cache.hold(tree.add(request.prompt)) }));
+      const starts = rows.map(({ node }) => cache.hold(cache.resumable(node.parent!)));
       for (const node of [...ended, ...found.splice(-batch.length)]) cache.release(node);
 
       // Without room, the episodes whose next turn is furthest off give way.
       const needed = tree.nodes().filter(({ slot }) => slot < 0).length + sumBy(rows, (row) => this.limit(row, settings));
-      while (cache.used + needed > cache.limit && kept.length > 0) cache.release(kept.pop()!);
-      for (let at = 0; cache.used + needed > cache.limit && at < found.length; at++) {
+      while (!cache.hasRoom(needed, rows.length) && kept.length > 0) cache.release(kept.pop()!);
+      for (let at = 0; !cache.hasRoom(needed, rows.length) && at < found.length; at++) {
         cache.release(found[at]!);
         found[at] = cache.hold(cache.root);
       }
 
-      await this.decode(tree, rows, settings);
+      await this.decode(tree, rows, starts, settings);
       for (const { completion, continues, node } of rows) {
         completions.push(completion!);
         if (continues) kept.push(node);
@@ -142,16 +160,32 @@ export class Decoding {
     return completions;
   }
 
-  private async decode(tree: PrefixTree, rows: readonly Row[], settings: GenerationSettings): Promise<void> {
+  /** `starts` are the tokens that the rows' prompts go on from. It releases them. */
+  private async decode(tree: PrefixTree, rows: readonly Row[], starts: readonly TokenNode[], settings: GenerationSettings): Promise<void> {
+    const { cache } = this;
     const waiting = new Map<TokenNode, Row[]>();
     for (const row of rows) waiting.set(row.node, [...(waiting.get(row.node) ?? []), row]);
-    // A prompt's last token goes through the model even if it is cached, for its logits.
-    const nodes = tree.nodes().filter((node) => node.slot < 0 || waiting.has(node));
+    // A prompt's last token goes through the model even if it is cached, for its logits. So do those since the last recurrent state.
+    const again = new Set<TokenNode>();
+    rows.forEach(({ node }, at) => {
+      for (; node !== starts[at] && !again.has(node); node = node.parent!) again.add(node);
+    });
+    const nodes = tree.nodes().filter((node) => node.slot < 0 || again.has(node));
     const fresh = nodes.filter(({ slot }) => slot < 0);
-    const pages = await this.cache.take(fresh.length, rows.length * Math.min(CHUNK.steps, settings.maxNewTokens - 1));
+    const pages = await cache.pages.take(fresh.length, rows.length * Math.min(CHUNK.steps, settings.maxNewTokens - 1));
     pages.forEach((page, at) => (fresh[at]!.slot = page));
 
-    for (const pass of passes(nodes, this.network.savings.fusedAttention)) await this.readPrompts(pass, waiting, settings);
+    const all = [...passes(nodes, this.network.savings.fusedAttention, Boolean(cache.states))];
+    // Each pass holds the tokens that it goes on from, so that their states are written, and kept until then.
+    const held = all.map((pass) => difference(pass.map(({ parent }) => parent!), pass).map((node) => cache.hold(node)));
+    for (const node of starts) cache.release(node);
+    for (const [at, pass] of all.entries()) {
+      const stateless = pass.filter(({ holders, state }) => holders > 0 && state < 0);
+      const states = await cache.states?.take(stateless.length);
+      states?.forEach((state, index) => (stateless[index]!.state = state));
+      await this.readPrompts(pass, waiting, settings);
+      for (const node of held[at]!) cache.release(node);
+    }
     let live = nodes.flatMap((node) => waiting.get(node) ?? []);
     while ((live = live.filter((row) => !row.completion)).length > 0) await this.decodeChunk(live, settings);
 
@@ -168,14 +202,15 @@ export class Decoding {
     const images = (await encoder?.hold(imagesOf(nodes))) ?? [];
     const draws = outputs.flatMap((node, output) => waiting.get(node)!.map((row) => ({ row, output })));
     const feeds = layOutPrompts(architecture, nodes, outputs, images);
-    await this.step({ feeds, room: this.program.room(feeds) }, draws, settings);
+    await this.step(this.program, { feeds, room: this.program.room(feeds) }, draws, settings);
   }
 
   /** `rows` are in depth-first order. Each has a token that was drawn, and has not been through the model. */
   private async decodeChunk(rows: readonly Row[], settings: GenerationSettings): Promise<void> {
     const { cache } = this;
     const steps = Math.min(CHUNK.steps, Math.max(...rows.map((row) => this.limit(row, settings) - row.tokens.length)));
-    const pages = chunk(await cache.take(rows.length * steps), steps);
+    const pages = chunk(await cache.pages.take(rows.length * steps), steps);
+    const states = await cache.moveOn(rows.map(({ node }) => node));
     const starts = rows.map(({ tokens }) => tokens.length - 1);
     const { tables, stepFeeds } = layOutChunk(rows.map(({ node }) => node), pages);
     this.tables = Object.keys(tables);
@@ -184,8 +219,10 @@ export class Decoding {
     for (const step of range(steps)) {
       const draws = rows.map((row, output) => ({ row, output })).filter(({ row }) => !row.completion);
       if (draws.length <= (1 - CHUNK.finished) * rows.length) break;
-      const feeds: Feeds = stepFeeds(step, rows.map(({ tokens }) => tokens.at(-1)!));
-      await this.step({ feeds, repeats: step < steps - 1, replays: steps >= CHUNK.replayed }, draws, settings);
+      // A row that has finished still goes through the model, and must not change its state.
+      const moves = states?.map(({ from, to }, at) => ({ from: step === 0 ? from : to, to: rows[at]!.completion ? SPARE_PAGE : to }));
+      const feeds: Feeds = stepFeeds(step, rows.map(({ tokens }) => tokens.at(-1)!), moves);
+      await this.step(this.stepProgram, { feeds, repeats: step < steps - 1, replays: steps >= CHUNK.replayed }, draws, settings);
     }
 
     // Rows that have said the same become one path.
@@ -195,8 +232,10 @@ export class Decoding {
       pages[index]!.forEach((page, step) => {
         if (step < entered.length) node = node.child(entered[step]!);
         if (node.slot < 0) node.slot = page;
-        else cache.giveBack(page);
+        else cache.pages.giveBack(page);
       });
+      if (states && node.state < 0) node.state = states[index]!.to;
+      else if (states) cache.states!.giveBack(states[index]!.to);
       cache.hold(node);
       cache.release(row.node);
       row.node = node;
@@ -205,12 +244,13 @@ export class Decoding {
 
   /** Runs the model, and gives each row of `draws` a token from the logits numbered `output`. */
   private async step(
+    program: Program,
     call: Pick<Call, 'feeds' | 'repeats' | 'replays' | 'room'>,
     draws: readonly { readonly row: Row; readonly output: number }[],
     settings: GenerationSettings,
   ): Promise<void> {
-    const inPlace = Object.fromEntries([...this.pages.keys()].map((name) => [`new:${name}`, name]));
-    const calls: Call[] = [{ ...call, graph: await this.program.load(), inPlace, keep: { [LOGITS]: LOGITS } }];
+    const inPlace = Object.fromEntries([...this.pages.keys(), ...this.states.keys()].map((name) => [`new:${name}`, name]));
+    const calls: Call[] = [{ ...call, graph: await program.load(), inPlace, keep: { [LOGITS]: LOGITS } }];
     if (draws.length > 0) {
       const [outputs, uniforms] = [draws.map(({ output }) => output), draws.map(({ row }) => row.random.next())];
       calls.push({ ...(await this.drawing.call(settings, outputs, uniforms)), repeats: call.repeats });

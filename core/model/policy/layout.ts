@@ -12,6 +12,7 @@ import { BlockAttention, type KeyTable } from '../layers/attention.js';
 import type { MemoryOptions } from '../layers/memory-options.js';
 import { SPARE_PAGE } from './kv-cache.js';
 import type { TokenNode } from './prefix-tree.js';
+import { layOutRecurrence, layOutRecurrentStep, traceRecurrence, type StateMove } from './recurrence.js';
 
 const WIDTHS = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 /** The most pairs of a query and a key in a block. It bounds the memory of attention that takes a block at a time. */
@@ -19,7 +20,7 @@ const BLOCK_PAIRS = 2 ** 22;
 /** Fetching a key for a block costs about as much as scoring it against this many queries. */
 const KEY_COST = 24;
 
-function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend'> {
+function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend' | 'previous' | 'recur'> {
   return {
     ids: input('text:ids', [length], 'int32'),
     positions: input('text:positions', [length, 3]),
@@ -29,19 +30,22 @@ function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend'> {
 }
 
 /** For a pass that has all of its tokens' ancestors. */
-export function traceBatch({ heads }: Architecture, savings: MemoryOptions = {}): TokenBatch {
+export function traceBatch({ heads, recurrent }: Architecture, savings: MemoryOptions = {}): TokenBatch {
   const attention = new BlockAttention('text', heads, savings);
-  return { ...tokenInputs(attention), savings, attend: (_, q, k, v) => attention.attend(q, k, v) };
+  const { previous, recur } = traceRecurrence(attention.length, recurrent, 'whole');
+  return { ...tokenInputs(attention), savings, attend: (_, q, k, v) => attention.attend(q, k, v), previous, recur };
 }
 
 /**
- * For a pass that writes its keys and values into the cache, and reads them all from there. `caches` receives each tensor as it is left.
+ * For a pass that writes its keys and values into the cache, and reads them all from there. `caches` receives each tensor as it is left,
+ * and `states` those of the recurrent layers. Only these layers tell a pass over prompts from a step of decoding.
  */
 export function traceCachedBatch(
-  { heads }: Architecture,
+  { heads, recurrent }: Architecture,
   dtype: FloatType,
   { fusedAttention }: MemoryOptions,
-): { batch: TokenBatch; caches: ReadonlyMap<string, Tensor> } {
+  pass: 'prompts' | 'step',
+): { batch: TokenBatch; caches: ReadonlyMap<string, Tensor>; states: ReadonlyMap<string, Tensor> } {
   const attention = new BlockAttention('text', heads, { fusedAttention });
   const attend = attention.overPages(input('text:step', []));
   const pages = input('text:pages', [attention.length, 1], 'int64');
@@ -50,11 +54,13 @@ export function traceCachedBatch(
     caches.set(name, withRows(input(name, ['capacity', x.size(1)], dtype), pages, cast(x, dtype)));
     return caches.get(name)!;
   };
+  const { states, ...recurrence } = traceRecurrence(attention.length, recurrent, pass);
   const batch: TokenBatch = {
     ...tokenInputs(attention),
+    ...recurrence,
     attend: (layer, q, k, v) => attend(q, written(`cache:keys.${layer}`, k), written(`cache:values.${layer}`, v)),
   };
-  return { batch, caches };
+  return { batch, caches, states };
 }
 
 export function checkToken({ vocabularySize }: Architecture, token: number): void {
@@ -145,6 +151,7 @@ function layOutNodes(
   const blocks = chunk(nodes, width);
   const feeds = {
     ...BlockAttention.feeds('text', width, blocks.map(keyCount), (block, table) => fillKeys(blocks[block]!, table), paged),
+    ...(architecture.recurrent && layOutRecurrence(nodes, length)),
     'text:ids': integers(ids),
     'text:positions': floats(positions, [length, 3]),
     'text:image_rows': integers(imageRows),
@@ -183,7 +190,7 @@ export function layOutPrompts(...[architecture, nodes, outputs, images]: Paramet
 export function layOutChunk(
   ends: readonly TokenNode[],
   pages: readonly (readonly number[])[],
-): { tables: Feeds; stepFeeds(step: number, tokens: readonly number[]): Feeds } {
+): { tables: Feeds; stepFeeds(step: number, tokens: readonly number[], states?: readonly StateMove[]): Feeds } {
   const width = blockWidth(ends, pages[0]!.length);
   const length = Math.ceil(ends.length / width) * width;
   const [blocks, steps] = [chunk(ends, width), pages[0]!.length];
@@ -202,7 +209,8 @@ export function layOutChunk(
       'text:image_rows': integers(new Int32Array(length)),
       'text:outputs': integers(range(ends.length)),
     },
-    stepFeeds: (step, tokens) => ({
+    stepFeeds: (step, tokens, states) => ({
+      ...(states && layOutRecurrentStep(states, length)),
       'text:ids': integers(range(length).map((row) => tokens[row] ?? 0)),
       'text:positions': floats(range(3 * length).map((at) => (ends[Math.floor(at / 3)]?.next ?? 0) + step), [length, 3]),
       'text:pages': pageFeed(pages.map((own) => own[step]!), length),

@@ -59,7 +59,7 @@ function weightSyncOf(store: WeightStore, clearCache: () => Promise<void>): Weig
     exportWeights: (file) => store.writeWeights(file),
     loadWeights: async (file) => {
       await clearCache();
-      await store.read(locate(store.parameters.trainable, listTensors(file), file));
+      await store.read(locate(store.parameters.inPieces(store.parameters.trainable), listTensors(file), file));
     },
   };
 }

@@ -114,7 +114,8 @@ export class OptimizerStep {
     const { parameters } = this.store;
     const masters = listTensors(join(dir, FILE)).filter(({ name }) => name.startsWith('master:'));
     const unmarked = masters.map((tensor) => ({ ...tensor, name: tensor.name.slice('master:'.length) }));
-    await this.store.read(locate(parameters.trainable, masters.length > 0 ? unmarked : listTensors(trainedFile(dir, parameters)), dir));
+    const stored = masters.length > 0 ? unmarked : listTensors(trainedFile(dir, parameters));
+    await this.store.read(locate(parameters.inPieces(parameters.trainable), stored, dir));
   }
 
   /** A plugin's formula may read an old value after it has made the new one, so nothing is written in place. */

@@ -1,10 +1,13 @@
+import range from 'lodash/range.js';
+import { InputError } from '../../base/errors.js';
 import type { CompileOptions } from '../../tensor/backend/backend.js';
 import type { FloatType, HalfType } from '../../tensor/data.js';
 import { matmul, type Tensor } from '../../tensor/index.js';
-import { heldMatrix, type Matrix } from '../../tensor/matrix.js';
+import { heldMatrix, plainMatrix, type Matrix } from '../../tensor/matrix.js';
 import { BLOCK, partsOf, type Form } from '../../tensor/quantization.js';
-import type { Init, Weights } from '../layers/architecture.js';
-import { PEFT_PREFIX, type Adapter, type AdapterLayout } from '../lora/adapter.js';
+import type { Pieces } from '../../tensor/safetensors.js';
+import type { ExpertLayer, Experts, Init, Weights } from '../layers/architecture.js';
+import { PEFT_PREFIX, type Adapter, type AdapterLayout, type LayerSettings } from '../lora/adapter.js';
 import { dropOut } from '../lora/dropout.js';
 import { freshLayout } from '../lora/peft.js';
 
@@ -15,6 +18,8 @@ export interface Parameter {
   /** With those of an adapter. `unit` is the standard normal. */
   readonly init: Init | 'unit' | NonNullable<Adapter['init']>;
   readonly inAdapter: boolean;
+  /** Of an adapter's matrix. The experts' has that many rows for each of them. */
+  readonly rank?: number;
   /** As graphs read it. One that trains in a half type also has a master copy in float32. */
   readonly form: Form;
   readonly tensor: Tensor;
@@ -36,6 +41,8 @@ interface LowRank {
   readonly scale: number;
 }
 
+type LayerKind = 'linear' | 'embedding';
+
 const HEAD = 'lm_head';
 
 /** The weights that an architecture asks for while it is traced, with LoRA applied to its layers. */
@@ -43,6 +50,9 @@ export class Parameters implements Weights {
   /** Every layer that can have an adapter, and those that have one, with their inputs. */
   readonly layers = new Set<string>();
   readonly adapted = new Map<string, number>();
+  /** For each layer that is a stack of the experts' matrices: the layers that it joins, and the tensors that files hold it as. */
+  readonly stacks = new Map<string, readonly string[]>();
+  readonly pieces = new Map<string, Pieces>();
   /** Each tensor of a model without an adapter that computes the same. */
   readonly merged = new Map<string, () => Tensor>();
   private readonly declared = new Map<string, Parameter & { readonly matrix: Matrix }>();
@@ -91,8 +101,46 @@ export class Parameters implements Weights {
     return held;
   }
 
-  linear(name: string, x: Tensor, outputs: number, { bias = false } = {}): Tensor {
-    return this.forRows().linear(name, x, outputs, { bias });
+  /** These tensors as a model's file holds them. */
+  inPieces<T extends { readonly name: string }>(tensors: readonly T[]): (T & { readonly pieces?: Pieces })[] {
+    return tensors.map((tensor) => ({ ...tensor, pieces: this.pieces.get(tensor.name) }));
+  }
+
+  linear(name: string, x: Tensor, outputs: number, options = {}): Tensor {
+    return this.forRows().linear(name, x, outputs, options);
+  }
+
+  experts(module: string, count: number, layers: readonly ExpertLayer[]): Experts {
+    const settings = layers.map(({ name, shape: [outputs, inputs], parts = [name] }) => {
+      const stack = `${module}.${name}`;
+      if (!this.stacks.has(stack)) {
+        const names = range(count).flatMap((expert) => parts.map((part) => `${module}.${expert}.${part}.weight`));
+        this.pieces.set(stack, { names, shape: [outputs / parts.length, inputs] });
+        this.stacks.set(stack, parts.map((part) => `${module}.${part}`));
+        this.layers.add(stack);
+      }
+      return this.layout?.stack(stack, this.stacks.get(stack)!);
+    });
+    const layerOf = ({ name, shape: [outputs, inputs] }: ExpertLayer, at: number): Experts['layers'][number] => {
+      const stack = `${module}.${name}`;
+      const matrices = this.base(stack, [count, outputs, inputs], 'normal', this.formFor(inputs));
+      this.merged.set(stack, () => matrices.dense());
+      if (!settings[at]) return matrices.applyStack;
+
+      if (this.adapter!.dropout || this.layout!.dora) {
+        const fix = `set lora.dropout=0, or lora.exclude_modules=['*experts*']`;
+        throw new InputError(`${stack} cannot be adapted with dropout or DoRA, in PEFT either\n  ${fix}`);
+      }
+      this.adapted.set(stack, 0);
+      // PEFT wraps the module once for each adapted stack, so an earlier one lies deeper.
+      const wrapper = module + '.base_layer'.repeat(settings.slice(at + 1).filter(Boolean).length);
+      const { a, b, scale } = this.factors(wrapper, settings[at], inputs, outputs, 'linear', count);
+      const [down, up] = [a.reshape([count, -1, inputs]), b.reshape([outputs, -1, count]).transpose([2, 0, 1])];
+      this.merged.set(stack, () => matrices.dense().add(matmul(up.mul(scale), down)));
+      return (x, owners) =>
+        matrices.applyStack(x, owners).add(plainMatrix(up).applyStack(plainMatrix(down).applyStack(x, owners).mul(scale), owners));
+    };
+    return { count, layers: layers.map(layerOf) };
   }
 
   head(x: Tensor, outputs: number, tiedTo?: string): Tensor {
@@ -122,8 +170,9 @@ export class Parameters implements Weights {
       forRows: (other) => this.forRows(other, dropout),
       get: (...args) => this.get(...args),
       embed: (...args) => this.embed(...args),
-      linear: (name, x, outputs, { bias = false } = {}) => {
-        const form = x.size(-1) % BLOCK === 0 ? (this.precision.quantization ?? this.unquantized) : this.unquantized;
+      experts: (...args) => this.experts(...args),
+      linear: (name, x, outputs, { bias = false, exact = false } = {}) => {
+        const form = exact ? 'float32' : this.formFor(x.size(-1));
         const y = this.adaptedProduct(name, this.base(`${name}.weight`, [outputs, x.size(-1)], 'normal', form), x, outputs, noisy);
         return bias ? y.add(this.get(`${name}.bias`, [outputs], 'zeros')) : y;
       },
@@ -144,6 +193,10 @@ export class Parameters implements Weights {
 
   private get unquantized(): Form {
     return this.precision.half ?? 'float32';
+  }
+
+  private formFor(inputs: number): Form {
+    return inputs % BLOCK === 0 ? (this.precision.quantization ?? this.unquantized) : this.unquantized;
   }
 
   private adaptedProduct(name: string, matrix: Matrix, x: Tensor, outputs: number, noisy: (name: string, x: Tensor) => Tensor): Tensor {
@@ -167,19 +220,24 @@ export class Parameters implements Weights {
     return y.add((kept === x ? y : matrix.apply(kept)).mul(factor.sub(1))).add(added.mul(factor));
   }
 
-  private lowRank(name: string, inputs: number, outputs: number, kind: 'linear' | 'embedding'): LowRank | undefined {
+  private lowRank(name: string, inputs: number, outputs: number, kind: LayerKind): LowRank | undefined {
     this.layers.add(name);
     const settings = this.layout?.layer(name);
     if (!settings) return undefined;
     this.adapted.set(name, kind === 'linear' ? inputs : 0);
+    return this.factors(name, settings, inputs, outputs, kind);
+  }
+
+  /** Those of `count` experts lie in the same two matrices. */
+  private factors(name: string, settings: LayerSettings, inputs: number, outputs: number, kind: LayerKind, count = 1): LowRank {
     const { rank, alpha } = settings;
     const part = (letter: string, shape: number[], init: Parameter['init']): Tensor => {
       const suffix = kind === 'linear' ? `lora_${letter}.weight` : `lora_embedding_${letter}`;
-      return this.declare(`${PEFT_PREFIX}${name}.${suffix}`, shape, init, true).held;
+      return this.declare(`${PEFT_PREFIX}${name}.${suffix}`, shape, init, true, 'float32', rank).held;
     };
     const scale = alpha / (this.layout!.rslora ? Math.sqrt(rank) : rank);
     const [a, b] = kind === 'linear' ? ([this.adapter!.init ?? 'uniform', 'zeros'] as const) : (['zeros', 'unit'] as const);
-    return { a: part('A', [rank, inputs], a), b: part('B', [outputs, rank], b), scale };
+    return { a: part('A', [count * rank, inputs], a), b: part('B', [outputs, rank * count], b), scale };
   }
 
   /** A tensor of the base model, or the adapter's copy of it. */
@@ -188,12 +246,19 @@ export class Parameters implements Weights {
     return this.declare(copy ?? name, shape, init, copy !== undefined, form);
   }
 
-  private declare(name: string, shape: readonly number[], init: Parameter['init'], inAdapter: boolean, wanted: Form = 'float32'): Matrix {
+  private declare(
+    name: string,
+    shape: readonly number[],
+    init: Parameter['init'],
+    inAdapter: boolean,
+    wanted: Form = 'float32',
+    rank?: number,
+  ): Matrix {
     if (!this.declared.has(name)) {
       const isQuantized = wanted === this.precision.quantization;
       const form = isQuantized && (inAdapter || !this.adapter) ? this.unquantized : wanted;
       const matrix = heldMatrix(name, shape, form, this.precision.half);
-      this.declared.set(name, { name, shape, init, inAdapter, form, tensor: matrix.held, matrix });
+      this.declared.set(name, { name, shape, init, inAdapter, rank, form, tensor: matrix.held, matrix });
     }
     return this.declared.get(name)!.matrix;
   }

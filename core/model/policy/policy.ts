@@ -60,6 +60,8 @@ export interface Limits {
   readonly replyWeight: number;
   /** In the key-value cache. */
   readonly cachedTokens: number;
+  /** The same for the states of a recurrent model: one for each sequence that may go on. */
+  readonly cachedStates?: number;
 }
 
 export interface PassSettings {

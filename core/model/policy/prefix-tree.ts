@@ -13,6 +13,8 @@ export class TokenNode {
   slot = -1;
   /** In the key-value cache: how many need the path to it. */
   holders = 0;
+  /** Where the cache has the recurrent layers' state after it. Only a token that is held has one. */
+  state = -1;
 
   constructor(
     readonly parent: TokenNode | undefined,

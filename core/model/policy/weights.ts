@@ -141,14 +141,7 @@ export class WeightStore {
 
   /** The trained weights, under their own names. */
   writeWeights(file: string, dtype?: FloatType): Promise<void> {
-    return this.write(
-      file,
-      this.entries(
-        ({ name }) => name,
-        (parameter) => this.masterName(parameter),
-        dtype,
-      ),
-    );
+    return this.write(file, this.parameters.inPieces(this.entries(({ name }) => name, (one) => this.masterName(one), dtype)));
   }
 
   /** Has each entry's worker hold the tensor of that name in `stored`, in float32. */

@@ -1,6 +1,8 @@
 // What one way of running a model takes, in bytes. The graphs are those that would run, traced without any weights.
+import difference from 'lodash/difference.js';
 import max from 'lodash/max.js';
 import once from 'lodash/once.js';
+import sum from 'lodash/sum.js';
 import sumBy from 'lodash/sumBy.js';
 import type { Architecture } from '../../model/layers/architecture.js';
 import type { MemoryOptions } from '../../model/layers/memory-options.js';
@@ -46,6 +48,9 @@ const CONTEXT = 0.6e9;
 const SLACK = 1.2;
 /** Tensors of the vocabulary's size that drawing a token takes. */
 const DRAW_COPIES = 8;
+/** A row's recurrent states in the cache: the one that its prompt goes on from, and its own. And the copies of a layer's in a step. */
+export const CACHED_STATES = 2;
+const STATE_COPIES = 4;
 
 const valuesOf = (parameters: readonly Parameter[]): number => sumBy(parameters, ({ shape }) => elementCount(shape));
 const bytesOf = (parameters: readonly Parameter[]): number =>
@@ -111,9 +116,13 @@ export class Estimate {
       .flatMap((feeds) => [this.decoding.program.peak(feeds), this.network.encoder?.program.peak(feeds) ?? 0]);
     const pages = [...this.decoding.pages.values()];
     // Without fused attention, a step gathers one layer's keys and values, and has scores for each head, in a few copies.
-    const gathered = savings.fusedAttention ? 0 : 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
+    const gathered = savings.fusedAttention || pages.length === 0 ? 0 : 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
     const cachedToken = sumBy(pages, byteCount) + SLACK * gathered;
-    return { prompts: SLACK * Math.max(...peaks), cachedToken, row: SLACK * 4 * DRAW_COPIES * architecture.vocabularySize };
+    const states = [...this.decoding.states.values()].map(byteCount);
+    const step = 4 * DRAW_COPIES * architecture.vocabularySize + STATE_COPIES * Math.max(0, ...states);
+    const row = SLACK * step + CACHED_STATES * sum(states);
+    // The cache also has a spare state, and an empty one.
+    return { prompts: SLACK * Math.max(...peaks) + 2 * sum(states), cachedToken, row };
   }
 
   /** All of it, given the bytes of each kind of pass, of the cache, and of drawing tokens. The cache is freed before training. */
@@ -128,7 +137,7 @@ export class Estimate {
     if (device !== 'cpu')
       return { host: workers * (GPU_PROCESS + 8 * largest(parameters.all)) + shared, gpu: CONTEXT + weights + state + passing };
 
-    const frozen = weights - bytesOf(parameters.trainable);
+    const frozen = bytesOf(difference(parameters.all, parameters.trainable).filter(({ name }) => !parameters.stacks.has(name)));
     const packed = cache > 0 && frozen <= MAX_PACKED_BYTES ? frozen : 0;
     // A small model's graphs each keep the most memory that they have used.
     const pools = weights > LARGE_MODEL_BYTES ? passing : gradient + scores + prompts + cache + draws;

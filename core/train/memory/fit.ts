@@ -3,7 +3,7 @@ import clamp from 'lodash/clamp.js';
 import { defaultBatchSize } from '../../model/policy/decoding.js';
 import { mostLogitRows } from '../../model/policy/forward-backward.js';
 import type { Limits } from '../../model/policy/policy.js';
-import type { Bytes, Estimate } from './estimate.js';
+import { CACHED_STATES, type Bytes, type Estimate } from './estimate.js';
 import type { Workload } from './workload.js';
 
 export interface Demand {
@@ -96,6 +96,6 @@ export function fitOf(estimate: Estimate, demand: Demand): Fit {
     rows: Math.floor(rows),
     bytes: bytesAt(Math.floor(samples), Math.max(1, Math.floor(rows))),
     least,
-    limits: { passTokens, replyWeight, cachedTokens: rowRoom * tokens },
+    limits: { passTokens, replyWeight, cachedTokens: rowRoom * tokens, cachedStates: rowRoom * CACHED_STATES },
   };
 }

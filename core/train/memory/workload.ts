@@ -89,7 +89,7 @@ export class Layouts {
     tree.add(madeUp(architecture, workload, 1)[0]!.prompt);
     const nodes = tree.nodes();
     nodes.forEach((node, slot) => (node.slot = slot));
-    const all = [...passes(nodes, fusedAttention)];
+    const all = [...passes(nodes, fusedAttention, architecture.recurrent)];
     return [all[0]!, ...all.slice(1).slice(-2)].map((pass) => ({
       ...shapesOf(layOutPrompts(architecture, pass, [], imagesOf(pass))),
       ...this.imageShapes(imagesOf(pass)),

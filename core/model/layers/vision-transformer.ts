@@ -1,9 +1,11 @@
-import type { Tensor } from 'recipe-rl';
-import {
-  asLayer, asMlp, floats, gelu, input, integers, layerNorm, patchPositions, PatchRow, VISION_PREFIX as PREFIX, type Dim, type Feeds,
-  type MemoryOptions, type ModelSettings, type Patches, type PixelScale, type Vision, type Weights,
-} from 'recipe-rl/experimental';
-import { positionTaps } from './grid.js';
+import { floats, integers, type Feeds } from '../../tensor/data.js';
+import { gelu, input, layerNorm, type Tensor } from '../../tensor/index.js';
+import type { Dim } from '../../tensor/shape.js';
+import type { Patches } from '../chat/messages.js';
+import type { Vision, Weights } from './architecture.js';
+import { asLayer, asMlp, type MemoryOptions } from './memory-options.js';
+import type { ModelSettings } from './model-settings.js';
+import { patchPositions, PatchRow, VISION_PREFIX as PREFIX, type Cell, type PixelScale } from './patch-row.js';
 
 const EPSILON = 1e-6;
 
@@ -17,16 +19,33 @@ function mlp(weights: Weights, name: string, x: Tensor, [inner, outputs]: [numbe
   return weights.linear(`${name}.linear_fc2`, hidden, outputs, { bias: true });
 }
 
-/** Qwen3-VL's vision transformer, for still images. */
-export class VisionTower implements Vision {
+/** Bilinear interpolation, corners aligned: for each patch, four rows of a `side` × `side` table and their shares. */
+function positionTaps(cells: readonly Cell[], rows: number, columns: number, side: number): { row: number; share: number }[][] {
+  const along = (index: number, count: number): [at: number, share: number][] => {
+    const exact = count > 1 ? (index * (side - 1)) / (count - 1) : 0;
+    const below = Math.floor(exact);
+    return [
+      [below, 1 - (exact - below)],
+      [Math.min(below + 1, side - 1), exact - below],
+    ];
+  };
+  return cells.map(([row, column]) =>
+    along(row, rows).flatMap(([y, down]) => along(column, columns).map(([x, across]) => ({ row: y * side + x, share: down * across }))),
+  );
+}
+
+/** A vision transformer for still images of any size, with rotary and interpolated positions, as in Qwen3-VL. */
+export class VisionTransformer implements Vision {
   readonly merge: number;
   readonly patchSize: number;
   private readonly row: PatchRow;
   private readonly tableRows: number;
 
+  /** `deepStack` lists the layers whose outputs the language model's first layers also get. */
   constructor(
     private readonly settings: ModelSettings,
     scale: PixelScale,
+    private readonly deepStack: readonly number[] = [],
   ) {
     if (settings.get('hidden_act', 'gelu_pytorch_tanh') !== 'gelu_pytorch_tanh') settings.unsupported('hidden_act');
     this.row = new PatchRow(settings, scale, 16);
@@ -36,9 +55,8 @@ export class VisionTower implements Vision {
 
   /** The tower's output, then its deep-stack features. */
   features(weights: Weights, savings: MemoryOptions): Tensor[] {
-    const { settings, row: { width } } = this;
+    const { settings, deepStack: taps, row: { width } } = this;
     const { attention, embedded, forPatches, forTokens, attend } = this.row.trace(weights, savings);
-    const taps = settings.get('deepstack_visual_indexes', [8, 16, 24]);
 
     const deep: Tensor[] = [];
     let hidden = embedded.add(weights.get(`${PREFIX}.patch_embed.proj.bias`, [width], 'zeros'));
