@@ -1,11 +1,16 @@
-import type { DownloadProgress } from '../model/hub/model-files.js';
-import type { Notices } from '../plugin/executor.js';
 import { withoutSecrets } from './secrets.js';
 
 export interface Output {
   readonly isTTY?: boolean;
   readonly columns?: number;
   write(text: string): unknown;
+}
+
+/** In bytes, for one file. A resumed download starts above zero; the last report has `received` equal to `total`. */
+export interface DownloadProgress {
+  readonly file: string;
+  readonly received: number;
+  readonly total: number | undefined;
 }
 
 /** Milliseconds between status lines. */
@@ -72,8 +77,4 @@ export class Display {
     if (this.drawn) this.output?.write('\r\x1b[K');
     this.drawn = false;
   }
-}
-
-export function noticesOf(display: Display, warn: Notices['warn']): Notices {
-  return { note: (text) => display.note(text), status: (text) => display.setAside(text), warn };
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import type { RecipeConfig } from '../../schemas/options.js';
+import { table } from '../base/format.js';
 
 /** A setting whose value is not the one it is compared with. Null stands for a key that is absent. */
 export interface Difference {
@@ -28,4 +29,9 @@ export function differencesBetween(value: unknown, expected: unknown, key = ''):
   const [ours, theirs] = [new Map(Object.entries(value as object)), new Map(Object.entries(expected as object))];
   const names = new Set([...theirs.keys(), ...ours.keys()]);
   return [...names].flatMap((name) => differencesBetween(ours.get(name), theirs.get(name), key ? `${key}.${name}` : name));
+}
+
+export function differencesText(differences: readonly Difference[], here: string, there: string): string {
+  const shown = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
+  return table([['', here, there], ...differences.map(({ key, value, expected }) => [key, shown(value), shown(expected)])]);
 }

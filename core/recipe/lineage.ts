@@ -1,11 +1,19 @@
-import { isDeepStrictEqual } from 'node:util';
+import sumBy from 'lodash/sumBy.js';
 import { InputError } from '../base/errors.js';
 import { suggestion } from '../config/suggest.js';
 import type { RunContext } from '../plugin/define.js';
-import type { ModelSource } from '../run/checkpoints/checkpoint.js';
-import { protocolSettings } from '../run/stage/protocol.js';
 import type { Recipe, Stage } from './load.js';
 import { lockedRevision } from './lock-file.js';
+
+/** The weights that a stage starts from. */
+export interface ModelSource {
+  /** What `openModel` takes. */
+  readonly name: string;
+  readonly revision?: string;
+  readonly fromScratch?: boolean;
+  /** An adapter to continue, on top of that model. */
+  readonly adapterDir?: string;
+}
 
 /** The earlier stage whose result `stage` continues. Without `from` that is the previous one, unless it has another model. */
 export function parentOf({ stages }: Recipe, stage: Stage): Stage | undefined {
@@ -37,6 +45,11 @@ export function untrainedSource(recipe: Recipe, stage: Stage): ModelSource {
   return { name, revision: given ?? lockedRevision(recipe.file, name), fromScratch: from_scratch };
 }
 
+/** The steps of the stages before this one. */
+export function stepsBefore({ stages }: Recipe, stage: Stage): number {
+  return sumBy(stages.slice(0, stages.indexOf(stage)), ({ config }) => config.grpo.max_num_steps);
+}
+
 export class NoRunYet extends Error {}
 
 /** `key` is the option of `stage` that holds the name. */
@@ -60,10 +73,4 @@ export function checkedContext(recipe: Recipe, stage: Stage): RunContext {
     },
     generatedTasks: refuse,
   };
-}
-
-/** The stages that `stage` goes back to and that evaluate with its settings, nearest first. */
-export function measuredAlike(recipe: Recipe, stage: Stage): Stage[] {
-  const settings = ({ config }: Stage): unknown[] => [config.env, protocolSettings(config)];
-  return lineageOf(recipe, stage.name).slice(1).filter((each) => isDeepStrictEqual(settings(each), settings(stage)));
 }

@@ -15,15 +15,36 @@ import { escapeInterpolation } from '../config/interpolation.js';
 import { fromPlain, isContainer, toPlain, type Node } from '../config/node.js';
 import { formatYaml } from '../config/print.js';
 import { Source } from '../config/source.js';
-import { LOCK } from '../run/folder/layout.js';
-import { changesIn, type StageFacts } from '../run/stage/provenance.js';
 import type { Difference } from './differences.js';
 import type { Recipe } from './load.js';
 import { lockedPaperScale } from './paper-scale.js';
 import { runDirectory } from './run-directory.js';
 
+export const LOCK = 'recipe.lock.yaml';
+/** What a sweep's folder has in place of a lock file. */
+export const SWEEP = 'sweep.json';
+
 /** The packages that a run's numbers depend on. */
 const PACKAGES = ['onnxruntime-node', '@huggingface/tokenizers', '@huggingface/jinja', 'puppeteer-core', 'sharp'];
+
+export type Hashes = Readonly<Record<string, string>>;
+
+export interface SplitFacts {
+  readonly count: number;
+  readonly sha256: string;
+}
+
+export interface StageFacts {
+  /** A hub model has its commit, and a folder the hash of its files. */
+  readonly model: { readonly name: string; readonly revision?: string; readonly sha256?: string };
+  readonly tasks: { readonly train: SplitFacts; readonly test: SplitFacts; readonly validation?: SplitFacts };
+  /** A hash of each plugin's code, by `<slot>/<name>`, and of each source file that an option names, by its key. */
+  readonly plugins?: Hashes;
+  /** A hash of what that code imports, and of the other files that the env, the agent and the reward are given, such as a corpus. */
+  readonly files?: Hashes;
+  /** What `policy.precision` came to on the stage's device. */
+  readonly precision?: string;
+}
 
 /** What a lock file has under `lock`, as far as it is read again. */
 export interface Lock {
@@ -123,12 +144,12 @@ export class LockFile {
     this.write();
   }
 
-  /** Gives how the facts differ from those that the stage had. */
-  addStage(stage: string, facts: StageFacts): string[] {
+  /** Gives the facts that the stage had before. */
+  addStage(stage: string, facts: StageFacts): StageFacts | undefined {
     const known = this.stages.get(stage);
     this.stages.set(stage, facts);
     this.write();
-    return known ? changesIn(facts, known) : [];
+    return known;
   }
 
   private write(): void {

@@ -1,26 +1,26 @@
 // `recipe eval --by`: the fields that results can be broken down by.
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
-import { valueAt } from '../../plugins/shared/data/fields.js';
-import type { Row } from '../../plugins/shared/data/rows.js';
 import { Display } from '../base/display.js';
 import { InputError } from '../base/errors.js';
-import { differencesText } from '../base/format.js';
+import { keyLike } from '../base/field-names.js';
 import { suggestion } from '../config/suggest.js';
+import type { Plugin } from '../plugin/define.js';
 import type { Task, TaskSplits } from '../plugin/domain.js';
 import { checkEvaluation, evaluatingOnly } from '../recipe/check/index.js';
-import { differencesBetween } from '../recipe/differences.js';
+import { differencesBetween, differencesText } from '../recipe/differences.js';
 import { RELEASED } from '../recipe/fill-defaults.js';
-import { untrainedSource } from '../recipe/lineage.js';
-import type { Recipe, Stage } from '../recipe/load.js';
-import { readLockFile, type Lock } from '../recipe/lock-file.js';
+import { untrainedSource, type ModelSource } from '../recipe/lineage.js';
+import { loadRecipe, type Recipe, type Stage } from '../recipe/load.js';
+import { LOCK, readLockFile, type Lock } from '../recipe/lock-file.js';
+import { inRunDirectory, typedDirectory } from '../recipe/run-directory.js';
 import { shownConfig } from '../recipe/secrets.js';
 import { evaluateAndRecord, type EvaluationPoint } from '../train/loop.js';
-import type { Checkpoint, ModelSource } from './checkpoints/checkpoint.js';
+import type { Checkpoint } from './checkpoints/checkpoint.js';
 import { isTrained, locateCheckpoint, namesMovedModel, trainedSource } from './checkpoints/locate.js';
-import { LOCK, newDestination } from './folder/layout.js';
+import { newDestination } from './folder/layout.js';
 import { RunRecord, type RunResult } from './record.js';
 import { preflight, type Load, type RunOptions } from './run.js';
 import { runStage, type StageWork } from './stage/stage.js';
@@ -34,7 +34,8 @@ const ABSENT = '(none)';
 /** A tag, or a dotted path into the task's `data` or the task. So a row's own `id` wins over the task's. */
 function fieldOf(task: Task, field: string): string | undefined {
   const own: unknown = [task.tags, task.data, task].map((part) => get(part, field) as unknown).find((each) => each !== undefined);
-  const value = own === undefined && isPlainObject(task.data) ? valueAt({ value: task.data as Row['value'] }, field) : own;
+  const key = own === undefined && isPlainObject(task.data) ? keyLike(task.data as object, field) : undefined;
+  const value: unknown = key === undefined ? own : (get(task.data, [key]) ?? undefined);
   if (value === undefined || typeof value === 'function') return undefined;
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
@@ -72,6 +73,8 @@ interface Subject {
 }
 
 export interface EvaluationOptions extends RunOptions {
+  /** Episodes per task. Default: `grpo.val_num_generations_per_prompt`. */
+  readonly samples?: number;
   /** Fields of the tasks to give separate figures for. */
   readonly by?: readonly string[];
 }
@@ -124,10 +127,11 @@ function untrainedSubject(recipe: Recipe): Subject {
 /** Evaluates a checkpoint, or a run's last, with the run's own settings; or a recipe's untrained model with those of its last stage. */
 export async function evaluateRecipe(
   ref: string,
-  overrides: readonly string[],
+  given: readonly string[],
   load: Load,
-  { signal, progress, by = [] }: EvaluationOptions = {},
+  { signal, progress, samples, by = [] }: EvaluationOptions = {},
 ): Promise<RunResult> {
+  const overrides = samples === undefined ? given : [...given, `grpo.val_num_generations_per_prompt=${samples}`];
   const display = new Display(progress);
   const { recipe, stage, source, moment, parent, runDir, checkpoint, trainedWith, lock } = isTrained(ref)
     ? await trainedSubject(ref, overrides, load, display)
@@ -153,4 +157,15 @@ export async function evaluateRecipe(
     const survey = new TaskSurvey(run, { recipe, stages: [evaluatingOnly(stage)], checkpointOf: () => checkpoint, trainedWith });
     await runStage(run, stage, source, work, { survey, evaluation: { of: runDir } });
   });
+}
+
+/** All that `recipe eval` does but print. `plugins` are those that need no project. A run is evaluated in its own directory. */
+export function evaluateInRunDirectory(
+  ref: string,
+  overrides: readonly string[],
+  { plugins, ...options }: EvaluationOptions & { readonly plugins: readonly Plugin[] },
+): Promise<RunResult> {
+  const load: Load = (file, settings) => loadRecipe(file, settings, { plugins });
+  const where = { plugins, isPath: isTrained(resolve(typedDirectory(), ref)), progress: options.progress };
+  return inRunDirectory(ref, where, (path) => evaluateRecipe(path, overrides, load, options));
 }

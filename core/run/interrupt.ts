@@ -2,7 +2,8 @@ import { executionAsyncResource } from 'node:async_hooks';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { LONGEST_TIMER } from '../base/deadline.js';
+import { untilAborted } from '../base/abort.js';
+import { LONGEST_TIMER, withDeadline } from '../base/deadline.js';
 import { printable } from '../base/display.js';
 import { messageOf, RecipeError } from '../base/errors.js';
 import { withoutSecrets } from '../base/secrets.js';
@@ -184,4 +185,15 @@ export class TimeLimit {
   private expire(): void {
     this.controller.abort(new Interrupted(`stopped by the time limit: checkpointing.checkpoint_must_save_by is ${this.limit}`, EXIT_CODE));
   }
+}
+
+/** How long plugins get to stop, in milliseconds. What is left then is killed by their exit handlers. */
+const GRACE = 15_000;
+
+/** Gives what the plugins threw. It waits for as long as they take, until `signal` aborts. */
+export async function disposeInTime(graph: { dispose(): Promise<unknown[]> }, signal: AbortSignal): Promise<unknown[]> {
+  const disposing = untilTerminated(graph.dispose(), () => true).catch((error: unknown) => [error]);
+  return untilAborted(signal, () => disposing)
+    .catch(() => withDeadline(disposing, GRACE, 'it'))
+    .catch(() => [`it took more than ${GRACE / 1000} s`]);
 }

@@ -1,6 +1,6 @@
 // A run's result for a terminal: a few lines, since the report has the rest.
 import { join } from 'node:path';
-import { counted, duration, gainText, rateText, table } from '../base/format.js';
+import { counted, duration, table } from '../base/format.js';
 import type { Breakdown, Evaluation, Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
 import { REPORT } from './folder/layout.js';
@@ -11,6 +11,20 @@ type Figures = { readonly before?: Rate | null; readonly after?: Rate | null; re
 const signed = (value: number, digits: number): string => `${value > 0 ? '+' : ''}${value.toFixed(digits)}`;
 const bracketed = (interval: Interval | null, format: (value: number) => string): string =>
   interval ? `[${interval.map(format).join(', ')}]` : '';
+
+function withInterval(value: number | null, [low, high]: Interval, unit: string, sign: string): string {
+  if (value === null) return 'none scored';
+  const points = (share: number): string => `${share > 0 ? sign : ''}${(100 * share).toFixed(1)}`;
+  return `${points(value)}${unit} [${points(low)}, ${points(high)}]`;
+}
+
+function rateText(rate: Rate): string {
+  return withInterval(rate.success_rate, rate.interval, '%', '');
+}
+
+function gainText(gain: Gain): string {
+  return withInterval(gain.success_rate, gain.interval, '', '+');
+}
 
 function rewardText({ mean_reward: mean, reward_interval: interval }: Rate | Gain, format = (value: number) => value.toFixed(3)): string {
   return mean === null ? 'none scored' : `${format(mean)} ${bracketed(interval, format)}`.trimEnd();

@@ -4,19 +4,16 @@ import { isDiskFull, namesIn } from '../base/disk.js';
 import { Display } from '../base/display.js';
 import { InputError } from '../base/errors.js';
 import { lockFolderWhenFree } from '../base/folder-lock.js';
-import { counted, differencesText } from '../base/format.js';
-import { differencesBetween, type Difference } from '../recipe/differences.js';
-import { parentOf } from '../recipe/lineage.js';
+import { counted } from '../base/format.js';
+import { differencesBetween, differencesText, type Difference } from '../recipe/differences.js';
+import { parentOf, stepsBefore } from '../recipe/lineage.js';
 import type { Recipe } from '../recipe/load.js';
-import { readLockFile } from '../recipe/lock-file.js';
+import { LOCK, readLockFile, SWEEP } from '../recipe/lock-file.js';
 import { shownConfig } from '../recipe/secrets.js';
 import { checkpointFolders, lastIntact, openCheckpoint, pathInRun, type Checkpoint } from './checkpoints/checkpoint.js';
 import { locateCheckpoint, namesMovedModel, runOf } from './checkpoints/locate.js';
 import { screenshotsIn } from './folder/episodes.js';
-import {
-  CHECKPOINTS, diskFull, EPISODES, LOCK, METRICS, newDestination, SUMMARY, SWEEP, TASKS, type Destination,
-} from './folder/layout.js';
-import { stepsBefore } from './folder/rewind.js';
+import { CHECKPOINTS, diskFull, EPISODES, METRICS, newDestination, SUMMARY, TASKS, type Destination } from './folder/layout.js';
 import { readSummary } from './folder/summary.js';
 import { RunRecord, type RunResult } from './record.js';
 import { trainStages, type Load, type RunOptions } from './run.js';

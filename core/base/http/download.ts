@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { constants, createReadStream, existsSync } from 'node:fs';
-import { type FileHandle, mkdir, open, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, open, rename, rm, stat, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Response } from 'undici';
 import { RecipeError } from '../errors.js';
-import { type FetchOptions, networkReason, proxyFetch, UnreachableError } from './fetch.js';
-import { withLock } from './lock.js';
+import { withLock } from '../folder-lock.js';
+import { networkReason, proxyFetch, UnreachableError, type FetchOptions } from './fetch.js';
 import { askedPause, BusyError, withRetries } from './retry.js';
 
 export { proxyFetch, UnreachableError } from './fetch.js';

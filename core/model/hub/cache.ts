@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { withLock } from '../../base/http/lock.js';
+import { withLock } from '../../base/folder-lock.js';
 import type { HubSettings } from './environment.js';
 
 export function isCommit(revision: string): boolean {

@@ -19,12 +19,6 @@ export interface ModelFiles {
   weights(): Promise<string[]>;
 }
 
-/** In bytes, for one file. A resumed download starts above zero; the last report has `received` equal to `total`. */
-export interface DownloadProgress {
-  readonly file: string;
-  readonly received: number;
-  readonly total: number | undefined;
-}
 
 export type JsonObject = Readonly<Record<string, unknown>>;
 

@@ -1,11 +1,12 @@
 import type { Response } from 'undici';
+import type { DownloadProgress } from '../../base/display.js';
 import { InputError, RecipeError } from '../../base/errors.js';
 import { assertAccepted, download, RefusedError } from '../../base/http/download.js';
 import { proxyFetch, UnreachableError } from '../../base/http/fetch.js';
 import { BusyError, withRetries } from '../../base/http/retry.js';
 import { isCommit, ModelCache } from './cache.js';
 import type { HubSettings } from './environment.js';
-import { CONFIG, shardNames, WEIGHTS, WEIGHTS_INDEX, weightsIn, type DownloadProgress } from './model-files.js';
+import { CONFIG, shardNames, WEIGHTS, WEIGHTS_INDEX, weightsIn } from './model-files.js';
 
 const OPTIONAL_FILES = [
   'generation_config.json',

@@ -5,12 +5,12 @@ import type { Assignment } from '../../config/override.js';
 import { originText, type Problem } from '../../config/problem.js';
 import { closest } from '../../config/suggest.js';
 import { holdsSeveral } from '../../plugin/slots.js';
-import { SWEEP } from '../../run/folder/layout.js';
 import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf } from '../catalog.js';
 import { isSameSource } from '../composition.js';
 import { DEFAULT } from '../fill-defaults.js';
 import { isWithin, leavesOf } from '../keys.js';
 import type { Recipe } from '../load.js';
+import { SWEEP } from '../lock-file.js';
 import { isUsers, settingAt } from './blame.js';
 import type { StageCheck } from './stage.js';
 

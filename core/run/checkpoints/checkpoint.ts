@@ -6,19 +6,10 @@ import { writeAtomically, writeJson } from '../../base/files.js';
 import { readRecord, refuseLater } from '../../base/versioned.js';
 import type { Lifecycle } from '../../plugin/define.js';
 import { BEFORE_MODEL } from '../../plugin/wiring.js';
+import type { ModelSource } from '../../recipe/lineage.js';
 import { CHECKPOINTS } from '../folder/layout.js';
 
 export const CHECKPOINT_RECORD = 'checkpoint.json';
-
-/** The weights that a stage starts from. */
-export interface ModelSource {
-  /** What `openModel` takes. */
-  readonly name: string;
-  readonly revision?: string;
-  readonly fromScratch?: boolean;
-  /** An adapter to continue, on top of that model. */
-  readonly adapterDir?: string;
-}
 
 /** The prompt that an agent and a chat template make of one fixed episode. */
 export interface Fingerprint {

@@ -2,6 +2,7 @@ import { existsSync, statfsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { CheckError } from '../../base/errors.js';
+import { sizeText } from '../../base/format.js';
 import type { Trainer } from '../../plugin/trainer.js';
 
 /** Of the disk that `path` is, or would be, on. Undefined where the file system does not say. */
@@ -28,10 +29,6 @@ export function mostCheckpoints({ grpo: { max_num_steps: steps, val_period }, ch
     steps,
     Math.min(regular, checkpointing.keep_top_k ?? Infinity) + (val_period > 0 ? 2 : 1) + Number(checkpointing.recovery_minutes !== null),
   );
-}
-
-export function sizeText(bytes: number): string {
-  return bytes >= 1e9 ? `${(bytes / 1e9).toFixed(1)} GB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
 export const SPACE_REMEDY = 'make room, set run.dir to a folder on another disk, or keep fewer with checkpointing.keep_top_k';

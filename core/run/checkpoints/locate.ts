@@ -5,12 +5,11 @@ import { InputError } from '../../base/errors.js';
 import { childOf } from '../../config/node.js';
 import { findModel } from '../../model/hub/open.js';
 import type { Difference } from '../../recipe/differences.js';
-import { untrainedSource } from '../../recipe/lineage.js';
+import { untrainedSource, type ModelSource } from '../../recipe/lineage.js';
 import type { Recipe } from '../../recipe/load.js';
-import { CHECKPOINTS, LOCK } from '../folder/layout.js';
-import {
-  CHECKPOINT_RECORD, checkpointFolders, lastIntact, openCheckpoint, sourceOf, type Checkpoint, type ModelSource,
-} from './checkpoint.js';
+import { LOCK } from '../../recipe/lock-file.js';
+import { CHECKPOINTS } from '../folder/layout.js';
+import { CHECKPOINT_RECORD, checkpointFolders, lastIntact, openCheckpoint, sourceOf, type Checkpoint } from './checkpoint.js';
 
 /** The run folder that `dir` is, or would be, a checkpoint of. */
 export function runOf(dir: string): string | undefined {

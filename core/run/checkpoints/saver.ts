@@ -4,14 +4,13 @@ import { flush } from '../../base/disk.js';
 import { messageOf } from '../../base/errors.js';
 import type { Policy } from '../../model/policy/policy.js';
 import type { StepMetrics } from '../../plugin/domain.js';
+import type { ModelSource } from '../../recipe/lineage.js';
 import type { Stage } from '../../recipe/load.js';
 import { BackendLostError } from '../../tensor/backend/backend.js';
 import { secondsSince } from '../../train/generation.js';
 import { METRICS } from '../folder/layout.js';
 import type { RunRecord } from '../record.js';
-import {
-  pathInRun, saveCheckpoint, savePlugins, writeTrainedOn, type Fingerprint, type Instances, type ModelSource,
-} from './checkpoint.js';
+import { pathInRun, saveCheckpoint, savePlugins, writeTrainedOn, type Fingerprint, type Instances } from './checkpoint.js';
 import { fallbackOf } from './retention.js';
 
 interface Step {

@@ -1,6 +1,6 @@
 // The real loop, on a few episodes, with nothing that would stop or hide what they show.
 import type { RecipeConfig } from '../../../schemas/options.js';
-import { counted } from '../../base/format.js';
+import { counted, sizeText } from '../../base/format.js';
 import type { Episode, StepMetrics, TaskSplits } from '../../plugin/domain.js';
 import type { Advantage } from '../../plugin/slots.js';
 import type { Trainer } from '../../plugin/trainer.js';
@@ -9,7 +9,7 @@ import { testConditions } from '../../train/corruptions.js';
 import { evaluate } from '../../train/evaluation.js';
 import { secondsSince } from '../../train/generation.js';
 import { train, type Recorder } from '../../train/loop.js';
-import { checkpointBytes, freeBytes, mostCheckpoints, sizeText, SPACE_REMEDY } from '../checkpoints/disk-space.js';
+import { checkpointBytes, freeBytes, mostCheckpoints, SPACE_REMEDY } from '../checkpoints/disk-space.js';
 import type { StageRecorder } from '../stage/recorder.js';
 import type { Finding } from './findings.js';
 

@@ -1,6 +1,6 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { readJsonLines, type Row } from '../../../plugins/shared/data/json.js';
+import { attempt } from '../../base/disk.js';
 import { InputError } from '../../base/errors.js';
 import { exactJsonLines, writeAtomically } from '../../base/files.js';
 import { refuseLater } from '../../base/versioned.js';
@@ -13,13 +13,13 @@ export function generatedFile(runDir: string, stage: string): string {
   return join(runDir, TASKS, `${encodeURIComponent(stage)}.jsonl`);
 }
 
-function taskOf({ place, value: { format, ...task } }: Row): Task {
-  refuseLater(place, format);
+function taskOf(line: string, place: string): Task {
   const remedy = 'restore the file, or remove it to have the tasks generated again';
-  if (format !== FORMAT) throw new InputError(`${place}  has format ${format}, but this version reads format ${FORMAT}\n  ${remedy}`);
+  const { format, ...task } = attempt(() => JSON.parse(line) as Record<string, unknown>) ?? {};
+  refuseLater(place, format);
   const isTask = typeof task.id === 'string' && typeof task.template === 'string' && Number.isInteger(task.maxSteps) && 'data' in task;
-  if (!isTask) throw new InputError(`${place}  is not a task: it needs id, template, maxSteps and data\n  ${remedy}`);
-  return task as unknown as Task;
+  if (format === FORMAT && isTask) return task as unknown as Task;
+  throw new InputError(`${place}  is not a task: it must be a JSON object with format, id, template, maxSteps and data\n  ${remedy}`);
 }
 
 /** Generates the file unless it is there. The tasks are read from it either way, so a resumed run gets what an unbroken one does. */
@@ -29,5 +29,6 @@ export async function keptTasks(file: string, generate: () => Promise<readonly T
     mkdirSync(dirname(file), { recursive: true });
     writeAtomically(file, exactJsonLines(tasks.map((task) => ({ format: FORMAT, ...task }))));
   }
-  return (await readJsonLines(file)).map(taskOf);
+  const lines = readFileSync(file, 'utf8').split('\n');
+  return lines.flatMap((line, index) => (line.trim() === '' ? [] : taskOf(line.trim(), `${file}:${index + 1}`)));
 }

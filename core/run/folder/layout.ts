@@ -3,16 +3,15 @@ import { dirname, join, resolve } from 'node:path';
 import { InputError, messageOf, RecipeError } from '../../base/errors.js';
 import { makeFolder } from '../../base/files.js';
 import { FolderInUse, lockFolder } from '../../base/folder-lock.js';
+import { LOCK, SWEEP } from '../../recipe/lock-file.js';
 import { typedDirectory } from '../../recipe/run-directory.js';
 
-export const LOCK = 'recipe.lock.yaml';
 export const METRICS = 'metrics.jsonl';
 export const SUMMARY = 'summary.json';
 export const TASKS = 'tasks';
 export const REPORT = 'report.html';
 export const EPISODES = 'episodes';
 export const CHECKPOINTS = 'checkpoints';
-export const SWEEP = 'sweep.json';
 
 /** A folder that no other process writes until it is released. */
 export interface Claim {

@@ -3,7 +3,8 @@ import { existsSync, readFileSync, renameSync, rmSync, truncateSync } from 'node
 import { basename, join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
 import { namesIn } from '../../base/disk.js';
-import type { Recipe, Stage } from '../../recipe/load.js';
+import { stepsBefore } from '../../recipe/lineage.js';
+import type { Recipe } from '../../recipe/load.js';
 import { checkpointFolders, type Checkpoint } from '../checkpoints/checkpoint.js';
 import { evaluationName } from './episodes.js';
 import { generatedFile } from './generated-tasks.js';
@@ -15,11 +16,6 @@ interface Line {
   readonly step: number;
   readonly stage: string;
   readonly optimizer_updates: number;
-}
-
-/** The steps of the stages before this one. */
-export function stepsBefore({ stages }: Recipe, stage: Stage): number {
-  return sumBy(stages.slice(0, stages.indexOf(stage)), ({ config }) => config.grpo.max_num_steps);
 }
 
 /** The lines of `metrics.jsonl` up to `step`, and their bytes. A line without its end was cut by a kill. */

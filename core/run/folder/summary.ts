@@ -6,12 +6,12 @@ import mapValues from 'lodash/mapValues.js';
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { readRecord } from '../../base/versioned.js';
 import type { Difference } from '../../recipe/differences.js';
-import { readLockFile, type Lock } from '../../recipe/lock-file.js';
+import { LOCK, readLockFile, type Lock } from '../../recipe/lock-file.js';
 import { compare, summarize, type Breakdown, type Evaluation, type Gain, type Outcome, type Rate } from '../../train/figures.js';
 import type { EvaluationPoint } from '../../train/loop.js';
 import { bearsOnProtocol } from '../stage/protocol.js';
 import { evaluationName, linesFile } from './episodes.js';
-import { EPISODES, LOCK, SUMMARY } from './layout.js';
+import { EPISODES, SUMMARY } from './layout.js';
 import { readLines } from './metrics.js';
 
 /** `stopped`: by a check. `running` is what a process that was killed leaves behind. */

@@ -3,7 +3,8 @@ import { closeSync, existsSync, lstatSync, openSync, readSync, realpathSync } fr
 import { basename, dirname, join, resolve } from 'node:path';
 import { InputError, messageOf } from '../../base/errors.js';
 import { writeAtomically } from '../../base/files.js';
-import { LOCK, REPORT, SWEEP } from '../folder/layout.js';
+import { LOCK, SWEEP } from '../../recipe/lock-file.js';
+import { REPORT } from '../folder/layout.js';
 
 /** How every report begins, which tells it from a file of the user's own. */
 export const OPENING = '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="recipe-rl">';

@@ -1,11 +1,12 @@
 // Keeps a stage's evaluations comparable: a gain is given only between two with the same protocol and the same episodes, and one that
 // was made otherwise is dropped, so that it is measured again.
+import { isDeepStrictEqual } from 'node:util';
 import pickBy from 'lodash/pickBy.js';
 import { counted } from '../../base/format.js';
 import type { Task, TaskSplits } from '../../plugin/domain.js';
 import type { Trainer } from '../../plugin/trainer.js';
-import { measuredAlike } from '../../recipe/lineage.js';
-import type { Stage } from '../../recipe/load.js';
+import { lineageOf } from '../../recipe/lineage.js';
+import type { Recipe, Stage } from '../../recipe/load.js';
 import { skippedText } from '../../train/fault-list.js';
 import { compare, summarize, type Outcome, type Setting } from '../../train/figures.js';
 import { isPeriodic, overlapText, playsTestTasks, UNRECORDED, type Division } from '../../train/splits.js';
@@ -13,6 +14,7 @@ import { episodeKey } from '../folder/episode-choice.js';
 import { evaluationName } from '../folder/episodes.js';
 import type { StageEvaluations } from '../folder/summary.js';
 import type { RunRecord } from '../record.js';
+import { protocolSettings } from './protocol.js';
 
 /** Of a stage's evaluations before and after training, and of those between. */
 export interface EvaluationSettings {
@@ -71,6 +73,12 @@ export function dropIncomparable(made: StageEvaluations, now: Setting): boolean 
   if (after && (['protocol', 'left_out', 'trained_on'] as const).some((key) => after[key] !== now[key])) made.after = null;
   if (!made.before || !made.after) made.gain = null;
   return before !== made.before || after !== made.after;
+}
+
+/** The stages that `stage` goes back to and that evaluate with its settings, nearest first. */
+function measuredAlike(recipe: Recipe, stage: Stage): Stage[] {
+  const settings = ({ config }: Stage): unknown[] => [config.env, protocolSettings(config)];
+  return lineageOf(recipe, stage.name).slice(1).filter((each) => isDeepStrictEqual(settings(each), settings(stage)));
 }
 
 /** The stage whose starting weights the `before` of `stage` is of: itself, or the nearest behind it that was measured alike. */

@@ -6,11 +6,11 @@ import { filesUnder, namesIn, sha256Of } from '../../base/disk.js';
 import { InputError } from '../../base/errors.js';
 import { isFile, isFolder } from '../../config/source.js';
 import type { ModelFiles } from '../../model/hub/model-files.js';
-import type { Plugin } from '../../plugin/define.js';
 import type { Task, TaskSplits } from '../../plugin/domain.js';
 import type { PluginCode } from '../../plugin/executor.js';
 import type { Graph } from '../../plugin/graph.js';
 import { SLOTS, type Member } from '../../plugin/wiring.js';
+import type { Hashes, SplitFacts, StageFacts } from '../../recipe/lock-file.js';
 import { pluginFiles } from '../../recipe/project.js';
 import { pathInRun } from '../checkpoints/checkpoint.js';
 import { CHECKPOINTS } from '../folder/layout.js';
@@ -64,24 +64,6 @@ export function importsOf(file: string): string[] {
 }
 
 // What a stage's numbers depend on besides its config.
-type Hashes = Readonly<Record<string, string>>;
-
-interface SplitFacts {
-  readonly count: number;
-  readonly sha256: string;
-}
-
-export interface StageFacts {
-  /** A hub model has its commit, and a folder the hash of its files. */
-  readonly model: { readonly name: string; readonly revision?: string; readonly sha256?: string };
-  readonly tasks: { readonly train: SplitFacts; readonly test: SplitFacts; readonly validation?: SplitFacts };
-  /** A hash of each plugin's code, by `<slot>/<name>`, and of each source file that an option names, by its key. */
-  readonly plugins?: Hashes;
-  /** A hash of what that code imports, and of the other files that the env, the agent and the reward are given, such as a corpus. */
-  readonly files?: Hashes;
-  /** What `policy.precision` came to on the stage's device. */
-  readonly precision?: string;
-}
 
 export function splitFacts(tasks: readonly Task[]): SplitFacts {
   const hash = createHash('sha256');

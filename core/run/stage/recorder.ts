@@ -1,7 +1,8 @@
-import { duration, planText, stepText } from '../../base/format.js';
+import { duration } from '../../base/format.js';
 import type { Episode, StepMetrics } from '../../plugin/domain.js';
 import type { Trainer } from '../../plugin/trainer.js';
 import type { Stage } from '../../recipe/load.js';
+import type { StageFacts } from '../../recipe/lock-file.js';
 import { shownConfig } from '../../recipe/secrets.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { keptEpisodes } from '../../train/collect.js';
@@ -18,7 +19,8 @@ import type { RunRecord } from '../record.js';
 import { evaluationText } from '../result-text.js';
 import { computeGain, dropIncomparable, originOf, type EvaluationSettings } from './gain.js';
 import { Loggers } from './loggers.js';
-import type { StageFacts } from './provenance.js';
+import { planText, stepText } from './progress-text.js';
+import { changesIn } from './provenance.js';
 
 export interface StageStart {
   /** For the lock file. Absent where the stage's are on record. */
@@ -62,7 +64,8 @@ export class StageRecorder implements Recorder {
     const { run, stage, trainer } = this;
     const { facts, settings } = this.start;
     const { dir, lock } = run.folder;
-    for (const change of facts ? lock.addStage(stage.name, facts) : []) run.warnOfChange(stage.name, change);
+    const recorded = facts && lock.addStage(stage.name, facts);
+    for (const change of recorded ? changesIn(facts, recorded) : []) run.warnOfChange(stage.name, change);
     if (dropIncomparable(this.summary.eval, settings.test)) {
       run.display.note(`${stage.name}: an evaluation on record was not made with these tasks and settings, so it will be made again`);
     }

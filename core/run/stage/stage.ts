@@ -1,25 +1,27 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { disposeInTime, untilAborted } from '../../base/abort.js';
-import { noticesOf } from '../../base/display.js';
+import { untilAborted } from '../../base/abort.js';
+import type { Display } from '../../base/display.js';
 import { messageOf } from '../../base/errors.js';
-import { counted, splitsText } from '../../base/format.js';
+import { counted } from '../../base/format.js';
 import { openModel } from '../../model/hub/open.js';
 import { chatOf, localPolicy } from '../../model/policy/local.js';
 import type { Task, TaskSplits } from '../../plugin/domain.js';
+import type { Notices } from '../../plugin/executor.js';
 import { Graph } from '../../plugin/graph.js';
 import type { Trainer } from '../../plugin/trainer.js';
-import { parentOf } from '../../recipe/lineage.js';
+import { parentOf, type ModelSource } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
 import { shownConfig } from '../../recipe/secrets.js';
 import { fitting, planMemory, useIn } from '../../train/memory/plan.js';
-import { changesInRollouts, pathInRun, restorePlugins, type ModelSource } from '../checkpoints/checkpoint.js';
+import { changesInRollouts, pathInRun, restorePlugins } from '../checkpoints/checkpoint.js';
 import { promptFingerprint, promptMismatch } from '../checkpoints/prompt-fingerprint.js';
 import { Saver } from '../checkpoints/saver.js';
-import { untilTerminated } from '../interrupt.js';
+import { disposeInTime, untilTerminated } from '../interrupt.js';
 import type { RunRecord } from '../record.js';
 import { runContext, type Host } from './frozen.js';
 import { evaluationSettings } from './gain.js';
+import { splitsText } from './progress-text.js';
 import { protocolOf } from './protocol.js';
 import { inputFacts, modelFacts, refuseOtherBase } from './provenance.js';
 import { StageRecorder } from './recorder.js';
@@ -162,4 +164,8 @@ export async function runStage(
     over.abort();
     await dispose(run, graph);
   }
+}
+
+export function noticesOf(display: Display, warn: Notices['warn']): Notices {
+  return { note: (text) => display.note(text), status: (text) => display.setAside(text), warn };
 }

@@ -1,6 +1,6 @@
 // A stage's tasks, looked at without its weights.
 import mapValues from 'lodash/mapValues.js';
-import { disposeInTime, untilAborted } from '../../base/abort.js';
+import { untilAborted } from '../../base/abort.js';
 import type { Display } from '../../base/display.js';
 import type { ChatFormat } from '../../model/chat/messages.js';
 import { openModel } from '../../model/hub/open.js';
@@ -14,6 +14,7 @@ import type { Recipe, Stage } from '../../recipe/load.js';
 import { BadRowsError } from '../../train/bad-rows.js';
 import { evaluates, isPeriodic, listingOf, type Listing } from '../../train/splits.js';
 import { taskFaults } from '../../train/task-check.js';
+import { disposeInTime } from '../interrupt.js';
 
 export interface StageTasks {
   readonly splits: TaskSplits;

@@ -7,12 +7,11 @@ import { findModel } from '../../model/hub/open.js';
 import { Graph } from '../../plugin/graph.js';
 import { lineageOf, NoRunYet, untrainedSource } from '../../recipe/lineage.js';
 import { RecipeFiles, type Recipe, type Stage } from '../../recipe/load.js';
-import { readLockFile } from '../../recipe/lock-file.js';
+import { LOCK, readLockFile } from '../../recipe/lock-file.js';
 import { keysOf, listingOf, UNRECORDED } from '../../train/splits.js';
 import { CHECKPOINT_RECORD, readCheckpoint, readTrainedOn } from '../checkpoints/checkpoint.js';
 import { runOf } from '../checkpoints/locate.js';
 import { generatedFile, keptTasks } from '../folder/generated-tasks.js';
-import { LOCK } from '../folder/layout.js';
 import { splitFacts } from './provenance.js';
 import { withTasks } from './tasks.js';
 

@@ -6,12 +6,11 @@ import { findModel } from '../../model/hub/open.js';
 import { SLOTS } from '../../plugin/wiring.js';
 import { lineageOf, untrainedSource } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
-import { readLockFile } from '../../recipe/lock-file.js';
+import { LOCK, readLockFile, type StageFacts } from '../../recipe/lock-file.js';
 import { BadRowsError } from '../../train/bad-rows.js';
 import { divide } from '../../train/splits.js';
-import { LOCK } from '../folder/layout.js';
 import { readSummary } from '../folder/summary.js';
-import { changesIn, inputFacts, modelFacts, type InputFacts, type StageFacts } from '../stage/provenance.js';
+import { changesIn, inputFacts, modelFacts, type InputFacts } from '../stage/provenance.js';
 import { withTasks, type StageTasks } from '../stage/tasks.js';
 
 interface Inputs {

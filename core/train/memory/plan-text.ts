@@ -1,5 +1,5 @@
 import type { RecipeConfig } from '../../../schemas/options.js';
-import { sizeText } from '../../run/checkpoints/disk-space.js';
+import { sizeText } from '../../base/format.js';
 import type { Capacity } from '../../tensor/backend/backend.js';
 import { DEVICE_NAMES } from '../../tensor/backend/devices.js';
 import type { Bytes } from './estimate.js';

@@ -7,18 +7,6 @@ export function refuseRow({ place }: Pick<Row, 'place'>, finding: string, remedy
   throw new InputError(`${place}  ${finding}\n  ${remedy}`);
 }
 
-/** `Data Source`, `DataSource` and `Data_Source` are `data_source`. */
-function plainName(name: string): string {
-  return name.trim().normalize().replace(/(?<=[a-z])(?=[A-Z])|[\s-]+/g, '_').toLowerCase();
-}
-
-/** The one key that is `name` in another spelling. */
-function keyLike(value: object, name: string): string | undefined {
-  const [plain, lower] = [plainName(name), name.toLowerCase()];
-  const alike = Object.keys(value).filter((key) => key.toLowerCase() === lower || plainName(key) === plain);
-  return alike.length === 1 ? alike[0] : undefined;
-}
-
 /** Each field also answers to its plain name. That is not enumerable, so a row that is stored or handed on has only its own names. */
 export function withPlainNames(row: Row): Row {
   for (const key of Object.keys(row.value).filter((each) => /[^a-z\d_]/.test(each))) {

@@ -128,8 +128,8 @@ await t.test('a killed process leaves its bytes to the next, and its lock does n
 
 await t.test("another machine's lock lapses without a heartbeat", async (t) => {
   const file = target(t);
-  writeFileSync(`${file}.recipe.lock`, '1@elsewhere');
-  utimesSync(`${file}.recipe.lock`, 0, 0);
+  writeFileSync(`${file}.recipe.lock-1`, JSON.stringify({ host: 'elsewhere', space: 'elsewhere', pid: 1 }));
+  utimesSync(`${file}.recipe.lock-1`, 0, 0);
   await download((await serve(t, whole)).url, file);
   assertArrived(t, file);
 });
