@@ -68,7 +68,7 @@ export { readLockFile } from './core/recipe/lock-file.js';
 export { typedDirectory } from './core/recipe/run-directory.js';
 export { CHECKPOINT_RECORD, TRAINED_ON } from './core/run/checkpoints/checkpoint.js';
 export { runOf } from './core/run/checkpoints/locate.js';
-export { EPISODES, LOCK } from './core/run/folder/layout.js';
+export { EPISODES } from './core/run/folder/layout.js';
 export { readMetrics } from './core/run/folder/metrics.js';
 
 // The trainer's view of tasks, scores and steps.

@@ -1,5 +1,6 @@
 import get from 'lodash/get.js';
 import { InputError, type Json } from 'recipe-rl';
+import { keyLike, plainName } from '../../../core/base/field-names.js';
 import { answersIn } from './answers.js';
 import type { Row } from './json.js';
 
