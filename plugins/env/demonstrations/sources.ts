@@ -5,7 +5,8 @@ import sortBy from 'lodash/sortBy.js';
 import sumBy from 'lodash/sumBy.js';
 import { InputError } from 'recipe-rl';
 import { readRows, type BadRows } from 'recipe-rl/env';
-import { EPISODES, LOCK, readLockFile, readMetrics } from 'recipe-rl/experimental';
+import { EPISODES, readLockFile, readMetrics } from 'recipe-rl/experimental';
+import { LOCK } from '../../../core/recipe/lock-file.js';
 import { demonstrationsOf, type Demonstration } from './rows.js';
 
 export const KEEP_ALL = 'run.keep_train_episodes=null';
