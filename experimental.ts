@@ -72,10 +72,10 @@ export { EPISODES } from './core/run/folder/layout.js';
 export { readMetrics } from './core/run/folder/metrics.js';
 
 // The trainer's view of tasks, scores and steps.
-export { BadRowsError } from './core/train/bad-rows.js';
+export { BadRowsError } from './core/train/bad-tasks.js';
 export { mostSamples } from './core/train/batch.js';
 export { cutReplies, disagreement, whyNoSignal } from './core/train/diagnostics.js';
-export { taskFaultsError } from './core/train/fault-list.js';
+export { taskFaultsError } from './core/train/bad-tasks.js';
 export { wilson } from './core/train/intervals.js';
 export { adjusted, isScored } from './core/train/rewards.js';
 export { recordedAlias } from './core/train/splits.js';

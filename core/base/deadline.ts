@@ -46,3 +46,8 @@ export class Deadlines {
 export function withDeadline<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
   return new Deadlines().within(work, ms, what);
 }
+
+/** `start` is a `performance.now()`. */
+export function secondsSince(start: number): number {
+  return (performance.now() - start) / 1000;
+}

@@ -1,8 +1,30 @@
+// What a plugin is: a slot, a name, a schema of its options, and a function that builds the slot's object.
+// slots.ts says what each slot's object must do.
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
 import type { Episode, Task, TaskSplits } from './domain.js';
 import type { Executor } from './executor.js';
 import type { Built, TrainerSlots } from './slots.js';
+
+/** What each slot's plugin builds. */
+export interface Slots extends TrainerSlots {
+  executor: Executor;
+}
+
+export type SlotName = keyof Slots;
+export type BuiltSlots = Built<Slots>;
+
+/** What any slot's object may also have. */
+export interface Lifecycle {
+  /** Launches browsers and processes. It is called after that of each slot that the plugin `needs`, and before weights load. */
+  start?(): Promise<void>;
+  /** Also called when `start` failed or never ran. */
+  dispose?(): Promise<void>;
+  /** Writes what the plugin has gathered so far into `dir`, an empty folder of its own in a checkpoint. */
+  save?(dir: string): Promise<void>;
+  /** Reads that folder when a run resumes, after `start`. */
+  restore?(dir: string): Promise<void>;
+}
 
 /** Episodes to play: `rollouts` of each task. `key` keys their randomness, together with the seed and each task's id and place. */
 export interface PlayRequest {
@@ -33,25 +55,7 @@ export interface RunContext {
   generatedTasks(generate: (progress: (done: number, total: number) => void) => Promise<readonly Task[]>): Promise<readonly Task[]>;
 }
 
-/** What each slot's plugin builds. */
-export interface Slots extends TrainerSlots {
-  executor: Executor;
-}
-
-export type SlotName = keyof Slots;
-export type BuiltSlots = Built<Slots>;
-
-/** `create` must be cheap, since the graph is checked before anything starts. Browsers and processes belong in `start`. */
-export interface Lifecycle {
-  start?(): Promise<void>;
-  /** Also called when `start` failed or never ran. */
-  dispose?(): Promise<void>;
-  /** Writes what the plugin has gathered so far into `dir`, an empty folder of its own in a checkpoint. */
-  save?(dir: string): Promise<void>;
-  /** Reads that folder when a run resumes, after `start`. */
-  restore?(dir: string): Promise<void>;
-}
-
+/** What `create` gets, beside the slots that it `needs`. */
 export interface StageContext {
   /** The stage's resolved config. */
   readonly config: RecipeConfig;
@@ -76,6 +80,7 @@ export interface CheckContext {
 
 export interface Plugin<S extends SlotName = SlotName, Options = never, Needs extends SlotName = SlotName> {
   readonly slot: S;
+  /** What a recipe calls it. Of two with one slot and name, the later counts. */
   readonly name: string;
   /** A JSON Schema of the options, with their defaults and descriptions. */
   readonly schema: Readonly<Record<string, unknown>>;
@@ -87,12 +92,24 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   readonly wraps?: string;
   /** Rules that the schema cannot state. It is called before a run and by `recipe validate`, in each stage that uses the plugin. */
   check?(options: Options, context: CheckContext): void;
+  /** Gets the options validated, with their defaults. It must be cheap: it also runs when a recipe is only checked. */
   create(
     options: Options,
     context: StageContext & Pick<BuiltSlots, Needs> & { readonly wrapped?: Slots[S] },
   ): (Slots[S] & Lifecycle) | Promise<Slots[S] & Lifecycle>;
 }
 
+/**
+ * Gives the plugin back, with the types of its slot, options and needs inferred.
+ *
+ * @example
+ * export default definePlugin({
+ *   slot: 'scheduler',
+ *   name: 'linear',
+ *   schema: { type: 'object', properties: { floor: { type: 'number', default: 0 } } },
+ *   create: ({ floor }) => ({ factor: (step, steps) => Math.max(floor, 1 - step / steps) }),
+ * });
+ */
 export function definePlugin<S extends SlotName, Options, Needs extends SlotName = never>(
   plugin: Plugin<S, Options, Needs>,
 ): Plugin<S, Options, Needs> {

@@ -1,14 +1,25 @@
+// The data of reinforcement learning here, in the order in which it arises:
+//
+//   Task ─ env ▸ Observation ─ agent ▸ prompt ─ sampler ▸ reply ─ agent ▸ Action ─ env ▸ Observation …
+//
+// One pass through that is a `Turn`, and the turns of one attempt at a task are an `Episode`. When it ends, the env states the facts
+// in a `Verdict`, and the reward says what they are worth in a `Score`. All of it is read-only: to change a value, make a copy.
 import type { Image, Message, Prompt, Tool } from '../model/chat/messages.js';
 import type { Completion } from '../model/policy/policy.js';
 
 export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
 
-/** One problem. It is plain data, and it alone decides an episode's start state. */
+/**
+ * One problem. It is plain data, and it alone decides an episode's start state.
+ *
+ * @example { id: 'add-2-3', template: 'addition', maxSteps: 1, data: { question: '2 + 3', answer: '5' } }
+ */
 export interface Task {
   /** Equal ids mean the same problem, in any split. Under other options of the env, the data must be equal too. */
   readonly id: string;
   /** Where a user's file has it. Errors name it by this, and not by its id. */
   readonly place?: string;
+  /** Its kind. Tasks of one template are not independent, so evaluation also gives figures and intervals by template. */
   readonly template: string;
   /** The most turns that an episode may take. */
   readonly maxSteps: number;
@@ -18,6 +29,7 @@ export interface Task {
   readonly data: Json;
 }
 
+/** A test task that the weights have trained on is left out of the figures. */
 export interface TaskSplits {
   readonly train: readonly Task[];
   readonly test: readonly Task[];
@@ -25,21 +37,25 @@ export interface TaskSplits {
   readonly validation?: readonly Task[];
 }
 
+/** The fields of an observation that an env may show and an agent may read. */
 export type Modality = 'text' | 'elements' | 'screenshot' | 'messages' | 'tools';
 
+/** A control or a piece of text on a page or a screen. */
 export interface PageElement {
   /** What a `click` or a `type` action names. On a screenshot with marks, it is the element's mark. */
   readonly id: number;
+  /** Such as `button` or `link`. */
   readonly kind: string;
   readonly text: string;
   readonly checked?: boolean;
   readonly value?: string;
 }
 
-/** A plugin may give an `Observation<GivenImage>`. What it is given always holds an `Image`. */
+/** What the env shows at one turn. A plugin may return an `Observation<GivenImage>`; what it is handed always holds an `Image`. */
 export interface Observation<Picture = Image> {
   /** What the agent is asked to do. */
   readonly instruction: string;
+  /** The state, in words. */
   readonly text?: string;
   readonly elements?: readonly PageElement[];
   readonly screenshot?: Picture;
@@ -59,7 +75,10 @@ export interface ToolCall {
   readonly arguments: Json;
 }
 
-/** `done` and `abort` end the episode and never reach the env's `step`. A `noop` spends a turn and changes nothing. */
+/**
+ * What an agent reads out of a reply. `done` and `abort` end the episode and never reach the env's `step`. A `noop` spends a turn and
+ * changes nothing. An agent and an env may also agree on types of their own, by listing them in their `actions`.
+ */
 export type Action =
   | { readonly type: 'done' | 'abort'; readonly text?: string }
   | { readonly type: 'back' | 'home' | 'enter' | 'recent' | 'noop' }
@@ -82,15 +101,25 @@ export interface Verdict {
   readonly progress: number;
   /** Changes that the task did not ask for. */
   readonly sideEffects: readonly string[];
-  /** The env's own grade, where it gives one. */
+  /** The score that the env itself proposes, if it has one. `reward=score` adopts it; nothing trains on it otherwise. */
   readonly score?: number;
   /** Whatever else this env knows, for the rewards that are written for it. */
   readonly facts?: Readonly<Record<string, Json>>;
 }
 
-/** `done` covers both the agent's saying so and the env's ending the episode. */
+/**
+ * Why an episode ended.
+ * - `done`: the agent said so, or the env ended it.
+ * - `abort`: the agent gave up.
+ * - `step_limit`: it used up the task's `maxSteps`, or `grpo.max_rollout_turns`.
+ * - `loop`: it reached `grpo.loop_limit` equal actions, or `grpo.stuck_limit` equal screenshots.
+ * - `truncated`: a reply was cut at the limit on tokens.
+ * - `unparseable`: the agent found no action in a reply.
+ * - `env_error`: the env failed in every attempt. Only such an episode has no verdict.
+ */
 export type Ending = 'done' | 'abort' | 'step_limit' | 'loop' | 'truncated' | 'unparseable' | 'env_error';
 
+/** One prompt and its reply. Both hold the very token ids that the sampler read and drew, which are the ones that train. */
 export interface Turn {
   readonly observation: Observation;
   readonly prompt: Prompt;
@@ -99,7 +128,13 @@ export interface Turn {
   readonly action?: Action;
 }
 
+/** One attempt at a task, from the env's reset to a named ending. */
 export interface Episode {
+  /**
+   * Where in the run it was played: `<stage>/step-3/group-2/rollout-5`, or `<stage>/eval-after/…`, and then its corruptions if it has
+   * any. Steps count from 1 within the stage. It is the same after resuming and on any executor, and a replayed episode keeps it.
+   */
+  readonly id: string;
   readonly task: Task;
   /** Which of the step's prompts this episode belongs to, and which of its rollouts it is. */
   readonly group: number;
@@ -108,13 +143,21 @@ export interface Episode {
   readonly ending: Ending;
   /** Absent after an `env_error`. */
   readonly verdict?: Verdict;
+  /** Why it is masked: what the env or the reward threw. */
   readonly error?: string;
   /** The corruptions that it was played under. */
   readonly corruptions?: readonly string[];
 }
 
+/**
+ * What the reward plugin says an episode is worth.
+ *
+ * @example { value: 0.5, success: false, terms: { progress: 0.5 }, formula: 'progress' }
+ */
 export interface Score {
+  /** The reward, from which advantages are computed. */
   readonly value: number;
+  /** What the success rate counts. */
   readonly success: boolean;
   /** What the value was made from, for people to read. */
   readonly terms: Readonly<Record<string, number>>;
@@ -140,11 +183,14 @@ export interface StepMetrics {
   readonly reward_terms?: Readonly<Record<string, number>>;
   readonly loss: number | null;
   readonly grad_norm: number | null;
+  /** The share of groups in which no episode had an advantage. */
   readonly zero_advantage_fraction: number;
   readonly truncated_fraction: number;
+  /** The mean of |the sampler's − the trainer's| log-probability of a token. */
   readonly logprob_gap: number | null;
   readonly episodes: number;
   readonly endings: Readonly<Partial<Record<Ending, number>>>;
   readonly optimizer_updates: number;
+  /** The other fields of the line, among them the objective's own metrics. */
   readonly [name: string]: unknown;
 }

@@ -43,10 +43,10 @@ export interface SweepRun {
   readonly name: string;
   readonly scale?: string;
   /** `from` is an earlier stage or a model, and `shown` the config without secrets. */
-  readonly stages: readonly { readonly name: string; readonly from?: string; readonly config: RecipeConfig; readonly shown: RecipeConfig }[];
+  readonly stages: readonly Readonly<{ name: string; from?: string; config: RecipeConfig; shown: RecipeConfig }>[];
 }
 
-/** Without either method, all runs in this process. */
+/** The `executor` slot. Without either method, everything runs in this process. */
 export interface Executor {
   /** Gives what the stage uses in place of its own policy and `play`. */
   takeStage?(stage: LoadedStage): Promise<Pick<Trainer, 'policy' | 'play'>>;

@@ -1,3 +1,4 @@
+// Creates a stage's plugins, checks that they fit each other, and starts and disposes them in order.
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../base/errors.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
@@ -16,13 +17,12 @@ function shows(config: RecipeConfig, env: Env): string {
 
 /** What the agent needs and the env does not offer. */
 export function* agentConflicts(config: RecipeConfig, env: Env, agent: Agent): Generator<IncompatibleError> {
-  const misfit = (what: string): IncompatibleError => {
-    return new IncompatibleError(['agent', 'env'], `agent ${config.agent.plugin} ${what}\n  choose another agent or env`);
-  };
+  const conflict = (what: string): IncompatibleError =>
+    new IncompatibleError(['agent', 'env'], `agent ${config.agent.plugin} ${what}\n  choose another agent or env`);
   const unseen = missing(agent.observes, env.observes);
-  if (unseen) yield misfit(`reads ${unseen}, but ${shows(config, env)}`);
+  if (unseen) yield conflict(`reads ${unseen}, but ${shows(config, env)}`);
   const unknown = missing(agent.actions, [...env.actions, 'done', 'abort']);
-  if (unknown) yield misfit(`may ${unknown}, but env ${config.env.plugin} takes only ${env.actions.join(', ')}`);
+  if (unknown) yield conflict(`may ${unknown}, but env ${config.env.plugin} takes only ${env.actions.join(', ')}`);
 }
 
 export function* corruptionConflicts(config: RecipeConfig, env: Env, corruptions: readonly Corruption[], agent?: Agent): Generator<IncompatibleError> {
@@ -65,8 +65,9 @@ export interface Fault {
 /** One stage's plugins: built in the order of their `needs`, started in that order, and disposed in reverse. */
 export class Graph {
   readonly wiring: Wiring;
+  /** Each plugin that has been built, by the key of its options, in the order in which they start. */
+  readonly instances = new Map<string, Lifecycle>();
   private readonly built = new Map<SlotName, unknown>();
-  private readonly created: [key: string, instance: Lifecycle][] = [];
   /** A slot fails with the error of a slot that it needs, so the first with an error is its source. */
   private readonly failed = new Map<SlotName, unknown>();
   private starting: Promise<unknown> | undefined;
@@ -89,11 +90,6 @@ export class Graph {
   /** Those that have been built. */
   get slots(): Partial<BuiltSlots> {
     return Object.fromEntries(this.built);
-  }
-
-  /** Each plugin that has been built, by the key of its options, in the order in which they start. */
-  get instances(): ReadonlyMap<string, Lifecycle> {
-    return new Map(this.created);
   }
 
   /** Creates every plugin and checks that they fit together, or throws the first fault. Nothing is started. */
@@ -124,7 +120,7 @@ export class Graph {
 
   /** The plugins of `idle` slots are not started. */
   async start(idle: readonly string[] = []): Promise<void> {
-    for (const [key, instance] of this.created) {
+    for (const [key, instance] of this.instances) {
       if (idle.includes(key.split('.')[0]!)) continue;
       this.refuseIfDisposed();
       this.starting = instance.start?.();
@@ -142,7 +138,7 @@ export class Graph {
     // A plugin disposed halfway through its start would go on to launch a process that nobody stops.
     await Promise.allSettled([this.starting]);
     const errors: unknown[] = [];
-    for (const [, instance] of this.created.toReversed()) {
+    for (const instance of [...this.instances.values()].reverse()) {
       try {
         await instance.dispose?.();
       } catch (error) {
@@ -191,15 +187,15 @@ export class Graph {
     });
   }
 
-  private async create(choice: Member): Promise<Lifecycle> {
+  private async create(member: Member): Promise<Lifecycle> {
     const context: Record<string, unknown> = { config: this.config, run: this.run };
     Object.defineProperty(context, 'modelFiles', { get: () => this.modelFiles });
-    for (const need of choice.plugin.needs ?? []) context[need] = await this.buildSlot(need);
-    const wrapped = this.wiring.wrappedBy(choice);
+    for (const need of member.plugin.needs ?? []) context[need] = await this.buildSlot(need);
+    const wrapped = this.wiring.wrappedBy(member);
     if (wrapped) context.wrapped = await this.create(wrapped);
     this.refuseIfDisposed();
-    const instance = await choice.plugin.create(choice.options as never, context as never);
-    this.created.push([choice.key, instance]);
+    const instance = await member.plugin.create(member.options as never, context as never);
+    this.instances.set(member.key, instance);
     return instance;
   }
 }

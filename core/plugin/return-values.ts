@@ -1,6 +1,7 @@
-// The types of core/plugin/domain.ts as JSON Schemas, for what a plugin returns. Fields that they do not name are let through.
+// Checks what a plugin returns before anything is made of it. What passes is copied, since a plugin may go on to change its own
+// objects and buffers, and each picture gets a hash that was computed here: prompts and encoded images are shared by that hash.
 import { inspect } from 'node:util';
-import { Ajv, type ValidateFunction } from 'ajv';
+import { Ajv } from 'ajv';
 import pickBy from 'lodash/pickBy.js';
 import { InputError, messageOf, RecipeError } from '../base/errors.js';
 import type { GivenImage, Image, Message, MessagePart, Reply } from '../model/chat/messages.js';
@@ -8,6 +9,7 @@ import { isHashed, ownImage, wasOverwritten } from '../model/images/image.js';
 import type { Action, Observation, Score, TaskSplits, Verdict } from './domain.js';
 import type { Env, EnvSession } from './slots.js';
 
+// The domain's types as JSON Schemas. Fields that they do not name are let through.
 const [string, number, integer] = [{ type: 'string' }, { type: 'number' }, { type: 'integer' }];
 const count = { ...integer, minimum: 1 };
 const flag = { enum: [true, false, 1, 0] };
@@ -36,14 +38,14 @@ const fieldsOfActions = {
 };
 
 /** The fields that an action of each type must have. */
-export const ACTION_FIELDS: Readonly<Record<Action['type'], readonly (keyof typeof fieldsOfActions)[]>> = {
+const ACTION_FIELDS: Readonly<Record<Action['type'], readonly (keyof typeof fieldsOfActions)[]>> = {
   ...{ done: [], abort: [], back: [], home: [], enter: [], recent: [], noop: [] },
   ...{ tap: ['point'], double_tap: ['point'], long_press: ['point'], right_click: ['point'], hover: ['point'] },
   ...{ swipe: ['from', 'to'], drag: ['from', 'to'], scroll: ['direction'], hotkey: ['keys'], key_down: ['keys'], key_up: ['keys'] },
   ...{ type: ['text'], answer: ['text'], open_app: ['app'], wait: ['seconds'], click: ['element'], tools: ['calls'] },
 };
 
-export const SHAPES = {
+const SHAPES = {
   env: record({ maxParallel: count }, { timeLimits: record({}, { reset: number, step: number }) }),
   splits: record({ train: tasks, test: tasks }, { validation: tasks }),
   observation: record(
@@ -66,18 +68,15 @@ export const SHAPES = {
 };
 
 const ajv = new Ajv({ strict: false, verbose: true, meta: false, validateSchema: false });
-const compiled = new Map<object, ValidateFunction>();
 
-export function shown(value: unknown): string {
+function shown(value: unknown): string {
   return inspect(value, { depth: 0, maxArrayLength: 4, maxStringLength: 60, breakLength: Infinity });
 }
 
 /** The first field that does not fit, such as `goal is 'false', but must be true or false`. `root` is the value's own path. */
-export function shapeFault(shape: object, value: unknown, root = ''): string | undefined {
-  if (!compiled.has(shape)) compiled.set(shape, ajv.compile(shape));
-  const validate = compiled.get(shape)!;
-  if (validate(value)) return undefined;
-  const { instancePath, params, message, data, parentSchema } = validate.errors![0]!;
+function shapeFault(shape: object, value: unknown, root = ''): string | undefined {
+  if (ajv.validate(shape, value)) return undefined;
+  const { instancePath, params, message, data, parentSchema } = ajv.errors![0]!;
   const path = (root + instancePath).replace(/\/(\d+)(?=\/|$)/g, '[$1]').replaceAll('/', '.');
   const field = (name: string): string => name.replace(/^\./, '') || 'the value';
   if ('missingProperty' in params) return `${field(`${path}.${params.missingProperty}`)} is missing`;
@@ -85,9 +84,7 @@ export function shapeFault(shape: object, value: unknown, root = ''): string | u
   return `${field(path)} is ${shown(data)}, but ${allowed ? `must be ${allowed}` : message}`;
 }
 
-// Checks what a plugin returns before anything is made of it. What passes is copied, since a plugin may go on to change its own
-// objects and buffers, and each picture gets a hash that was computed here: prompts and encoded images are shared by that hash.
-export interface Origin {
+interface Origin {
   /** Such as `env pocket`. */
   readonly plugin: string;
   readonly task?: string;

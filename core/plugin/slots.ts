@@ -1,3 +1,8 @@
+// What the plugin of each slot builds, in the order in which a training step calls them:
+//
+//   tasks ─ rollouts (env ▸ corruption ▸ agent ▸ sampler) ─ reward ─ batch ─ advantage ─ objective (clipping + kl) ─ optimizer
+//
+// `Objective`, `Optimizer`, `Lora` and `Backend` stand beside the code that runs them, in core/model/ and core/tensor/.
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Random } from '../base/random.js';
 import type { GivenImage, Image, Message, Reply, ReplySyntax } from '../model/chat/messages.js';
@@ -22,21 +27,41 @@ export type Disturbance =
   | { readonly type: 'skip_setup'; readonly steps: number }
   | { readonly type: 'wallpaper'; readonly image: Image };
 
-/** One episode's hold on an env. Whatever it throws is an `env_error`, but an `InputError` or a `CheckError` ends the run. */
+/**
+ * An open episode in an env: step it, then ask for its verdict. Whatever it throws is an `env_error`, and the episode is played again,
+ * but an `InputError` or a `CheckError` ends the run.
+ */
 export interface EnvSession<Picture = Image> {
+  /** What is seen before any action. */
   readonly first: Observation<Picture>;
-  /** `over`: the env itself has ended the episode. */
+  /** Carries out an action. `over` says that the env itself has ended the episode. */
   step(action: Action): Promise<{ readonly observation: Observation<Picture>; readonly over: boolean }>;
-  /** `last` is the action of the last turn, if it parsed, and `reply` its text in any case. */
+  /** Called once, at the end. `last` is the action of the last turn, if it parsed, and `reply` its text in any case. */
   verdict(end: { readonly ending: Ending; readonly last?: Action; readonly reply?: string }): Promise<Verdict>;
   /** Takes those in the env's `disturbances`, and gives what is seen afterwards. Whatever it chooses, it draws from `random`. */
   disturb?(disturbance: Disturbance, random: Random): Promise<Observation<Picture>>;
   /** A correct next action, a message for the chat template to write, or the very text to teach, for demonstrations. */
   expert?(): Promise<Action | Reply | string>;
+  /** Called however the episode ends. */
   close?(): Promise<void>;
 }
 
+/**
+ * The `env` slot: the tasks, and the world that they are played in.
+ *
+ * @example
+ * {
+ *   observes: [], actions: ['answer'], maxParallel: 64,
+ *   tasks: async () => ({ train, test }),
+ *   reset: async ({ data }) => ({
+ *     first: { instruction: data.question },
+ *     step: async () => ({ observation: { instruction: data.question }, over: true }),
+ *     verdict: async ({ last }) => ({ goal: last?.text === data.answer, progress: 0, sideEffects: [] }),
+ *   }),
+ * }
+ */
 export interface Env {
+  /** What its observations hold beside the instruction, and the actions that `step` takes. An agent that needs more is refused. */
   readonly observes: readonly Modality[];
   readonly actions: readonly Action['type'][];
   /** What its sessions' `disturb` takes. Default: nothing. */
@@ -49,30 +74,37 @@ export interface Env {
   readonly offline?: boolean;
   /** What a reset would show, where the task alone tells. Every first prompt is then checked before the first step. */
   firstObservation?(task: Task): Observation;
+  /** All of its tasks. Equal options must give equal tasks. */
   tasks(): Promise<TaskSplits>;
   /** What makes a task the same problem under another id or in another env, such as its question. The fullest comes first. */
   aliases?(task: Task): readonly string[] | Promise<readonly string[]>;
+  /** Opens an episode. Up to `maxParallel` are open at once, also of one task, and they must not affect each other. */
   reset(task: Task): Promise<EnvSession<GivenImage>>;
 }
 
+/** The `tasks` slot: where a stage's tasks come from. */
 export interface Tasks {
   splits(): Promise<TaskSplits>;
 }
 
+/** The `corruption` slot: changes what the agent sees, or what happens to it. Each wraps the session of the one before. */
 export interface Corruption {
   /** What the env must show for this corruption to apply. */
   readonly observes: readonly Modality[];
   /** What the env must be able to do to its machine. */
   readonly disturbances?: readonly Disturbance['type'][];
+  /** `random` is keyed by the episode. Pictures are shared, so draw on a copy. */
   wrap(session: EnvSession, random: Random): Promise<EnvSession<GivenImage>>;
 }
 
+/** The `agent` slot: turns observations into a chat, and replies into actions. It keeps no state, since episodes share it. */
 export interface Agent {
   /** What it reads from an observation, and what it may do besides `done` and `abort`. */
   readonly observes: readonly Modality[];
   readonly actions: readonly Action['type'][];
   /** The most screenshots in one prompt, for the memory plan. Default: as many as fit. */
   readonly maxScreenshots?: number;
+  /** The whole chat for this turn. Where it would be too long, it is called again with the oldest turns left out of `history`. */
   messages(observation: Observation, history: readonly Turn[]): Message<GivenImage>[];
   /** Undefined when the reply does not parse. `syntax` is the model's own form of reasoning and tool calls. */
   parse(reply: string, observation: Observation, syntax?: ReplySyntax): Action | undefined;
@@ -85,6 +117,11 @@ export interface ScoreContext {
   warn(topic: string, message: string): void;
 }
 
+/**
+ * The `reward` slot: what an episode is worth.
+ *
+ * @example { score: (episode, { goal }) => ({ value: Number(goal) - 0.01 * episode.turns.length, success: goal, terms: {} }) }
+ */
 export interface Reward {
   /** The most calls of `score` under way at once. Default: the plugin's option `concurrency` if it has one, else 32. */
   readonly concurrency?: number;
@@ -92,20 +129,24 @@ export interface Reward {
   readonly timeLimit?: number;
   /** Called first, with all that are about to be scored, for work that is best done on them together. What it throws ends the run. */
   prepare?(episodes: readonly Episode[]): Promise<void>;
+  /** If it throws, or its value is not finite, the episode is masked: it is not trained on, and fails in an evaluation. */
   score(episode: Episode, verdict: Verdict, context?: ScoreContext): Score | Promise<Score>;
 }
 
 export interface BatchContext {
+  /** Keyed by the stage, the plugin and the step. */
   readonly random: Random;
   /** Plays and scores another round of this step's size, on new tasks and under new group numbers. */
   more(): Promise<ScoredEpisode[]>;
 }
 
+/** The `batch` slot: filters, reshapes or adds to a step's episodes, before advantages. Each gets what the one before returned. */
 export interface Batch {
-  /** The episodes to learn from, given the step's. */
+  /** The episodes to learn from, given the step's. One that is changed keeps its `id`. */
   revise(episodes: readonly ScoredEpisode[], context: BatchContext): readonly ScoredEpisode[] | Promise<readonly ScoredEpisode[]>;
 }
 
+/** The `advantage` slot: how much better each episode did than its peers. Every token of an episode gets that value. */
 export interface Advantage {
   /** One value per episode, in order. */
   estimate(episodes: readonly ScoredEpisode[], random: Random): number[];
@@ -113,6 +154,11 @@ export interface Advantage {
   groupOf?(episode: ScoredEpisode): string | number;
 }
 
+/**
+ * The `clipping` slot. `ratio` is exp(logprobs − oldLogprobs).
+ *
+ * @example { objective: ({ ratio, advantage }) => minimum(ratio, 2).mul(advantage) }
+ */
 export interface Clipping {
   /** The surrogate of each token, to be maximised. */
   objective(tokens: TokenTensors & { readonly ratio: Tensor }): Tensor;
@@ -120,12 +166,15 @@ export interface Clipping {
   clipped?(tokens: TokenTensors & { readonly ratio: Tensor }): Tensor;
 }
 
+/** The `kl` slot: the penalty for moving away from the reference. */
 export interface Kl {
+  /** At 0 the reference is not computed. */
   readonly coef: number;
   /** The estimate for each token, before `coef`. */
   estimate(tokens: TokenTensors): Tensor;
 }
 
+/** The `model` slot: the layers that a checkpoint's `config.json` describes. */
 export interface Model {
   readonly architecture: Architecture;
 }
@@ -148,7 +197,9 @@ export interface ServerUse {
   readonly usesTools: boolean;
 }
 
+/** The `sampler` slot: what generates replies. */
 export interface Sampler {
+  /** One reply for each request, in order. */
   generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]>;
   /** Called before the first step of a stage that learns from rollouts. It throws if the sampler could not follow the weights. */
   prepareToTrain?(policy: Policy): Promise<void>;
@@ -164,6 +215,7 @@ export interface Sampler {
   readonly served?: Policy & { readonly name: string };
 }
 
+/** The `scheduler` slot. All updates of a step share its factor. */
 export interface Scheduler {
   /** What multiplies the learning rate at training step `step` (from 0) of `steps`. */
   factor(step: number, steps: number): number;
@@ -183,6 +235,7 @@ export interface Alarm {
   readonly stops: boolean;
 }
 
+/** The `guard` slot: stops a run that cannot learn, or warns of it. */
 export interface Guard {
   /** Called after each step that learns from rollouts. */
   watch(step: WatchedStep): Alarm | undefined;
@@ -199,7 +252,10 @@ export interface LoggedRun {
   readonly step: number;
 }
 
-/** Its calls come one at a time, beside training. One that fails or hangs is a warning, so connect in `open`, not in `start`. */
+/**
+ * The `logger` slot: where metrics are sent. Its calls come one at a time, beside training. One that fails or hangs is a warning, so
+ * connect in `open`, not in `start`.
+ */
 export interface Logger {
   open?(run: LoggedRun): void | Promise<void>;
   /** Names are `train/<field of metrics.jsonl>`, `val/<figure>` and, for test tasks, `eval/<figure>`. Steps count over the whole run. */

@@ -1,14 +1,11 @@
 // A running stage, as the training loop sees it and as an executor is handed it.
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { GenerationSettings, Policy } from '../model/policy/policy.js';
-import type { Episode, Task } from './domain.js';
+import type { Episode } from './domain.js';
 import type { Built, TrainerSlots } from './slots.js';
 
 /** An episode to be played. */
-export interface Assignment {
-  readonly task: Task;
-  readonly group: number;
-  readonly rollout: number;
+export interface Assignment extends Pick<Episode, 'id' | 'task' | 'group' | 'rollout'> {
   /** The members of the `corruption` slot that wrap it. Default: all. */
   readonly corruptions?: readonly string[];
   /** Keys all of the episode's randomness. */
@@ -18,6 +15,7 @@ export interface Assignment {
 /** Who replies: the policy, sampling with these settings, or the env's expert. */
 export type Actor = GenerationSettings | 'expert';
 
+/** Played episodes, and what playing them took. */
 export interface Rollouts {
   /** In the order of their assignments. */
   readonly episodes: readonly Episode[];
@@ -43,4 +41,10 @@ export interface Trainer {
   readonly signal: AbortSignal;
   /** Goes to the terminal and the summary, once a stage for each topic. */
   warn(topic: string, message: string): void;
+}
+
+/** As much of a trainer as it takes to step an env and to build prompts, which needs no weights. */
+export interface EpisodeContext extends Pick<Trainer, 'config' | 'signal' | 'warn'> {
+  readonly slots: Pick<Trainer['slots'], 'env' | 'corruption' | 'agent'>;
+  readonly policy: Pick<Policy, 'chat' | 'contextLength'>;
 }

@@ -1,3 +1,4 @@
+// Finds the plugin that a config names for each slot, and checks what those plugins need of each other. It creates none of them.
 import { Ajv } from 'ajv';
 import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../base/errors.js';
@@ -5,13 +6,14 @@ import type { ModelFiles } from '../model/hub/model-files.js';
 import type { Plugin, SlotName } from './define.js';
 import { holdsSeveral } from './slots.js';
 
-/** A plugin, and the options that a recipe gives it. */
-export interface Choice {
+/** A plugin in a slot: the options that a recipe gives it, and the dotted key that holds them. */
+export interface Member {
+  readonly key: string;
   readonly plugin: Plugin;
   readonly options: Readonly<Record<string, unknown>>;
 }
 
-export function findPlugin(plugins: readonly Plugin[], slot: SlotName, name: string): Plugin {
+function findPlugin(plugins: readonly Plugin[], slot: SlotName, name: string): Plugin {
   const candidates = plugins.filter((plugin) => plugin.slot === slot);
   const found = candidates.findLast((plugin) => plugin.name === name);
   if (found) return found;
@@ -20,7 +22,7 @@ export function findPlugin(plugins: readonly Plugin[], slot: SlotName, name: str
 }
 
 /** What `model: auto` stands for. */
-export function findModelPlugin(plugins: readonly Plugin[], modelName: string, modelType: unknown): Plugin {
+function findModelPlugin(plugins: readonly Plugin[], modelName: string, modelType: unknown): Plugin {
   const models = plugins.filter((plugin) => plugin.slot === 'model');
   const found = models.findLast((plugin) => plugin.modelTypes?.includes(modelType as string));
   if (found) return found;
@@ -32,10 +34,10 @@ export function findModelPlugin(plugins: readonly Plugin[], modelName: string, m
 }
 
 /** For options that the recipe's loader cannot check, since the plugin is not known until the graph is built. */
-export function checkedChoice(plugin: Plugin, given: Readonly<Record<string, unknown>>, key: string): Choice {
+function checkedMember(key: string, plugin: Plugin, given: Member['options']): Member {
   const options = structuredClone(given);
   const validate = new Ajv({ useDefaults: true, strict: false, validateSchema: false }).compile(plugin.schema);
-  if (validate(options)) return { plugin, options };
+  if (validate(options)) return { key, plugin, options };
   const { instancePath, message, params } = validate.errors![0]!;
   const path = key + instancePath.replaceAll('/', '.');
   if ('additionalProperty' in params) throw new InputError(`${path}.${params.additionalProperty} is not a key of ${plugin.name}`);
@@ -63,12 +65,6 @@ export class IncompatibleError extends InputError {
   }
 }
 
-/** A choice, and the dotted key that holds its options. */
-export interface Member extends Choice {
-  readonly key: string;
-}
-
-/** Which plugins a config chooses, and what they need. It creates none of them. */
 export class Wiring {
   /** Set once the model is open; `model: auto` has no plugin until then. */
   files: ModelFiles | undefined;
@@ -83,20 +79,19 @@ export class Wiring {
     const value = this.config[slot] as Record<string, unknown> | undefined;
     if (value === undefined) throw new InputError(`the recipe has no ${slot}\n  add ${slot}=<plugin>; \`recipe list\` shows the plugins`);
     if (holdsSeveral(slot)) {
-      const members = Object.entries(value as Record<string, Choice['options']>);
+      const members = Object.entries(value as Record<string, Member['options']>);
       return members.map(([name, options]) => ({ key: `${slot}.${name}`, plugin: findPlugin(this.plugins, slot, name), options }));
     }
     const { plugin: name, ...options } = value;
     if (slot !== 'model' || name !== 'auto') return [{ key: slot, plugin: findPlugin(this.plugins, slot, name as string), options }];
     if (!this.files) return [];
-    return [{ key: slot, ...checkedChoice(findModelPlugin(this.plugins, this.files.name, this.files.config.model_type), options, slot) }];
+    return [checkedMember(slot, findModelPlugin(this.plugins, this.files.name, this.files.config.model_type), options)];
   }
 
-  wrappedBy({ key: outer, plugin, options }: Member): Member | undefined {
+  wrappedBy({ key, plugin, options }: Member): Member | undefined {
     if (plugin.wraps === undefined) return undefined;
-    const key = `${outer}.${plugin.wraps}`;
     const { plugin: name, ...inner } = options[plugin.wraps] as Record<string, unknown>;
-    return { key, ...checkedChoice(findPlugin(this.plugins, plugin.slot, String(name)), inner, key) };
+    return checkedMember(`${key}.${plugin.wraps}`, findPlugin(this.plugins, plugin.slot, String(name)), inner);
   }
 
   /** A member, and those that it wraps, outermost first. */

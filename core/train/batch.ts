@@ -1,3 +1,5 @@
+// From a step's episodes to its optimizer updates: episodes become samples, samples are cut into updates, and each gets the weight that
+// `loss.aggregation` gives its tokens. The weights are fixed here, so the gradient does not depend on micro-batches or workers.
 import chunk from 'lodash/chunk.js';
 import countBy from 'lodash/countBy.js';
 import sumBy from 'lodash/sumBy.js';
@@ -70,16 +72,16 @@ export function splitIntoUpdates(samples: readonly Sample[], config: RecipeConfi
   return updates.map((update) => weigh(update, config.loss.normalize_over === 'update' ? update : samples, config));
 }
 
-/** The most samples in a step, whatever its tasks are. Infinite when only a task's own limit bounds its turns. */
-export function mostSamples({ grpo, loss }: RecipeConfig, rolloutsPerTask: number): number {
-  return grpo.num_prompts_per_step * rolloutsPerTask * (loss.sample_unit === 'turn' ? (grpo.max_rollout_turns ?? Infinity) : 1);
+/** The most samples in a step whose tasks allow up to `maxSteps` turns. It is infinite when nothing bounds the turns. */
+export function mostSamples({ grpo, loss }: RecipeConfig, rolloutsPerTask: number, maxSteps = Infinity): number {
+  const turns = Math.min(maxSteps, grpo.max_rollout_turns ?? Infinity);
+  return grpo.num_prompts_per_step * rolloutsPerTask * (loss.sample_unit === 'turn' ? turns : 1);
 }
 
 export function planBatch(config: RecipeConfig, tasks: readonly Task[], rolloutsPerTask: number): BatchPlan {
-  const { grpo, loss, policy } = config;
+  const { grpo, policy } = config;
   const episodes = grpo.num_prompts_per_step * rolloutsPerTask;
-  const longest = tasks.reduce((most, task) => Math.max(most, task.maxSteps), 1);
-  const most = episodes * (loss.sample_unit === 'turn' ? Math.min(longest, grpo.max_rollout_turns ?? Infinity) : 1);
+  const most = mostSamples(config, rolloutsPerTask, tasks.reduce((longest, task) => Math.max(longest, task.maxSteps), 1));
   const updates = (samples: number): number => Math.ceil(samples / (policy.train_global_batch_size ?? samples)) * grpo.num_passes;
   return { episodes, samples: [episodes, most], updates: [updates(episodes), updates(most)] };
 }

@@ -1,12 +1,14 @@
+// Gathers the episodes of a training step: draws its tasks, plays and scores them, and hands them through the `batch` plugins.
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import sumBy from 'lodash/sumBy.js';
-import { CheckError } from '../base/errors.js';
 import { Random } from '../base/random.js';
 import type { Episode, ScoredEpisode, Task } from '../plugin/domain.js';
 import type { Rollouts, Trainer } from '../plugin/trainer.js';
 import { trainingCondition } from './corruptions.js';
-import { failedDemonstrationText, isFailedDemonstration, reportReplies } from './diagnostics.js';
+import { soundDemonstrations } from './demonstrations.js';
+import { reportReplies } from './diagnostics.js';
+import { assign } from './episode.js';
 import { generationSettings } from './generation.js';
 import { isScored, scoreEpisodes } from './rewards.js';
 import { play } from './rollouts.js';
@@ -95,7 +97,7 @@ export class EpisodeSource {
         // The group is in the key because a small split puts a task in a step twice.
         const key = [config.seed, stage, step, task.id, group, rollout];
         const corruptions = trainingCondition(config, key, (index * length + rollout) % slots.env.maxParallel);
-        return { task, group, rollout, key, corruptions };
+        return assign(`${stage}/step-${step + 1}`, { task, group, rollout, key, corruptions });
       });
     });
     return play(this.trainer, assignments, this.demonstrates ? 'expert' : generationSettings(config, 'training'));
@@ -107,31 +109,6 @@ export interface Collected {
   readonly played: Rollouts;
   /** What the `batch` plugins made of it. */
   readonly batch: readonly ScoredEpisode[];
-}
-
-/** The failed demonstrations, with no sound one among them, that stop a stage. */
-const HOPELESS = 64;
-
-/** Those that failed are `excluded`. While all have, further rounds are played, so that a small step does not stop a stage by chance. */
-async function demonstrations(trainer: Trainer, playRound: () => Promise<ScoredEpisode[]>): Promise<ScoredEpisode[]> {
-  const batch: ScoredEpisode[] = [];
-  for (;;) {
-    const tried = new Set(batch.map(({ task }) => task.id));
-    const round = await playRound();
-    batch.push(...round.map((episode) => (isFailedDemonstration(trainer, episode) ? { ...episode, excluded: true } : episode)));
-    const failed = batch.filter(({ excluded }) => excluded);
-    if (!failed[0]) return batch;
-    const example = failedDemonstrationText(failed[0]);
-    if (failed.length < batch.length) {
-      const finding = `${failed.length} of a step's ${batch.length} demonstrations failed, and are left out`;
-      trainer.warn('demonstration', `${finding}; trained_episodes in metrics.jsonl counts the rest\n  ${example}`);
-      return batch;
-    }
-    if (batch.length >= HOPELESS || round.every(({ task }) => tried.has(task.id))) {
-      const finding = `all ${batch.length} demonstrations that env ${trainer.config.env.plugin} gave for a step failed`;
-      throw new CheckError(`${finding}, so there is nothing to train on\n  ${example}`);
-    }
-  }
 }
 
 /**
@@ -162,17 +139,17 @@ export async function collect(trainer: Trainer, source: EpisodeSource, step: num
     return batch;
   };
 
-  const batch = await (sampled ? playRound(slots.batch.length) : demonstrations(trainer, () => playRound(0)));
+  const batch = await (sampled ? playRound(slots.batch.length) : soundDemonstrations(trainer, () => playRound(0)));
   const total = (name: Exclude<keyof Rollouts, 'episodes'>): number => sumBy(rounds, name);
   const episodes = rounds.flatMap((round) => round.episodes);
   const played = { episodes, retries: total('retries'), samplingSeconds: total('samplingSeconds'), envSeconds: total('envSeconds') };
   return { played, batch };
 }
 
-/** Each of the step's episodes once: as the batch holds it, or else as it was played. A revised episode keeps its `turns`. */
+/** Each of the step's episodes once: as the batch holds it, or else as it was played. */
 export function allEpisodes({ played, batch }: Collected): Episode[] {
-  const inBatch = new Set(batch.map((episode) => episode.turns));
-  return sortBy([...batch, ...played.episodes.filter((episode) => !inBatch.has(episode.turns))], 'group', 'rollout');
+  const inBatch = new Set(batch.map((episode) => episode.id));
+  return sortBy([...batch, ...played.episodes.filter((episode) => !inBatch.has(episode.id))], 'group', 'rollout');
 }
 
 /** At most `most` of a step's episodes, in their order. Groups stay whole, and those that had an advantage come first. */

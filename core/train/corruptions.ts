@@ -1,3 +1,4 @@
+// Which members of the `corruption` slot each episode is played under, as `data.corruption` says.
 import type { RecipeConfig } from '../../schemas/options.js';
 import { Random } from '../base/random.js';
 
@@ -25,4 +26,9 @@ export function testConditions(config: RecipeConfig): Condition[] {
   const { draw, test } = config.data.corruption;
   if (test === null && draw === 'all') return [members];
   return (test ?? [CLEAN, ...members]).map((name) => (name === CLEAN ? [] : [name]));
+}
+
+/** The episodes of an evaluation of so many tasks. */
+export function evaluationSize(config: RecipeConfig, tasks: number): number {
+  return tasks * testConditions(config).length * config.grpo.val_num_generations_per_prompt;
 }

@@ -1,6 +1,7 @@
+// Explains bad signs in a batch of episodes, with an example and a remedy. The loop, the guards and `recipe doctor` share these texts.
 import groupBy from 'lodash/groupBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { Episode, ScoredEpisode } from '../plugin/domain.js';
+import type { Episode } from '../plugin/domain.js';
 import type { Trainer } from '../plugin/trainer.js';
 import type { Purpose } from './generation.js';
 import { isScored } from './rewards.js';
@@ -47,13 +48,14 @@ export function unparsedReplies(episodes: readonly Episode[], purpose: Purpose):
   return { share: unparsed.length / episodes.length, message: `${finding}\n  ${lastReply(unparsed[0])}\n  ${remedy}` };
 }
 
+/** `gap` is a step's `logprob_gap`. */
 export function disagreement({ sampler }: RecipeConfig, gap: number, limit: number): string {
-  const finding = `the sampler's and the trainer's log-probabilities differ by ${gap.toPrecision(3)} a token, and the limit is ${limit}`;
-  const remedy =
-    sampler.plugin === 'local'
-      ? 'try full precision on the CPU: if that mends it, the device or the precision is at fault'
-      : `sampler ${sampler.plugin} must have the policy's weights, precision and image settings; sampler=local cannot disagree`;
-  return `${finding}\n  so the gradient is of another policy than the one that played\n  ${remedy}`;
+  return (
+    `the sampler's and the trainer's log-probabilities differ by ${gap.toPrecision(3)} a token, and the limit is ${limit}\n` +
+    '  so the gradient is of another policy than the one that played\n' +
+    `  if sampler ${sampler.plugin} has its own copy of the model, give it the policy's weights, precision and image settings\n` +
+    '  otherwise try full precision on the CPU: if that mends it, the device or the precision is at fault'
+  );
 }
 
 /** Warns when many replies were cut or did not parse. */
@@ -62,25 +64,6 @@ export function reportReplies(trainer: Trainer, episodes: readonly Episode[], pu
   const ownLimit = purpose === 'evaluation' && trainer.config.policy.generation.val_max_new_tokens !== null;
   if (cut && cut.share >= MANY) trainer.warn(ownLimit ? 'truncated in evaluation' : 'truncated', cut.message);
   if (unparsed && unparsed.share >= MANY) trainer.warn('unparseable', unparsed.message);
-}
-
-/**
- * Whether the expert was wrong, or was cut short. An `offline` env's demonstrations are data, which its verdict does not judge, and
- * an env that grades may have no goal to reach.
- */
-export function isFailedDemonstration({ slots }: Trainer, { ending, verdict, score }: ScoredEpisode): boolean {
-  if (slots.env.offline || verdict.goal || score.success) return false;
-  return ending !== 'done' || !verdict.score;
-}
-
-export function failedDemonstrationText({ task, ending, turns }: Episode): string {
-  const remedy =
-    ending === 'step_limit'
-      ? "raise grpo.max_rollout_turns or the task's own limit on turns"
-      : ending === 'loop'
-        ? 'raise grpo.loop_limit or grpo.stuck_limit, or mend the expert'
-        : "mend the expert; if it is right, make the env's verdict say goal, or give a score";
-  return `task ${task.place ?? task.id} ended as ${ending} at turn ${turns.length}, without its goal\n  ${remedy}`;
 }
 
 export interface Explanation {
@@ -99,11 +82,9 @@ function transcriptOf({ turns }: Episode): string {
 /** Why the rollouts of each of a step's tasks all scored the same. */
 export function whyNoSignal(config: RecipeConfig, episodes: readonly Episode[]): Explanation {
   const scored = episodes.filter(isScored);
-  if (scored.length > 0 && scored.every(({ score }) => score.success)) {
-    return {
-      cause: 'solved',
-      text: 'every episode succeeds: the tasks are too easy, or the reward accepts anything\n  choose harder tasks',
-    };
+  const successes = scored.filter(({ score }) => score.success).length;
+  if (successes > 0 && successes === scored.length) {
+    return { cause: 'solved', text: 'every episode succeeds: the tasks are too easy, or the reward accepts anything\n  choose harder tasks' };
   }
   const [cut, unparsed] = [cutReplies(config, episodes, 'training'), unparsedReplies(episodes, 'training')];
   if ((cut?.share ?? 0) + (unparsed?.share ?? 0) >= NEARLY_ALL) {
@@ -115,7 +96,6 @@ export function whyNoSignal(config: RecipeConfig, episodes: readonly Episode[]):
     const settings = `policy.generation.temperature (${temperature}), top_p (${topP}) or top_k (${topK})`;
     return { cause: 'identical', text: `the rollouts of each task are identical, word for word\n  raise ${settings}` };
   }
-  const successes = scored.filter(({ score }) => score.success).length;
   const finding = `the rollouts differ, but each task's all get one reward (${successes} of ${scored.length} succeed)`;
   const remedy =
     'choose tasks that the policy sometimes solves, add a supervised stage, reward progress, or raise grpo.num_generations_per_prompt';

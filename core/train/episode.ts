@@ -1,3 +1,4 @@
+// One episode in play: its env session under its corruptions, its turns so far, and the rules that end it.
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { untilAborted } from '../base/abort.js';
@@ -9,13 +10,18 @@ import type { Completion } from '../model/policy/policy.js';
 import type { Action, Ending, Episode, Observation, Turn, Verdict } from '../plugin/domain.js';
 import { actionFault, checkedSession, missingField, parsedAction } from '../plugin/return-values.js';
 import type { Env, EnvSession } from '../plugin/slots.js';
+import type { Assignment, EpisodeContext } from '../plugin/trainer.js';
 import type { ScreenCheck } from './screen-check.js';
-import type { Assignment, Trainer } from '../plugin/trainer.js';
+
+/** `round` says where in the run it is played, such as `rl/step-3`. With that, the assignment's own fields make the episode's id. */
+export function assign(round: string, fields: Omit<Assignment, 'id'>): Assignment {
+  const { group, rollout, corruptions = [] } = fields;
+  return { id: [round, `group-${group}`, `rollout-${rollout}`, ...corruptions].join('/'), ...fields };
+}
 
 /** An env may serve its open sessions in turn. */
 const deadlines = new WeakMap<Env, Deadlines>();
 
-/** An episode in play: its env session, its turns so far, and the rules that end it. */
 export class LiveEpisode {
   readonly turns: Turn[] = [];
   readonly random: Random;
@@ -23,12 +29,12 @@ export class LiveEpisode {
   ending: Ending | undefined;
   private session: EnvSession | undefined;
   /** The env's own session, under any corruptions. */
-  private held: Pick<EnvSession, 'close'> | undefined;
+  private bare: Pick<EnvSession, 'close'> | undefined;
   private verdict: Verdict | undefined;
   private error: string | undefined;
 
   constructor(
-    private readonly trainer: Trainer,
+    private readonly trainer: EpisodeContext,
     readonly assignment: Assignment,
     private readonly screens?: ScreenCheck,
   ) {
@@ -45,7 +51,7 @@ export class LiveEpisode {
   }
 
   async reset(): Promise<void> {
-    await this.ownTick();
+    await this.nextTick();
     await this.inEnv(() => this.inTime('reset', this.open()));
   }
 
@@ -67,7 +73,7 @@ export class LiveEpisode {
     const { observation } = this;
     const action = reply.finish === 'length' ? undefined : this.parse(prompt, reply.text);
     this.turns.push({ observation, prompt, reply, action });
-    await this.ownTick();
+    await this.nextTick();
     await this.inEnv(async () => {
       if (action) this.ending = await this.perform(action);
       else this.ending = reply.finish === 'length' ? 'truncated' : 'unparseable';
@@ -79,8 +85,8 @@ export class LiveEpisode {
 
   /** A failure to close changes nothing about an episode that has been judged, or has failed already. */
   async close(): Promise<void> {
-    const session = this.session?.close ? this.session : this.held;
-    this.session = this.held = undefined;
+    const session = this.session?.close ? this.session : this.bare;
+    this.session = this.bare = undefined;
     try {
       if (session?.close) await this.inTime('close', session.close());
     } catch (error) {
@@ -94,16 +100,15 @@ export class LiveEpisode {
   }
 
   result(): Episode {
-    const { task, group, rollout, corruptions } = this.assignment;
-    return { task, group, rollout, turns: this.turns, ending: this.ending!, verdict: this.verdict, error: this.error, corruptions };
+    const { id, task, group, rollout, corruptions } = this.assignment;
+    return { id, task, group, rollout, turns: this.turns, ending: this.ending!, verdict: this.verdict, error: this.error, corruptions };
   }
 
   /** The episode has an ending here only if its reset ran out of time. */
   private async open(): Promise<void> {
     const { env, corruption } = this.trainer.slots;
-    const names = Object.keys(this.trainer.config.corruption);
-    const { task } = this.assignment;
-    const given = (this.held = await env.reset(task));
+    const { task, key, corruptions } = this.assignment;
+    const given = (this.bare = await env.reset(task));
     if (this.ending) return this.close();
     const origin = { task: task.place ?? task.id, plugin: `env ${this.trainer.config.env.plugin}` };
     let session = await checkedSession(given, origin);
@@ -111,9 +116,10 @@ export class LiveEpisode {
     if (this.ending) return;
     this.session = session;
     for (const [index, layer] of corruption.entries()) {
-      if (this.assignment.corruptions?.includes(names[index]!) === false) continue;
-      const wrapped = await layer.wrap(session, new Random(...this.assignment.key, 'corruption', names[index]!));
-      session = await checkedSession(wrapped, { ...origin, plugin: `corruption ${names[index]}`, isLayer: true });
+      const name = Object.keys(this.trainer.config.corruption)[index]!;
+      if (corruptions?.includes(name) === false) continue;
+      const wrapped = await layer.wrap(session, new Random(...key, 'corruption', name));
+      session = await checkedSession(wrapped, { ...origin, plugin: `corruption ${name}`, isLayer: true });
       if (this.ending) return;
       this.session = session;
     }
@@ -121,7 +127,7 @@ export class LiveEpisode {
   }
 
   /** What one session returns is then copied before the next is called, which may draw into the same buffer. */
-  private async ownTick(): Promise<void> {
+  private async nextTick(): Promise<void> {
     await setImmediate();
     this.trainer.signal.throwIfAborted();
   }

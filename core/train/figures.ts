@@ -1,5 +1,6 @@
 // The figures of an evaluation, from its outcomes. A masked episode stays in every denominator: it is no success, and has the lowest
 // reward. The interval of a gain spans the worst and the best that the masked episodes could have done.
+import countBy from 'lodash/countBy.js';
 import mapValues from 'lodash/mapValues.js';
 import max from 'lodash/max.js';
 import mean from 'lodash/mean.js';
@@ -155,12 +156,6 @@ function rateOf(outcomes: readonly Outcome[], rewards: Rewards | undefined): Rat
   };
 }
 
-export function countEndings(episodes: readonly { readonly ending: Ending }[]): Partial<Record<Ending, number>> {
-  const counts: Partial<Record<Ending, number>> = {};
-  for (const { ending } of episodes) counts[ending] = (counts[ending] ?? 0) + 1;
-  return counts;
-}
-
 export function meanTerms(scores: readonly { readonly terms?: Score['terms'] }[]): Record<string, number> {
   const terms = grouped(scores.flatMap((score) => Object.entries(score.terms ?? {})), ([name]) => name);
   return mapValues(Object.fromEntries(terms), (entries) => mean(entries.map(([, value]) => value)));
@@ -169,7 +164,7 @@ export function meanTerms(scores: readonly { readonly terms?: Score['terms'] }[]
 export function summarize(outcomes: readonly Outcome[]): Figures {
   const rewards = rewardsOf(outcomes);
   const rates = breakDown(outcomes, (part) => rateOf(part, rewards));
-  return { ...rates, endings: countEndings(outcomes), reward_range: rewards?.seen ?? null, terms: meanTerms(outcomes) };
+  return { ...rates, endings: countBy(outcomes, 'ending'), reward_range: rewards?.seen ?? null, terms: meanTerms(outcomes) };
 }
 
 type Paired = Outcome & { readonly earlier: Outcome };

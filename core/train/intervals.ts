@@ -1,3 +1,4 @@
+// 95% confidence intervals for rates, means and paired changes, where the episodes of one task or template are not independent.
 import sum from 'lodash/sum.js';
 import sumBy from 'lodash/sumBy.js';
 

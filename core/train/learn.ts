@@ -1,6 +1,7 @@
+// The learning half of a step: the reference and old log-probabilities of its samples, then each update's gradient and optimizer step.
 import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { PassSettings, Policy, Sequence, TrainSequence, UpdateResult } from '../model/policy/policy.js';
+import type { PassSettings, Policy, TrainSequence, UpdateResult } from '../model/policy/policy.js';
 import type { Objective } from '../model/policy/training.js';
 import type { Sampler } from '../plugin/slots.js';
 import { samplesOf, splitIntoUpdates, type Sample, type Trajectory, type WeightedSample } from './batch.js';
@@ -45,10 +46,6 @@ function rowsOf({ turns, weight, advantage, replayed }: WeightedSample, sample: 
   });
 }
 
-function score(policy: Policy, rows: readonly Sequence[], weights: 'current' | 'reference', pass: PassSettings): Promise<Float32Array[]> {
-  return rows.length > 0 ? policy.logprobs(rows, weights, pass) : Promise.resolve([]);
-}
-
 /**
  * log p = log(p / kept) + log kept. Without it each importance weight would be `kept` and not 1, and a sample's their product.
  * The policy's own `kept` stands for the sampler's, so what is left of a weight is the ratio of the two truncated distributions.
@@ -80,22 +77,22 @@ export async function learn(
   const batches = splitIntoUpdates(samples, config).map((update) => update.filter(hasGradient).flatMap(rowsOf));
   const rows = batches.flat();
 
-  if (objective.usesReference) {
-    (await score(policy, rows, 'reference', pass)).forEach((logprobs, index) => (rows[index]!.refLogprobs = logprobs));
-  }
+  const fill = async (some: Row[], field: 'refLogprobs' | 'oldLogprobs', weights: 'reference' | 'current'): Promise<void> => {
+    if (some.length > 0) (await policy.logprobs(some, weights, pass)).forEach((logprobs, index) => (some[index]![field] = logprobs));
+  };
+  if (objective.usesReference) await fill(rows, 'refLogprobs', 'reference');
   if (sampled) {
     if (sampler?.renormalizes?.()) await undoRenormalizing(config, policy, rows, pass);
     // The first update runs on the weights that sampled, so its own forward pass gives its old log-probabilities.
-    const later = batches.slice(policy.hasDropout ? 0 : 1).flat();
-    (await score(policy, later, 'current', pass)).forEach((logprobs, index) => (later[index]!.oldLogprobs = logprobs));
+    await fill(batches.slice(policy.hasDropout ? 0 : 1).flat(), 'oldLogprobs', 'current');
   }
 
   const updates: Update[] = [];
   const sums: Record<string, number> = {};
   for (const batch of Array.from({ length: config.grpo.num_passes }, () => batches).flat()) {
     signal?.throwIfAborted();
-    const noise = [config.seed, step, updates.length];
-    const { loss, sequences } = batch.length > 0 ? await policy.accumulate(batch, { ...pass, dropoutKey: noise }) : { loss: 0, sequences: [] };
+    const dropoutKey = [config.seed, step, updates.length];
+    const { loss, sequences } = batch.length > 0 ? await policy.accumulate(batch, { ...pass, dropoutKey }) : { loss: 0, sequences: [] };
     sequences.forEach(({ logprobs, metrics }, index) => {
       if (sampled) batch[index]!.oldLogprobs ??= logprobs;
       for (const [name, values] of Object.entries(metrics)) sums[name] = values.reduce((sum, value) => sum + value, sums[name] ?? 0);

@@ -1,36 +1,35 @@
+// The one training loop. A step collects episodes, estimates their advantages, learns from them, and records what happened.
+// It knows no paper and no plugin: all that differs between them is in the trainer's slots.
+import { secondsSince } from '../base/deadline.js';
 import { RecipeError } from '../base/errors.js';
 import { Random } from '../base/random.js';
 import type { Episode, ScoredEpisode, StepMetrics, TaskSplits } from '../plugin/domain.js';
 import type { Trainer } from '../plugin/trainer.js';
 import { planBatch, type BatchPlan } from './batch.js';
 import { allEpisodes, collect, EpisodeSource } from './collect.js';
-import { testConditions } from './corruptions.js';
-import { evaluate } from './evaluation.js';
-import { secondsSince } from './generation.js';
+import { evaluationSize } from './corruptions.js';
+import { evaluate, type EvaluationPoint } from './evaluation.js';
 import { learn } from './learn.js';
 import { stepMetrics, workOf } from './metrics.js';
 import { Monitor } from './monitor.js';
-
-/** When an evaluation took place: before training, after it, or after that many of the stage's steps. */
-export type EvaluationPoint = 'before' | 'after' | number;
 
 /** Where the loop's results go. Steps count from 1 within the stage. */
 export interface Recorder {
   /** Called first, once nothing can refuse the stage any more. */
   begin(plan: BatchPlan): void;
   /** True for an evaluation that is on record already, as after resuming. */
-  has?(moment: EvaluationPoint): boolean;
+  has?(point: EvaluationPoint): boolean;
   /** The metrics of the steps that a resumed stage has behind it. */
   history?(): readonly StepMetrics[];
   /** Until `learning` begins, a step has changed nothing that a checkpoint holds. It may throw, to stop between steps. */
   entering?(phase: 'rollouts' | 'learning'): void;
-  evaluating(moment: EvaluationPoint, finished: number, total: number): void;
-  evaluated(moment: EvaluationPoint, episodes: readonly Episode[]): Promise<void>;
+  evaluating(point: EvaluationPoint, finished: number, total: number): void;
+  evaluated(point: EvaluationPoint, episodes: readonly Episode[]): Promise<void>;
   stepped(step: number, metrics: StepMetrics, episodes: readonly Episode[], advantages: ReadonlyMap<Episode, number>): Promise<void>;
   checkpoint(step: number): Promise<void>;
 }
 
-/** The one training loop. It starts after the `done` steps that a resumed stage has behind it. */
+/** It starts after the `done` steps that a resumed stage has behind it. */
 export async function train(trainer: Trainer, splits: TaskSplits, recorder: Recorder, done = 0): Promise<void> {
   const { config, slots, policy, signal } = trainer;
   const { max_num_steps: steps, val_at_start, val_at_end, val_period } = config.grpo;
@@ -41,14 +40,14 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
   recorder.begin(plan);
 
   const source = new EpisodeSource(trainer, splits.train);
-  const test = async (moment: EvaluationPoint): Promise<void> => {
-    if (recorder.has?.(moment)) return;
+  const test = async (point: EvaluationPoint): Promise<void> => {
+    if (recorder.has?.(point)) return;
     await source.idle();
-    await evaluateAndRecord(trainer, splits, recorder, moment);
+    await evaluateAndRecord(trainer, splits, recorder, point);
   };
   // Beside the test at the end, the last step is validated, so that it can be the best; it is not tested twice.
   const testsAfter = (step: number): boolean => (step === steps && val_at_end ? !!splits.validation : isDue(step, val_period));
-  const watch = new Monitor(trainer, recorder.history?.());
+  const monitor = new Monitor(trainer, recorder.history?.());
 
   if (done === 0 && val_at_start) await test('before');
   if (done > 0 && testsAfter(done)) await test(done);
@@ -67,31 +66,24 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
     sampler.weightsChanged?.();
 
     const seconds = { trainingSeconds: secondsSince(trainingStart), stepSeconds: secondsSince(start) };
-    const metrics = stepMetrics({
-      played,
-      batch,
-      advantages,
-      learned,
-      lr: optimizer.lr * lrFactor,
-      work: workOf(policy, before),
-      ...seconds,
-    });
+    const cost = { ...workOf(policy, before), ...seconds };
+    const metrics = stepMetrics({ played, batch }, advantages, learned, optimizer.lr * lrFactor, cost);
     const advantageOf = new Map(batch.map((episode, index) => [episode, advantages[index]!]));
     await recorder.stepped(step, metrics, allEpisodes({ played, batch }), advantageOf);
-    watch.step(metrics, played.episodes, learned.updates);
+    monitor.step(metrics, played.episodes, learned.updates);
 
     if (step === steps || isDue(step, config.checkpointing.save_period)) await recorder.checkpoint(step);
     if (testsAfter(step)) await test(step);
   }
-  watch.end();
+  monitor.end();
   if (val_at_end) await test('after');
 }
 
-export async function evaluateAndRecord(trainer: Trainer, splits: TaskSplits, recorder: Recorder, moment: EvaluationPoint): Promise<void> {
-  const tasks = (typeof moment === 'number' && splits.validation) || splits.test;
-  const total = tasks.length * testConditions(trainer.config).length * trainer.config.grpo.val_num_generations_per_prompt;
-  recorder.evaluating(moment, 0, total);
-  await recorder.evaluated(moment, await evaluate(trainer, tasks, (finished) => recorder.evaluating(moment, finished, total)));
+export async function evaluateAndRecord(trainer: Trainer, splits: TaskSplits, recorder: Recorder, point: EvaluationPoint): Promise<void> {
+  const tasks = (typeof point === 'number' && splits.validation) || splits.test;
+  const total = evaluationSize(trainer.config, tasks.length);
+  recorder.evaluating(point, 0, total);
+  await recorder.evaluated(point, await evaluate(trainer, tasks, point, (finished) => recorder.evaluating(point, finished, total)));
 }
 
 function isDue(step: number, period: number): boolean {

@@ -1,32 +1,24 @@
+// A training step's line in `metrics.jsonl`.
+import countBy from 'lodash/countBy.js';
 import mapValues from 'lodash/mapValues.js';
 import sumBy from 'lodash/sumBy.js';
 import type { Policy } from '../model/policy/policy.js';
 import type { Ending, StepMetrics } from '../plugin/domain.js';
 import type { Traffic } from '../tensor/backend/backend.js';
 import type { Collected } from './collect.js';
-import { countEndings, meanTerms } from './figures.js';
+import { meanTerms } from './figures.js';
 import type { Learned } from './learn.js';
 import { isScored } from './rewards.js';
 
 /** The tokens that went through a policy, and the bytes that crossed its bus. */
-export type Work = Policy['tokens'] & Traffic;
+type Work = Policy['tokens'] & Traffic;
+type Cost = Work & { readonly trainingSeconds: number; readonly stepSeconds: number };
 
 /** All of it so far, less `earlier`. */
 export function workOf(policy: Policy, earlier?: Work): Work {
   const { requested, computed } = policy.tokens;
   const all = { requested, computed, toDevice: 0, fromDevice: 0, ...policy.traffic?.() };
   return mapValues(all, (amount, key) => amount - (earlier?.[key as keyof Work] ?? 0));
-}
-
-/** What happened in one training step. */
-export interface StepFacts extends Collected {
-  /** Of the episodes of `batch`. */
-  readonly advantages: readonly number[];
-  readonly learned: Learned;
-  readonly lr: number;
-  readonly work: Work;
-  readonly trainingSeconds: number;
-  readonly stepSeconds: number;
 }
 
 function mean<T>(items: readonly T[], value: (item: T) => number): number | null {
@@ -38,10 +30,10 @@ function milliseconds(seconds: number): number {
 }
 
 /** Rewards and endings are those of all that was played, before any `batch` plugin chose or changed it. */
-export function stepMetrics({ played, batch, advantages, learned, lr, work, trainingSeconds, stepSeconds }: StepFacts): StepMetrics {
+export function stepMetrics({ played, batch }: Collected, advantages: number[], learned: Learned, lr: number, cost: Cost): StepMetrics {
   const { episodes } = played;
   const scored = episodes.filter(isScored);
-  const endings = countEndings(episodes);
+  const endings = countBy(episodes, 'ending');
   const share = (ending: Ending): number => (endings[ending] ?? 0) / episodes.length;
   const groups = new Set(episodes.map((episode) => episode.group));
   const withSignal = new Set(batch.filter(({ excluded }, index) => !excluded && advantages[index] !== 0).map((episode) => episode.group));
@@ -74,13 +66,13 @@ export function stepMetrics({ played, batch, advantages, learned, lr, work, trai
     reply_tokens: learned.replyTokens,
     optimizer_updates: applied.length,
     skipped_updates: learned.updates.length - applied.length,
-    tokens_computed: work.computed,
-    tokens_saved: work.requested - work.computed,
-    bytes_to_device: work.toDevice,
-    bytes_from_device: work.fromDevice,
+    tokens_computed: cost.computed,
+    tokens_saved: cost.requested - cost.computed,
+    bytes_to_device: cost.toDevice,
+    bytes_from_device: cost.fromDevice,
     env_seconds: milliseconds(played.envSeconds),
     sampling_seconds: milliseconds(played.samplingSeconds),
-    training_seconds: milliseconds(trainingSeconds),
-    step_seconds: milliseconds(stepSeconds),
+    training_seconds: milliseconds(cost.trainingSeconds),
+    step_seconds: milliseconds(cost.stepSeconds),
   };
 }

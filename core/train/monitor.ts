@@ -1,3 +1,4 @@
+// Ends a stage that cannot learn: it asks the guards after each step, and counts the updates whose gradient was not finite.
 import { CheckError } from '../base/errors.js';
 import type { Episode, StepMetrics } from '../plugin/domain.js';
 import type { Trainer } from '../plugin/trainer.js';
@@ -5,13 +6,11 @@ import { whyNoSignal } from './diagnostics.js';
 import type { Update } from './learn.js';
 
 /** The steps that guards can look back on. */
-export const HISTORY = 1000;
+const HISTORY = 1000;
 
 const hasSignal = (step: StepMetrics): boolean => step.zero_advantage_fraction < 1;
 
-/** Ends a stage that cannot learn. */
 export class Monitor {
-  private history: readonly StepMetrics[];
   private skippedInARow = 0;
   /** The episodes of the last step, while no step of the stage has had an advantage. */
   private withoutSignal: readonly Episode[] | undefined;
@@ -19,10 +18,9 @@ export class Monitor {
 
   constructor(
     private readonly trainer: Trainer,
-    earlier: readonly StepMetrics[] = [],
+    private history: readonly StepMetrics[] = [],
   ) {
-    this.history = earlier;
-    this.hadSignal = earlier.some(hasSignal);
+    this.hadSignal = history.some(hasSignal);
   }
 
   /** Throws a `CheckError` if the run is to stop after this step. */

@@ -1,9 +1,11 @@
+// The one way from an observation to a prompt, in demonstrations, rollouts and evaluation. It keeps prompts within the token budget.
 import { InputError } from '../base/errors.js';
 import type { Message, Prompt } from '../model/chat/messages.js';
 import type { Completion } from '../model/policy/policy.js';
 import type { Observation, Task, Turn } from '../plugin/domain.js';
 import { checkedMessages } from '../plugin/return-values.js';
-import type { Trainer } from '../plugin/trainer.js';
+import type { EpisodeContext } from '../plugin/trainer.js';
+import { tokenBudget, type TokenBudget } from './generation.js';
 
 function keyOf(messages: readonly Message[]): string {
   return JSON.stringify(
@@ -22,43 +24,39 @@ function withoutOldest(history: readonly Turn[], count: number): Turn[] {
   return [oldest.observation.messages ? oldest : { ...oldest, observation: { ...oldest.observation, messages } }, ...rest];
 }
 
-/** The one way from an observation to a prompt, in demonstrations, rollouts and evaluation. Equal messages are tokenized once. */
+/** Equal messages are tokenized once. */
 export class PromptBuilder {
-  /** The most tokens in a prompt and its reply. */
-  readonly limit: number;
-  private readonly replyRoom: number;
+  readonly budget: TokenBudget;
   private readonly known = new Map<string, Promise<Prompt>>();
 
   constructor(
-    private readonly trainer: Trainer,
-    maxNewTokens: number,
+    private readonly trainer: EpisodeContext,
+    maxNewTokens: number = trainer.config.policy.generation.max_new_tokens,
   ) {
-    this.limit = Math.min(trainer.policy.contextLength, trainer.config.policy.max_total_sequence_length ?? Infinity);
-    // A generous cap on replies must not cost the prompt its whole history.
-    this.replyRoom = Math.min(maxNewTokens, Math.floor(this.limit / 2));
+    this.budget = tokenBudget(trainer.config.policy.max_total_sequence_length, trainer.policy.contextLength, maxNewTokens);
   }
 
   /**
    * Drops the oldest turns, whole, until a reply fits. Tokens are never cut from a prompt. A turn whose tool calls this observation
-   * answers always stays, even if the prompt then fails `hasRoom`.
+   * answers always stays, even if the prompt then leaves no room.
    */
   async build(task: Task, observation: Observation, history: readonly Turn[]): Promise<Prompt> {
     const isAnswer = history.length > 0 && (!!observation.results?.length || history.at(-1)!.action?.type === 'tools');
     let dropped = 0;
     let prompt = await this.tokenize(observation, history);
-    while (prompt.tokens.length + this.replyRoom > this.limit && dropped < history.length - Number(isAnswer)) {
+    while (this.roomAfter(prompt) < this.budget.replyRoom && dropped < history.length - Number(isAnswer)) {
       prompt = await this.tokenize(observation, withoutOldest(history, ++dropped));
     }
-    if (!isAnswer && !this.hasRoom(prompt)) this.refuse(task, `a prompt of ${prompt.tokens.length} tokens with no earlier turn in it`);
+    if (!isAnswer && this.roomAfter(prompt) < 1) this.refuse(task, `a prompt of ${prompt.tokens.length} tokens with no earlier turn in it`);
     if (dropped > 0) {
       this.trainer.warn('history', `old turns are left out of long prompts, first in task ${task.id}: ${this.describeLimit()}`);
     }
     return prompt;
   }
 
-  /** For at least one token of a reply. */
-  hasRoom(prompt: Prompt): boolean {
-    return prompt.tokens.length < this.limit;
+  /** The most tokens that a reply to it may have. */
+  roomAfter(prompt: Prompt): number {
+    return this.budget.total - prompt.tokens.length;
   }
 
   /** The reply to a prompt that has no room. It ends the episode as `truncated`, and holds no token to train on. */
@@ -75,20 +73,18 @@ export class PromptBuilder {
   }
 
   private remedy(): string {
-    return this.limit < this.trainer.policy.contextLength ? 'raise that key' : 'choose a model with a longer context';
+    return this.budget.isStated ? 'raise that key' : 'choose a model with a longer context';
   }
 
   private describeLimit(): string {
-    const name = this.limit < this.trainer.policy.contextLength ? 'policy.max_total_sequence_length' : "the model's context";
-    return `${name} is ${this.limit} tokens`;
+    return `${this.budget.isStated ? 'policy.max_total_sequence_length' : "the model's context"} is ${this.budget.total} tokens`;
   }
 
   private async tokenize(observation: Observation, history: readonly Turn[]): Promise<Prompt> {
-    const { slots, config } = this.trainer;
+    const { slots, config, policy } = this.trainer;
     const messages = await checkedMessages(slots.agent.messages(observation, history), { plugin: `agent ${config.agent.plugin}` });
     const key = keyOf(messages) + JSON.stringify(observation.tools ?? []);
-    let prompt = this.known.get(key);
-    if (!prompt) this.known.set(key, (prompt = this.trainer.policy.chat.prompt(messages, observation.tools)));
-    return prompt;
+    if (!this.known.has(key)) this.known.set(key, policy.chat.prompt(messages, observation.tools));
+    return this.known.get(key)!;
   }
 }

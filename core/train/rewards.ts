@@ -1,3 +1,4 @@
+// Has the reward plugin score episodes, within its limits on concurrency and time. An episode that it cannot score is masked.
 import { inspect } from 'node:util';
 import { untilAborted } from '../base/abort.js';
 import { Limiter } from '../base/concurrency.js';
@@ -52,11 +53,11 @@ async function score(trainer: Trainer, episode: Episode, verdict: Verdict): Prom
   }
 }
 
-function scoreInTurn(trainer: Trainer, episodes: readonly Episode[]): Promise<Episode[]> {
+function scoreAll(trainer: Trainer, episodes: readonly Episode[]): Promise<Episode[]> {
   const { slots, config, signal } = trainer;
   const [limiter, deadlines] = [limiterOf(trainer), new Deadlines()];
   const ms = 1000 * (slots.reward.timeLimit ?? config.grpo.env_timeout);
-  const inTurn = async (episode: Episode): Promise<Episode> => {
+  const inTime = async (episode: Episode): Promise<Episode> => {
     const { verdict } = episode;
     if (!verdict) return { ...episode, error: episode.error ?? 'the env gave no verdict' };
     let wanted = true;
@@ -69,13 +70,13 @@ function scoreInTurn(trainer: Trainer, episodes: readonly Episode[]): Promise<Ep
       return { ...episode, error: messageOf(error) };
     }
   };
-  return Promise.all(episodes.map(inTurn));
+  return Promise.all(episodes.map(inTime));
 }
 
 /** The episodes in order, each with a score, or masked with the reason as its `error`. Stops the run when too many are masked. */
 export async function scoreEpisodes(trainer: Trainer, episodes: readonly Episode[]): Promise<Episode[]> {
   await trainer.slots.reward.prepare?.(episodes.filter((episode) => episode.verdict));
-  const judged = await scoreInTurn(trainer, episodes);
+  const judged = await scoreAll(trainer, episodes);
   const masked = judged.filter((episode) => !isScored(episode));
   const [first] = masked;
   if (!first) return judged;

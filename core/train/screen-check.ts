@@ -36,10 +36,10 @@ async function refuseBlank({ screenshot }: Observation): Promise<void> {
   if (screenshot && (await isBlank(screenshot))) throw new Error('the screenshot is blank: it has one colour (see grpo.check_screens)');
 }
 
-/** Per env, the actions of earlier waves and those that changed the screen. */
+/** Per env, the actions of earlier rollout batches and those that changed the screen. */
 const records = new WeakMap<Env, { actions: number; changes: number }>();
 
-/** Watches the env's own screenshots, beneath any corruption, through one wave of episodes. */
+/** Watches the env's own screenshots, beneath any corruption, through one rollout batch. */
 export class ScreenCheck {
   private actions = 0;
   private changes = 0;
@@ -47,14 +47,13 @@ export class ScreenCheck {
 
   constructor(private readonly env: Env) {}
 
-  /** A blank screenshot throws. */
+  /** A blank screenshot throws. `session` is one that `checkedSession` made, so its methods need no `this`. */
   async wrap(session: EnvSession, task: string): Promise<EnvSession> {
     await refuseBlank(session.first);
     let last = session.first.screenshot?.hash;
     if (last === undefined) return session;
-    const { disturb, expert, close } = session;
     return {
-      first: session.first,
+      ...session,
       step: async (action) => {
         const result = await session.step(action);
         await refuseBlank(result.observation);
@@ -65,14 +64,10 @@ export class ScreenCheck {
         last = hash;
         return result;
       },
-      verdict: (end) => session.verdict(end),
-      disturb: disturb?.bind(session),
-      expert: expert?.bind(session),
-      close: close?.bind(session),
     };
   }
 
-  /** Ends the wave. One still screen proves nothing, so this gives a finding only if none moved in an env whose screens used to. */
+  /** Ends the batch. One still screen proves nothing, so this gives a finding only if none moved in an env whose screens used to. */
   frozen(): string | undefined {
     const { actions, changes } = records.get(this.env) ?? { actions: 0, changes: 0 };
     const { size } = this.distinct;

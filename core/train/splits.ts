@@ -8,7 +8,7 @@ import type { RecipeConfig } from '../../schemas/options.js';
 import { InputError } from '../base/errors.js';
 import type { Task, TaskSplits } from '../plugin/domain.js';
 import type { Env } from '../plugin/slots.js';
-import { testConditions } from './corruptions.js';
+import { evaluationSize } from './corruptions.js';
 
 /** The default share of the training tasks that validation takes, and the most tasks. */
 const VAL_SHARE = 0.1;
@@ -157,7 +157,7 @@ export function refuseEmptySplits(config: RecipeConfig, division: Division, gene
 /** An evaluation's episodes are all held in memory. */
 export function refuseHugeEvaluation(config: RecipeConfig, splits: TaskSplits): void {
   const tasks = Math.max(playsTestTasks(config, splits) ? splits.test.length : 0, splits.validation?.length ?? 0);
-  const episodes = tasks * testConditions(config).length * config.grpo.val_num_generations_per_prompt;
+  const episodes = evaluationSize(config, tasks);
   if (episodes <= MOST_EPISODES_IN_EVALUATION) return;
   const finding = `an evaluation of ${tasks} tasks would play ${episodes} episodes, above the limit of ${MOST_EPISODES_IN_EVALUATION}`;
   throw new InputError(`${finding}\n  evaluate fewer tasks, or lower --samples or grpo.val_num_generations_per_prompt`);

@@ -9,11 +9,11 @@ import type { ChatFormat } from '../model/chat/messages.js';
 import { decoded } from '../model/images/image.js';
 import type { Task } from '../plugin/domain.js';
 import type { Agent, Env, EnvSession } from '../plugin/slots.js';
-import type { Trainer } from '../plugin/trainer.js';
-import { LiveEpisode } from './episode.js';
-import { faultLine } from './fault-list.js';
+import type { EpisodeContext } from '../plugin/trainer.js';
+import { faultLine } from './bad-tasks.js';
+import { demonstrate } from './demonstrations.js';
+import { assign, LiveEpisode } from './episode.js';
 import { PromptBuilder } from './prompts.js';
-import { demonstrate } from './rollouts.js';
 
 export interface TaskCheck {
   readonly config: RecipeConfig;
@@ -33,9 +33,9 @@ export interface TaskCheck {
 const BATCH = 16;
 
 /** Throws what playing the task would. */
-async function walk(trainer: Trainer, episode: LiveEpisode, demonstrates: boolean): Promise<void> {
+async function walk(context: EpisodeContext, episode: LiveEpisode, demonstrates: boolean): Promise<void> {
   // One for each task, since a builder keeps every prompt that it has made.
-  const builder = new PromptBuilder(trainer, trainer.config.policy.generation.max_new_tokens);
+  const builder = new PromptBuilder(context);
   const seen = new Set<string>();
   await episode.reset();
   while (episode.ending === undefined) {
@@ -47,16 +47,16 @@ async function walk(trainer: Trainer, episode: LiveEpisode, demonstrates: boolea
       await decoded(image);
     }
     if (!demonstrates) return;
-    const reply = await demonstrate(trainer, episode, prompt, builder);
+    const reply = await demonstrate(context, episode, prompt, builder);
     if (reply) await episode.advance(prompt, reply);
   }
   if (episode.ending === 'env_error') throw new InputError(episode.result().error);
 }
 
-async function faultOf(trainer: Trainer, task: Task, demonstrates: boolean): Promise<string[]> {
-  const episode = new LiveEpisode(trainer, { task, group: 0, rollout: 0, key: [] });
+async function faultOf(context: EpisodeContext, task: Task, demonstrates: boolean): Promise<string[]> {
+  const episode = new LiveEpisode(context, assign('check', { task, group: 0, rollout: 0, key: [] }));
   try {
-    await walk(trainer, episode, demonstrates);
+    await walk(context, episode, demonstrates);
     return [];
   } catch (error) {
     if (!(error instanceof RecipeError) || error instanceof CheckError) throw error;
@@ -81,16 +81,14 @@ export async function taskFaults(check: TaskCheck, tasks: readonly Task[]): Prom
   const { config, agent, chat, contextLength, signal, onProgress } = check;
   const isFirstOnly = !check.env.offline && check.env.firstObservation !== undefined;
   const [env, demonstrates] = isFirstOnly ? [firstTurnOf(check.env), false] : [check.env, check.demonstrates];
-  // All that an episode reads of a trainer until the policy is asked to reply.
-  const parts = { config, signal, slots: { env, agent, corruption: [] }, policy: { chat, contextLength }, warn: (): void => {} };
-  const trainer = parts as unknown as Trainer;
+  const context = { config, signal, slots: { env, agent, corruption: [] }, policy: { chat, contextLength }, warn: (): void => {} };
   const faults: string[] = [];
   let checked = 0;
   for (const batch of chunk(tasks, Math.min(BATCH, env.maxParallel))) {
     // An env that never waits would otherwise starve signals.
     await setImmediate();
     signal.throwIfAborted();
-    const found = await Promise.all(batch.map((task) => faultOf(trainer, task, demonstrates)));
+    const found = await Promise.all(batch.map((task) => faultOf(context, task, demonstrates)));
     for (const task of batch.filter((_, index) => found[index]!.length > 0)) check.onFault?.(task);
     faults.push(...found.flat());
     onProgress?.((checked += batch.length));

@@ -76,7 +76,7 @@ const decode = (tokens) => Buffer.from(tokens.filter((token) => token !== END)).
  * A token's log-probability is −1 in the sampler, −2 in the reference, and −1.25 less the updates so far in the trainer.
  */
 export function fakePolicy({ say = (_, random) => random.pick(['tap', 'done']), contextLength = 1000, skips = () => false } = {}) {
-  const calls = { prompt: 0, generate: [], score: [], accumulate: [], update: [] };
+  const calls = { prompt: 0, generate: [], logprobs: [], accumulate: [], update: [] };
   const filled = (sequence, value) => new Float32Array(sequence.reply.length).fill(value);
   const current = () => -1.25 - calls.update.length;
   return {
@@ -102,8 +102,8 @@ export function fakePolicy({ say = (_, random) => random.pick(['tap', 'done']), 
         return { tokens, logprobs: tokens.map(() => -1), text: decode(tokens), finish: tokens.at(-1) === END ? 'end' : 'length' };
       });
     },
-    async score(sequences, weights) {
-      calls.score.push({ weights, count: sequences.length, updatesBefore: calls.update.length });
+    async logprobs(sequences, weights) {
+      calls.logprobs.push({ weights, count: sequences.length, updatesBefore: calls.update.length });
       return sequences.map((sequence) => filled(sequence, weights === 'reference' ? -2 : current()));
     },
     async accumulate(sequences, settings) {

@@ -4,7 +4,7 @@ import type { CheckContext, SlotName } from '../../plugin/define.js';
 import { INDIRECT } from '../../plugin/wiring.js';
 import { mostSamples } from '../../train/batch.js';
 import { CLEAN } from '../../train/corruptions.js';
-import { generationSettings } from '../../train/generation.js';
+import { generationSettings, tokenBudget } from '../../train/generation.js';
 import { evaluates } from '../../train/splits.js';
 
 /** A stage as the trainer's own rules see it. A rule that reads what is not known is passed over. */
@@ -66,18 +66,18 @@ function sequenceFitsModel({ config, model, error }: StageFacts): void {
 
 function replyLeavesRoom(stage: StageFacts, name: 'max_new_tokens' | 'val_max_new_tokens'): void {
   const { config, model, error } = stage;
-  const { generation, max_total_sequence_length: own } = config.policy;
-  const limit = Math.min(own ?? Infinity, model?.contextLength ?? Infinity);
+  const { generation, max_total_sequence_length: stated } = config.policy;
+  const { total: limit, isStated } = tokenBudget(stated, model?.contextLength ?? Infinity, generation.max_new_tokens);
   const tokens = generation[name];
   if (tokens === null || tokens < limit) return;
   const inEvaluation = evaluates(config) && (name === 'val_max_new_tokens' || generation.val_max_new_tokens === null);
   if (!inEvaluation && !(name === 'max_new_tokens' && rollsOut(stage))) return;
   const [key, cap] = [`policy.generation.${name}`, 'policy.max_total_sequence_length'];
-  const bound = limit === own ? `${cap} limits the context to ${limit}` : `the context of ${model!.files.name} is ${limit}`;
+  const bound = isStated ? `${cap} limits the context to ${limit}` : `the context of ${model!.files.name} is ${limit}`;
   error(
-    [key, limit === own ? cap : 'policy.model_name'],
+    [key, isStated ? cap : 'policy.model_name'],
     `${key} is ${tokens}, but ${bound} tokens for a prompt and its reply together`,
-    `lower it to leave room for the prompt, or ${limit === own ? `raise ${cap}` : 'choose a model with a longer context'}`,
+    `lower it to leave room for the prompt, or ${isStated ? `raise ${cap}` : 'choose a model with a longer context'}`,
   );
 }
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import pickBy from 'lodash/pickBy.js';
+import { secondsSince } from '../../base/deadline.js';
 import { flush } from '../../base/disk.js';
 import { messageOf } from '../../base/errors.js';
 import type { Policy } from '../../model/policy/policy.js';
@@ -7,7 +8,6 @@ import type { StepMetrics } from '../../plugin/domain.js';
 import type { ModelSource } from '../../recipe/lineage.js';
 import type { Stage } from '../../recipe/load.js';
 import { BackendLostError } from '../../tensor/backend/backend.js';
-import { secondsSince } from '../../train/generation.js';
 import { METRICS } from '../folder/layout.js';
 import type { RunRecord } from '../record.js';
 import { pathInRun, saveCheckpoint, savePlugins, writeTrainedOn, type Fingerprint, type Instances } from './checkpoint.js';

@@ -8,8 +8,8 @@ import { hiddenRecords } from '../../base/secrets.js';
 import type { ChatFormat, Image, Message, Prompt } from '../../model/chat/messages.js';
 import { encodePng, fileOf } from '../../model/images/image.js';
 import type { Action, Episode, Observation, Score, Turn } from '../../plugin/domain.js';
+import type { EvaluationPoint } from '../../train/evaluation.js';
 import { conditionOf, type Outcome } from '../../train/figures.js';
-import type { EvaluationPoint } from '../../train/loop.js';
 import { isScored } from '../../train/rewards.js';
 import { chooseEpisodes, episodeKey } from './episode-choice.js';
 import { EPISODES } from './layout.js';
@@ -109,7 +109,9 @@ interface TurnRecord {
 }
 
 /** A line of a file of episodes. */
-export interface EpisodeRecord extends Omit<Episode, 'turns'> {
+export interface EpisodeRecord extends Omit<Episode, 'id' | 'turns'> {
+  /** The first release wrote none. */
+  readonly id?: string;
   readonly reward: Score | null;
   readonly advantage?: number;
   readonly turns: readonly TurnRecord[];
@@ -166,6 +168,7 @@ export class EpisodeStore {
     const byPath = new Map(screenshots.map((image) => [this.pathOf(image), image]));
     await Promise.all([...byPath].map(([path, image]) => this.store(path, image)));
     const records = episodes.map((episode): EpisodeRecord => ({
+      id: episode.id,
       task: episode.task,
       group: episode.group,
       rollout: episode.rollout,

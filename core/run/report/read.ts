@@ -12,7 +12,7 @@ import { readRecord } from '../../base/versioned.js';
 import { fromPlain, toPlain, type MapNode } from '../../config/node.js';
 import { LOCK, readLockFile, SWEEP, type Lock } from '../../recipe/lock-file.js';
 import { withoutSecrets } from '../../recipe/secrets.js';
-import type { EvaluationPoint } from '../../train/loop.js';
+import type { EvaluationPoint } from '../../train/evaluation.js';
 import { evaluationName, linesFile } from '../folder/episodes.js';
 import { EPISODES, SUMMARY } from '../folder/layout.js';
 import { readLines, readMetrics, type MetricsLine } from '../folder/metrics.js';

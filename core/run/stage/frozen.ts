@@ -10,8 +10,8 @@ import { SEVERAL, type Sampler } from '../../plugin/slots.js';
 import type { Trainer } from '../../plugin/trainer.js';
 import { earlierStage, parentOf, untrainedSource, type ModelSource } from '../../recipe/lineage.js';
 import type { Stage } from '../../recipe/load.js';
-import { BadRowsError } from '../../train/bad-rows.js';
-import { skippedText, taskFaultsError } from '../../train/fault-list.js';
+import { BadRowsError, skippedText, taskFaultsError } from '../../train/bad-tasks.js';
+import { assign } from '../../train/episode.js';
 import { generationSettings } from '../../train/generation.js';
 import { fitting, planMemory } from '../../train/memory/plan.js';
 import { scoreEpisodes } from '../../train/rewards.js';
@@ -67,9 +67,9 @@ class Frozen implements FrozenStage {
   }
 
   async play({ tasks, rollouts, key }: PlayRequest): Promise<Episode[][]> {
-    const { seed } = this.config;
+    const [{ seed }, round] = [this.config, [this.stage.name, ...key].join('/')];
     const assignments = tasks.flatMap((task, group) =>
-      Array.from({ length: rollouts }, (_, rollout) => ({ task, group, rollout, key: [seed, ...key, task.id, group, rollout] })),
+      Array.from({ length: rollouts }, (_, rollout) => assign(round, { task, group, rollout, key: [seed, ...key, task.id, group, rollout] })),
     );
     const { episodes } = await play(await this.trainer(), assignments, generationSettings(this.config, 'training'));
     return chunk(episodes, rollouts);

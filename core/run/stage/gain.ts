@@ -7,7 +7,7 @@ import type { Task, TaskSplits } from '../../plugin/domain.js';
 import type { Trainer } from '../../plugin/trainer.js';
 import { lineageOf } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
-import { skippedText } from '../../train/fault-list.js';
+import { skippedText } from '../../train/bad-tasks.js';
 import { compare, summarize, type Outcome, type Setting } from '../../train/figures.js';
 import { isPeriodic, overlapText, playsTestTasks, UNRECORDED, type Division } from '../../train/splits.js';
 import { episodeKey } from '../folder/episode-choice.js';

@@ -6,7 +6,7 @@ import type { ChatFormat } from '../../model/chat/messages.js';
 import type { Graph } from '../../plugin/graph.js';
 import { lineageOf } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
-import { faultsText, taskFaultsError } from '../../train/fault-list.js';
+import { faultsText, taskFaultsError } from '../../train/bad-tasks.js';
 import { divide, refuseEmptySplits, refuseHugeEvaluation, setAside, type Division, type KeyedTask } from '../../train/splits.js';
 import type { Checkpoint } from '../checkpoints/checkpoint.js';
 import type { RunRecord } from '../record.js';

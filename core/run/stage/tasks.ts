@@ -11,7 +11,7 @@ import { checkedSplits, checkEnv } from '../../plugin/return-values.js';
 import { SLOTS } from '../../plugin/wiring.js';
 import { checkedContext, NoRunYet, untrainedSource } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
-import { BadRowsError } from '../../train/bad-rows.js';
+import { BadRowsError } from '../../train/bad-tasks.js';
 import { evaluates, isPeriodic, listingOf, type Listing } from '../../train/splits.js';
 import { taskFaults } from '../../train/task-check.js';
 import { disposeInTime } from '../interrupt.js';

@@ -7,7 +7,7 @@ import { SLOTS } from '../../plugin/wiring.js';
 import { lineageOf, untrainedSource } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
 import { LOCK, readLockFile, type StageFacts } from '../../recipe/lock-file.js';
-import { BadRowsError } from '../../train/bad-rows.js';
+import { BadRowsError } from '../../train/bad-tasks.js';
 import { divide } from '../../train/splits.js';
 import { readSummary } from '../folder/summary.js';
 import { changesIn, inputFacts, modelFacts, type InputFacts } from '../stage/provenance.js';

@@ -13,6 +13,7 @@ import type { Sequence } from '../../model/policy/policy.js';
 import { PrefixTree } from '../../model/policy/prefix-tree.js';
 import type { Feeds } from '../../tensor/data.js';
 import type { Shapes } from '../../tensor/graph.js';
+import { tokenBudget } from '../generation.js';
 
 /** Without `policy.max_total_sequence_length`, a prompt is taken to have this much text, and one screenshot. */
 const ASSUMED_TEXT = 1024;
@@ -40,9 +41,10 @@ export function longestSample(
   screenshot?: Screenshots,
 ): Workload {
   const area = screenshot ? screenshot.count * screenshot.down * screenshot.across : 0;
-  const tokens = Math.min(contextLength, stated ?? ASSUMED_TEXT + area + generation.max_new_tokens);
+  const length = stated ?? ASSUMED_TEXT + area + generation.max_new_tokens;
+  const { total: tokens, replyRoom } = tokenBudget(length, contextLength, generation.max_new_tokens);
   const replyTokens = Math.min(generation.max_new_tokens, tokens - 1);
-  const room = tokens - Math.min(replyTokens, Math.floor(tokens / 2)) - 1;
+  const room = tokens - replyRoom - 1;
   if (!screenshot || room < 1) return { tokens, replyTokens, images: { count: 0, down: 0, across: 0 } };
   const across = Math.min(screenshot.across, room);
   const down = Math.min(screenshot.down, Math.floor(room / across));

@@ -104,7 +104,7 @@ const prompt = record({ tokens: list(count), images: list(record({ start: count,
 const settings = record({ maxNewTokens: count, temperature: number, topP: number, topK: count, stopStrings: list(text) });
 const reply = record({ tokens: list(count), logprobs: list(number), text, finish: { enum: ['end', 'stop', 'length'] } });
 const task = record({ id: text, template: text, maxSteps: count });
-const placed = { task, group: count, rollout: count, 'corruptions?': list(text) };
+const placed = { id: text, task, group: count, rollout: count, 'corruptions?': list(text) };
 const episode = record({ ...placed, ending: text, turns: list(record({ observation: map, prompt, reply })) });
 
 const SCHEMAS: Record<keyof Messages, SchemaObject> = {

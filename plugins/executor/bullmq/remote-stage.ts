@@ -6,9 +6,9 @@ import {
   ADAPTER_CONFIG, ADAPTER_WEIGHTS, filesUnder, inTurn, withScratch, type Actor, type Assignment, type GradientResult, type LoadedStage,
   type Policy, type Rollouts, type Trainer, type TrainSequence,
 } from 'recipe-rl/experimental';
+import { secondsSince } from '../../../core/base/deadline.js';
 import { COMPANIONS } from '../../../core/model/policy/checkpoint.js';
 import { shares } from '../../../core/model/policy/data-parallel.js';
-import { secondsSince } from '../../../core/train/generation.js';
 import { rolloutBatches } from '../../../core/train/rollouts.js';
 import { sendFolder } from './blob-store.js';
 import type { QueueClient } from './client.js';

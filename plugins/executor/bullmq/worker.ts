@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, RecipeError, type Plugin } from 'recipe-rl';
 import { withoutSecrets } from 'recipe-rl/experimental';
 import { untilAborted } from '../../../core/base/abort.js';
+import { secondsSince } from '../../../core/base/deadline.js';
 import { Display, type Output } from '../../../core/base/display.js';
-import { secondsSince } from '../../../core/train/generation.js';
 import { BlobStore } from './blob-store.js';
 import {
   announce, buildNameOf, buildOf, HEARTBEAT_MS, leave, membersOf, mismatch, newId, onHeartbeat, type RunMember,

@@ -50,7 +50,7 @@ t.test('the plan gives the range of samples and updates', async (t) => {
 t.test('one update needs no extra pass', async (t) => {
   const keys = { policy: { generation: { temperature: 0.7 } } };
   const { calls, logprobGap } = await learnFrom([episodeOf([1]), episodeOf([2])], [1, -1], keys);
-  t.same(calls.score, []);
+  t.same(calls.logprobs, []);
   t.same(calls.accumulate[0].sequences.map((sequence) => sequence.oldLogprobs), [undefined, undefined]);
   t.equal(calls.accumulate[0].settings.temperature, 0.7);
   t.equal(logprobGap, 0.25);
@@ -78,5 +78,5 @@ t.test('a sample with no gradient is counted, and not computed', async (t) => {
 t.test('demonstrations are scored at temperature 1, with no old log-probabilities', async (t) => {
   const keys = { policy: { train_global_batch_size: 1, generation: { temperature: 0.7 } } };
   const { calls } = await learnFrom([episodeOf([1], [2])], [1], keys, { learnsFrom: 'demonstrations' });
-  t.same([calls.score, calls.accumulate.map((call) => call.settings.temperature)], [[], [1, 1]]);
+  t.same([calls.logprobs, calls.accumulate.map((call) => call.settings.temperature)], [[], [1, 1]]);
 });

@@ -5,7 +5,7 @@ import { InputError, run } from 'recipe-rl';
 import t from 'tap';
 import { decodeImage, encodePng, imageFromRgb } from '#core/model/images/image.js';
 import { summaryText } from '#core/run/result-text.js';
-import { taskFaultsError } from '#core/train/fault-list.js';
+import { taskFaultsError } from '#core/train/bad-tasks.js';
 import { taskFaults } from '#core/train/task-check.js';
 import dataset from '#plugins/env/dataset/index.js';
 import demonstrations from '#plugins/env/demonstrations/index.js';

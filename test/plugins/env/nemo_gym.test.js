@@ -1,7 +1,7 @@
 // The server here follows Gym's example_session_state_mgmt. test/long/servers.test.js plays against the real one.
 import { join } from 'node:path';
 import t from 'tap';
-import { BadRows } from '#core/train/bad-rows.js';
+import { BadRows } from '#core/train/bad-tasks.js';
 import { readTasks } from '#plugins/env/nemo_gym/rows.js';
 import { call, gymEnv, playScripts } from '../../support/gym.js';
 import { jsonServer } from '../../support/json-server.js';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import iconv from 'iconv-lite';
 import t from 'tap';
-import { BadRows } from '#core/train/bad-rows.js';
+import { BadRows } from '#core/train/bad-tasks.js';
 import { passagesOf } from '#plugins/env/search/corpus.js';
 import { readQuestions } from '#plugins/env/search/questions.js';
 import { matchesAny } from '#plugins/shared/data/answers.js';
