@@ -3,11 +3,10 @@ import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { untilAborted } from '../base/abort.js';
-import { LONGEST_TIMER, withDeadline } from '../base/deadline.js';
+import { LONGEST_TIMER, secondsSince, withDeadline } from '../base/deadline.js';
 import { printable } from '../base/display.js';
 import { messageOf, RecipeError } from '../base/errors.js';
 import { withoutSecrets } from '../base/secrets.js';
-import { secondsSince } from '../train/generation.js';
 import type { Probe, Signal, Termination, ToWatchdog, WatchdogOptions } from './watchdog.js';
 
 const SIGNALS: readonly Signal[] = ['SIGINT', 'SIGTERM', 'SIGHUP'];

@@ -1,5 +1,6 @@
 // The real loop, on a few episodes, with nothing that would stop or hide what they show.
 import type { RecipeConfig } from '../../../schemas/options.js';
+import { secondsSince } from '../../base/deadline.js';
 import { counted, sizeText } from '../../base/format.js';
 import type { Episode, StepMetrics, TaskSplits } from '../../plugin/domain.js';
 import type { Advantage } from '../../plugin/slots.js';
@@ -7,7 +8,6 @@ import type { Trainer } from '../../plugin/trainer.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { testConditions } from '../../train/corruptions.js';
 import { evaluate } from '../../train/evaluation.js';
-import { secondsSince } from '../../train/generation.js';
 import { train, type Recorder } from '../../train/loop.js';
 import { checkpointBytes, freeBytes, mostCheckpoints, SPACE_REMEDY } from '../checkpoints/disk-space.js';
 import type { StageRecorder } from '../stage/recorder.js';

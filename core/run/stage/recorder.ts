@@ -1,3 +1,4 @@
+import { secondsSince } from '../../base/deadline.js';
 import { duration } from '../../base/format.js';
 import type { Episode, StepMetrics } from '../../plugin/domain.js';
 import type { Trainer } from '../../plugin/trainer.js';
@@ -6,10 +7,9 @@ import type { StageFacts } from '../../recipe/lock-file.js';
 import { shownConfig } from '../../recipe/secrets.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { keptEpisodes } from '../../train/collect.js';
-import { outcomeOf } from '../../train/evaluation.js';
+import { outcomeOf, type EvaluationPoint } from '../../train/evaluation.js';
 import { summarize, type Evaluation } from '../../train/figures.js';
-import { secondsSince } from '../../train/generation.js';
-import type { EvaluationPoint, Recorder } from '../../train/loop.js';
+import type { Recorder } from '../../train/loop.js';
 import { validationValue } from '../checkpoints/retention.js';
 import type { Saver } from '../checkpoints/saver.js';
 import { evaluationName } from '../folder/episodes.js';
