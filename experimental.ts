@@ -4,12 +4,12 @@
 import type * as wheel from './core/base/http/wheel.js';
 
 // model: an architecture is traced from these layers and tensor operations.
-export type { Architecture, Recurrence, TokenBatch, Vision, Weights } from './core/model/layers/architecture.js';
+export type { Architecture, MemoryOptions, Recurrence, TokenBatch, Vision, Weights } from './core/model/layers/architecture.js';
 export { BlockAttention } from './core/model/layers/attention.js';
 export { causalConvolution } from './core/model/layers/convolution.js';
 export { Decoder, gatedMlp, type DecoderVariant, type FeedForward, type Mixer } from './core/model/layers/decoder.js';
 export { routed } from './core/model/layers/experts.js';
-export { asLayer, asMlp, type MemoryOptions } from './core/model/layers/memory-options.js';
+export { asLayer, asMlp } from './core/model/layers/memory-options.js';
 export { ModelSettings } from './core/model/layers/model-settings.js';
 export {
   normalised, patchPositions, PatchRow, pixelScale, VISION_PREFIX, type Cell, type PixelScale,

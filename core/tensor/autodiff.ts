@@ -1,3 +1,4 @@
+// Reverse-mode differentiation. It traces the backward pass as more nodes of the same graph, from the rules in derivatives.ts.
 import { rules } from './derivatives.js';
 import { dependencies } from './graph.js';
 import { region, sliceOf, tracedFromNow } from './regions.js';

@@ -1,3 +1,4 @@
+// Tensors that have values, on the host: what is fed to a graph and fetched from it.
 export type HalfType = 'float16' | 'bfloat16';
 export type FloatType = 'float32' | HalfType;
 export type DataType = FloatType | 'int32' | 'int64' | 'uint8' | 'bool';

@@ -1,3 +1,4 @@
+// Walks a traced graph: its nodes in order, and the values of its symbolic sizes for given feeds.
 import { valueOf, type Dim } from './shape.js';
 import type { Tensor } from './tensor.js';
 

@@ -17,15 +17,17 @@ export function softplus(x: Tensor): Tensor {
 
 /** The columns of each row's `k` largest entries, largest first, for `pick`. Of equal entries the first wins. x: [rows, columns]. */
 export function topK(x: Tensor, k: number): Tensor {
-  const last = x.size(1) - 1;
-  const fromLast = constant(range(last, -1));
-  let rest = x.detach();
+  const columns = x.size(1);
+  const fromEnd = constant(range(columns, 0));
+  // `open` keeps a row of NaNs from giving one column twice.
+  let [rest, open] = [x.detach(), fromEnd];
   const found = range(k).map(() => {
-    const best = where(rest.less(rest.rowMax()), 0, fromLast).rowMax();
-    rest = where(fromLast.sub(best).square().less(0.5), -3e38, rest);
+    const best = where(rest.less(rest.rowMax()), 0, open).rowMax();
+    const isBest = fromEnd.sub(best).square().less(0.5);
+    [rest, open] = [where(isBest, -3e38, rest), where(isBest, 0, open)];
     return best;
   });
-  return constant(last).sub(found.reduce((all, best) => concat(all, best, 1))).toIndex();
+  return constant(columns).sub(found.reduce((all, best) => concat(all, best, 1))).toIndex();
 }
 
 /** gate·σ(gate)·up. Its gradient keeps only the two inputs. */

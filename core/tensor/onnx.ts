@@ -1,3 +1,4 @@
+// Writes a traced graph as an ONNX model. Regions become `If` and `Scan` nodes, and symbolic sizes become integer arithmetic.
 import { create, toBinary, type MessageInitShape } from '@bufbuild/protobuf';
 import {
   AttributeProto_AttributeType as AttributeType,

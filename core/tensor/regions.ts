@@ -1,23 +1,7 @@
 // Parts of a graph that the runtime runs as one step. What they compute inside is freed when they end, and computed again for the gradient.
 import { dependencies } from './graph.js';
 import { quotient, type Shape } from './shape.js';
-import { constant, Tensor, zeros } from './tensor.js';
-
-/** The body of a `Region` node. That node's inputs are a start for each of `sums`, a stack for each of `slices`, then `captured`. */
-export interface Region {
-  /** What the body reads from outside. */
-  readonly captured: readonly Tensor[];
-  /** Each stands for one entry of its stack, and the body runs once per entry. Without any, it runs once. */
-  readonly slices: readonly Tensor[];
-  /** The node's first results: each is added up over the turns. */
-  readonly sums: readonly Tensor[];
-  /** Its other results: each is stacked. */
-  readonly results: readonly Tensor[];
-  /** Stands for the only entry of `sums` as the turn before left it. Each turn then replaces that value, and adds nothing to it. */
-  readonly carried?: Tensor;
-  /** Whether the turns go from the stacks' last entry to their first. */
-  readonly reversed?: boolean;
-}
+import { constant, Tensor, zeros, type Region } from './tensor.js';
 
 /** Tells the tensors that are traced from now on from the earlier ones. */
 export function tracedFromNow(): (tensor: Tensor) => boolean {

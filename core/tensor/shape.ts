@@ -1,3 +1,4 @@
+// Shapes whose sizes may be symbols, so that one graph serves batches of every size.
 /** A size known while tracing, or a product known only at run time, such as `3*blocks*width`. */
 export type Dim = number | string;
 export type Shape = readonly Dim[];

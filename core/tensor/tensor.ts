@@ -1,5 +1,5 @@
+// Traced tensors. Each operation adds a node to a graph and checks its shape; nothing is computed until a backend runs the graph.
 import type { DataType } from './data.js';
-import type { Region } from './regions.js';
 import { broadcast, joined, partOf, product, reshaped, sameShape, show, type Dim, type Shape } from './shape.js';
 
 /** Operators that have a derivative rule. The names are ONNX's, but `Custom` is `withGradient`. */
@@ -18,6 +18,22 @@ export type KernelOp = 'FusedAttention' | 'FusedAttentionGradient';
 
 /** A region, one of its results or a kernel's, and within a region an entry of a stack: see regions.ts. */
 export type RegionOp = 'Region' | 'Result' | 'Entry';
+
+/** The body of a `Region` node. That node's inputs are a start for each of `sums`, a stack for each of `slices`, then `captured`. */
+export interface Region {
+  /** What the body reads from outside. */
+  readonly captured: readonly Tensor[];
+  /** Each stands for one entry of its stack, and the body runs once per entry. Without any, it runs once. */
+  readonly slices: readonly Tensor[];
+  /** The node's first results: each is added up over the turns. */
+  readonly sums: readonly Tensor[];
+  /** Its other results: each is stacked. */
+  readonly results: readonly Tensor[];
+  /** Stands for the only entry of `sums` as the turn before left it. Each turn then replaces that value, and adds nothing to it. */
+  readonly carried?: Tensor;
+  /** Whether the turns go from the stacks' last entry to their first. */
+  readonly reversed?: boolean;
+}
 
 /** ONNX's attributes of the operator, or what a leaf holds. */
 export interface Attributes {

@@ -1,7 +1,7 @@
 // Sampling, scoring, a training step and a resume on the device, against float32 on the CPU.
 import { join } from 'node:path';
 import { relativeError } from '../support/agree.js';
-import { ADAMW, SAVINGS } from '../support/emitted.js';
+import { ADAMW, LEAN } from '../support/emitted.js';
 import { goldenCases, goldenPath, joined, openPolicy, readTensors, requestsFor, withAdapter } from '../support/golden.js';
 
 const PASS = { temperature: 0.8, microBatchSize: 2 };
@@ -10,12 +10,12 @@ const SAMPLING = { maxNewTokens: 4, temperature: 0.8, topK: 0, topP: 1, stopStri
 const TOLERANCES = { float32: 1e-4, float16: 0.03, bfloat16: 0.15 };
 
 const CASES = [
-  ['text, all weights, in chunks and recomputed', 'llama-tied', { savings: SAVINGS }, { topK: 12, topP: 0.9 }],
+  ['text, all weights, in chunks and recomputed', 'llama-tied', { memory: LEAN }, { topK: 12, topP: 0.9 }],
   ['images, all weights', 'qwen3-vl', {}],
-  ['images, all weights, recomputed in groups', 'qwen2.5-vl', { savings: { ...SAVINGS, nested: true } }],
+  ['images, all weights, recomputed in groups', 'qwen2.5-vl', { memory: { ...LEAN, nested: true } }],
   ['images, LoRA over 4 bits', 'qwen3-vl', { ...withAdapter(goldenPath('qwen3-vl', 'adapter')), precision: { quantization: 'int4' } }],
   ['images, a frozen tower', 'idefics3', { lora: { adapter: { rank: 2, alpha: 4, targetModules: ['down_proj'] } } }],
-  ['recurrent layers, all weights, recomputed', 'qwen3.5-text', { savings: { recompute: true } }],
+  ['recurrent layers, all weights, recomputed', 'qwen3.5-text', { memory: { recompute: true } }],
   ['experts, LoRA', 'qwen3-moe', withAdapter(goldenPath('qwen3-moe', 'adapter'))],
 ];
 
@@ -44,7 +44,7 @@ async function step(policy, sequences, dir) {
 async function checkCase(machine, [backend, other], [what, name, given, sampling], [precision, fusedAttention]) {
   const parts = { ...given, optimizer: ADAMW };
   const half = precision === 'float32' ? undefined : precision;
-  const onDevice = { ...parts, precision: { ...parts.precision, half }, savings: { ...parts.savings, fusedAttention } };
+  const onDevice = { ...parts, precision: { ...parts.precision, half }, memory: { ...parts.memory, fusedAttention } };
   if (fusedAttention) what += ', fused attention';
   const cpu = await openPolicy(goldenPath(name), parts);
   const { prompts, sequences: all } = await goldenCases(name, cpu.chat);

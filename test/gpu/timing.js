@@ -24,8 +24,8 @@ async function seconds(work) {
 
 async function ours(machine, backend, dir, work, precision) {
   const half = precision === 'float32' ? undefined : precision;
-  const savings = { fusedAttention: machine.fusedAttention && half === 'bfloat16' };
-  const policy = await openPolicy(dir, { backend, optimizer: ADAMW, precision: { half }, savings });
+  const memory = { fusedAttention: machine.fusedAttention && half === 'bfloat16' };
+  const policy = await openPolicy(dir, { backend, optimizer: ADAMW, precision: { half }, memory });
   policy.chat.endTokens.clear();
   const random = new Random('timing');
   const tokens = (length) => range(length).map(() => 10 + random.int(work.model.vocab_size - 10));

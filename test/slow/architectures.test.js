@@ -45,12 +45,12 @@ function withWeights(t, name, tensors, edit) {
 }
 
 for (const name of ['qwen3.5', 'qwen3-moe']) {
-  for (const [kind, savings] of [
+  for (const [kind, memory] of [
     ['full', { chunks, recompute: true, nested: true }],
     ['adapter', { chunks, recompute: true }],
   ]) {
-    t.test(`${name}, ${kind}, with ${Object.keys(savings).join(' and ')}`, async (t) => {
-      const policy = await openPolicy(goldenPath(name), { ...partsFor(name, kind), savings });
+    t.test(`${name}, ${kind}, with ${Object.keys(memory).join(' and ')}`, async (t) => {
+      const policy = await openPolicy(goldenPath(name), { ...partsFor(name, kind), memory });
       await policy.accumulate(await sequencesOf(name, policy), { ...PASS, microBatchSize: 4 });
       agreeByName(t, (await golden.takeGradient(t, policy)).gradient, expectedGradient(name, kind), 'gradient');
     });
@@ -130,6 +130,7 @@ t.test('routing computes each chosen expert once, however the rows choose', asyn
   for (const rows of [1, 2, 3, 5, 64, 65, 500]) {
     for (const [what, score] of [
       ['all alike', () => 1],
+      ['with scores that are not finite', (row, expert) => (row % 2 === 0 ? NaN : 1 + expert)],
       ['evenly', (row, expert) => 1 + ((row + expert) % count)],
       ['a few apart', (row, expert) => (row < count && expert === row ? 9 : 1 + expert)],
     ]) {

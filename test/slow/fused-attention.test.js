@@ -8,11 +8,11 @@ import * as golden from '../support/golden.js';
 const { goldenPath, joined } = golden;
 t.setTimeout(300_000);
 
-for (const [name, savings] of [['llama3', {}], ['qwen2.5-vl', { recompute: true, nested: true }]]) {
+for (const [name, memory] of [['llama3', {}], ['qwen2.5-vl', { recompute: true, nested: true }]]) {
   t.test(`${name}: PyTorch's gradient`, { timeout: 300_000 }, async (t) => {
     const { entropyCoef, temperature } = golden.readJson(goldenPath(name, 'expected', 'cases.json'));
     const [backend, objective] = [new EmulatingRuntime(), golden.goldenObjective(entropyCoef)];
-    const policy = await golden.openPolicy(goldenPath(name), { backend, objective, savings: { ...savings, fusedAttention: true } });
+    const policy = await golden.openPolicy(goldenPath(name), { backend, objective, memory: { ...memory, fusedAttention: true } });
     const { sequences } = await golden.goldenCases(name, policy.chat);
     const pass = { temperature, microBatchSize: sequences.length };
     await policy.accumulate(sequences, pass);
@@ -24,7 +24,7 @@ for (const [name, savings] of [['llama3', {}], ['qwen2.5-vl', { recompute: true,
 
 t.test('decoding reads the cache, and no page before it is written', async (t) => {
   const stock = await golden.openPolicy(goldenPath('llama3'));
-  const parts = { backend: new EmulatingRuntime(), precision: { half: 'bfloat16' }, savings: { fusedAttention: true } };
+  const parts = { backend: new EmulatingRuntime(), precision: { half: 'bfloat16' }, memory: { fusedAttention: true } };
   const { prompts } = await golden.goldenCases('llama3', stock.chat);
   const settings = { ...golden.greedy(6), temperature: 1 };
   const replies = await (await golden.openPolicy(goldenPath('llama3'), parts)).generate(golden.requestsFor(prompts), settings);

@@ -28,7 +28,7 @@ t.test('with less memory, a stage takes smaller passes, and then leaner ones', a
   t.match(lean.text, /in chunks/);
   t.ok(tight.bytes.host <= 100e9 && lean.bytes.host <= 16e9);
   const asked = await plan(['policy.chunking=true', 'policy.activation_checkpointing=true'], cpu(1000));
-  t.match(asked, { savings: { recompute: true, chunks: {} } });
+  t.match(asked, { memory: { recompute: true, chunks: {} } });
 });
 
 t.test('precision', async (t) => {

@@ -12,7 +12,7 @@ for (const name of ['qwen3-vl', 'qwen2.5-vl']) {
   t.test(name, { timeout: 300_000 }, async (t) => {
     const path = (...parts) => golden.goldenPath('phone', ...parts);
     const { temperature, entropyCoef, promptTokens, messages, sequence } = golden.readJson(path(name, 'case.json'));
-    const parts = { savings: { chunks: CHUNKS }, objective: golden.goldenObjective(entropyCoef) };
+    const parts = { memory: { chunks: CHUNKS }, objective: golden.goldenObjective(entropyCoef) };
     const policy = await golden.openPolicy(path(name), parts);
     const read = async (part) => (part.image ? { ...part, image: await decodeImage(readFileSync(path(part.image))) } : part);
     const prompt = await policy.chat.prompt([{ role: 'user', content: await Promise.all(messages[0].content.map(read)) }]);

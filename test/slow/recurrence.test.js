@@ -31,7 +31,8 @@ for (const seed of range(4)) {
     for (const microBatchSize of [1, 100]) {
       const policy = await openPolicy(MODEL);
       const scored = await policy.accumulate(sequences, { temperature: 1, microBatchSize });
-      results.push({ ...policy.tokens, logprobs: joined(scored.sequences.map(({ logprobs }) => logprobs)), ...(await golden.takeGradient(t, policy)) });
+      const logprobs = joined(scored.sequences.map((sequence) => sequence.logprobs));
+      results.push({ ...policy.tokens, logprobs, ...(await golden.takeGradient(t, policy)) });
     }
     const [apart, shared] = results;
     t.ok(shared.computed < 0.8 * apart.computed);

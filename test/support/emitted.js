@@ -8,8 +8,8 @@ import { floats } from '#core/tensor/data.js';
 import adamw from '#plugins/optimizer/adamw.js';
 import { goldenCases, goldenPath, openPolicy, requestsFor } from './golden.js';
 
-export const SAVINGS = { recompute: true, chunks: { mlp: 64, logits: 16 } };
-const NESTED = { ...SAVINGS, nested: true };
+export const LEAN = { recompute: true, chunks: { mlp: 64, logits: 16 } };
+const NESTED = { ...LEAN, nested: true };
 const ADAPTER = { rank: 2, alpha: 2, targetModules: ['q_proj', 'down_proj'] };
 const adapted = (more) => ({ adapter: { ...ADAPTER, ...more } });
 
@@ -17,22 +17,22 @@ const adapted = (more) => ({ adapter: { ...ADAPTER, ...more } });
 export const POLICIES = [
   ['a vision model, all weights', 'qwen3-vl', {}],
   ['float16, all weights', 'qwen2', { precision: { half: 'float16' } }],
-  ['the other vision model, in chunks and recomputed', 'qwen2.5-vl', { savings: SAVINGS }],
-  ['a frozen tower of tiles', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), savings: SAVINGS }],
+  ['the other vision model, in chunks and recomputed', 'qwen2.5-vl', { memory: LEAN }],
+  ['a frozen tower of tiles', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), memory: LEAN }],
   ['LoRA with dropout over 8 bits', 'llama3', { lora: adapted({ dropout: 0.1 }), precision: { quantization: 'int8' } }],
   ['LoRA over 4 bits, in float16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'float16' } }],
-  ['recurrent layers, all weights', 'qwen3.5', { savings: SAVINGS }],
+  ['recurrent layers, all weights', 'qwen3.5', { memory: LEAN }],
   ['experts, all weights', 'qwen3-moe', {}],
   ['experts with LoRA over 4 bits, in float16', 'qwen3-moe', { lora: adapted(), precision: { quantization: 'int4', half: 'float16' } }],
 ];
 /** Only CUDA runs these. */
 export const BFLOAT16_POLICIES = [
-  ['bfloat16, all weights and their sums', 'qwen3-vl', { precision: { half: 'bfloat16', gradient: 'bfloat16' }, savings: NESTED }],
-  ['fused attention', 'qwen2.5-vl', { precision: { half: 'bfloat16' }, savings: { ...NESTED, fusedAttention: true } }],
+  ['bfloat16, all weights and their sums', 'qwen3-vl', { precision: { half: 'bfloat16', gradient: 'bfloat16' }, memory: NESTED }],
+  ['fused attention', 'qwen2.5-vl', { precision: { half: 'bfloat16' }, memory: { ...NESTED, fusedAttention: true } }],
   ['bfloat16, a frozen tower', 'idefics3', { lora: adapted({ targetModules: ['down_proj'] }), precision: { half: 'bfloat16' } }],
   ['LoRA over 4 bits, in bfloat16', 'llama3', { lora: adapted(), precision: { quantization: 'int4', half: 'bfloat16' } }],
-  ['recurrent layers in bfloat16', 'qwen3.5-text', { precision: { half: 'bfloat16' }, savings: NESTED }],
-  ['experts in bfloat16, all weights', 'qwen3-moe', { precision: { half: 'bfloat16' }, savings: SAVINGS }],
+  ['recurrent layers in bfloat16', 'qwen3.5-text', { precision: { half: 'bfloat16' }, memory: NESTED }],
+  ['experts in bfloat16, all weights', 'qwen3-moe', { precision: { half: 'bfloat16' }, memory: LEAN }],
   ['experts with LoRA over 8 bits, in bfloat16', 'qwen3-moe', { lora: adapted(), precision: { quantization: 'int8', half: 'bfloat16' } }],
 ];
 

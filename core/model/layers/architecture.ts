@@ -1,8 +1,9 @@
+// The contract between a model plugin and core. The plugin traces its arithmetic once, against `Weights` and a `TokenBatch`, and core
+// supplies the adapters, the precision, the shared prefixes and the cache.
 import type { Random } from '../../base/random.js';
-import type { Feeds } from '../../tensor/data.js';
+import type { Feeds, HalfType } from '../../tensor/data.js';
 import type { Tensor } from '../../tensor/index.js';
 import type { Patches } from '../chat/messages.js';
-import type { MemoryOptions } from './memory-options.js';
 
 /** How a weight starts when a model trains from scratch. A function draws each entry. */
 export type Init = 'normal' | 'ones' | 'zeros' | ((random: Random) => number);
@@ -36,6 +37,23 @@ export interface Weights {
   /** The same weights, for inputs whose rows `rows` tells apart: [rows, at most 4], whole numbers. Dropout draws its masks from them. */
   forRows(rows: Tensor): Weights;
   readonly rows?: Tensor;
+}
+
+/** Ways to trade time for memory. They change only rounding. */
+export interface MemoryOptions {
+  /** Keep only each layer's input for the gradient, and run the layer again. */
+  readonly recompute?: boolean;
+  /**
+   * With `recompute`: keep only the input of each group of layers, and take a vision tower's gradient apart from the language model's,
+   * an image at a time. It costs one more forward pass.
+   */
+  readonly nested?: boolean;
+  /** Keep that input in this type. */
+  readonly halfInputs?: HalfType;
+  /** Attention takes a block of queries at a time, and the MLP and the logits at most so many rows. */
+  readonly chunks?: { readonly mlp: number; readonly logits: number };
+  /** Attention is one kernel in bfloat16, which is faster too. It needs no chunks. */
+  readonly fusedAttention?: boolean;
 }
 
 export interface Heads {
@@ -75,7 +93,7 @@ export interface TokenBatch {
   readonly imageFeatures?: readonly Tensor[];
   /** [outputs]: the tokens whose logits are wanted. */
   readonly outputs: Tensor;
-  readonly savings?: MemoryOptions;
+  readonly memory?: MemoryOptions;
   /** Each token attends to itself and its ancestors. q, k, v: [tokens, heads × size]. */
   attend(layer: number, q: Tensor, k: Tensor, v: Tensor): Tensor;
   /** For each token, the row of x ([tokens, width]) of the token before it, or zeros. The cache keeps the last row under `name`. */
@@ -92,7 +110,7 @@ export interface Vision {
   /** Whether an image's tokens take positions as text does, and not those of their grid. */
   readonly sequentialPositions?: boolean;
   /** Each [merged patches, text width]. The first replaces the placeholders' embeddings; the others are added after the first layers. */
-  features(weights: Weights, savings: MemoryOptions): Tensor[];
+  features(weights: Weights, memory: MemoryOptions): Tensor[];
   /** The inputs that `features` declared, for the images of one pass. */
   feeds(images: readonly Patches[]): Feeds;
 }

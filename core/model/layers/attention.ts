@@ -1,10 +1,10 @@
+// Attention over a prefix tree, separate images or the cache's pages, from tables that say which keys each block of queries sees.
 import range from 'lodash/range.js';
 import { floats, integers, longs, type Feeds } from '../../tensor/data.js';
 import { canFuseAttention, fusedAttention } from '../../tensor/fused-attention.js';
 import { attention, cast, constant, input, mapped, matmul, softmax, where, type Tensor } from '../../tensor/index.js';
 import { product, type Dim } from '../../tensor/shape.js';
-import type { Heads } from './architecture.js';
-import type { MemoryOptions } from './memory-options.js';
+import type { Heads, MemoryOptions } from './architecture.js';
 
 /** A block's keys, and for each the queries that see it: `from` up to but not including `to`. */
 export interface KeyTable {
@@ -52,7 +52,7 @@ export class BlockAttention {
   constructor(
     private readonly name: string,
     private readonly heads: Heads,
-    private readonly savings: MemoryOptions = {},
+    private readonly memory: MemoryOptions = {},
     private readonly cutLike = name,
   ) {
     const [blocks, width, span] = [`${cutLike}_blocks`, `${cutLike}_width`, `${name}_span`];
@@ -65,7 +65,7 @@ export class BlockAttention {
     this.counts = input(`${name}:counts`, [blocks, 1], 'int64');
     this.tables = [table('keys'), table('from'), table('to')];
     this.mask = this.maskOf(this.tables);
-    this.isFused = savings.fusedAttention === true && canFuseAttention(heads.size);
+    this.isFused = memory.fusedAttention === true && canFuseAttention(heads.size);
   }
 
   /** Feeds in which block b has `counts[b]` keys, which `fill` writes. `paged`: for `overPages`. */
@@ -124,14 +124,14 @@ export class BlockAttention {
 
   /** The same queries, with the keys that the feeds of `name` give them. */
   withOtherKeys(name: string): BlockAttention {
-    return new BlockAttention(name, this.heads, this.savings, this.cutLike);
+    return new BlockAttention(name, this.heads, this.memory, this.cutLike);
   }
 
   /** q: [tokens, heads × size]. keys, values: [tokens, key heads × size]. */
   attend(q: Tensor, keys: Tensor, values: Tensor): Tensor {
     if (this.isFused) return this.fused(q, keys, values, this.tables);
     const [k, v] = [this.byHead(keys), this.byHead(values)];
-    if (!this.savings.chunks) return this.atOnce(q, k, v, this.tables[0], this.mask);
+    if (!this.memory.chunks) return this.atOnce(q, k, v, this.tables[0], this.mask);
     const stacks = [q.reshape([this.counts.shape[0]!, -1, q.size(-1)]), this.counts, ...this.tables];
     const [mixed] = mapped(stacks, (queries, count, ...rows) => {
       const tables = rows.map((row) => row.reshape([-1]).first(count).reshape([1, 1, -1])) as unknown as Tables;

@@ -1,3 +1,4 @@
+// The language model that every built-in architecture is a variant of: embeddings, a stack of layers, a norm and the head.
 import range from 'lodash/range.js';
 import { concat, rmsNorm, swiglu, type Tensor } from '../../tensor/index.js';
 import type { Architecture, Heads, TokenBatch, Weights } from './architecture.js';
@@ -89,7 +90,7 @@ export class Decoder implements Architecture {
 
   states(given: Weights, batch: TokenBatch, inject: Injection = (hidden) => hidden): Tensor {
     const { prefix, bias, positionAxis = (): number => 0 } = this.variant;
-    const { savings = {} } = batch;
+    const { memory = {} } = batch;
     const rotate = rotary(batch.positions, this.rope.frequencies, positionAxis, this.rope.scale);
     const turn = (x: Tensor): Tensor => partlyRotated(x, this.heads.size, 2 * this.rope.frequencies.length, rotate);
     const rows = concat(batch.positions, batch.ids.toFloat().reshape([-1, 1]), 1);
@@ -115,9 +116,9 @@ export class Decoder implements Architecture {
         const mixed = kept(gate ? attended.mul(gate.sigmoid()) : attended);
         return kept(before).add(later.linear(`${name}.self_attn.o_proj`, mixed, this.width, { bias: bias.output }));
       };
-      return [attend, (attended: Tensor): Tensor => attended.add(asMlp(savings, later, attended, mlp))];
+      return [attend, (attended: Tensor): Tensor => attended.add(asMlp(memory, later, attended, mlp))];
     });
-    return this.norm(weights, `${prefix}.norm`, asStack(savings, embedded, layers));
+    return this.norm(weights, `${prefix}.norm`, asStack(memory, embedded, layers));
   }
 
   head(weights: Weights, states: Tensor): Tensor {

@@ -1,25 +1,8 @@
+// Wraps a model's layers and MLPs so that they follow `MemoryOptions`: recomputed for the gradient, or run in chunks of rows.
 import chunk from 'lodash/chunk.js';
-import type { HalfType } from '../../tensor/data.js';
 import { inChunks, recomputed, type Tensor } from '../../tensor/index.js';
 import { halved } from '../../tensor/matrix.js';
-import type { Weights } from './architecture.js';
-
-/** Ways to trade time for memory. They change only rounding. */
-export interface MemoryOptions {
-  /** Keep only each layer's input for the gradient, and run the layer again. */
-  readonly recompute?: boolean;
-  /**
-   * With `recompute`: keep only the input of each group of layers, and take a vision tower's gradient apart from the language model's,
-   * an image at a time. It costs one more forward pass.
-   */
-  readonly nested?: boolean;
-  /** Keep that input in this type. */
-  readonly halfInputs?: HalfType;
-  /** Attention takes a block of queries at a time, and the MLP and the logits at most so many rows. */
-  readonly chunks?: { readonly mlp: number; readonly logits: number };
-  /** Attention is one kernel in bfloat16, which is faster too. It needs no chunks. */
-  readonly fusedAttention?: boolean;
-}
+import type { MemoryOptions, Weights } from './architecture.js';
 
 export const CHUNKS = { mlp: 2048, logits: 256 };
 
@@ -35,10 +18,10 @@ const GROUP = 4;
 type Step = (x: Tensor) => Tensor;
 
 /** Applies the layers in turn. Each is given as its parts, such as attention and the MLP, which `nested` recomputes one at a time. */
-export function asStack(savings: MemoryOptions, x: Tensor, layers: readonly (readonly Step[])[]): Tensor {
+export function asStack(memory: MemoryOptions, x: Tensor, layers: readonly (readonly Step[])[]): Tensor {
   const inTurn = (steps: readonly Step[]): Step => (start) => steps.reduce((hidden, step) => step(hidden), start);
-  const kept = (step: Step): Step => (input) => asLayer(savings, input, step);
-  const groups = savings.nested ? chunk(layers, GROUP).map((group) => group.flat().map(kept)) : layers;
+  const kept = (step: Step): Step => (input) => asLayer(memory, input, step);
+  const groups = memory.nested ? chunk(layers, GROUP).map((group) => group.flat().map(kept)) : layers;
   return inTurn(groups.map(inTurn).map(kept))(x);
 }
 

@@ -4,9 +4,8 @@ import { constant, input, matmul, type Tensor } from '../../tensor/index.js';
 import type { Patches } from '../chat/messages.js';
 import type { ModelFiles } from '../hub/model-files.js';
 import { readImageSettings } from '../images/processor-config.js';
-import type { Weights } from './architecture.js';
+import type { MemoryOptions, Weights } from './architecture.js';
 import { BlockAttention } from './attention.js';
-import type { MemoryOptions } from './memory-options.js';
 import { ModelSettings } from './model-settings.js';
 import { frequencies, ropeSettings, rotary } from './rotary.js';
 
@@ -76,7 +75,7 @@ export class PatchRow {
   }
 
   /** The inputs that `feeds` fills. `embedded`: [patches, width], without a bias. */
-  trace(weights: Weights, savings: MemoryOptions): {
+  trace(weights: Weights, memory: MemoryOptions): {
     attention: BlockAttention;
     embedded: Tensor;
     /** The weights for a row per patch, and for a row per token. */
@@ -85,7 +84,7 @@ export class PatchRow {
     attend: (name: string, x: Tensor, attention: BlockAttention) => Tensor;
   } {
     const { width, heads } = this;
-    const attention = new BlockAttention('image', { queries: heads, keys: heads, size: width / heads }, savings);
+    const attention = new BlockAttention('image', { queries: heads, keys: heads, size: width / heads }, memory);
     const positions = input('image:positions', [attention.length, 2]);
     // Half of a head's frequencies follow the patch's row, and half its column.
     const rates = frequencies(ropeSettings(this.settings).get('rope_theta', 10_000), width / heads / 4);

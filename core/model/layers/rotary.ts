@@ -1,3 +1,4 @@
+// Rotary position embeddings: the frequencies that config.json calls for, with their scaling for long contexts, and the rotation.
 import clamp from 'lodash/clamp.js';
 import { concat, constant, rotate, type Tensor } from '../../tensor/index.js';
 import type { ModelSettings } from './model-settings.js';

@@ -1,3 +1,4 @@
+// Joins a decoder and a vision tower: the tower's features take the places of the image tokens' embeddings.
 import { maximum, type Tensor } from '../../tensor/index.js';
 import { rowsOf } from '../../tensor/matrix.js';
 import type { Architecture, TokenBatch, Vision, Weights } from './architecture.js';
@@ -6,7 +7,7 @@ import type { Decoder } from './decoder.js';
 /** A language model that reads a vision tower's output. */
 export function withVision(decoder: Decoder, tower: Vision): Architecture {
   const states = (weights: Weights, batch: TokenBatch): Tensor => {
-    const all = batch.imageFeatures ?? tower.features(weights, batch.savings ?? {});
+    const all = batch.imageFeatures ?? tower.features(weights, batch.memory ?? {});
     const row = batch.imageRows.toFloat().sub(1);
     const [isText, isImage] = [row.less(-0.5), row.greater(-0.5)].map((mask) => mask.toFloat().reshape([-1, 1])) as [Tensor, Tensor];
     return decoder.states(weights, batch, (hidden, layer) => {

@@ -2,8 +2,8 @@ import { floats, integers, type Feeds } from '../../tensor/data.js';
 import { gelu, input, layerNorm, type Tensor } from '../../tensor/index.js';
 import type { Dim } from '../../tensor/shape.js';
 import type { Patches } from '../chat/messages.js';
-import type { Vision, Weights } from './architecture.js';
-import { asLayer, asMlp, type MemoryOptions } from './memory-options.js';
+import type { MemoryOptions, Vision, Weights } from './architecture.js';
+import { asLayer, asMlp } from './memory-options.js';
 import type { ModelSettings } from './model-settings.js';
 import { patchPositions, PatchRow, VISION_PREFIX as PREFIX, type Cell, type PixelScale } from './patch-row.js';
 
@@ -54,20 +54,20 @@ export class VisionTransformer implements Vision {
   }
 
   /** The tower's output, then its deep-stack features. */
-  features(weights: Weights, savings: MemoryOptions): Tensor[] {
+  features(weights: Weights, memory: MemoryOptions): Tensor[] {
     const { settings, deepStack: taps, row: { width } } = this;
-    const { attention, embedded, forPatches, forTokens, attend } = this.row.trace(weights, savings);
+    const { attention, embedded, forPatches, forTokens, attend } = this.row.trace(weights, memory);
 
     const deep: Tensor[] = [];
     let hidden = embedded.add(weights.get(`${PREFIX}.patch_embed.proj.bias`, [width], 'zeros'));
     hidden = hidden.add(this.embedPositions(weights, attention.length));
     for (let layer = 0; layer < settings.get('depth'); layer++) {
       const name = `${PREFIX}.blocks.${layer}`;
-      hidden = asLayer(savings, hidden, (before) => {
+      hidden = asLayer(memory, hidden, (before) => {
         const mixed = before.add(attend(`${name}.attn`, norm(weights, `${name}.norm1`, before), attention));
         const sizes: [number, number] = [settings.get('intermediate_size'), width];
         const body = (own: Weights, x: Tensor): Tensor => mlp(own, `${name}.mlp`, norm(own, `${name}.norm2`, x), sizes, 'tanh');
-        return mixed.add(asMlp(savings, forPatches, mixed, body));
+        return mixed.add(asMlp(memory, forPatches, mixed, body));
       });
       if (taps.includes(layer)) deep.push(this.merged(forTokens, `deepstack_merger_list.${taps.indexOf(layer)}`, hidden, 'after'));
     }

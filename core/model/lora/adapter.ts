@@ -1,3 +1,4 @@
+// What a `lora` plugin builds, and what an adapter, new or saved, does to each layer.
 /** A LoRA adapter's settings. */
 export interface Adapter {
   readonly rank: number;
@@ -20,6 +21,8 @@ export interface Adapter {
 export interface Lora {
   /** Absent when all weights train. */
   readonly adapter?: Adapter;
+  /** What the memory plan may suggest when this does not fit: another `lora` plugin, and the adapter that its defaults give. */
+  readonly smaller?: { readonly plugin: string; readonly adapter: Adapter };
 }
 
 export interface LayerSettings {

@@ -62,7 +62,7 @@ async function writeShard(
     const keep = Object.fromEntries(computed.map(([name]) => [name, name]));
     if (computed.length > 0) await new Program(backend, () => Object.fromEntries(computed)).run({ keep });
     const heldAs = (name: string, { op, attributes }: Tensor): string => (op === 'Input' ? attributes.name! : `merged:${name}`);
-    const entries = shard.map(([name, tensor]) => ({ name, shape: tensor.shape as number[], dtype, worker: 0, held: heldAs(name, tensor) }));
+    const entries = shard.map(([name, one]) => ({ name, shape: one.shape as number[], dtype, worker: 0, held: heldAs(name, one) }));
     await store.write(file, parameters.inPieces(entries));
   } finally {
     await backend.dispose();

@@ -77,7 +77,7 @@ export function locate(
       if (!pieces || byName.has(name)) return [name, find(name, shape)];
       const found = pieces.names.map((piece) => find(piece, pieces.shape));
       const [first, odd] = [found[0]!, found.find(({ dtype }) => dtype !== found[0]!.dtype)];
-      if (odd) throw new InputError(`${source} has ${odd.name} as ${odd.dtype}, but ${first.name} as ${first.dtype}\n  save it in one type`);
+      if (odd) throw new InputError(`${source} has ${odd.name} as ${odd.dtype}, but ${first.name} as ${first.dtype}\n  save both alike`);
       return [name, { ...first, name, shape, bytes: sumBy(found, 'bytes'), pieces: found }];
     }),
   );

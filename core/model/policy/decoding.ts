@@ -77,7 +77,7 @@ export class Decoding {
   ) {
     const { architecture, parameters, backend, encoder } = network;
     const trace = (pass: 'prompts' | 'step'): ReturnType<typeof traceCachedBatch> & { outputs: Record<string, Tensor> } => {
-      const traced = traceCachedBatch(architecture, parameters.cacheType, network.savings, pass);
+      const traced = traceCachedBatch(architecture, parameters.cacheType, network.memory, pass);
       const logits = architecture.logits(parameters, { ...traced.batch, imageFeatures: encoder?.features });
       const written = [...traced.caches, ...traced.states].map(([name, tensor]) => [`new:${name}`, tensor]);
       return { ...traced, outputs: { [LOGITS]: logits, ...Object.fromEntries(written) } };
@@ -175,7 +175,7 @@ export class Decoding {
     const pages = await cache.pages.take(fresh.length, rows.length * Math.min(CHUNK.steps, settings.maxNewTokens - 1));
     pages.forEach((page, at) => (fresh[at]!.slot = page));
 
-    const all = [...passes(nodes, this.network.savings.fusedAttention, Boolean(cache.states))];
+    const all = [...passes(nodes, this.network.memory.fusedAttention, Boolean(cache.states))];
     // Each pass holds the tokens that it goes on from, so that their states are written, and kept until then.
     const held = all.map((pass) => difference(pass.map(({ parent }) => parent!), pass).map((node) => cache.hold(node)));
     for (const node of starts) cache.release(node);

@@ -9,7 +9,7 @@ import { floats, integers, scalar, type Feeds, type FloatData } from '../../tens
 import { dependencies } from '../../tensor/graph.js';
 import { constant, gradients, input, scatterAdd, where, type Tensor } from '../../tensor/index.js';
 import type { Patches } from '../chat/messages.js';
-import type { Architecture, Vision } from '../layers/architecture.js';
+import type { Architecture } from '../layers/architecture.js';
 import { dropoutFeeds } from '../lora/dropout.js';
 import { featureGradientName, pixelFeeds } from './image-encoder.js';
 import { checkToken, imagesOf, layOut, sharedDepth } from './layout.js';
@@ -19,6 +19,7 @@ import type { GradientResult, Limits, PassSettings, Sequence, TrainSequence, Tru
 import { PrefixTree, type TokenNode } from './prefix-tree.js';
 import { Program } from './program.js';
 import type { Objective } from './training.js';
+import { RECURRENT_CHUNK } from './recurrence.js';
 import { sumBindings, traceSums } from './weights.js';
 
 /** Micro-batches on their way to the backend: the next is laid out while one runs, and memory does not grow with the batch. */
@@ -47,7 +48,7 @@ function microBatches(
   sequences: readonly Sequence[],
   units: readonly number[],
   { size, limits }: { readonly size: number; readonly limits?: Limits },
-  vision: Vision | undefined,
+  { vision, recurrent }: Architecture,
 ): number[][] {
   const tree = new PrefixTree(vision);
   const ends = sequences.map(({ prompt }) => tree.add(prompt));
@@ -63,7 +64,8 @@ function microBatches(
     unit.reduce((total, at, index) => {
       const before = unit[index - 1] ?? previous;
       const shared = before === undefined ? 0 : sharedDepth(ends[before]!, ends[at]!);
-      return total + ends[at]!.depth - shared + sequences[at]!.reply.length * (limits?.replyWeight ?? 1);
+      const padding = recurrent && shared > 0 ? RECURRENT_CHUNK : 0;
+      return total + ends[at]!.depth - shared + padding + sequences[at]!.reply.length * (limits?.replyWeight ?? 1);
     }, 0);
   const ordered = [...members.values()];
   // What a cut before this unit computes twice.
@@ -235,7 +237,7 @@ export class ForwardBackward {
   ): Promise<{ loss: number; values: Record<string, Float32Array>[] }> {
     const values = sequences.map((): Record<string, Float32Array> => ({}));
     const [{ vision }, encoder] = [this.network.architecture, this.network.encoderFor(pass)];
-    const batches = microBatches(sequences, units, { size: microBatchSize, limits: this.limits }, vision);
+    const batches = microBatches(sequences, units, { size: microBatchSize, limits: this.limits }, this.network.architecture);
     const losses: number[] = [];
     let latest = Promise.resolve<Feeds>({});
 
@@ -243,7 +245,7 @@ export class ForwardBackward {
       const batch = batches[index]!.map((at) => sequences[at]!);
       const call = callFor(batch);
       const laidOut = layOutReplies(this.network.architecture, batch);
-      if (!this.network.savings.chunks && laidOut.logitRows > mostLogitRows(this.network.architecture)) {
+      if (!this.network.memory.chunks && laidOut.logitRows > mostLogitRows(this.network.architecture)) {
         throw new InputError(`one pass has ${laidOut.logitRows} reply tokens, too many for their logits\n  set policy.chunking=true`);
       }
       for (const count of ['requested', 'computed'] as const) this.network.tokens[count] += laidOut[count];

@@ -11,8 +11,7 @@ import { dependencies, sizesUnder } from '../../tensor/graph.js';
 import { cast, gradients, input, type Tensor } from '../../tensor/index.js';
 import type { Patches } from '../chat/messages.js';
 import { pixelsOf } from '../images/patches.js';
-import type { Vision } from '../layers/architecture.js';
-import type { MemoryOptions } from '../layers/memory-options.js';
+import type { MemoryOptions, Vision } from '../layers/architecture.js';
 import type { Parameter, Parameters } from './parameters.js';
 import { Program } from './program.js';
 import { sumBindings, traceSums } from './weights.js';
@@ -64,10 +63,10 @@ export class ImageEncoder {
     private readonly vision: Vision,
     parameters: Parameters,
     private readonly backend: Backend,
-    savings: MemoryOptions,
-    private readonly memory: ImageMemory = { images: encodedImages(), model: '' },
+    memory: MemoryOptions,
+    private readonly imageMemory: ImageMemory = { images: encodedImages(), model: '' },
   ) {
-    const outputs = vision.features(parameters, { chunks: savings.chunks, fusedAttention: savings.fusedAttention });
+    const outputs = vision.features(parameters, { chunks: memory.chunks, fusedAttention: memory.fusedAttention });
     const read = new Set(dependencies(outputs));
     this.trained = parameters.trainable.filter(({ tensor }) => read.has(tensor));
     this.isFrozen = this.trained.length === 0;
@@ -81,7 +80,7 @@ export class ImageEncoder {
     this.paddedRows = (feeds) => sizesUnder(inputs, feeds)(length);
     const traceBackward = (): Record<string, Tensor> => {
       const [rows, isReal] = [input('image:rows', [length], 'int32'), input('image:real', [length, 1])];
-      const terms = vision.features(parameters, { ...savings, halfInputs: parameters.precision.half }).map((output, at) => {
+      const terms = vision.features(parameters, { ...memory, halfInputs: parameters.precision.half }).map((output, at) => {
         const gradient = input(featureGradientName(at), this.features[at]!.shape).gather(rows);
         return output.mul(gradient.mul(isReal)).sum();
       });
@@ -135,7 +134,7 @@ export class ImageEncoder {
 
   /** By itself, so that its numbers do not depend on which other images were new. */
   private async encoded(image: Patches): Promise<readonly TensorData[]> {
-    const { images, model } = this.memory;
+    const { images, model } = this.imageMemory;
     this.towerKey ??= createHash('sha256').update(`${model} ${this.backend.device} `).update(this.program.emit()).digest('hex');
     const key = `${this.towerKey} ${image.hash} ${image.rows} ${image.columns}`;
     let tensors = images.peek(key);

@@ -7,9 +7,8 @@ import { InputError } from '../../base/errors.js';
 import { floats, integers, longs, scalar, type Feeds, type FloatType } from '../../tensor/data.js';
 import { cast, input, withRows, type Tensor } from '../../tensor/index.js';
 import type { Patches } from '../chat/messages.js';
-import type { Architecture, TokenBatch } from '../layers/architecture.js';
+import type { Architecture, MemoryOptions, TokenBatch } from '../layers/architecture.js';
 import { BlockAttention, type KeyTable } from '../layers/attention.js';
-import type { MemoryOptions } from '../layers/memory-options.js';
 import { SPARE_PAGE } from './kv-cache.js';
 import type { TokenNode } from './prefix-tree.js';
 import { layOutRecurrence, layOutRecurrentStep, traceRecurrence, type StateMove } from './recurrence.js';
@@ -30,10 +29,10 @@ function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend' | 'p
 }
 
 /** For a pass that has all of its tokens' ancestors. */
-export function traceBatch({ heads, recurrent }: Architecture, savings: MemoryOptions = {}): TokenBatch {
-  const attention = new BlockAttention('text', heads, savings);
+export function traceBatch({ heads, recurrent }: Architecture, memory: MemoryOptions = {}): TokenBatch {
+  const attention = new BlockAttention('text', heads, memory);
   const { previous, recur } = traceRecurrence(attention.length, recurrent, 'whole');
-  return { ...tokenInputs(attention), savings, attend: (_, q, k, v) => attention.attend(q, k, v), previous, recur };
+  return { ...tokenInputs(attention), memory, attend: (_, q, k, v) => attention.attend(q, k, v), previous, recur };
 }
 
 /**

@@ -4,8 +4,7 @@ import type { Backend } from '../../tensor/backend/backend.js';
 import { elementCount } from '../../tensor/data.js';
 import { listTensors } from '../../tensor/safetensors.js';
 import type { ChatFormat } from '../chat/messages.js';
-import type { Architecture } from '../layers/architecture.js';
-import type { MemoryOptions } from '../layers/memory-options.js';
+import type { Architecture, MemoryOptions } from '../layers/architecture.js';
 import type { Lora } from '../lora/adapter.js';
 import { continuedAdapter, loadWeights, locate, saveWeights, type WeightSources } from './checkpoint.js';
 import { combine, type Worker } from './data-parallel.js';
@@ -34,7 +33,7 @@ export interface PolicyParts extends WeightSources {
   /** What the run's earlier policies have encoded. */
   readonly encodedImages?: EncodedImages;
   readonly precision?: Precision;
-  readonly savings?: MemoryOptions;
+  readonly memory?: MemoryOptions;
   readonly limits?: Limits;
   /** A checkpoint of this stage, whose trained weights and optimizer state to go on from. The other sources still give the reference. */
   readonly resumeDir?: string;
@@ -75,7 +74,7 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
   const imageMemory = { images: parts.encodedImages ?? encodedImages(), model: files.dir };
   // Tracing the model is what declares its parameters.
   const copies = backends.map((backend) => {
-    const network = new Network(architecture, parameters, backend, parts.savings, imageMemory);
+    const network = new Network(architecture, parameters, backend, parts.memory, imageMemory);
     return { network, scoring: new ForwardBackward(network, objective, limits), decoding: new Decoding(network, chat, limits) };
   });
   const store = new WeightStore(backends, parameters, use);

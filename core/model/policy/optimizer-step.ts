@@ -1,3 +1,4 @@
+// Applies the summed gradient to the weights, and saves and restores the optimizer's state.
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import memoize from 'lodash/memoize.js';

@@ -1,3 +1,4 @@
+// Core's side of `Weights`. Tracing a model against it declares every tensor, in the form that the precision calls for, and adds LoRA.
 import range from 'lodash/range.js';
 import { InputError } from '../../base/errors.js';
 import type { CompileOptions } from '../../tensor/backend/backend.js';
@@ -160,7 +161,7 @@ export class Parameters implements Weights {
 
   /** With `dropout`, adapters drop their inputs at the rate that is fed. */
   forRows(rows?: Tensor, dropout = false): Weights {
-    const noisy = (name: string, x: Tensor): Tensor => {
+    const dropped = (name: string, x: Tensor): Tensor => {
       if (!dropout) return x;
       if (!rows) throw new Error(`lora.dropout needs the architecture to call forRows before it uses ${name}`);
       return dropOut(name, x, rows);
@@ -173,7 +174,7 @@ export class Parameters implements Weights {
       experts: (...args) => this.experts(...args),
       linear: (name, x, outputs, { bias = false, exact = false } = {}) => {
         const form = exact ? 'float32' : this.formFor(x.size(-1));
-        const y = this.adaptedProduct(name, this.base(`${name}.weight`, [outputs, x.size(-1)], 'normal', form), x, outputs, noisy);
+        const y = this.adaptedProduct(name, this.base(`${name}.weight`, [outputs, x.size(-1)], 'normal', form), x, outputs, dropped);
         return bias ? y.add(this.get(`${name}.bias`, [outputs], 'zeros')) : y;
       },
       head: (x, outputs, tiedTo) => {
@@ -199,14 +200,14 @@ export class Parameters implements Weights {
     return inputs % BLOCK === 0 ? (this.precision.quantization ?? this.unquantized) : this.unquantized;
   }
 
-  private adaptedProduct(name: string, matrix: Matrix, x: Tensor, outputs: number, noisy: (name: string, x: Tensor) => Tensor): Tensor {
+  private adaptedProduct(name: string, matrix: Matrix, x: Tensor, outputs: number, dropped: (name: string, x: Tensor) => Tensor): Tensor {
     const y = matrix.apply(x);
     const update = this.lowRank(name, x.size(-1), outputs, 'linear');
     this.merged.set(`${name}.weight`, () => matrix.dense());
     if (!update) return y;
 
     const { a, b, scale } = update;
-    const kept = noisy(name, x);
+    const kept = dropped(name, x);
     const added = matmul(matmul(kept, a, { transposeB: true }).mul(scale), b, { transposeB: true });
     const whole = (): Tensor => matrix.dense().add(matmul(b.mul(scale), a));
     this.merged.set(`${name}.weight`, whole);

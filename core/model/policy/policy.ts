@@ -1,3 +1,4 @@
+// A loaded model as the trainer sees it: it samples, gives log-probabilities, sums gradients and takes steps.
 import type { Random } from '../../base/random.js';
 import type { Traffic } from '../../tensor/backend/backend.js';
 import type { ChatFormat, Prompt } from '../chat/messages.js';
@@ -102,7 +103,7 @@ export interface Policy {
   readonly chat: ChatFormat;
   readonly contextLength: number;
   readonly parameters: { readonly total: number; readonly trainable: number };
-  /** `accumulate` drops inputs out, so its log-probabilities are not those of `score`. */
+  /** `accumulate` drops inputs out, so its log-probabilities are not those of `logprobs`. */
   readonly hasDropout?: boolean;
   /** Running totals over all passes: the tokens in all sequences, and those left to compute after sharing. */
   readonly tokens: { readonly requested: number; readonly computed: number };

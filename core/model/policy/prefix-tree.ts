@@ -1,3 +1,4 @@
+// Sequences as a tree of tokens, so that what they start with in common is computed and cached once.
 import type { Patches, Prompt } from '../chat/messages.js';
 import type { Vision } from '../layers/architecture.js';
 

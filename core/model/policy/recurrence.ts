@@ -159,7 +159,7 @@ function layOutOpenStates(chunks: readonly Chunk[]): Feeds {
 export function layOutRecurrence(nodes: readonly TokenNode[], length: number): Feeds {
   const indexOf = new Map(nodes.map((node, index) => [node, index]));
   const parents = nodes.map(({ parent }) => indexOf.get(parent!));
-  const startOf = (index: number): number => (parents[index] === undefined ? Math.max(nodes[index]!.parent!.state, EMPTY_STATE) : EMPTY_STATE);
+  const startOf = (at: number): number => (parents[at] === undefined ? Math.max(nodes[at]!.parent!.state, EMPTY_STATE) : EMPTY_STATE);
   const loads = [...new Set([EMPTY_STATE, ...nodes.map((_, index) => startOf(index))])];
 
   const chunks = chunksOf(nodes, parents);

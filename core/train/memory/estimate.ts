@@ -4,8 +4,7 @@ import max from 'lodash/max.js';
 import once from 'lodash/once.js';
 import sum from 'lodash/sum.js';
 import sumBy from 'lodash/sumBy.js';
-import type { Architecture } from '../../model/layers/architecture.js';
-import type { MemoryOptions } from '../../model/layers/memory-options.js';
+import type { Architecture, MemoryOptions } from '../../model/layers/architecture.js';
 import type { AdapterLayout, Lora } from '../../model/lora/adapter.js';
 import { Decoding } from '../../model/policy/decoding.js';
 import { ForwardBackward } from '../../model/policy/forward-backward.js';
@@ -28,7 +27,7 @@ export interface Setup {
   readonly adapter: Lora['adapter'];
   readonly layout?: AdapterLayout;
   readonly precision: Precision;
-  readonly savings: MemoryOptions;
+  readonly memory: MemoryOptions;
   readonly use: Use;
   readonly capacity: Capacity;
   readonly layouts: Layouts;
@@ -73,9 +72,9 @@ export class Estimate {
   });
 
   constructor(readonly setup: Setup) {
-    const { architecture, backend, objective, optimizer, adapter, layout, precision, savings, use, capacity } = setup;
+    const { architecture, backend, objective, optimizer, adapter, layout, precision, memory, use, capacity } = setup;
     this.parameters = new Parameters(adapter, layout, precision);
-    this.network = new Network(architecture, this.parameters, backend, savings);
+    this.network = new Network(architecture, this.parameters, backend, memory);
     this.scoring = new ForwardBackward(this.network, objective);
     this.decoding = new Decoding(this.network, { endTokens: new Set(), decode: () => '' });
     const { all, trainable, gradientType } = this.parameters;
@@ -110,13 +109,13 @@ export class Estimate {
 
   /** Of a pass over a prompt or its images, and of decoding for each token that is cached and for each row. */
   sampling(workload: Workload): { prompts: number; cachedToken: number; row: number } {
-    const { architecture, layouts, savings } = this.setup;
+    const { architecture, layouts, memory } = this.setup;
     const peaks = layouts
-      .prompt(workload, savings.fusedAttention)
+      .prompt(workload, memory.fusedAttention)
       .flatMap((feeds) => [this.decoding.program.peak(feeds), this.network.encoder?.program.peak(feeds) ?? 0]);
     const pages = [...this.decoding.pages.values()];
     // Without fused attention, a step gathers one layer's keys and values, and has scores for each head, in a few copies.
-    const gathered = savings.fusedAttention || pages.length === 0 ? 0 : 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
+    const gathered = memory.fusedAttention || pages.length === 0 ? 0 : 2 * byteCount(pages[0]!) + 4 * 3 * architecture.heads.queries;
     const cachedToken = sumBy(pages, byteCount) + SLACK * gathered;
     const states = [...this.decoding.states.values()].map(byteCount);
     const step = 4 * DRAW_COPIES * architecture.vocabularySize + STATE_COPIES * Math.max(0, ...states);

@@ -50,7 +50,7 @@ function greatest(holds: (x: number) => boolean): number {
 
 export function fitOf(estimate: Estimate, demand: Demand): Fit {
   const { workload } = demand;
-  const { trains, setup: { architecture, capacity, savings } } = estimate;
+  const { trains, setup: { architecture, capacity, memory } } = estimate;
   const one = estimate.training(workload, 1);
   const probed = demand.samples > 1 && trains ? clamp(Math.round(PROBE_TOKENS / workload.tokens), 2, demand.samples) : 1;
   const several = probed > 1 ? estimate.training(workload, probed) : one;
@@ -84,7 +84,7 @@ export function fitOf(estimate: Estimate, demand: Demand): Fit {
   const perToken = further('gradient') / tokens;
   const logits = Math.max(0, several.gradient - brief) / (probed * replyTokens);
   const replyWeight = logits > 0 ? 1 + logits / Math.max(perToken - (logits * replyTokens) / tokens, perToken / 100, 1) : 1;
-  const mostTokens = savings.chunks ? Infinity : replyWeight * mostLogitRows(architecture);
+  const mostTokens = memory.chunks ? Infinity : replyWeight * mostLogitRows(architecture);
   const passTokens = Math.min(room * (tokens + (replyWeight - 1) * replyTokens), mostTokens);
 
   return {

@@ -1,3 +1,4 @@
+// The memory plan in words: what a stage takes and how it will run, or why it does not fit and what would.
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { sizeText } from '../../base/format.js';
 import type { Capacity } from '../../tensor/backend/backend.js';
@@ -29,13 +30,13 @@ function basis({ workload: { tokens, images }, estimate }: Fit, { max_total_sequ
 }
 
 export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
-  const { trains, setup: { capacity, savings, precision } } = fit.estimate;
+  const { trains, setup: { capacity, memory, precision } } = fit.estimate;
   const isUnmet = !['auto', 'float32', precision.half].includes(policy.precision);
   const ways = [
     trains && `micro-batches of ${fit.samples}`,
     fit.rows > 0 && `${fit.rows} decoded at a time`,
-    savings.chunks && 'in chunks',
-    savings.recompute && `recomputing layers${savings.nested ? ' in groups' : ''}`,
+    memory.chunks && 'in chunks',
+    memory.recompute && `recomputing layers${memory.nested ? ' in groups' : ''}`,
     precision.half && `in ${precision.half}`,
     isUnmet && `in float32, since ${DEVICE_NAMES[capacity.device]} has no ${policy.precision} products here`,
   ];

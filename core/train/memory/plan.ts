@@ -1,10 +1,10 @@
 // Chooses how a stage runs, so that it fits the machine. It reads the model's small files, and none of its weights.
-import lora from '../../../schemas/lora/standard.schema.json' with { type: 'json' };
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { InputError } from '../../base/errors.js';
 import { weightsIn, type ModelFiles } from '../../model/hub/model-files.js';
 import { loadImageProcessor } from '../../model/images/processors.js';
-import { CHUNKS, type MemoryOptions } from '../../model/layers/memory-options.js';
+import type { MemoryOptions } from '../../model/layers/architecture.js';
+import { CHUNKS } from '../../model/layers/memory-options.js';
 import { continuedAdapter } from '../../model/policy/checkpoint.js';
 import { mostLogitRows } from '../../model/policy/forward-backward.js';
 import type { Precision } from '../../model/policy/parameters.js';
@@ -12,7 +12,6 @@ import type { Limits } from '../../model/policy/policy.js';
 import { withStoredHead } from '../../model/policy/tied-head.js';
 import type { Use } from '../../model/policy/weights.js';
 import type { BuiltSlots } from '../../plugin/define.js';
-import type { StageCheck } from '../../recipe/check/stage.js';
 import type { Capacity } from '../../tensor/backend/backend.js';
 import { canFuseAttention } from '../../tensor/fused-attention.js';
 import { Estimate, type Bytes, type Setup } from './estimate.js';
@@ -33,7 +32,7 @@ export interface MemoryPlan {
   readonly bytes: Bytes;
   readonly use: Use;
   readonly precision: Precision;
-  readonly savings: MemoryOptions;
+  readonly memory: MemoryOptions;
   readonly limits: Limits;
 }
 
@@ -53,17 +52,15 @@ const ROOMY = { stated: 2, assumed: 1 };
 const LARGE_IMAGE = 1024;
 const MOST_REMEDIES = 4;
 
-const DEFAULT_ADAPTER = { rank: lora.properties.rank.default, alpha: 1, targetModules: lora.properties.target_modules.default };
-
 /** Fastest first. */
-function allowedMemoryOptions(policy: Policy, { capacity, architecture }: Omit<Setup, 'savings'>, trains: boolean): MemoryOptions[] {
+function allowedMemoryOptions(policy: Policy, { capacity, architecture }: Omit<Setup, 'memory'>, trains: boolean): MemoryOptions[] {
   const { chunking, activation_checkpointing: recompute } = policy;
   const fusedAttention =
     capacity.fusedAttention && precisionOf(policy, capacity).half === 'bfloat16' && canFuseAttention(architecture.heads.size);
   const choices = (setting: 'auto' | boolean): boolean[] => (setting === 'auto' ? [false, true] : [setting]);
   const all = choices(trains && recompute).flatMap((again) => choices(chunking).map((chunked) => ({ again, chunked })));
   const useful = all.filter(({ again, chunked }) => chunked || !again || chunking === false || recompute === true);
-  const ways: MemoryOptions[] = useful.map(({ again, chunked }) => ({ recompute: again, chunks: chunked ? CHUNKS : undefined, fusedAttention }));
+  const ways = useful.map(({ again, chunked }) => ({ recompute: again, chunks: chunked ? CHUNKS : undefined, fusedAttention }));
   return ways.at(-1)!.recompute ? [...ways, { ...ways.at(-1), nested: true }] : ways;
 }
 
@@ -84,7 +81,7 @@ async function screenshotGrid(files: ModelFiles, { model, agent }: PlanSlots, tu
 }
 
 /** Ever greater departures from the settings. Each includes those before it. */
-function* departures(setup: Omit<Setup, 'savings'>, given: Policy): Generator<Departure> {
+function* departures(setup: Omit<Setup, 'memory'>, given: Policy, { smaller }: PlanSlots['lora']): Generator<Departure> {
   let [{ adapter }, policy] = [setup, given];
   const overrides = new Map<string, string>();
   const change = (key: keyof Policy, value: string): void => {
@@ -104,11 +101,12 @@ function* departures(setup: Omit<Setup, 'savings'>, given: Policy): Generator<De
     yield now();
   }
   if (policy.from_scratch) return;
-  if (!adapter) {
-    adapter = DEFAULT_ADAPTER;
-    overrides.set('lora', 'standard');
+  if (smaller) {
+    ({ adapter } = smaller);
+    overrides.set('lora', smaller.plugin);
     yield now();
   }
+  if (!adapter) return;
   const forms = ['none', 'int8', 'int4'];
   for (const form of forms.slice(forms.indexOf(policy.quantization) + 1)) {
     change('quantization', form);
@@ -126,8 +124,16 @@ export function useIn({ grpo }: RecipeConfig): Use {
   return grpo.max_num_steps > 0 ? 'training' : 'sampling';
 }
 
+/** What the check of a stage has built. */
+interface CheckedStage {
+  readonly stage: { readonly config: RecipeConfig };
+  readonly slots: Partial<BuiltSlots>;
+  readonly wiring: { readonly files?: ModelFiles };
+  agentWithoutEnv(): Promise<PlanSlots['agent'] | undefined>;
+}
+
 /** The plan of a stage whose config has no errors. Undefined if its model is served, or was not opened. */
-export async function planChecked(check: StageCheck): Promise<MemoryPlan | undefined> {
+export async function planChecked(check: CheckedStage): Promise<MemoryPlan | undefined> {
   const { stage: { config }, slots, wiring: { files } } = check;
   if (!files || !slots.model || slots.sampler?.served) return undefined;
   // Of an agent that cannot be built, the worst is assumed.
@@ -163,19 +169,20 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
   const { images, replyTokens } = demand.workload;
   const isLarge = images.down * images.across > LARGE_IMAGE || (trains && replyTokens > mostLogitRows(architecture));
   const roomy = Math.min(ROOMY[policy.max_total_sequence_length === null ? 'assumed' : 'stated'], policy.train_micro_batch_size);
-  for (const savings of allowedMemoryOptions(isLarge && policy.chunking === 'auto' ? { ...policy, chunking: true } : policy, setup, trains)) {
-    fit = fitOf(new Estimate({ ...setup, savings }), demand);
+  const settings = isLarge && policy.chunking === 'auto' ? { ...policy, chunking: true } : policy;
+  for (const memory of allowedMemoryOptions(settings, setup, trains)) {
+    fit = fitOf(new Estimate({ ...setup, memory }), demand);
     // Nesting costs a further pass, which only a want of room for one sample is worth.
-    if (fit.hasRoom && (fit.samples >= roomy || savings.recompute)) break;
+    if (fit.hasRoom && (fit.samples >= roomy || memory.recompute)) break;
   }
-  const { fits, bytes, limits, estimate: { setup: { savings } } } = fit!;
-  const plan = { fits, fault: capacity.fault, bytes, use, precision, savings, limits };
+  const { fits, bytes, limits, estimate: { setup: { memory } } } = fit!;
+  const plan = { fits, fault: capacity.fault, bytes, use, precision, memory, limits };
   if (fits) return { ...plan, text: fitText(fit!, policy) };
 
   const remedies: Remedy[] = [];
-  for (const other of departures(setup, policy)) {
+  for (const other of departures(setup, policy, slots.lora)) {
     const leanest = allowedMemoryOptions(other.policy, setup, trains).at(-1)!;
-    const estimate = new Estimate({ ...setup, adapter: other.adapter, precision: precisionOf(other.policy, capacity), savings: leanest });
+    const estimate = new Estimate({ ...setup, adapter: other.adapter, precision: precisionOf(other.policy, capacity), memory: leanest });
     const tried = (length: number | null): Fit =>
       fitOf(estimate, { ...demandOf({ ...other.policy, max_total_sequence_length: length }), samples: 1 });
     const whole = tried(policy.max_total_sequence_length);

@@ -41,7 +41,7 @@ export class SiglipTower implements Vision {
     if (this.width % this.heads !== 0) vision.unsupported('num_attention_heads');
   }
 
-  features(weights: Weights, savings: MemoryOptions): Tensor[] {
+  features(weights: Weights, memory: MemoryOptions): Tensor[] {
     const { width, merge } = this;
     const places = input('image:places', [PATCHES], 'int32');
     const rows = places.toFloat().expand([TILES, PATCHES]).reshape([-1, 1]);
@@ -54,9 +54,9 @@ export class SiglipTower implements Vision {
         const inner = own.linear(`${name}.mlp.fc1`, this.norm(own, `${name}.layer_norm2`, x), this.mlpWidth, { bias: true });
         return own.linear(`${name}.mlp.fc2`, gelu(inner, 'tanh'), width, { bias: true });
       };
-      hidden = asLayer(savings, hidden, (before) => {
-        const mixed = before.add(this.attend(forPatches, `${name}.self_attn`, this.norm(weights, `${name}.layer_norm1`, before), savings));
-        return mixed.add(asMlp(savings, forPatches, mixed, mlp));
+      hidden = asLayer(memory, hidden, (before) => {
+        const mixed = before.add(this.attend(forPatches, `${name}.self_attn`, this.norm(weights, `${name}.layer_norm1`, before), memory));
+        return mixed.add(asMlp(memory, forPatches, mixed, mlp));
       });
     }
     const tokens = this.norm(weights, `${PREFIX}.post_layernorm`, hidden).reshape([-1, width * merge ** 2]);

@@ -37,9 +37,9 @@ export class VisionTower implements Vision {
     if (this.windowSide < 1) settings.unsupported('window_size');
   }
 
-  features(weights: Weights, savings: MemoryOptions): Tensor[] {
+  features(weights: Weights, memory: MemoryOptions): Tensor[] {
     const { settings } = this;
-    const { attention, embedded, forPatches, forTokens, attend } = this.row.trace(weights, savings);
+    const { attention, embedded, forPatches, forTokens, attend } = this.row.trace(weights, memory);
     const windowed = attention.withOtherKeys('window');
     const whole = settings.get('fullatt_block_indexes', [7, 15, 23, 31]);
     const inner = settings.get('intermediate_size');
@@ -48,10 +48,10 @@ export class VisionTower implements Vision {
     for (let layer = 0; layer < settings.get('depth'); layer++) {
       const name = `${PREFIX}.blocks.${layer}`;
       const mlp = (own: Weights, x: Tensor): Tensor => gatedMlp(own, `${name}.mlp`, norm(own, `${name}.norm2`, x), inner, true);
-      hidden = asLayer(savings, hidden, (before) => {
+      hidden = asLayer(memory, hidden, (before) => {
         const within = whole.includes(layer) ? attention : windowed;
         const mixed = before.add(attend(`${name}.attn`, norm(weights, `${name}.norm1`, before), within));
-        return mixed.add(asMlp(savings, forPatches, mixed, mlp));
+        return mixed.add(asMlp(memory, forPatches, mixed, mlp));
       });
     }
 

@@ -1,4 +1,4 @@
-// Gated DeltaNet (Yang et al., 2024). Each head has a matrix S that maps keys to values. For each token, with a log decay g ≤ 0 and a rate β:
+// Gated DeltaNet (Yang et al., 2024). Each head has a matrix S that maps keys to values. With a log decay g ≤ 0 and a rate β:
 //   S ← eᵍS;   S ← S + k·β(v − Sᵀk)ᵀ;   the output is Sᵀq.
 import range from 'lodash/range.js';
 import type { Tensor } from 'recipe-rl';
@@ -93,6 +93,7 @@ export function gatedDeltaNet(settings: ModelSettings): Mixer {
     const mixed = batch.recur(name, rule, [q, k, qkv.slice(1, 2 * keys, values), g, perHead('b').sigmoid()]);
 
     const normed = rmsNorm(mixed.reshape([-1, valueSize]), weights.get(`${name}.norm.weight`, [valueSize], 'ones'), epsilon);
-    return weights.linear(`${name}.out_proj`, swiglu(weights.linear(`${name}.in_proj_z`, x, values), normed.reshape(mixed.shape)), x.size(1));
+    const gated = swiglu(weights.linear(`${name}.in_proj_z`, x, values), normed.reshape(mixed.shape));
+    return weights.linear(`${name}.out_proj`, gated, x.size(1));
   };
 }

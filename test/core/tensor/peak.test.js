@@ -30,8 +30,8 @@ t.test('worked cases', async (t) => {
 
 t.test('in chunks, memory grows linearly with length', async (t) => {
   const { architecture, objective } = await policyParts(goldenPath('qwen3'));
-  const growth = (savings) => {
-    const bytes = peakOf(new ForwardBackward(new Network(architecture, new Parameters(), undefined, savings), objective).backward.trace());
+  const growth = (memory) => {
+    const bytes = peakOf(new ForwardBackward(new Network(architecture, new Parameters(), undefined, memory), objective).backward.trace());
     const sample = (length) => ({ prompt: { tokens: Array(length).fill(9), images: [] }, reply: [9] });
     const at = (length) => bytes(layOutReplies(architecture, [sample(length)]).feeds([]));
     return at(8192) / at(2048);

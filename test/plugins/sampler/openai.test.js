@@ -64,7 +64,7 @@ t.test("log-probabilities that top-k and top-p renormalise are compared as the l
 
 t.test("top-k of 1 keeps the best token's probability: in chunks, with dropout, and behind a frozen tower", async (t) => {
   const lora = { adapter: { rank: 1, alpha: 1, targetModules: ['q_proj'], dropout: 0.5 } };
-  const policy = await openPolicy(goldenPath('qwen2.5-vl'), { lora, savings: { chunks: { mlp: 8, logits: 2 } } });
+  const policy = await openPolicy(goldenPath('qwen2.5-vl'), { lora, memory: { chunks: { mlp: 8, logits: 2 } } });
   const prompt = await policy.chat.prompt([{ role: 'user', content: [{ type: 'image', image: picture(16, 16) }] }]);
   const [{ tokens, logprobs }] = await policy.generate([{ prompt, random: new Random(0) }], greedy(5));
   const [masses] = await policy.logKeptMass([{ prompt, reply: tokens }], { topK: 1, topP: 1 }, { temperature: 1, microBatchSize: 1 });

@@ -8,7 +8,7 @@ const { goldenPath } = golden;
 /** Small enough that every pass has several chunks, the last of them padded. */
 const chunks = { mlp: 23, logits: 7 };
 
-for (const [name, kind, savings] of [
+for (const [name, kind, memory] of [
   ['llama-tied', 'full', { chunks }],
   ['qwen3', 'adapter', { recompute: true }],
   ['qwen3-vl', 'full', { chunks, recompute: true }],
@@ -17,10 +17,10 @@ for (const [name, kind, savings] of [
   ['qwen2.5-vl', 'full', { chunks, recompute: true, nested: true }],
   ['idefics3', 'full', { chunks, recompute: true }],
 ]) {
-  t.test(`${name}, ${kind}, with ${Object.keys(savings).join(' and ')}`, async (t) => {
+  t.test(`${name}, ${kind}, with ${Object.keys(memory).join(' and ')}`, async (t) => {
     const { entropyCoef, temperature } = golden.readJson(goldenPath(name, 'expected', 'cases.json'));
     const adapter = kind === 'adapter' ? golden.withAdapter(goldenPath(name, 'adapter')) : {};
-    const policy = await golden.openPolicy(goldenPath(name), { ...adapter, savings, objective: golden.goldenObjective(entropyCoef) });
+    const policy = await golden.openPolicy(goldenPath(name), { ...adapter, memory, objective: golden.goldenObjective(entropyCoef) });
     const { expected, prompts, sequences } = await golden.goldenCases(name, policy.chat);
     const pass = { temperature, microBatchSize: sequences.length };
 
@@ -42,7 +42,7 @@ for (const [what, name, kind, precision, tolerance] of [
 ]) {
   t.test(`${what}: near float32, and not float32`, async (t) => {
     const { entropyCoef, temperature } = golden.readJson(goldenPath(name, 'expected', 'cases.json'));
-    const parts = { precision, savings: { recompute: true }, objective: golden.goldenObjective(entropyCoef) };
+    const parts = { precision, memory: { recompute: true }, objective: golden.goldenObjective(entropyCoef) };
     const adapter = kind === 'adapter' && golden.withAdapter(goldenPath(name, 'adapter'));
     const policy = await golden.openPolicy(goldenPath(name), { ...adapter, ...parts, backend: new RoundingRuntime({ threads: 1 }) });
     await policy.accumulate((await golden.goldenCases(name, policy.chat)).sequences, { temperature, microBatchSize: 3 });

@@ -53,7 +53,7 @@ t.test('dropout drops its share, independently, and keeps the mean', async (t) =
 t.test('with dropout, the gradient depends on the key, but not on the split or on recomputing', async (t) => {
   const { adapterDir, lora } = golden.withAdapter(goldenPath('qwen3-vl', 'adapter'));
   const adapter = { ...lora.adapter, dropout: 0.2 };
-  const open = (savings) => openPolicy(goldenPath('qwen3-vl'), { adapterDir, lora: { adapter }, savings });
+  const open = (memory) => openPolicy(goldenPath('qwen3-vl'), { adapterDir, lora: { adapter }, memory });
   const [plain, saving] = [await open(), await open({ recompute: true, chunks: { mlp: 23, logits: 7 } })];
   const { sequences } = await golden.goldenCases('qwen3-vl', plain.chat);
   const gradient = async (policy, microBatchSize, key) => {

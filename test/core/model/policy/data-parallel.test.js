@@ -76,8 +76,8 @@ t.test('two sharded workers give one worker’s weights, and either goes on from
 
 t.test('a file of another kind or another model is refused', async (t) => {
   const file = join(temporaryFolder(t), 'weights.safetensors');
-  const { sync: exchange } = await openPolicy(model);
-  await exchange.exportWeights(file);
-  await t.rejects(exchange.addGradient(file), { exitCode: 2, message: /lacks the tensor gradient:/ });
+  const { sync } = await openPolicy(model);
+  await sync.exportWeights(file);
+  await t.rejects(sync.addGradient(file), { exitCode: 2, message: /lacks the tensor gradient:/ });
   await t.rejects((await openPolicy(goldenPath('qwen3'))).sync.loadWeights(file), { exitCode: 2 });
 });

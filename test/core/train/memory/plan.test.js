@@ -14,16 +14,16 @@ const wide = writeModelFiles(join(root, 'wide'), { config: { model_type: 'llama'
 const pocketFile = (name) => JSON.parse(readFileSync(join(packageRoot, 'models/pocket-base', name), 'utf8'));
 const pocket = writeModelFiles(join(root, 'pocket'), { config: pocketFile('config.json'), images: pocketFile('preprocessor_config.json') });
 
-t.test("a tiny model's plan does not name the machine's memory as its need, and needs no savings on a laptop", async (t) => {
-  const { text, savings } = await planFor(pocket, ['policy.train_micro_batch_size=96'], cpu(8));
+t.test("a tiny model's plan does not name the machine's memory as its need, and saves no memory on a laptop", async (t) => {
+  const { text, memory } = await planFor(pocket, ['policy.train_micro_batch_size=96'], cpu(8));
   t.match(text, /^memory: one sample at a time takes \d+\.\d MB, of 8.0 GB/);
   t.notMatch(text, 'up to');
-  t.strictSame(savings, { recompute: false, chunks: undefined, fusedAttention: undefined });
+  t.strictSame(memory, { recompute: false, chunks: undefined, fusedAttention: undefined });
 });
 
 t.test('chunks are taken when one sample of an assumed length, or two of a stated one, leave too little room', async (t) => {
   const plan = (size, ...overrides) => planFor(wide, ['lora=standard', ...overrides], cpu(size), 'text');
-  const isChunked = async (...args) => (await plan(...args)).savings.chunks !== undefined;
+  const isChunked = async (...args) => (await plan(...args)).memory.chunks !== undefined;
   const single = ['policy.generation_batch_size=1', 'policy.train_micro_batch_size=1'];
   const least = (await plan(1000, ...single)).bytes.host / 1e9;
   const several = [single[0], 'policy.train_micro_batch_size=8'];
@@ -35,10 +35,10 @@ t.test('chunks are taken when one sample of an assumed length, or two of a state
 t.test('however much memory there is, a pass has fewer than 2³¹ logits at once', async (t) => {
   const plan = (length) =>
     planFor(wide, [`policy.generation.max_new_tokens=${length}`, 'policy.train_micro_batch_size=2'], cpu(1e6), 'text');
-  const { savings, limits } = await plan(1024);
-  t.equal(savings.chunks, undefined);
+  const { memory, limits } = await plan(1024);
+  t.equal(memory.chunks, undefined);
   t.ok((limits.passTokens / limits.replyWeight) * SIZES.vocab_size <= 2 ** 31);
-  t.ok((await plan(14_200)).savings.chunks, 'a reply that has more by itself is taken in chunks');
+  t.ok((await plan(14_200)).memory.chunks, 'a reply that has more by itself is taken in chunks');
 });
 
 t.test('a stated length holds no more screenshots than the agent shows', async (t) => {
