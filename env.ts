@@ -12,8 +12,7 @@ export { resizeBicubic } from './core/model/images/resize.js';
 
 // Rows of JSON, JSON Lines, CSV and Parquet files, with errors that name the row.
 export { BadRows } from './core/train/bad-tasks.js';
-export { fieldOf, refuseRow, textField, textsField } from './plugins/shared/data/fields.js';
-export type { Row } from './plugins/shared/data/json.js';
+export { fieldOf, refuseRow, textField, textsField, type Row } from './plugins/shared/data/fields.js';
 export { readUserText } from './plugins/shared/data/read-file.js';
 export { holdsRows, readRows } from './plugins/shared/data/rows.js';
 

@@ -81,20 +81,18 @@ export { adjusted, isScored } from './core/train/rewards.js';
 export { recordedAlias } from './core/train/splits.js';
 
 // JSON, also as Python writes it.
-export { namedLeaves } from './core/base/json.js';
+export { isJsonObject, keyLike, namedLeaves, plainName, tryParseJson, valueAt, type JsonObject } from './core/base/json.js';
 export type { Value } from './core/config/python.js';
 export { dumps, fromPython, loads, toPython } from './core/model/chat/python-json.js';
 export { spacedJson } from './core/model/chat/tool-calls.js';
-export { isJsonObject, type JsonObject } from './core/model/hub/model-files.js';
 
 // Files and text.
 export { filesUnder, sha256Of } from './core/base/disk.js';
-export { withScratch, writeAtomically, writeJson } from './core/base/files.js';
+export { createAtomically, withScratch, writeAtomically, writeJson } from './core/base/files.js';
 export { counted } from './core/base/format.js';
-export { packageRoot } from './core/base/paths.js';
+export { expandHome, packageRoot } from './core/base/paths.js';
 export { abridge } from './core/config/problem.js';
 export { otherEncodingOf, readText, SAMPLE_BYTES, toUtf8 } from './core/config/read-text.js';
-export { expandHome } from './core/model/hub/environment.js';
 
 // Time limits, caches and the network.
 export { announce } from './core/base/browser-events.js';

@@ -1,20 +1,37 @@
+// Writing files so that a reader, or a crash, finds the old contents or the new and never a part. JSON written here holds no secret.
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { secretReplacer } from './secrets.js';
 
-/** A reader, or a crash, finds the old contents or the new, never a part. */
+/** Beside `path`, under a hidden name that no file of the user's has. */
+function partialOf(path: string): string {
+  return join(dirname(path), `.${basename(path)}.${randomUUID().slice(0, 8)}.partial`);
+}
+
 export function writeAtomically(file: string, contents: string | Uint8Array): void {
-  // A name that no file of the user's has.
-  const partial = `${file}.${randomUUID().slice(0, 8)}.partial`;
+  const partial = partialOf(file);
   try {
     writeFileSync(partial, contents);
     renameSync(partial, file);
-  } catch (error) {
+  } finally {
     rmSync(partial, { force: true });
-    throw error;
+  }
+}
+
+/** `create` makes a file, a link or a folder at `partial`, which then becomes `path`. The folders above it are made if need be. */
+export async function createAtomically<T>(path: string, create: (partial: string) => Promise<T>, partial = partialOf(path)): Promise<T> {
+  const clear = (): Promise<void> => rm(partial, { recursive: true, force: true });
+  await mkdir(dirname(path), { recursive: true });
+  await clear();
+  try {
+    const result = await create(partial);
+    await rename(partial, path);
+    return result;
+  } finally {
+    await clear();
   }
 }
 

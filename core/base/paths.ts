@@ -12,3 +12,7 @@ export function cacheFolder(): string {
   const base = process.platform === 'win32' ? LOCALAPPDATA : XDG_CACHE_HOME;
   return resolve(base || join(homedir(), '.cache'), 'recipe');
 }
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=$|[\\/])/, () => homedir());
+}

@@ -4,10 +4,11 @@
 //
 // One pass through that is a `Turn`, and the turns of one attempt at a task are an `Episode`. When it ends, the env states the facts
 // in a `Verdict`, and the reward says what they are worth in a `Score`. All of it is read-only: to change a value, make a copy.
-import type { Image, Message, Prompt, Tool } from '../model/chat/messages.js';
+import type { Json } from '../base/json.js';
+import type { Image, Message, Prompt, Tool, ToolCall } from '../model/chat/messages.js';
 import type { Completion } from '../model/policy/policy.js';
 
-export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
+export type { Json, ToolCall };
 
 /**
  * One problem. It is plain data, and it alone decides an episode's start state.
@@ -69,11 +70,6 @@ export interface Observation<Picture = Image> {
 
 /** Fractions of the screen's width and height, from its top left corner. */
 export type Point = readonly [x: number, y: number];
-
-export interface ToolCall {
-  readonly name: string;
-  readonly arguments: Json;
-}
 
 /**
  * What an agent reads out of a reply. `done` and `abort` end the episode and never reach the env's `step`. A `noop` spends a turn and

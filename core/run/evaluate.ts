@@ -5,7 +5,7 @@ import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import { Display } from '../base/display.js';
 import { InputError } from '../base/errors.js';
-import { keyLike } from '../base/field-names.js';
+import { keyLike } from '../base/json.js';
 import { suggestion } from '../config/suggest.js';
 import type { Plugin } from '../plugin/define.js';
 import type { Task, TaskSplits } from '../plugin/domain.js';

@@ -1,6 +1,7 @@
 import once from 'lodash/once.js';
 import { InputError } from '../../base/errors.js';
-import { isJsonObject, readModelJson, type JsonObject, type ModelFiles } from '../hub/model-files.js';
+import { isJsonObject, type JsonObject } from '../../base/json.js';
+import { readModelJson, type ModelFiles } from '../hub/model-files.js';
 import { loadImageProcessor } from '../images/processors.js';
 import { ChatLayout, PROBE_TOOLS, type MarkedChat } from './layout.js';
 import { Markup, nextSpecial, unescape, type Piece } from './markup.js';

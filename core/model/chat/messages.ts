@@ -1,12 +1,11 @@
-import type { ToolCall } from '../../plugin/domain.js';
-import type { Resampling, Size } from '../images/resize.js';
+import type { Json } from '../../base/json.js';
+import type { Pixels, Resampling, Size } from '../images/resize.js';
 
-/** `hash` is a digest of its file, or else of its size and pixels. Pictures with one hash are encoded and stored once. */
-export interface Image {
-  readonly width: number;
-  readonly height: number;
-  /** [height, width, 3]. Reading it may decode the picture's file. */
-  readonly rgb: Uint8Array;
+/**
+ * `hash` is a digest of its file, or else of its size and pixels. Pictures with one hash are encoded and stored once.
+ * Reading `rgb` may decode the picture's file.
+ */
+export interface Image extends Pixels {
   readonly hash: string;
 }
 
@@ -16,6 +15,11 @@ export type GivenImage = Uint8Array | (Omit<Image, 'hash'> & { readonly hash?: s
 export type MessagePart<Picture = Image> =
   | { readonly type: 'text'; readonly text: string }
   | { readonly type: 'image'; readonly image: Picture };
+
+export interface ToolCall {
+  readonly name: string;
+  readonly arguments: Json;
+}
 
 /** A call in a chat. Its arguments are the JSON text of an object, which keeps every number as it was written. */
 export type MessageCall = { readonly id?: string; readonly name: string; readonly arguments: string };

@@ -1,7 +1,7 @@
 // JSON as Python reads and writes it, which is what chat templates were written for and models have seen. JavaScript's would round
 // 9007199254740993, write 1.0 as 1 and 1e-05 as 0.00001, and move keys that are numbers to the front.
 import { floatText, type Value } from '../../config/python.js';
-import type { Json } from '../../plugin/domain.js';
+import type { Json } from '../../base/json.js';
 
 /** The source of a pattern for a JSON string. */
 export const JSON_STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;

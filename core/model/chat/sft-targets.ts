@@ -1,10 +1,9 @@
 // What supervised training teaches: the chat is rendered with its reply, and the reply is what follows the prompt, up to the end token.
 import once from 'lodash/once.js';
 import { InputError } from '../../base/errors.js';
-import type { ToolCall } from '../../plugin/domain.js';
 import { QUESTION, type ChatLayout, type MarkedChat } from './layout.js';
 import { nextSpecial, unescape, type Markup } from './markup.js';
-import type { Reply } from './messages.js';
+import type { Reply, ToolCall } from './messages.js';
 import { finalBlock, leavesBlockOpen, splitReasoning, THINK, THINK_END, withoutFinalBlock } from './reasoning.js';
 import type { TemplateMessage } from './template.js';
 import { anyOf } from './tokenizer.js';

@@ -3,8 +3,9 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError, messageOf } from '../../base/errors.js';
+import { isJsonObject, type JsonObject } from '../../base/json.js';
 import type { Value } from '../../config/python.js';
-import { isJsonObject, readModelJson, type JsonObject, type ModelFiles } from '../hub/model-files.js';
+import { readModelJson, type ModelFiles } from '../hub/model-files.js';
 import { assignment, pythonFunctions, usePythonFunctions } from './python-jinja.js';
 import { toPython } from './python-json.js';
 

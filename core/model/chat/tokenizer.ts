@@ -1,7 +1,8 @@
 import escapeRegExp from 'lodash/escapeRegExp.js';
 import { InputError, messageOf } from '../../base/errors.js';
+import { isJsonObject, type JsonObject } from '../../base/json.js';
 import { BoundedCache } from '../../base/memo.js';
-import { isJsonObject, readModelJson, type JsonObject, type ModelFiles } from '../hub/model-files.js';
+import { readModelJson, type ModelFiles } from '../hub/model-files.js';
 
 export interface AddedToken {
   readonly id: number;

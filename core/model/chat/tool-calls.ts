@@ -1,9 +1,8 @@
 // Reads tool calls out of a reply. A model's form is found by having its template write a call, and seeing which reader gets it back.
 import { isDeepStrictEqual } from 'node:util';
 import get from 'lodash/get.js';
-import type { Json, ToolCall } from '../../plugin/domain.js';
-import { isJsonObject } from '../hub/model-files.js';
-import type { ReplySyntax, Tool } from './messages.js';
+import { isJsonObject, type Json } from '../../base/json.js';
+import type { ReplySyntax, Tool, ToolCall } from './messages.js';
 import { dumps, fromPython, JSON_STRING, loads, toPython } from './python-json.js';
 import { splitReasoning, THINK_END } from './reasoning.js';
 

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { InputError } from '../../base/errors.js';
+import { expandHome } from '../../base/paths.js';
 
 /** What huggingface_hub reads from the environment, with the same names and precedence. */
 export interface HubSettings {
@@ -13,10 +14,6 @@ export interface HubSettings {
   /** In milliseconds. */
   readonly metadataTimeout: number;
   readonly downloadTimeout: number;
-}
-
-export function expandHome(path: string): string {
-  return path.replace(/^~(?=$|[\\/])/, () => homedir());
 }
 
 function isTrue(value: string | undefined): boolean {

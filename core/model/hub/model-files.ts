@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError, messageOf } from '../../base/errors.js';
+import { isJsonObject, type JsonObject } from '../../base/json.js';
 
 /** A Hugging Face model on this machine. Its small files are there; the weights come on demand. */
 export interface ModelFiles {
@@ -19,16 +20,9 @@ export interface ModelFiles {
   weights(): Promise<string[]>;
 }
 
-
-export type JsonObject = Readonly<Record<string, unknown>>;
-
 export const CONFIG = 'config.json';
 export const WEIGHTS = 'model.safetensors';
 export const WEIGHTS_INDEX = 'model.safetensors.index.json';
-
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /** One of a model's JSON files, or undefined if it has none of that name. */
 export async function readModelJson(dir: string, file: string): Promise<JsonObject | undefined> {

@@ -2,10 +2,11 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { DownloadProgress } from '../../base/display.js';
 import { InputError } from '../../base/errors.js';
-import { packageRoot } from '../../base/paths.js';
+import type { JsonObject } from '../../base/json.js';
+import { expandHome, packageRoot } from '../../base/paths.js';
 import { ModelCache } from './cache.js';
-import { expandHome, hubSettings } from './environment.js';
-import { CONFIG, readModelJson, staysInside, weightsIn, type JsonObject, type ModelFiles } from './model-files.js';
+import { hubSettings } from './environment.js';
+import { CONFIG, readModelJson, staysInside, weightsIn, type ModelFiles } from './model-files.js';
 import { RemoteModel } from './remote.js';
 
 export interface OpenOptions {

@@ -1,6 +1,7 @@
 // The image processor of Idefics3 and SmolVLM: an image is square tiles, each behind a tag, and then one tile that shows all of it.
+import type { JsonObject } from '../../base/json.js';
 import type { Image, ImageProcessor, Patches } from '../chat/messages.js';
-import type { JsonObject, ModelFiles } from '../hub/model-files.js';
+import type { ModelFiles } from '../hub/model-files.js';
 import { withPixels } from './patches.js';
 import { countOf, refuseSettings, sectionOf } from './processor-config.js';
 import type { Size } from './resize.js';

@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError } from '../../base/errors.js';
 import { writeJson } from '../../base/files.js';
-import { isJsonObject, readModelJson, type JsonObject, type ModelFiles } from '../hub/model-files.js';
+import { isJsonObject, type JsonObject } from '../../base/json.js';
+import { readModelJson, type ModelFiles } from '../hub/model-files.js';
 
 const [PROCESSOR, PREPROCESSOR] = ['processor_config.json', 'preprocessor_config.json'];
 

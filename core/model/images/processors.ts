@@ -1,8 +1,9 @@
 // Chooses a model's image processor, and says which of its settings a recipe may override.
 import { InputError } from '../../base/errors.js';
+import { isJsonObject, type JsonObject } from '../../base/json.js';
 import { suggestion } from '../../config/suggest.js';
 import type { ImageProcessor } from '../chat/messages.js';
-import { isJsonObject, type JsonObject, type ModelFiles } from '../hub/model-files.js';
+import type { ModelFiles } from '../hub/model-files.js';
 import { Idefics3ImageProcessor } from './idefics3.js';
 import { isCount, readImageSettings, refuseSettings } from './processor-config.js';
 import { QwenImageProcessor } from './qwen.js';

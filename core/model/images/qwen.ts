@@ -1,7 +1,8 @@
 // The image processor of Qwen2-VL and Qwen3-VL: an image is one grid of patches, of about its own size.
 import { InputError } from '../../base/errors.js';
+import type { JsonObject } from '../../base/json.js';
 import type { Image, ImageProcessor, Patches } from '../chat/messages.js';
-import type { JsonObject, ModelFiles } from '../hub/model-files.js';
+import type { ModelFiles } from '../hub/model-files.js';
 import { withPixels } from './patches.js';
 import { countOf, refuseSettings, sectionOf } from './processor-config.js';
 

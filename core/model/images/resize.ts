@@ -1,8 +1,13 @@
 // Antialiased resizing whose every byte is torchvision's (bicubic) or Pillow 13's (Lanczos): one axis at a time, in fixed point.
 // Most of a screen is flat, so a filter that covers one colour is not worked out.
-import type { Image } from '../chat/messages.js';
 
-export type Pixels = Pick<Image, 'width' | 'height' | 'rgb'>;
+export interface Pixels {
+  readonly width: number;
+  readonly height: number;
+  /** [height, width, 3] */
+  readonly rgb: Uint8Array;
+}
+
 export type Size = readonly [width: number, height: number];
 export type Resampling = keyof typeof KERNELS;
 

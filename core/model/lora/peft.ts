@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import partition from 'lodash/partition.js';
 import { InputError, messageOf } from '../../base/errors.js';
+import { isJsonObject, type JsonObject } from '../../base/json.js';
 import { listTensors, type StoredTensor } from '../../tensor/safetensors.js';
-import { isJsonObject, type JsonObject } from '../hub/model-files.js';
 import { PEFT_PREFIX, type Adapter, type AdapterLayout, type LayerSettings } from './adapter.js';
 import { isAdapted, isTarget } from './targets.js';
 

@@ -1,11 +1,12 @@
 // Where config.json ties the head to the embeddings, the stored tensors have the last word, as in transformers 5:
 // a head that differs from the embeddings stays apart from them, and a head that is stored alone serves as both.
 import range from 'lodash/range.js';
+import { isJsonObject } from '../../base/json.js';
 import { bytesOf } from '../../tensor/data.js';
 import { input } from '../../tensor/index.js';
 import { listTensors, readTensor, type StoredTensor } from '../../tensor/safetensors.js';
 import { sameShape } from '../../tensor/shape.js';
-import { isJsonObject, type ModelFiles } from '../hub/model-files.js';
+import type { ModelFiles } from '../hub/model-files.js';
 import type { Architecture, Weights } from '../layers/architecture.js';
 import { Parameters } from './parameters.js';
 

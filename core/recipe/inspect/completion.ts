@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { expandHome } from '../../base/paths.js';
 import { isFolder } from '../../config/source.js';
-import { expandHome } from '../../model/hub/environment.js';
 
 /** A whole word that the one under the cursor may become. One that ends in `=`, `.` or `/` is to be continued. */
 export interface Candidate {

@@ -79,7 +79,7 @@ async function idOf(messages: readonly StoredMessage[], tools: readonly Tool[]):
 /** With a template, the fields that fill it are the question, whatever words stand around them. */
 export function aliasesOf({ data }: Task, { template }: DatasetOptions): Promise<string[]> {
   const names = [...(template ?? '').matchAll(PLACEHOLDER)].flatMap(([, name]) => name ?? []);
-  const fields = names.map((name) => shown(valueAt({ value: data as Row['value'], isText: true }, name) ?? ''));
+  const fields = names.map((name) => shown(valueAt({ value: data as Row['value'] }, name) ?? ''));
   return chatAliases((data as ExampleData).$example.messages, ...(names.length > 0 ? [fields.join('\n')] : []));
 }
 

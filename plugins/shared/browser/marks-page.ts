@@ -1,5 +1,6 @@
 // The part of marks.ts that runs in the page, so each function may use nothing outside its own body.
-import type { Box } from 'recipe-rl/plugins/corruption/shared/canvas.js';
+
+export type Box = Readonly<Pick<DOMRect, 'x' | 'y' | 'width' | 'height'>>;
 
 /** In CSS pixels, from the top left corner of the screen. */
 export interface Layout {

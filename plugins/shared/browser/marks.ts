@@ -5,8 +5,7 @@ import range from 'lodash/range.js';
 import sumBy from 'lodash/sumBy.js';
 import type { JSHandle, Page } from 'puppeteer-core';
 import { Random } from 'recipe-rl';
-import type { Box } from 'recipe-rl/plugins/corruption/shared/canvas.js';
-import { draw, measure, type Badge, type Layout } from './marks-page.js';
+import { draw, measure, type Badge, type Box, type Layout } from './marks-page.js';
 
 /** The size of a mark of one digit, in CSS pixels. The digit is stretched to it. */
 export interface MarkSize {

@@ -1,7 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Episode, Json, Verdict } from 'recipe-rl';
-import { isJsonObject } from 'recipe-rl/experimental';
-import type { Row } from './json.js';
+import type { Episode, Verdict } from 'recipe-rl';
 
 const ASCII_PUNCTUATION = /[!-/:-@[-`{-~]/g;
 /** Python's `\b(a|an|the)\b`. JavaScript's `\b` knows only ASCII letters, and would find an article in "aérea". */
@@ -9,34 +7,6 @@ const ARTICLE = /(?<![\p{L}\p{N}])(?:a|an|the)(?![\p{L}\p{N}])/gu;
 /** What Python's `str.split` splits at. */
 // eslint-disable-next-line no-control-regex
 const SPACE = /[\p{White_Space}\x1c-\x1f]+/u;
-
-/** How pandas writes 8 in a column that has a gap, and how a spreadsheet writes a long number. */
-const MACHINE_NUMBER = /^-?(?:\d{1,15}\.0|\d(?:\.\d{1,14})?E[+-]\d\d)$/i;
-/** As most of Europe writes it: 1.234,5 or 1 234,5. */
-const COMMA_NUMBER = /^-?(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+)(?:,\d+)?$/;
-
-/** A table cannot tell the texts `8.0` and `1,5` from the numbers 8 and 1.5, so such a cell stands for both. */
-function readingsOf(cell: string, hasDecimalCommas: boolean = false): string[] {
-  const text = cell.trim();
-  if (hasDecimalCommas && /\d\D/.test(text) && COMMA_NUMBER.test(text)) return [cell, text.replace(/[.\s]/g, '').replace(',', '.')];
-  if (!MACHINE_NUMBER.test(text)) return [cell];
-  return [cell, Number(text).toLocaleString('en-US', { useGrouping: false, maximumSignificantDigits: 15 })];
-}
-
-/**
- * The answers that a field's value stands for. verl's `ground_truth` may be a struct: Search-R1's `{target: […]}` only wraps its
- * answers, and any other is one answer, as JSON.
- */
-export function answersIn(value: Json, { isText, hasDecimalCommas }: Row): Json[] {
-  if (isText && typeof value === 'string') return readingsOf(value, hasDecimalCommas);
-  return ([value].flat() as Json[]).flatMap((item): Json[] => {
-    // A chat's message is no answer: it stays a struct, which the caller refuses.
-    if (!isJsonObject(item) || ('role' in item && 'content' in item)) return [item];
-    const keys = Object.keys(item);
-    if (keys.length === 0) return [];
-    return keys.join() === 'target' ? ([item.target].flat() as Json[]) : [JSON.stringify(item)];
-  });
-}
 
 export function wordsOf(text: string): string[] {
   return text.split(SPACE).filter((word) => word !== '');

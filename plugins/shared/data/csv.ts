@@ -2,7 +2,7 @@
 import type { CsvError, Options } from 'csv-parse/sync';
 import takeWhile from 'lodash/takeWhile.js';
 import { InputError } from 'recipe-rl';
-import { throwBadRow, type OnBadRow, type Row } from './json.js';
+import { throwBadRow, type OnBadRow, type Row } from './fields.js';
 import { readUserText } from './read-file.js';
 
 type Parse = (text: Buffer | string, options: Options) => unknown;

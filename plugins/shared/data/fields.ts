@@ -1,8 +1,26 @@
-import get from 'lodash/get.js';
 import { InputError, type Json } from 'recipe-rl';
-import { keyLike, plainName } from '../../../core/base/field-names.js';
-import { answersIn } from './answers.js';
-import type { Row } from './json.js';
+import { isJsonObject, keyLike, plainName, valueAt } from 'recipe-rl/experimental';
+
+export interface Row {
+  /** `file:line`, for an error about the row. */
+  readonly place: string;
+  /** From 1. */
+  readonly line: number;
+  readonly value: Readonly<Record<string, Json>>;
+  /** Its JSON text, which spells each number as it was written. */
+  readonly source?: string;
+  /** It is a table's row, whose cells can hold a list only as text. */
+  readonly isText?: boolean;
+  /** Its table writes 1.5 as 1,5. */
+  readonly hasDecimalCommas?: boolean;
+}
+
+/** Gets each row that cannot be read. If it returns, reading goes on with the next. */
+export type OnBadRow = (error: InputError) => void;
+
+export const throwBadRow: OnBadRow = (error) => {
+  throw error;
+};
 
 export function refuseRow({ place }: Pick<Row, 'place'>, finding: string, remedy: string): never {
   throw new InputError(`${place}  ${finding}\n  ${remedy}`);
@@ -15,14 +33,6 @@ export function withPlainNames(row: Row): Row {
     if (keyLike(row.value, name) === key && !(name in row.value)) Object.defineProperty(row.value, name, { value: row.value[key] });
   }
   return row;
-}
-
-/** A field in any letter case, or one within it by a dotted path. Null counts as absent, as in Parquet. */
-export function valueAt({ value }: Pick<Row, 'value' | 'isText'>, name: string): Json | undefined {
-  const own = get(value, name) as Json | undefined;
-  const key = own === undefined ? keyLike(value, name) : undefined;
-  const found = key === undefined ? own : value[key];
-  return typeof found === 'function' ? undefined : (found ?? undefined);
 }
 
 /** The first of `names` that the row has. */
@@ -57,6 +67,34 @@ export function listIn(cell: Json, row: Row, name: string): Json {
     const remedy = 'write it like ["one", "other"], as json.dumps does';
     return refuseRow(row, `has a list in ${name} that is not JSON: ${cell.slice(0, 60)}`, remedy);
   }
+}
+
+/** How pandas writes 8 in a column that has a gap, and how a spreadsheet writes a long number. */
+const MACHINE_NUMBER = /^-?(?:\d{1,15}\.0|\d(?:\.\d{1,14})?E[+-]\d\d)$/i;
+/** As most of Europe writes it: 1.234,5 or 1 234,5. */
+const COMMA_NUMBER = /^-?(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+)(?:,\d+)?$/;
+
+/** A table cannot tell the texts `8.0` and `1,5` from the numbers 8 and 1.5, so such a cell stands for both. */
+function readingsOf(cell: string, hasDecimalCommas: boolean = false): string[] {
+  const text = cell.trim();
+  if (hasDecimalCommas && /\d\D/.test(text) && COMMA_NUMBER.test(text)) return [cell, text.replace(/[.\s]/g, '').replace(',', '.')];
+  if (!MACHINE_NUMBER.test(text)) return [cell];
+  return [cell, Number(text).toLocaleString('en-US', { useGrouping: false, maximumSignificantDigits: 15 })];
+}
+
+/**
+ * The answers that a field's value stands for. verl's `ground_truth` may be a struct: Search-R1's `{target: […]}` only wraps its
+ * answers, and any other is one answer, as JSON.
+ */
+function answersIn(value: Json, { isText, hasDecimalCommas }: Row): Json[] {
+  if (isText && typeof value === 'string') return readingsOf(value, hasDecimalCommas);
+  return ([value].flat() as Json[]).flatMap((item): Json[] => {
+    // A chat's message is no answer: it stays a struct, which the caller refuses.
+    if (!isJsonObject(item) || ('role' in item && 'content' in item)) return [item];
+    const keys = Object.keys(item);
+    if (keys.length === 0) return [];
+    return keys.join() === 'target' ? ([item.target].flat() as Json[]) : [JSON.stringify(item)];
+  });
 }
 
 /** Right answers: one value or a list of them, without its blanks. An empty list is one blank. */

@@ -1,9 +1,10 @@
 // JSON as Python writes it and as people edit it: with NaN, integers of any length, comments and trailing commas.
 import { isUtf8 } from 'node:buffer';
 import sumBy from 'lodash/sumBy.js';
-import { InputError, messageOf, type Json } from 'recipe-rl';
+import { InputError, messageOf } from 'recipe-rl';
 import { isJsonObject } from 'recipe-rl/experimental';
 import { chunksOf, MOST_BYTES } from './read-file.js';
+import { throwBadRow, type OnBadRow, type Row } from './fields.js';
 
 /** If its line ends before it does, it runs to there. Lazy, since a repeated group would overflow the stack on a long text. */
 const STRING = String.raw`"[^\n]*?(?:(?<!\\)(?:\\\\)*"|(?=\n)|$)`;
@@ -58,27 +59,6 @@ export function itemsOf(text: string, file: string): { text: string; line: numbe
   const [where, what] = depth > 0 ? [startLine, 'the row that starts here'] : [line, 'the list'];
   throw new InputError(`${file}:${where}  is not JSON: ${what} is never closed\n  check its brackets, and that the file is whole`);
 }
-
-export interface Row {
-  /** `file:line`, for an error about the row. */
-  readonly place: string;
-  /** From 1. */
-  readonly line: number;
-  readonly value: Readonly<Record<string, Json>>;
-  /** Its JSON text, which spells each number as it was written. */
-  readonly source?: string;
-  /** It is a table's row, whose cells can hold a list only as text. */
-  readonly isText?: boolean;
-  /** Its table writes 1.5 as 1,5. */
-  readonly hasDecimalCommas?: boolean;
-}
-
-/** Gets each row that cannot be read. If it returns, reading goes on with the next. */
-export type OnBadRow = (error: InputError) => void;
-
-export const throwBadRow: OnBadRow = (error) => {
-  throw error;
-};
 
 const NEWLINE = 0x0a;
 const NOT_TEXT = 'is not UTF-8 text\n  save the file as UTF-8';
@@ -157,10 +137,4 @@ export async function* jsonLinesOf(file: string, onBadRow: OnBadRow = throwBadRo
     if (row instanceof InputError) onBadRow(row);
     else yield row;
   }
-}
-
-export async function readJsonLines(file: string): Promise<Row[]> {
-  const rows: Row[] = [];
-  for await (const row of jsonLinesOf(file)) rows.push(row);
-  return rows;
 }

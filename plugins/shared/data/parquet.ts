@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { SchemaElement, SchemaTree } from 'hyparquet';
 import { InputError, messageOf, type Json } from 'recipe-rl';
-import type { Row } from './json.js';
+import type { Row } from './fields.js';
 
 const PER_MILLISECOND = { MILLIS: 1, MICROS: 1e3, NANOS: 1e6 };
 

@@ -2,11 +2,9 @@ import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { InputError, messageOf } from 'recipe-rl';
 import { csvRows } from './csv.js';
-import { withPlainNames } from './fields.js';
-import { jsonLinesOf, withLongIntegers, type OnBadRow, type Row } from './json.js';
+import { withPlainNames, type OnBadRow, type Row } from './fields.js';
+import { jsonLinesOf, withLongIntegers } from './json.js';
 import { parquetRows } from './parquet.js';
-
-export type { Row };
 
 async function* jsonRows(file: string, onBadRow?: OnBadRow): AsyncGenerator<Row> {
   for await (const row of jsonLinesOf(file, onBadRow)) yield withLongIntegers(row);

@@ -1,9 +1,8 @@
 // Tools and calls in a user's row. They stay JSON text, so that the chat template gets every number and key as the file has it.
 import type { Json, MessageCall, Tool } from 'recipe-rl';
-import { definitionOf, dumps, fromPython, isJsonObject, loads, toPython, type Value } from 'recipe-rl/experimental';
-import { refuseRow, valueAt } from './fields.js';
+import { definitionOf, dumps, fromPython, isJsonObject, loads, toPython, valueAt, type Value } from 'recipe-rl/experimental';
+import { refuseRow } from './fields.js';
 import type { Origin } from './images.js';
-import type { Row } from './json.js';
 
 /** A tool as a task can hold it. */
 export type StoredTool = Omit<Tool, 'parameters'> & { readonly parameters: Readonly<Record<string, Json>> };

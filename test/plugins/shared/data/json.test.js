@@ -1,7 +1,9 @@
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import t from 'tap';
-import { readJsonLines } from '#plugins/shared/data/json.js';
+import { jsonLinesOf } from '#plugins/shared/data/json.js';
 
+const readJsonLines = (file) => Readable.from(jsonLinesOf(file)).toArray();
 const read = (t, contents) => readJsonLines(join(t.testdir({ 'rows.jsonl': contents }), 'rows.jsonl'));
 
 await t.test('marks, CRLF, blank lines and a line longer than a chunk', async (t) => {
