@@ -81,7 +81,7 @@ export { adjusted, isScored } from './core/train/rewards.js';
 export { recordedAlias } from './core/train/splits.js';
 
 // JSON, also as Python writes it.
-export { isJsonObject, keyLike, namedLeaves, plainName, tryParseJson, valueAt, type JsonObject } from './core/base/json.js';
+export { isJsonObject, keyLike, namedLeaves, plainName, tryParseJson, type JsonObject } from './core/base/json.js';
 export type { Value } from './core/config/python.js';
 export { dumps, fromPython, loads, toPython } from './core/model/chat/python-json.js';
 export { spacedJson } from './core/model/chat/tool-calls.js';

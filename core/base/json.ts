@@ -1,5 +1,4 @@
 // JSON values: their types, and ways to look into them.
-import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 
 export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
@@ -30,14 +29,6 @@ export function keyLike(value: object, name: string): string | undefined {
   const [plain, lower] = [plainName(name), name.toLowerCase()];
   const alike = Object.keys(value).filter((key) => key.toLowerCase() === lower || plainName(key) === plain);
   return alike.length === 1 ? alike[0] : undefined;
-}
-
-/** A field in any letter case, or one within it by a dotted path. Null counts as absent, as in Parquet. */
-export function valueAt({ value }: { readonly value: Readonly<Record<string, Json>> }, name: string): Json | undefined {
-  const own = get(value, name) as Json | undefined;
-  const key = own === undefined ? keyLike(value, name) : undefined;
-  const found = key === undefined ? own : value[key];
-  return typeof found === 'function' ? undefined : (found ?? undefined);
 }
 
 /** Each value in nested maps that is no map itself, named by its path from `name`. An empty map counts as a value. */

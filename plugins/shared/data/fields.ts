@@ -1,5 +1,6 @@
+import get from 'lodash/get.js';
 import { InputError, type Json } from 'recipe-rl';
-import { isJsonObject, keyLike, plainName, valueAt } from 'recipe-rl/experimental';
+import { isJsonObject, keyLike, plainName } from 'recipe-rl/experimental';
 
 export interface Row {
   /** `file:line`, for an error about the row. */
@@ -33,6 +34,14 @@ export function withPlainNames(row: Row): Row {
     if (keyLike(row.value, name) === key && !(name in row.value)) Object.defineProperty(row.value, name, { value: row.value[key] });
   }
   return row;
+}
+
+/** A field in any letter case, or one within it by a dotted path. Null counts as absent, as in Parquet. */
+export function valueAt({ value }: Pick<Row, 'value'>, name: string): Json | undefined {
+  const own = get(value, name) as Json | undefined;
+  const key = own === undefined ? keyLike(value, name) : undefined;
+  const found = key === undefined ? own : value[key];
+  return typeof found === 'function' ? undefined : (found ?? undefined);
 }
 
 /** The first of `names` that the row has. */

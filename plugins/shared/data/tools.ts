@@ -1,7 +1,7 @@
 // Tools and calls in a user's row. They stay JSON text, so that the chat template gets every number and key as the file has it.
 import type { Json, MessageCall, Tool } from 'recipe-rl';
-import { definitionOf, dumps, fromPython, isJsonObject, loads, toPython, valueAt, type Value } from 'recipe-rl/experimental';
-import { refuseRow } from './fields.js';
+import { definitionOf, dumps, fromPython, isJsonObject, loads, toPython, type Value } from 'recipe-rl/experimental';
+import { refuseRow, valueAt, type Row } from './fields.js';
 import type { Origin } from './images.js';
 
 /** A tool as a task can hold it. */
