@@ -2,6 +2,7 @@
 // built-in plugins use. Any of it may change in a release, with a line in the changelog.
 // Every command loads this file, so it must not import the trainer, ONNX Runtime or sharp, except with `import()`.
 import type * as wheel from './core/base/http/wheel.js';
+import type { Assignment } from './core/plugin/trainer.js';
 
 // model: an architecture is traced from these layers and tensor operations.
 export type { Architecture, MemoryOptions, Recurrence, TokenBatch, Vision, Weights } from './core/model/layers/architecture.js';
@@ -42,11 +43,24 @@ export { formatToolCalls, HERMES } from './core/model/chat/tool-calls.js';
 export type { Completion, GenerationRequest, GenerationSettings, Policy } from './core/model/policy/policy.js';
 export type { Sampler, ServerCommand, ServerUse } from './core/plugin/slots.js';
 
-// executor
+// executor: what a run hands over, and what `recipe worker` lends to do it with.
+export { MISSING } from './core/config/node.js';
+export { COMPANIONS } from './core/model/policy/checkpoint.js';
+export { shares } from './core/model/policy/data-parallel.js';
 export type { RandomState } from './core/base/random.js';
 export type { GradientResult, PassSettings, TrainSequence } from './core/model/policy/policy.js';
-export type { Executor, ExecutorContext, LoadedStage, Notices } from './core/plugin/executor.js';
+export type {
+  Executor, ExecutorContext, HostedEnv, HostedPolicy, LoadedStage, MayDiffer, Notices, PluginCode, SweepRun, WorkerFlags, WorkerHost,
+} from './core/plugin/executor.js';
 export type { Actor, Assignment, Rollouts, Trainer } from './core/plugin/trainer.js';
+export { differencesBetween } from './core/recipe/differences.js';
+export { ownVersion } from './core/recipe/lock-file.js';
+export { codeHash } from './core/run/stage/provenance.js';
+
+/** Cuts episodes into batches of at most `size`, between groups where it can. */
+export async function rolloutBatches(assignments: readonly Assignment[], size: number): Promise<Assignment[][]> {
+  return (await import('./core/train/rollouts.js')).rolloutBatches(assignments, size);
+}
 
 // A model's files.
 export type { ModelFiles } from './core/model/hub/model-files.js';
@@ -95,11 +109,13 @@ export { abridge } from './core/config/problem.js';
 export { otherEncodingOf, readText, SAMPLE_BYTES, toUtf8 } from './core/config/read-text.js';
 
 // Time limits, caches and the network.
+export { untilAborted } from './core/base/abort.js';
 export { announce } from './core/base/browser-events.js';
 export { inTurn } from './core/base/concurrency.js';
 export { Deadlines, LONGEST_TIMER, withDeadline } from './core/base/deadline.js';
 export { networkReason, proxyFetch, UnreachableError } from './core/base/http/fetch.js';
 export { BoundedCache } from './core/base/memo.js';
+export { secondsSince } from './core/train/generation.js';
 
 // Keeping secrets out of messages and child processes.
 export {

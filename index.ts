@@ -1,5 +1,6 @@
 // `recipe-rl`: running a recipe, and what every plugin is written with. docs/stability.md has the promise.
 import type { Plugin } from './core/plugin/define.js';
+import type { EvaluationOptions } from './core/run/evaluate.js';
 import type { RunResult } from './core/run/record.js';
 import type { RunOptions } from './core/run/run.js';
 
@@ -34,7 +35,7 @@ export type { Tensor } from './core/tensor/tensor.js';
 
 // A run's options and result.
 export type { Summary } from './core/run/folder/summary.js';
-export type { RunOptions, RunResult };
+export type { EvaluationOptions, RunOptions, RunResult };
 
 /**
  * Does what `recipe run <recipe> [overrides]` does. `plugins` join the built-in ones and the project's.
@@ -52,4 +53,15 @@ export async function run(
   const { inRunDirectory } = await import('./core/recipe/run-directory.js');
   const loading = { plugins: [...builtins, ...plugins], progress: options.progress };
   return inRunDirectory(recipe, loading, async (ref) => runRecipe(await loadToRun(ref, overrides, loading), options));
+}
+
+/** Does what `recipe eval <recipe> [overrides]` does. `recipe` may also be a run folder or a checkpoint. */
+export async function evaluate(
+  recipe: string,
+  overrides: readonly string[] = [],
+  { plugins = [], ...options }: EvaluationOptions & { readonly plugins?: readonly Plugin[] } = {},
+): Promise<RunResult> {
+  const { builtins } = await import('./plugins/index.js');
+  const { evaluateInRunDirectory } = await import('./core/run/evaluate.js');
+  return evaluateInRunDirectory(recipe, overrides, { ...options, plugins: [...builtins, ...plugins] });
 }

@@ -67,6 +67,7 @@ verb('report', 'write one HTML file on a run, or on several runs side by side', 
 verb('worker', "take jobs from a queue, for runs that have executor=bullmq", () => import('./worker.js'))
   .argument('[settings...]', "this machine's own values, such as env.root=/opt/gym or backend.device=cuda")
   .requiredOption('--url <address>', 'the server: redis://host:6379, or rediss://… for TLS; its password may be in REDIS_PASSWORD')
+  .option('--executor <name>', "the run's executor plugin, if it is not the built-in queue")
   .option('--take <kinds>', 'rollouts need the env; samples and gradients, the model; points, both', 'rollouts,samples,gradients,points')
   .option('--store <location>', "where this machine finds the run's store (default: where the run has it)")
   .option('--timeout <seconds>', 'the silence after which its job goes to another worker', '30');

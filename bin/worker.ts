@@ -1,23 +1,15 @@
 import { InputError } from '../core/base/errors.js';
+import type { WorkerFlags } from '../core/plugin/executor.js';
 import { openProject } from '../core/recipe/project.js';
 import { interruptible } from '../core/run/interrupt.js';
-import { KINDS, type Kind } from '../plugins/executor/bullmq/messages.js';
-import { work } from '../plugins/executor/bullmq/worker.js';
+import { workerHost } from '../core/run/worker.js';
 import { builtins } from '../plugins/index.js';
 
-interface Flags {
-  readonly url: string;
-  readonly take: string;
-  readonly store?: string;
-  readonly timeout: string;
-}
-
-export default async function worker(overrides: string[], { url, take, store, timeout }: Flags): Promise<void> {
-  const takes = [...new Set(take.split(','))] as Kind[];
-  if (!takes.every((kind) => KINDS.includes(kind))) throw new InputError(`--take is ${take}, but the kinds of job are ${KINDS.join(', ')}`);
-  if (!/^[1-9]\d{0,4}$/.test(timeout)) throw new InputError(`--timeout must be a whole number of seconds, not ${timeout}`);
+export default async function worker(overrides: string[], { executor, ...flags }: WorkerFlags & { executor?: string }): Promise<void> {
   const { plugins } = await openProject(process.cwd(), builtins);
-  await interruptible((signal) =>
-    work({ url, takes, store, timeout: Number(timeout), overrides, plugins, signal, progress: process.stderr }),
-  );
+  const able = plugins.filter(({ slot, work }) => slot === 'executor' && work);
+  const plugin = able.findLast(({ name }) => name === (executor ?? able[0]!.name));
+  const names = able.map(({ name }) => name).join(', ');
+  if (!plugin) throw new InputError(`--executor is ${executor}, but the executors that have workers are ${names}`);
+  await interruptible((signal) => plugin.work!(flags, workerHost(plugins, overrides, { signal, progress: process.stderr })));
 }

@@ -3,7 +3,7 @@
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
 import type { Episode, Task, TaskSplits } from './domain.js';
-import type { Executor } from './executor.js';
+import type { Executor, WorkerFlags, WorkerHost } from './executor.js';
 import type { Built, TrainerSlots } from './slots.js';
 
 /** What each slot's plugin builds. */
@@ -92,6 +92,8 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   readonly wraps?: string;
   /** Rules that the schema cannot state. It is called before a run and by `recipe validate`, in each stage that uses the plugin. */
   check?(options: Options, context: CheckContext): void;
+  /** For an `executor`: what `recipe worker` runs. It takes jobs until `host.signal` aborts. */
+  work?(flags: WorkerFlags, host: WorkerHost): Promise<void>;
   /** Gets the options validated, with their defaults. It must be cheap: it also runs when a recipe is only checked. */
   create(
     options: Options,

@@ -1,8 +1,7 @@
 // Values and files on their way through a store, each under the hash of its contents.
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
-import { basename, dirname, join, posix } from 'node:path';
+import { basename, join, posix } from 'node:path';
 import { promisify } from 'node:util';
 import { inflateRaw } from 'node:zlib';
 import chunk from 'lodash/chunk.js';
@@ -12,7 +11,7 @@ import { RecipeError, type Image } from 'recipe-rl';
 import { BoundedCache, compressedOf, deflated, sha256Of, withCompressed, type Compressed } from 'recipe-rl/experimental';
 import { decode, encode, type Packed, type Picture } from './codec.js';
 import type { Folder } from './messages.js';
-import type { Store } from './store.js';
+import { fillAtomically, type Store } from './store.js';
 
 const inflate = promisify(inflateRaw);
 const CACHED_BYTES = 2 ** 30;
@@ -98,16 +97,21 @@ export class BlobStore {
   /** Does nothing if the file exists. One that is written is whole, and has the key's hash. */
   async receiveFile(key: string, file: string): Promise<string> {
     if (existsSync(file)) return file;
-    const partial = `${file}.${randomUUID()}`;
-    await mkdir(dirname(file), { recursive: true });
-    try {
+    await fillAtomically(file, async (partial) => {
       await this.store.download(key, partial);
       this.verify(key, await sha256Of(partial));
-      await rename(partial, file);
-      return file;
-    } finally {
-      await rm(partial, { force: true });
-    }
+    });
+    return file;
+  }
+
+  async sendFolder(space: string, dir: string, names: readonly string[]): Promise<Folder> {
+    const keys = new Map<string, string>();
+    await inBatches(names, async (name) => keys.set(name, await this.sendFile(space, join(dir, name))));
+    return Object.fromEntries(names.map((name) => [name, keys.get(name)!]));
+  }
+
+  receiveFolder(folder: Folder, dir: string): Promise<void> {
+    return inBatches(Object.entries(folder), ([name, key]) => this.receiveFile(key, join(dir, name)));
   }
 
   private async write(space: string, { hash, bytes }: Blob): Promise<void> {
@@ -127,14 +131,4 @@ export class BlobStore {
   private verify(key: string, hash: string): void {
     if (hash !== basename(key)) throw new RecipeError(`${key} in the store ${this.store.location} is damaged: it has another hash`);
   }
-}
-
-export async function sendFolder(parcels: BlobStore, space: string, dir: string, names: readonly string[]): Promise<Folder> {
-  const keys = new Map<string, string>();
-  await inBatches(names, async (name) => keys.set(name, await parcels.sendFile(space, join(dir, name))));
-  return Object.fromEntries(names.map((name) => [name, keys.get(name)!]));
-}
-
-export async function receiveFolder(parcels: BlobStore, folder: Folder, dir: string): Promise<void> {
-  await inBatches(Object.entries(folder), ([name, key]) => parcels.receiveFile(key, join(dir, name)));
 }

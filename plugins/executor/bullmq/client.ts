@@ -60,9 +60,9 @@ export class WorkerPool {
   }
 
   async submit(kind: Kind, job: Omit<Job, 'run'>): Promise<JobResult> {
-    const receipt = await this.dispatcher.submit(queueName(kind, this.buildName), { run: this.id, ...job });
+    const result = await this.dispatcher.submit(queueName(kind, this.buildName), { run: this.id, ...job });
     this.waited = 0;
-    return receipt;
+    return result;
   }
 
   async close(): Promise<void> {
@@ -126,7 +126,7 @@ export class QueueClient {
   private readonly undo: (() => Promise<unknown>)[] = [];
 
   private constructor(
-    readonly client: Redis,
+    readonly redis: Redis,
     readonly options: BullmqOptions,
   ) {}
 
@@ -138,7 +138,7 @@ export class QueueClient {
     const { url, store: given, patience } = this.options;
     const store = await openStore(given ?? join(dir, '.queue-store'));
     this.blobs = new BlobStore(store);
-    this.workers = new WorkerPool(this.client, recipe.name, buildOf(recipe.plugins), { address: withoutSecrets(url), patience }, notices);
+    this.workers = new WorkerPool(this.redis, recipe.name, buildOf(recipe.plugins), { address: withoutSecrets(url), patience }, notices);
     this.atClose(() => (given === null ? rm(store.location, { recursive: true, force: true, maxRetries: 3 }) : store.remove(this.workers.id)));
     this.atClose(() => this.workers.close());
   }
@@ -166,7 +166,7 @@ export class QueueClient {
     try {
       for (const undo of this.undo.splice(0)) await undo();
     } finally {
-      this.client.disconnect();
+      this.redis.disconnect();
     }
   }
 }

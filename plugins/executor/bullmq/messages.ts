@@ -35,7 +35,7 @@ export type Folder = Readonly<Record<string, string>>;
 
 export interface StageDescription {
   readonly name: string;
-  readonly config: Readonly<Record<string, unknown>>;
+  readonly config: object;
   readonly contextLength: number;
   /** What the agent reads. */
   readonly observes: readonly Modality[];
@@ -53,26 +53,26 @@ type Tokens = Policy['tokens'];
 
 export interface Messages {
   readonly job: Job;
-  readonly receipt: JobResult;
+  readonly result: JobResult;
   readonly stage: StageDescription;
-  readonly rollouts: { readonly assignments: readonly Assignment[]; readonly player: Actor };
+  readonly rollouts: { readonly assignments: readonly Assignment[]; readonly actor: Actor };
   readonly played: Rollouts & { readonly tokens: Tokens; readonly warnings: readonly (readonly [topic: string, message: string])[] };
   readonly samples: {
     readonly requests: readonly { prompt: Prompt; random: RandomState; continues?: boolean }[];
     readonly settings: GenerationSettings;
   };
   readonly sampled: { readonly replies: readonly Completion[]; readonly randoms: readonly RandomState[]; readonly tokens: Tokens };
-  /** With `score`, only log-probabilities are wanted, under those weights. */
+  /** With `logprobsOf`, only log-probabilities are wanted, under those weights. */
   readonly gradients: {
     readonly sequences: readonly TrainSequence[];
     readonly pass: PassSettings;
-    readonly score?: 'current' | 'reference';
+    readonly logprobsOf?: 'current' | 'reference';
   };
   readonly computed: GradientResult & { readonly gradient?: string; readonly tokens: Tokens };
   readonly points: {
     readonly name: string;
     readonly scale?: string;
-    readonly stages: readonly { name: string; from?: string; config: Readonly<Record<string, unknown>> }[];
+    readonly stages: readonly { name: string; from?: string; config: object }[];
   };
   readonly finished: { readonly files: Folder; readonly error?: JobResult['error'] };
 }
@@ -112,14 +112,14 @@ const SCHEMAS: Record<keyof Messages, SchemaObject> = {
     ...record({ run: matching('[0-9a-f]{16}'), store: text, space: matching(SPACE), input: key, 'stage?': key, 'weights?': weights }),
     additionalProperties: false,
   },
-  receipt: record({ worker: text, 'weights?': weights, 'output?': key, 'error?': error }),
+  result: record({ worker: text, 'weights?': weights, 'output?': key, 'error?': error }),
   stage: record({
     ...{ name: text, config: map, contextLength: count, model: record({ name: text, files: folder, weights: folder }) },
     ...{ fromScratch: flag, 'adapter?': folder, 'restored?': folder, runSamples: flag, observes: list(text), 'maxScreenshots?': count },
   }),
   rollouts: record({
     assignments: list(record({ ...placed, key: list({ type: ['string', 'number'] }) })),
-    player: { anyOf: [{ const: 'expert' }, settings] },
+    actor: { anyOf: [{ const: 'expert' }, settings] },
   }),
   played: record({
     episodes: list(episode),
@@ -134,7 +134,7 @@ const SCHEMAS: Record<keyof Messages, SchemaObject> = {
   gradients: record({
     sequences: list(record({ prompt, reply: list(count) })),
     pass: record({ temperature: number }),
-    'score?': { enum: ['current', 'reference'] },
+    'logprobsOf?': { enum: ['current', 'reference'] },
   }),
   computed: record({ loss: number, sequences: list(record({ logprobs: map, metrics: map })), 'gradient?': key, tokens }),
   points: record({

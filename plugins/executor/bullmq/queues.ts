@@ -18,7 +18,7 @@ interface Pending {
   readonly discarded: number;
   /** It should be on the server by now. */
   added: boolean;
-  resolve(receipt: JobResult): void;
+  resolve(result: JobResult): void;
   reject(error: unknown): void;
 }
 
@@ -103,17 +103,17 @@ export class Dispatcher {
     pending.added = true;
   }
 
-  private completed(id: string, result: unknown): void {
+  private completed(id: string, returned: unknown): void {
     const pending = this.pending.get(id);
     if (!pending) return;
     void this.forget(id);
     try {
-      const receipt = checked('receipt', result);
-      if (receipt.error)
-        return pending.reject(errorFrom({ ...receipt.error, message: `worker ${receipt.worker}: ${receipt.error.message}` }));
-      if (receipt.weights !== pending.job.weights) throw new RecipeError(`worker ${receipt.worker} gave a result from the wrong weights`);
-      if (!receipt.output) throw new RecipeError(`worker ${receipt.worker} gave an empty result`);
-      pending.resolve(receipt);
+      const result = checked('result', returned);
+      if (result.error)
+        return pending.reject(errorFrom({ ...result.error, message: `worker ${result.worker}: ${result.error.message}` }));
+      if (result.weights !== pending.job.weights) throw new RecipeError(`worker ${result.worker} gave a result from the wrong weights`);
+      if (!result.output) throw new RecipeError(`worker ${result.worker} gave an empty result`);
+      pending.resolve(result);
     } catch (error) {
       if (pending.discarded + 1 === ATTEMPTS) return pending.reject(error);
       this.warn('discarded', `${(error as Error).message}\n  it is not counted, and the job is given out again`);

@@ -10,7 +10,6 @@ import { secondsSince } from '../../../core/base/deadline.js';
 import { COMPANIONS } from '../../../core/model/policy/checkpoint.js';
 import { shares } from '../../../core/model/policy/data-parallel.js';
 import { rolloutBatches } from '../../../core/train/rollouts.js';
-import { sendFolder } from './blob-store.js';
 import type { QueueClient } from './client.js';
 import { outbound } from './job-config.js';
 import { checked, queueName, type Folder, type Messages, type StageDescription } from './messages.js';
@@ -23,16 +22,16 @@ const ROUNDS_PER_SPACE = 8;
 /** Requests that the run passes on to a sampling server at once. */
 const RELAYED = 256;
 
-async function describe(link: QueueClient, stage: LoadedStage, runSamples: boolean): Promise<StageDescription> {
+async function describe(client: QueueClient, stage: LoadedStage, runSamples: boolean): Promise<StageDescription> {
   const { trainer, files, shown, fromScratch = false, adapterDir } = stage;
   if (!files) throw new InputError('a model that is only served cannot be evaluated through a queue\n  set executor=local');
-  const send = (dir: string, names: readonly string[], space = 'models'): Promise<Folder> => sendFolder(link.blobs, space, dir, names);
+  const send = (dir: string, names: readonly string[], space = 'models'): Promise<Folder> => client.blobs.sendFolder(space, dir, names);
   const sendAdapter = (dir?: string): Promise<Folder> | undefined => {
-    return dir === undefined ? undefined : send(dir, [ADAPTER_CONFIG, ADAPTER_WEIGHTS], link.space('stage'));
+    return dir === undefined ? undefined : send(dir, [ADAPTER_CONFIG, ADAPTER_WEIGHTS], client.space('stage'));
   };
   // The run's own checkpoints are of no use to a later run, so they go when it ends.
-  const space = files.dir.startsWith(stage.dir) ? link.space('stage') : 'models';
-  const shards = fromScratch || (runSamples && !link.options.jobs.includes('gradients')) ? [] : await files.weights();
+  const space = files.dir.startsWith(stage.dir) ? client.space('stage') : 'models';
+  const shards = fromScratch || (runSamples && !client.options.jobs.includes('gradients')) ? [] : await files.weights();
   const small = filesUnder(files.dir).filter((name) => name === 'config.json' || COMPANIONS.has(name) || name.endsWith('.jinja'));
   const weights = await send(
     dirname(shards[0] ?? '.'),
@@ -64,7 +63,7 @@ class RemoteStage {
   private updates = 0;
 
   constructor(
-    private readonly link: QueueClient,
+    private readonly client: QueueClient,
     private readonly trainer: Trainer,
     private readonly stage: string,
     private readonly runSamples: boolean,
@@ -75,15 +74,15 @@ class RemoteStage {
   policy(): Policy {
     const { local, tokens } = this;
     const remote: Pick<Policy, 'logprobs' | 'accumulate'> = {
-      logprobs: async (sequences, score, pass) => {
+      logprobs: async (sequences, logprobsOf, pass) => {
         const bare = sequences.map(({ prompt, reply }) => ({ prompt, reply, weight: 0, advantage: 0 }));
-        return (await this.compute({ sequences: bare, pass, score })).sequences.map(({ logprobs }) => logprobs);
+        return (await this.compute({ sequences: bare, pass, logprobsOf })).sequences.map(({ logprobs }) => logprobs);
       },
       accumulate: (sequences, pass) => this.compute({ sequences, pass }),
     };
     return {
       ...local,
-      ...(this.link.options.jobs.includes('gradients') && remote),
+      ...(this.client.options.jobs.includes('gradients') && remote),
       tokens: {
         get requested() {
           return local.tokens.requested + tokens.requested;
@@ -100,23 +99,23 @@ class RemoteStage {
     };
   }
 
-  async play(assignments: readonly Assignment[], player: Actor, onProgress?: (finished: number) => void): Promise<Rollouts> {
-    const { link, stage } = this;
+  async play(assignments: readonly Assignment[], actor: Actor, onProgress?: (finished: number) => void): Promise<Rollouts> {
+    const { client, stage } = this;
     const start = performance.now();
     const number = ++this.rounds / ROUNDS_PER_SPACE;
-    if (Number.isInteger(number) && number >= 2) await link.blobs.store.remove(link.space(number - 2));
-    const weights = player === 'expert' ? undefined : this.runSamples ? this.label() : await this.weights();
-    link.workers.needsSamplers = player !== 'expert' && !this.runSamples;
+    if (Number.isInteger(number) && number >= 2) await client.blobs.store.remove(client.space(number - 2));
+    const weights = actor === 'expert' ? undefined : this.runSamples ? this.label() : await this.weights();
+    client.workers.needsSamplers = actor !== 'expert' && !this.runSamples;
 
     let finished = 0;
     const playOne = async (part: Assignment[]): Promise<Messages['played']> => {
-      const played = await link.ask('rollouts', { assignments: part, player }, { space: this.space(), stage, weights });
+      const played = await client.ask('rollouts', { assignments: part, actor }, { space: this.space(), stage, weights });
       if (played.episodes.length !== part.length)
         throw new RecipeError(`a worker gave ${played.episodes.length} episodes for ${part.length}`);
       onProgress?.((finished += part.length));
       return { ...played, episodes: played.episodes.map((episode, index) => ({ ...episode, task: part[index]!.task })) };
     };
-    const parts = await Promise.all(rolloutBatches(assignments, link.options.episodes_per_job).map(playOne));
+    const parts = await Promise.all((await rolloutBatches(assignments, client.options.episodes_per_job)).map(playOne));
     for (const part of parts) addTokens(this.tokens, part.tokens);
     for (const [topic, message] of parts.flatMap(({ warnings }) => warnings)) this.trainer.warn(topic, message);
 
@@ -133,26 +132,26 @@ class RemoteStage {
 
   /** Answers the rollout workers' prompts with the run's own sampler. */
   async serveSamples(): Promise<void> {
-    const { link, local } = this;
+    const { client, local } = this;
     const { config, slots } = this.trainer;
     const turn = inTurn();
     const policy: Policy = { ...local, generate: (requests, settings) => turn(() => local.generate(requests, settings)) };
     const options = { name: 'the run', concurrency: config.sampler.plugin === 'local' ? 2 : RELAYED, timeout: 30 };
-    const consumer = consume(link.client, queueName('samples', link.workers.id), options, async ({ input, space, weights }) => {
+    const consumer = consume(client.redis, queueName('samples', client.workers.id), options, async ({ input, space, weights }) => {
       if (weights !== this.label()) throw new RecipeError('the weights have changed since these prompts were sent');
-      const question = checked('samples', await link.blobs.receive(input));
+      const question = checked('samples', await client.blobs.receive(input));
       const answer = await answerSamples(question, (requests, settings) => slots.sampler.generate(policy, requests, settings));
-      return { weights, output: await link.blobs.send(space, { ...answer, tokens: { requested: 0, computed: 0 } }) };
+      return { weights, output: await client.blobs.send(space, { ...answer, tokens: { requested: 0, computed: 0 } }) };
     });
-    link.atClose(async () => {
+    client.atClose(async () => {
       await briefly(consumer.close(true));
-      await briefly(link.client.del(['events', 'meta', 'id', 'marker', 'completed', 'failed'].map((name) => consumer.toKey(name))));
+      await briefly(client.redis.del(['events', 'meta', 'id', 'marker', 'completed', 'failed'].map((name) => consumer.toKey(name))));
     });
     await consumer.waitUntilReady();
   }
 
   private space(): string {
-    return this.link.space(Math.floor(this.rounds / ROUNDS_PER_SPACE));
+    return this.client.space(Math.floor(this.rounds / ROUNDS_PER_SPACE));
   }
 
   private label(): string {
@@ -162,45 +161,45 @@ class RemoteStage {
   private weights(): Promise<string> {
     return (this.current ??= withScratch(async (dir) => {
       await this.local.sync.exportWeights(join(dir, 'weights.safetensors'));
-      const key = await this.link.blobs.sendFile(this.link.space('weights'), join(dir, 'weights.safetensors'));
-      if (this.sent !== undefined && this.sent !== key) await this.link.blobs.store.remove(this.sent);
+      const key = await this.client.blobs.sendFile(this.client.space('weights'), join(dir, 'weights.safetensors'));
+      if (this.sent !== undefined && this.sent !== key) await this.client.blobs.store.remove(this.sent);
       return (this.sent = key);
     }));
   }
 
   /** The shards follow from the batch and the config, and are summed in their order, whichever worker answers first. */
   private async compute({ sequences, ...rest }: Messages['gradients']): Promise<GradientResult> {
-    const { link, stage } = this;
+    const { client, stage } = this;
     const job = { space: this.space(), stage, weights: await this.weights() };
-    const shards = shares<TrainSequence>(sequences, link.options.gradient_shards, ({ sample }) => sample).filter(
+    const shards = shares<TrainSequence>(sequences, client.options.gradient_shards, ({ sample }) => sample).filter(
       (shard) => shard.length > 0,
     );
     const answers = await Promise.all(
-      shards.map((shard) => link.ask('gradients', { ...rest, sequences: shard.map((at) => sequences[at]!) }, job)),
+      shards.map((shard) => client.ask('gradients', { ...rest, sequences: shard.map((at) => sequences[at]!) }, job)),
     );
     const results = new Array<GradientResult['sequences'][number]>(sequences.length);
     for (const [index, answer] of answers.entries()) {
-      if (answer.sequences.length !== shards[index]!.length || (!rest.score && !answer.gradient))
+      if (answer.sequences.length !== shards[index]!.length || (!rest.logprobsOf && !answer.gradient))
         throw new RecipeError('a worker left out part of its shard');
       answer.sequences.forEach((result, at) => (results[shards[index]![at]!] = result));
       addTokens(this.tokens, answer.tokens);
-      if (rest.score) continue;
+      if (rest.logprobsOf) continue;
       await withScratch(async (dir) =>
-        this.local.sync.addGradient(await link.blobs.receiveFile(answer.gradient!, join(dir, 'gradient'))),
+        this.local.sync.addGradient(await client.blobs.receiveFile(answer.gradient!, join(dir, 'gradient'))),
       );
     }
-    await Promise.all(answers.map(({ gradient }) => gradient && link.blobs.store.remove(gradient)));
+    await Promise.all(answers.map(({ gradient }) => gradient && client.blobs.store.remove(gradient)));
     return { loss: sumBy(answers, 'loss'), sequences: results };
   }
 }
 
-export async function remoteStage(link: QueueClient, stage: LoadedStage): Promise<Pick<Trainer, 'policy' | 'play'>> {
+export async function remoteStage(client: QueueClient, stage: LoadedStage): Promise<Pick<Trainer, 'policy' | 'play'>> {
   const { trainer } = stage;
-  const { jobs } = link.options;
-  await link.attach(stage);
+  const { jobs } = client.options;
+  await client.attach(stage);
   const runSamples = !jobs.includes('rollouts') || !jobs.includes('samples') || trainer.config.sampler.plugin !== 'local';
-  const key = await link.blobs.send(link.space('stage'), await describe(link, stage, runSamples));
-  const remote = new RemoteStage(link, trainer, key, runSamples);
+  const key = await client.blobs.send(client.space('stage'), await describe(client, stage, runSamples));
+  const remote = new RemoteStage(client, trainer, key, runSamples);
   if (!jobs.includes('rollouts')) return { policy: remote.policy() };
   if (runSamples) await remote.serveSamples();
   return { policy: remote.policy(), play: (...args) => remote.play(...args) };

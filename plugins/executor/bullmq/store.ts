@@ -20,23 +20,25 @@ export interface Store {
 export const SPACE = '(?:models|[0-9a-f]{16}/[a-z0-9]{1,16})';
 export const KEY = `${SPACE}/[0-9a-f]{64}`;
 
+/** `file` appears only once `fill` has written all of it. */
+export async function fillAtomically(file: string, fill: (partial: string) => Promise<void>): Promise<void> {
+  const partial = `${file}.${randomUUID()}`;
+  await mkdir(dirname(file), { recursive: true });
+  try {
+    await fill(partial);
+    await rename(partial, file);
+  } finally {
+    await rm(partial, { force: true });
+  }
+}
+
 function folderStore(location: string): Store {
-  const place = async (key: string, fill: (file: string) => Promise<void>): Promise<void> => {
-    const [file, partial] = [join(location, key), join(location, `${key}.${randomUUID()}`)];
-    await mkdir(dirname(file), { recursive: true });
-    try {
-      await fill(partial);
-      await rename(partial, file);
-    } finally {
-      await rm(partial, { force: true });
-    }
-  };
   return {
     location,
     has: (key) => access(join(location, key)).then(() => true, () => false),
-    write: (key, bytes) => place(key, (file) => writeFile(file, bytes)),
+    write: (key, bytes) => fillAtomically(join(location, key), (file) => writeFile(file, bytes)),
     read: (key) => readFile(join(location, key)),
-    upload: (key, source) => place(key, (file) => copyFile(source, file, constants.COPYFILE_FICLONE)),
+    upload: (key, source) => fillAtomically(join(location, key), (file) => copyFile(source, file, constants.COPYFILE_FICLONE)),
     download: (key, file) => copyFile(join(location, key), file, constants.COPYFILE_FICLONE),
     remove: (path) => rm(join(location, path), { recursive: true, force: true }),
   };

@@ -1,33 +1,18 @@
+// `recipe worker`: joins the queue, takes jobs, and refuses the runs that this machine cannot work for, saying why.
 import { once } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, RecipeError, type Plugin } from 'recipe-rl';
-import { withoutSecrets } from 'recipe-rl/experimental';
-import { untilAborted } from '../../../core/base/abort.js';
-import { secondsSince } from '../../../core/base/deadline.js';
-import { Display, type Output } from '../../../core/base/display.js';
+import { InputError, messageOf, RecipeError } from 'recipe-rl';
+import { secondsSince, untilAborted, withoutSecrets, type WorkerFlags, type WorkerHost } from 'recipe-rl/experimental';
 import { BlobStore } from './blob-store.js';
 import {
   announce, buildNameOf, buildOf, HEARTBEAT_MS, leave, membersOf, mismatch, newId, onHeartbeat, type RunMember,
 } from './heartbeat.js';
-import { machineSettings } from './job-config.js';
-import { Malformed, queueName, type Job, type Kind } from './messages.js';
+import { KINDS, Malformed, queueName, type Job, type Kind } from './messages.js';
 import { consume, Declined, Dispatcher } from './queues.js';
 import { briefly, connect } from './redis.js';
 import { openStore } from './store.js';
 import { Jobs } from './worker-jobs.js';
-
-export interface WorkerOptions {
-  readonly url: string;
-  readonly takes: readonly Kind[];
-  /** Where this machine finds the store, if not where the run says. */
-  readonly store?: string;
-  readonly timeout: number;
-  readonly overrides: readonly string[];
-  readonly plugins: readonly Plugin[];
-  readonly signal: AbortSignal;
-  readonly progress?: Output;
-}
 
 /** Seconds after which a run that was refused is tried again, since the cause may have passed. */
 const RETRY_REFUSED = 60;
@@ -35,21 +20,24 @@ const RETRY_REFUSED = 60;
 const ABSENCE = 40;
 
 /** Takes jobs until `signal` aborts. Those that it is doing then go back on the queue. */
-export async function work({ url, takes, store, timeout, overrides, plugins, signal, progress }: WorkerOptions): Promise<void> {
-  const [id, name, display] = [newId(), `${hostname()}:${process.pid}`, new Display(progress)];
-  const [settings, build] = [machineSettings(overrides, plugins), buildOf(plugins)];
+export async function work({ url, take, store, timeout }: WorkerFlags, host: WorkerHost): Promise<void> {
+  const takes = [...new Set(take.split(','))] as Kind[];
+  if (!takes.every((kind) => KINDS.includes(kind))) throw new InputError(`--take is ${take}, but the kinds of job are ${KINDS.join(', ')}`);
+  if (!/^[1-9]\d{0,4}$/.test(timeout)) throw new InputError(`--timeout must be a whole number of seconds, not ${timeout}`);
+  const { signal, note } = host;
+  const [id, name, build] = [newId(), `${hostname()}:${process.pid}`, buildOf(host.plugins)];
   const buildName = buildNameOf(build);
   const client = await connect(url);
-  const dispatcher = new Dispatcher(client, (_, message) => display.note(`warning: ${message}`));
+  const dispatcher = new Dispatcher(client, (_, message) => note(`warning: ${message}`));
   /** By id, when each was last heard of, and why it is refused. */
   const runs = new Map<string, { heard: number; refusal?: { reason: string; at: number } }>();
   let live = new Map<string, RunMember>();
   /** The last run that was found to have ended. Its other jobs are not waited over again. */
   let ended: string | undefined;
-  let parcels: { readonly location: string; readonly opened: BlobStore } | undefined;
+  let opened: { readonly location: string; readonly blobs: BlobStore } | undefined;
 
   function recordRefusal(run: string, reason: string): void {
-    if (runs.get(run)?.refusal?.reason !== reason) display.note(`this worker is refused by run ${run}: ${reason}`);
+    if (runs.get(run)?.refusal?.reason !== reason) note(`this worker is refused by run ${run}: ${reason}`);
     runs.set(run, { heard: performance.now(), refusal: { reason, at: performance.now() } });
   }
 
@@ -61,7 +49,7 @@ export async function work({ url, takes, store, timeout, overrides, plugins, sig
     throw new Declined();
   }
 
-  const jobs = new Jobs({ plugins, settings, takes, buildName, dispatcher, refuse, signal, progress });
+  const jobs = new Jobs({ host, takes, buildName, dispatcher, refuse });
 
   /** A run that was killed leaves its jobs behind. */
   async function hasEnded(run: string): Promise<boolean> {
@@ -79,17 +67,17 @@ export async function work({ url, takes, store, timeout, overrides, plugins, sig
     if (refusal && secondsSince(refusal.at) < RETRY_REFUSED) throw new Declined();
     runs.set(job.run, { heard: performance.now() });
     const [location, start] = [store ?? job.store, performance.now()];
-    if (parcels?.location !== location)
-      parcels = { location, opened: new BlobStore(await openStore(location).catch((error) => refuse(job, error))) };
-    display.note(`${kind} for run ${job.run}: started`);
+    if (opened?.location !== location)
+      opened = { location, blobs: new BlobStore(await openStore(location).catch((error) => refuse(job, error))) };
+    note(`${kind} for run ${job.run}: started`);
     try {
-      const { opened } = parcels;
-      const done = await untilAborted(signal, () => jobs[kind](job, opened));
-      display.note(`${kind} for run ${job.run}: done in ${secondsSince(start).toFixed(1)} s`);
+      const { blobs } = opened;
+      const done = await untilAborted(signal, () => jobs[kind](job, blobs));
+      note(`${kind} for run ${job.run}: done in ${secondsSince(start).toFixed(1)} s`);
       return done;
     } catch (error) {
       if (signal.aborted || error instanceof Declined) throw new Declined();
-      display.note(`${kind} for run ${job.run}: failed: ${messageOf(error)}`);
+      note(`${kind} for run ${job.run}: failed: ${messageOf(error)}`);
       throw error;
     }
   }
@@ -105,7 +93,7 @@ export async function work({ url, takes, store, timeout, overrides, plugins, sig
     for (const [run] of [...runs].filter(([, { heard }]) => secondsSince(heard) > ABSENCE)) {
       runs.delete(run);
       void dispatcher.abandon(new RecipeError('its run has ended'), run);
-      for (const berth of [jobs.env, jobs.model]) void berth.release((held) => held === run);
+      for (const cache of [jobs.env, jobs.model]) void cache.release(run);
     }
     const refusals = Object.fromEntries([...runs].flatMap(([run, { refusal }]) => (refusal ? [[run, refusal.reason]] : [])));
     await announce(client, 'workers', id, { name, build: buildName, takes, refusals });
@@ -113,16 +101,16 @@ export async function work({ url, takes, store, timeout, overrides, plugins, sig
 
   let isDown = false;
   const connection = (down: boolean): void => {
-    if (down !== isDown) display.note(down ? 'the server does not answer; waiting for it' : 'the server is back');
+    if (down !== isDown) note(down ? 'the server does not answer; waiting for it' : 'the server is back');
     isDown = down;
   };
   client.on('reconnecting', () => connection(true)).on('ready', () => connection(false));
   const consumers = takes.map((kind) =>
-    consume(client, queueName(kind, buildName), { name, concurrency: 1, timeout }, (job) => perform(kind, job)),
+    consume(client, queueName(kind, buildName), { name, concurrency: 1, timeout: Number(timeout) }, (job) => perform(kind, job)),
   );
   const broken = Promise.all(consumers.map((consumer) => consumer.waitUntilReady())).then(() => undefined, messageOf);
   const failure = await untilAborted(signal, () => broken).catch(() => undefined);
-  if (!failure) display.note(`worker ${name} takes ${takes.join(', ')} from ${url}`);
+  if (!failure) note(`worker ${name} takes ${takes.join(', ')} from ${url}`);
 
   if (!signal.aborted && !failure) await once(signal, 'abort');
   stopBeating();

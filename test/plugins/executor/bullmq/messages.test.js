@@ -8,10 +8,10 @@ import { decodeImage, fileOf, imageFromRgb } from '#core/model/images/image.js';
 import { QwenImageProcessor } from '#core/model/images/qwen.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { shownConfig } from '#core/recipe/secrets.js';
+import { loadReceived, workerHost } from '#core/run/worker.js';
 import { BlobStore } from '#plugins/executor/bullmq/blob-store.js';
-import { inbound, machineSettings, outbound } from '#plugins/executor/bullmq/job-config.js';
+import { isPerMachine, outbound } from '#plugins/executor/bullmq/job-config.js';
 import { checked } from '#plugins/executor/bullmq/messages.js';
-import { loadPoint } from '#plugins/executor/bullmq/remote-sweep.js';
 import { openStore } from '#plugins/executor/bullmq/store.js';
 import { builtins } from '#plugins/index.js';
 import { fileFor, picture } from '../../../support/picture.js';
@@ -83,16 +83,16 @@ async function sent(...overrides) {
   const recipe = await loadRecipe('mobilegym-sim2real', ['scale=smoke', ...overrides], { plugins: builtins });
   return outbound(recipe.stages[0].config, shownConfig(recipe, recipe.stages[0]));
 }
-const admit = (config, own = [], slots = ['env', 'agent']) => inbound(config, machineSettings(own, builtins), builtins, slots);
+const admit = (config, own = [], part = 'env') => workerHost(builtins, own, {}).configOf(config, part, isPerMachine);
 
 t.test('a job cannot choose the code or the program that a worker runs', async (t) => {
   const config = await sent('env=python', 'env.module=theirs.py', 'env.python=/bin/sh');
   t.throws(() => admit(config), /a job cannot set env.module, .*start the worker with env.module=/);
   t.throws(() => admit(config, ['env.module=mine.py']), /a job cannot set env.python/);
   t.hasStrict(admit(config, ['env.module=mine.py', 'env.python=null', 'env.root=/unused']).env, { module: 'mine.py', python: null });
-  t.ok(admit(config, [], ['backend']), 'a worker that never starts the env need not know');
+  t.ok(admit(config, [], 'policy'), 'a worker that never starts the env need not know');
   t.throws(() => admit({ ...config, grpo: { max_num_steps: 'all' } }), /the job's config is not valid/);
-  t.throws(() => machineSettings(['env.modul=mine.py'], builtins), /env.modul is not a known key/);
+  t.throws(() => admit(config, ['env.modul=mine.py']), /env.modul is not a known key/);
 
   const options = builtins.flatMap(({ slot, name, schema }) =>
     Object.entries(schema.properties ?? {}).map(([key, option]) => [`${slot}/${name}.${key}`, option]),
@@ -117,7 +117,7 @@ t.test("a job carries no secret, and cannot read the worker's", async (t) => {
   t.equal(admit(config, ['agent.system_prompt=mine']).agent.system_prompt, 'mine');
 
   const prying = { ...config, agent: { ...config.agent, system_prompt: '${oc.env:QUEUE_TOKEN}' }, defaults: ['other'] };
-  const recipe = await loadPoint({ name: 'point', stages: [{ name: 'train', config: prying }] }, new Map(), builtins, t.testdir());
+  const recipe = await loadReceived({ name: 'point', stages: [{ name: 'train', config: admit(prying, [], 'run') }] }, builtins, t.testdir());
   t.equal(recipe.stages[0].config.agent.system_prompt, '${oc.env:QUEUE_TOKEN}');
 });
 
