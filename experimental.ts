@@ -112,10 +112,9 @@ export { otherEncodingOf, readText, SAMPLE_BYTES, toUtf8 } from './core/config/r
 export { untilAborted } from './core/base/abort.js';
 export { announce } from './core/base/browser-events.js';
 export { inTurn } from './core/base/concurrency.js';
-export { Deadlines, LONGEST_TIMER, withDeadline } from './core/base/deadline.js';
+export { Deadlines, LONGEST_TIMER, secondsSince, withDeadline } from './core/base/deadline.js';
 export { networkReason, proxyFetch, UnreachableError } from './core/base/http/fetch.js';
 export { BoundedCache } from './core/base/memo.js';
-export { secondsSince } from './core/train/generation.js';
 
 // Keeping secrets out of messages and child processes.
 export {

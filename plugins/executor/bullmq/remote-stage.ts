@@ -3,13 +3,9 @@ import { basename, dirname, join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
 import { InputError, RecipeError } from 'recipe-rl';
 import {
-  ADAPTER_CONFIG, ADAPTER_WEIGHTS, filesUnder, inTurn, withScratch, type Actor, type Assignment, type GradientResult, type LoadedStage,
-  type Policy, type Rollouts, type Trainer, type TrainSequence,
+  ADAPTER_CONFIG, ADAPTER_WEIGHTS, COMPANIONS, filesUnder, inTurn, rolloutBatches, secondsSince, shares, withScratch, type Actor,
+  type Assignment, type GradientResult, type LoadedStage, type Policy, type Rollouts, type Trainer, type TrainSequence,
 } from 'recipe-rl/experimental';
-import { secondsSince } from '../../../core/base/deadline.js';
-import { COMPANIONS } from '../../../core/model/policy/checkpoint.js';
-import { shares } from '../../../core/model/policy/data-parallel.js';
-import { rolloutBatches } from '../../../core/train/rollouts.js';
 import type { QueueClient } from './client.js';
 import { outbound } from './job-config.js';
 import { checked, queueName, type Folder, type Messages, type StageDescription } from './messages.js';
