@@ -91,7 +91,7 @@ export { mostSamples } from './core/train/batch.js';
 export { cutReplies, disagreement, whyNoSignal } from './core/train/diagnostics.js';
 export { taskFaultsError } from './core/train/bad-tasks.js';
 export { wilson } from './core/train/intervals.js';
-export { adjusted, isScored } from './core/train/rewards.js';
+export { isScored } from './core/train/rewards.js';
 export { recordedAlias } from './core/train/splits.js';
 
 // JSON, also as Python writes it.

@@ -26,7 +26,7 @@ export interface Lifecycle {
   restore?(dir: string): Promise<void>;
 }
 
-/** Episodes to play: `rollouts` of each task. `key` keys their randomness, together with the seed and each task's id and place. */
+/** Episodes to play: `rollouts` of each task. `key` is part of their ids, and keys their randomness with the seed and the task. */
 export interface PlayRequest {
   readonly tasks: readonly Task[];
   readonly rollouts: number;

@@ -128,7 +128,7 @@ export interface Turn {
 export interface Episode {
   /**
    * Where in the run it was played: `<stage>/step-3/group-2/rollout-5`, or `<stage>/eval-after/…`, and then its corruptions if it has
-   * any. Steps count from 1 within the stage. It is the same after resuming and on any executor, and a replayed episode keeps it.
+   * any. Steps count from 1 within the stage. It is the same after resuming and on any executor.
    */
   readonly id: string;
   readonly task: Task;

@@ -4,55 +4,37 @@ import { InputError } from '../base/errors.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
 import { IMAGE_OVERRIDES, withImageOverrides } from '../model/images/processors.js';
 import type { BuiltSlots, Lifecycle, Plugin, RunContext, SlotName } from './define.js';
-import { holdsSeveral, type Agent, type Corruption, type Env, type Model } from './slots.js';
+import { holdsSeveral } from './slots.js';
 import { BEFORE_MODEL, IncompatibleError, SLOTS, Wiring, type Member } from './wiring.js';
 
 function missing<T>(wanted: readonly T[], offered: readonly T[]): string {
   return wanted.filter((item) => !offered.includes(item)).join(', ');
 }
 
-function shows(config: RecipeConfig, env: Env): string {
-  return `env ${config.env.plugin} shows only ${env.observes.join(', ')}`;
-}
-
-/** What the agent needs and the env does not offer. */
-export function* agentConflicts(config: RecipeConfig, env: Env, agent: Agent): Generator<IncompatibleError> {
-  const conflict = (what: string): IncompatibleError =>
-    new IncompatibleError(['agent', 'env'], `agent ${config.agent.plugin} ${what}\n  choose another agent or env`);
-  const unseen = missing(agent.observes, env.observes);
-  if (unseen) yield conflict(`reads ${unseen}, but ${shows(config, env)}`);
-  const unknown = missing(agent.actions, [...env.actions, 'done', 'abort']);
-  if (unknown) yield conflict(`may ${unknown}, but env ${config.env.plugin} takes only ${env.actions.join(', ')}`);
-}
-
-export function* corruptionConflicts(config: RecipeConfig, env: Env, corruptions: readonly Corruption[], agent?: Agent): Generator<IncompatibleError> {
-  for (const [index, name] of Object.keys(config.corruption).entries()) {
-    const key = `corruption.${name}`;
-    const { observes, disturbances = [] } = corruptions[index]!;
-    const needed = missing(observes, env.observes);
-    if (needed) yield new IncompatibleError([key, 'env'], `corruption ${name} changes ${needed}, but ${shows(config, env)}\n  remove it with ~${key}`);
-    // A disturbance changes the machine, and so all that it shows.
-    const isUnseen = observes.length > 0 && disturbances.length === 0 && agent?.observes.every((read) => !observes.includes(read));
-    if (!needed && isUnseen) {
-      const what = `corruption ${name} changes ${observes.join(', ')}, but agent ${config.agent.plugin} reads only`;
-      yield new IncompatibleError([key, 'agent'], `${what} ${agent!.observes.join(', ') || 'the instruction'}\n  remove it with ~${key}`);
-    }
-    const unable = missing(disturbances, env.disturbances ?? []);
-    if (unable) {
-      const offered = env.disturbances?.length ? `only ${env.disturbances.join(', ')}` : 'none';
-      const what = `corruption ${name} needs the disturbance ${unable}, but env ${config.env.plugin} offers ${offered}`;
-      yield new IncompatibleError([key, 'env'], `${what}\n  remove it with ~${key}`);
-    }
+/** What the agent or a corruption needs and the env does not offer, among the slots that could be built. */
+export function* conflicts(config: RecipeConfig, { env, agent, corruption = [] }: Partial<BuiltSlots>): Generator<IncompatibleError> {
+  if (!env) return;
+  const shows = `env ${config.env.plugin} shows only ${env.observes.join(', ')}`;
+  if (agent) {
+    const conflict = (what: string): IncompatibleError =>
+      new IncompatibleError(['agent', 'env'], `agent ${config.agent.plugin} ${what}\n  choose another agent or env`);
+    const [unseen, unknown] = [missing(agent.observes, env.observes), missing(agent.actions, [...env.actions, 'done', 'abort'])];
+    if (unseen) yield conflict(`reads ${unseen}, but ${shows}`);
+    if (unknown) yield conflict(`may ${unknown}, but env ${config.env.plugin} takes only ${env.actions.join(', ')}`);
   }
-}
-
-export function* modelConflicts(config: RecipeConfig, agent: Agent, model: Model, modelName: string): Generator<IncompatibleError> {
-  if (agent.observes.includes('screenshot') && !model.architecture.sees) {
-    yield new IncompatibleError(
-      ['policy.model_name', 'agent'],
-      `agent ${config.agent.plugin} reads screenshots, but ${modelName} is a text model\n` +
-        '  set policy.model_name to a vision-language model, or choose an agent that reads text',
-    );
+  for (const [index, { observes, disturbances = [] }] of corruption.entries()) {
+    const name = Object.keys(config.corruption)[index]!;
+    const conflict = (other: SlotName, what: string): IncompatibleError =>
+      new IncompatibleError([`corruption.${name}`, other], `corruption ${name} ${what}\n  remove it with ~corruption.${name}`);
+    const [needed, unable] = [missing(observes, env.observes), missing(disturbances, env.disturbances ?? [])];
+    if (needed) yield conflict('env', `changes ${needed}, but ${shows}`);
+    // A disturbance changes the machine, and so all that it shows.
+    else if (observes.length > 0 && disturbances.length === 0 && agent?.observes.every((read) => !observes.includes(read))) {
+      const reads = agent.observes.join(', ') || 'the instruction';
+      yield conflict('agent', `changes ${observes.join(', ')}, but agent ${config.agent.plugin} reads only ${reads}`);
+    }
+    const offered = env.disturbances?.length ? `only ${env.disturbances.join(', ')}` : 'none';
+    if (unable) yield conflict('env', `needs the disturbance ${unable}, but env ${config.env.plugin} offers ${offered}`);
   }
 }
 
@@ -67,7 +49,8 @@ export class Graph {
   readonly wiring: Wiring;
   /** Each plugin that has been built, by the key of its options, in the order in which they start. */
   readonly instances = new Map<string, Lifecycle>();
-  private readonly built = new Map<SlotName, unknown>();
+  /** Those that have been built. */
+  readonly slots: { -readonly [S in SlotName]?: BuiltSlots[S] } = {};
   /** A slot fails with the error of a slot that it needs, so the first with an error is its source. */
   private readonly failed = new Map<SlotName, unknown>();
   private starting: Promise<unknown> | undefined;
@@ -87,11 +70,6 @@ export class Graph {
     return this.wiring.files;
   }
 
-  /** Those that have been built. */
-  get slots(): Partial<BuiltSlots> {
-    return Object.fromEntries(this.built);
-  }
-
   /** Creates every plugin and checks that they fit together, or throws the first fault. Nothing is started. */
   async build(): Promise<BuiltSlots> {
     for await (const { error } of this.faults()) throw error;
@@ -100,22 +78,36 @@ export class Graph {
 
   /** Creates one slot's plugin and those that it needs. */
   async buildAlone<S extends SlotName>(slot: S): Promise<BuiltSlots[S]> {
-    return (await this.buildSlot(slot)) as BuiltSlots[S];
+    if (this.failed.has(slot)) throw this.failed.get(slot);
+    if (slot in this.slots) return this.slots[slot]!;
+    try {
+      if (slot === 'model') {
+        this.wiring.files = await this.withOverrides(await this.openModel());
+        this.wiring.checkNeeds(slot);
+      }
+      const members: Lifecycle[] = [];
+      for (const member of this.wiring.members(slot)) members.push(await this.create(member));
+      return (this.slots[slot] = (holdsSeveral(slot) ? members : members[0]) as BuiltSlots[S]);
+    } catch (error) {
+      this.failed.set(slot, error);
+      throw error;
+    }
   }
 
   /** Creates every plugin that can be, and gives each fault as it is met. */
   async *faults(): AsyncGenerator<Fault> {
     for (const slot of SLOTS) yield* this.attempt(slot, () => this.wiring.checkNeeds(slot));
-    for (const slot of BEFORE_MODEL) yield* this.attempt(slot, () => this.buildSlot(slot));
-    const { env, agent, corruption } = this.slots;
-    if (env && agent) for (const error of agentConflicts(this.config, env, agent)) yield { error };
-    if (env && corruption) for (const error of corruptionConflicts(this.config, env, corruption, agent)) yield { error };
-    yield* this.attempt('sampler', () => this.buildSlot('sampler'));
+    for (const slot of BEFORE_MODEL) yield* this.attempt(slot, () => this.buildAlone(slot));
+    for (const error of conflicts(this.config, this.slots)) yield { error };
+    yield* this.attempt('sampler', () => this.buildAlone('sampler'));
     // A served model is not opened here, and runs on no backend of ours.
     const wanted = SLOTS.filter((slot) => !this.slots.sampler?.served || (slot !== 'model' && slot !== 'backend'));
-    for (const slot of wanted) yield* this.attempt(slot, () => this.buildSlot(slot));
-    const { model } = this.slots;
-    if (agent && model) for (const error of modelConflicts(this.config, agent, model, this.modelFiles.name)) yield { error };
+    for (const slot of wanted) yield* this.attempt(slot, () => this.buildAlone(slot));
+    const { agent, model } = this.slots;
+    if (!model || model.architecture.sees || !agent?.observes.includes('screenshot')) return;
+    const finding = `agent ${this.config.agent.plugin} reads screenshots, but ${this.modelFiles.name} is a text model`;
+    const remedy = 'set policy.model_name to a vision-language model, or choose an agent that reads text';
+    yield { error: new IncompatibleError(['policy.model_name', 'agent'], `${finding}\n  ${remedy}`) };
   }
 
   /** The plugins of `idle` slots are not started. */
@@ -130,8 +122,7 @@ export class Graph {
 
   /** Disposes every plugin, once, even if some throw. Gives what they threw. */
   dispose(): Promise<unknown[]> {
-    this.disposing ??= this.disposeInReverse();
-    return this.disposing;
+    return (this.disposing ??= this.disposeInReverse());
   }
 
   private async disposeInReverse(): Promise<unknown[]> {
@@ -162,35 +153,18 @@ export class Graph {
     }
   }
 
-  private async buildSlot(slot: SlotName): Promise<unknown> {
-    if (this.failed.has(slot)) throw this.failed.get(slot);
-    if (this.built.has(slot)) return this.built.get(slot);
-    try {
-      if (slot === 'model') {
-        this.wiring.files = await this.withOverrides(await this.openModel());
-        this.wiring.checkNeeds(slot);
-      }
-      const members: Lifecycle[] = [];
-      for (const member of this.wiring.members(slot)) members.push(await this.create(member));
-      this.built.set(slot, holdsSeveral(slot) ? members : members[0]);
-      return this.built.get(slot);
-    } catch (error) {
-      this.failed.set(slot, error);
-      throw error;
-    }
-  }
-
   private withOverrides(files: ModelFiles): Promise<ModelFiles> {
     return withImageOverrides(files, this.config.policy.image_processor_kwargs).catch((error: unknown) => {
       const key = error instanceof InputError && /^\S+/.exec(error.message)![0];
-      throw key && key.startsWith(IMAGE_OVERRIDES) ? new IncompatibleError([key, IMAGE_OVERRIDES, 'policy.model_name'], error.message) : error;
+      if (!key || !key.startsWith(IMAGE_OVERRIDES)) throw error;
+      throw new IncompatibleError([key, IMAGE_OVERRIDES, 'policy.model_name'], error.message);
     });
   }
 
   private async create(member: Member): Promise<Lifecycle> {
     const context: Record<string, unknown> = { config: this.config, run: this.run };
     Object.defineProperty(context, 'modelFiles', { get: () => this.modelFiles });
-    for (const need of member.plugin.needs ?? []) context[need] = await this.buildSlot(need);
+    for (const need of member.plugin.needs ?? []) context[need] = await this.buildAlone(need);
     const wrapped = this.wiring.wrappedBy(member);
     if (wrapped) context.wrapped = await this.create(wrapped);
     this.refuseIfDisposed();

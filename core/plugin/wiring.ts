@@ -94,14 +94,14 @@ export class Wiring {
     return checkedMember(`${key}.${plugin.wraps}`, findPlugin(this.plugins, plugin.slot, String(name)), inner);
   }
 
-  /** A member, and those that it wraps, outermost first. */
-  chain(member: Member): Member[] {
-    const wrapped = this.wrappedBy(member);
-    return [member, ...(wrapped ? this.chain(wrapped) : [])];
+  /** The slot's members, each followed by those that it wraps. */
+  withWrapped(slot: SlotName): Member[] {
+    const chain = (member?: Member): Member[] => (member ? [member, ...chain(this.wrappedBy(member))] : []);
+    return this.members(slot).flatMap(chain);
   }
 
   needs(slot: SlotName): SlotName[] {
-    return [...new Set(this.members(slot).flatMap((member) => this.chain(member).flatMap(({ plugin }) => plugin.needs ?? [])))];
+    return [...new Set(this.withWrapped(slot).flatMap(({ plugin }) => plugin.needs ?? []))];
   }
 
   checkNeeds(slot: SlotName, path: readonly SlotName[] = []): void {
@@ -110,9 +110,10 @@ export class Wiring {
       // Named from the same slot, wherever the walk came in.
       const start = ring.indexOf(SLOTS.find((each) => ring.includes(each))!);
       const cycle = [...ring.slice(start), ...ring.slice(0, start + 1)];
-      throw new IncompatibleError(cycle, `these slots need each other in a cycle: ${cycle.join(' → ')}\n  choose another plugin for one of them`);
+      const finding = `these slots need each other in a cycle: ${cycle.join(' → ')}`;
+      throw new IncompatibleError(cycle, `${finding}\n  choose another plugin for one of them`);
     }
-    for (const { key, plugin } of this.members(slot).flatMap((member) => this.chain(member))) {
+    for (const { key, plugin } of this.withWrapped(slot)) {
       for (const need of plugin.needs ?? []) {
         if (!SLOTS.includes(need)) {
           throw new IncompatibleError([key], `${slot} ${plugin.name} needs ${need}, which is not a slot\n  slots: ${SLOTS.join(', ')}`);

@@ -60,7 +60,7 @@ function withNeeds(wiring: Wiring, slots: readonly SlotName[]): SlotName[] {
 
 /** The `perMachine` options of these slots' plugins, by key. */
 function markedOptions(wiring: Wiring, slots: readonly SlotName[]): Map<string, Schema> {
-  const members = slots.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));
+  const members = slots.flatMap((slot) => wiring.withWrapped(slot));
   const options = members.flatMap(({ key, plugin }) =>
     Object.entries((plugin.schema as Schema).properties ?? {}).map(([name, option]) => [`${key}.${name}`, option] as const),
   );

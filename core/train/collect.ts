@@ -15,8 +15,7 @@ import { play } from './rollouts.js';
 
 /** The training tasks as one endless stream of epochs. A step's tasks depend on the key and the step alone. */
 export class TaskOrder {
-  private epoch = -1;
-  private order: readonly Task[] = [];
+  private latest?: { readonly epoch: number; readonly order: readonly Task[] };
 
   constructor(
     private readonly tasks: readonly Task[],
@@ -37,11 +36,8 @@ export class TaskOrder {
 
   private orderOf(epoch: number): readonly Task[] {
     if (!this.shuffleKey) return this.tasks;
-    if (epoch !== this.epoch) {
-      this.epoch = epoch;
-      this.order = new Random(...this.shuffleKey, 'order', epoch).shuffled(this.tasks);
-    }
-    return this.order;
+    if (this.latest?.epoch !== epoch) this.latest = { epoch, order: new Random(...this.shuffleKey, 'order', epoch).shuffled(this.tasks) };
+    return this.latest.order;
   }
 }
 

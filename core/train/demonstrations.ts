@@ -43,7 +43,7 @@ export async function demonstrate(
  * Whether the expert was wrong, or was cut short. An `offline` env's demonstrations are data, which its verdict does not judge, and
  * an env that grades may have no goal to reach.
  */
-export function isFailedDemonstration({ slots }: Trainer, { ending, verdict, score }: ScoredEpisode): boolean {
+function isFailedDemonstration({ slots }: Trainer, { ending, verdict, score }: ScoredEpisode): boolean {
   if (slots.env.offline || verdict.goal || score.success) return false;
   return ending !== 'done' || !verdict.score;
 }

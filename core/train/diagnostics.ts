@@ -84,7 +84,8 @@ export function whyNoSignal(config: RecipeConfig, episodes: readonly Episode[]):
   const scored = episodes.filter(isScored);
   const successes = scored.filter(({ score }) => score.success).length;
   if (successes > 0 && successes === scored.length) {
-    return { cause: 'solved', text: 'every episode succeeds: the tasks are too easy, or the reward accepts anything\n  choose harder tasks' };
+    const finding = 'every episode succeeds: the tasks are too easy, or the reward accepts anything';
+    return { cause: 'solved', text: `${finding}\n  choose harder tasks` };
   }
   const [cut, unparsed] = [cutReplies(config, episodes, 'training'), unparsedReplies(episodes, 'training')];
   if ((cut?.share ?? 0) + (unparsed?.share ?? 0) >= NEARLY_ALL) {

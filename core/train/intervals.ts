@@ -16,12 +16,7 @@ export function wilson(successes: number, count: number, z = Z): Interval {
 }
 
 /** How tasks fared in two evaluations. */
-export interface PairedCounts {
-  readonly both: number;
-  readonly gained: number;
-  readonly lost: number;
-  readonly neither: number;
-}
+type PairedCounts = Readonly<Record<'both' | 'gained' | 'lost' | 'neither', number>>;
 
 /** Newcombe's score interval for after − before on the same tasks: two Wilson intervals, joined through the outcomes' correlation φ. */
 export function pairedInterval({ both, gained, lost, neither }: PairedCounts): Interval {
@@ -120,7 +115,7 @@ export function meanInterval(values: readonly number[]): { mean: number; interva
  * How many of these values are worth one independent value: the ratio of the two variances of their mean, times (t/z)² since it is
  * estimated from the clusters (Korn and Graubard). At most, and where nothing varies, each cluster is worth one value.
  */
-export function designEffect(clusters: Clusters): number {
+function designEffect(clusters: Clusters): number {
   if (clusters.every((cluster) => cluster.length === 1)) return 1;
   const { count, variance } = moments(clusters);
   const most = sumBy(clusters, (cluster) => cluster.length ** 2) / count;

@@ -1,6 +1,7 @@
 // A training step's line in `metrics.jsonl`.
 import countBy from 'lodash/countBy.js';
 import mapValues from 'lodash/mapValues.js';
+import round from 'lodash/round.js';
 import sumBy from 'lodash/sumBy.js';
 import type { Policy } from '../model/policy/policy.js';
 import type { Ending, StepMetrics } from '../plugin/domain.js';
@@ -23,10 +24,6 @@ export function workOf(policy: Policy, earlier?: Work): Work {
 
 function mean<T>(items: readonly T[], value: (item: T) => number): number | null {
   return items.length > 0 ? sumBy(items, value) / items.length : null;
-}
-
-function milliseconds(seconds: number): number {
-  return Math.round(seconds * 1000) / 1000;
 }
 
 /** Rewards and endings are those of all that was played, before any `batch` plugin chose or changed it. */
@@ -70,9 +67,9 @@ export function stepMetrics({ played, batch }: Collected, advantages: number[], 
     tokens_saved: cost.requested - cost.computed,
     bytes_to_device: cost.toDevice,
     bytes_from_device: cost.fromDevice,
-    env_seconds: milliseconds(played.envSeconds),
-    sampling_seconds: milliseconds(played.samplingSeconds),
-    training_seconds: milliseconds(cost.trainingSeconds),
-    step_seconds: milliseconds(cost.stepSeconds),
+    env_seconds: round(played.envSeconds, 3),
+    sampling_seconds: round(played.samplingSeconds, 3),
+    training_seconds: round(cost.trainingSeconds, 3),
+    step_seconds: round(cost.stepSeconds, 3),
   };
 }

@@ -13,13 +13,6 @@ export function isScored(episode: Episode): episode is ScoredEpisode {
   return 'score' in episode;
 }
 
-/** The episode with a new reward. The change is recorded as the term `name`. */
-export function adjusted(episode: ScoredEpisode, name: string, value: number): ScoredEpisode {
-  const { score } = episode;
-  const formula = score.formula && { formula: `(${score.formula}) + ${name}` };
-  return { ...episode, score: { ...score, value, terms: { ...score.terms, [name]: value - score.value }, ...formula } };
-}
-
 const DEFAULT_CONCURRENCY = 32;
 
 /** Per reward, the calls that are under way. One that was given up cannot be stopped, so it keeps its place until it ends. */

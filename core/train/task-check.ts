@@ -3,28 +3,21 @@
 // that know an episode's first observation without one (`Env.firstObservation`).
 import { setImmediate } from 'node:timers/promises';
 import chunk from 'lodash/chunk.js';
-import type { RecipeConfig } from '../../schemas/options.js';
 import { CheckError, InputError, RecipeError } from '../base/errors.js';
-import type { ChatFormat } from '../model/chat/messages.js';
 import { decoded } from '../model/images/image.js';
 import type { Task } from '../plugin/domain.js';
-import type { Agent, Env, EnvSession } from '../plugin/slots.js';
+import type { Env, EnvSession } from '../plugin/slots.js';
 import type { EpisodeContext } from '../plugin/trainer.js';
 import { faultLine } from './bad-tasks.js';
 import { demonstrate } from './demonstrations.js';
 import { assign, LiveEpisode } from './episode.js';
 import { PromptBuilder } from './prompts.js';
 
-export interface TaskCheck {
-  readonly config: RecipeConfig;
-  readonly env: Env;
-  readonly agent: Agent;
-  readonly chat: ChatFormat;
-  /** The model's, in tokens. */
-  readonly contextLength: number;
+type Parts = Pick<EpisodeContext, 'config' | 'signal'> & Pick<EpisodeContext['slots'], 'env' | 'agent'> & EpisodeContext['policy'];
+
+export interface TaskCheck extends Parts {
   /** True follows the env's expert through every turn. False looks at the first prompt, since later ones depend on the policy. */
   readonly demonstrates: boolean;
-  readonly signal: AbortSignal;
   readonly onProgress?: (checked: number) => void;
   readonly onFault?: (task: Task) => void;
 }

@@ -1,3 +1,4 @@
+// GRPO's advantage, with an episode's peers being all episodes whose tasks have the same value of a tag.
 import { definePlugin, InputError, type Advantage, type ScoredEpisode } from 'recipe-rl';
 import { standardise } from 'recipe-rl/plugins/shared/groups.js';
 import type { HrpoAdvantageOptions } from 'recipe-rl/schemas';

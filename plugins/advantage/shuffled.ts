@@ -1,3 +1,4 @@
+// A control: another estimator's advantages, shuffled within each group, so that they say nothing of which episode was better.
 import { definePlugin, type Advantage } from 'recipe-rl';
 import { mapGroups } from 'recipe-rl/plugins/shared/groups.js';
 import schema from 'recipe-rl/schemas/advantage/shuffled.schema.json' with { type: 'json' };

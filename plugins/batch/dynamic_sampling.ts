@@ -1,3 +1,4 @@
+// DAPO's dynamic sampling: drops the groups whose rewards are all equal, and plays more until the step is full.
 import groupBy from 'lodash/groupBy.js';
 import { CheckError, definePlugin, type ScoredEpisode } from 'recipe-rl';
 import { areEqual } from 'recipe-rl/plugins/shared/groups.js';

@@ -1,5 +1,5 @@
 import { definePlugin } from 'recipe-rl';
-import { adjusted } from 'recipe-rl/experimental';
+import { adjusted } from 'recipe-rl/plugins/batch/shared/adjusted.js';
 import type { OverlongShapingOptions, RecipeConfig } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/batch/overlong_shaping.schema.json' with { type: 'json' };
 

@@ -1,6 +1,6 @@
 import clamp from 'lodash/clamp.js';
 import { definePlugin } from 'recipe-rl';
-import { adjusted } from 'recipe-rl/experimental';
+import { adjusted } from 'recipe-rl/plugins/batch/shared/adjusted.js';
 import type { RewardScalingOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/batch/reward_scaling.schema.json' with { type: 'json' };
 

@@ -1,6 +1,8 @@
+// Compares the latest window of steps with the best one. A fallen reward with a symptom stops the run; either alone is a warning.
 import maxBy from 'lodash/maxBy.js';
 import mean from 'lodash/mean.js';
 import { definePlugin, type StepMetrics } from 'recipe-rl';
+import { variance } from 'recipe-rl/plugins/shared/groups.js';
 import type { CollapseOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/guard/collapse.schema.json' with { type: 'json' };
 
@@ -17,16 +19,11 @@ function level(window: Window, name: string): number {
   return mean(valuesOf(window, name));
 }
 
-function variance(values: readonly number[]): number {
-  const centre = mean(values);
-  return (mean(values.map((value) => (value - centre) ** 2)) * values.length) / (values.length - 1);
-}
-
 /** By over half, and by far more than it varies from step to step. */
 function hasFallen(best: Window, now: Window): boolean {
   const [then, present] = [valuesOf(best, 'reward_mean'), valuesOf(now, 'reward_mean')];
   const fall = mean(then) - mean(present);
-  const error = Math.sqrt(variance(then) / then.length + variance(present) / present.length);
+  const error = Math.sqrt(variance(then, 1) / then.length + variance(present, 1) / present.length);
   return fall > Math.abs(mean(then)) / 2 && fall > CLEARLY * error;
 }
 

@@ -1,5 +1,5 @@
 import { definePlugin } from 'recipe-rl';
-import { checkKl, estimateKl } from 'recipe-rl/plugins/kl/shared/estimator.js';
+import { checkKl, klTerm } from 'recipe-rl/plugins/kl/shared/estimator.js';
 import type { K1Options } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/kl/k1.schema.json' with { type: 'json' };
 
@@ -8,8 +8,5 @@ export default definePlugin({
   name: 'k1',
   schema,
   check: checkKl,
-  create: (options: K1Options) => ({
-    coef: options.coef,
-    estimate: (tokens) => estimateKl(tokens, options, (d) => d),
-  }),
+  create: (options: K1Options) => klTerm(options, (d) => d),
 });

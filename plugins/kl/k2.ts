@@ -1,5 +1,5 @@
 import { definePlugin } from 'recipe-rl';
-import { checkKl, estimateKl } from 'recipe-rl/plugins/kl/shared/estimator.js';
+import { checkKl, klTerm } from 'recipe-rl/plugins/kl/shared/estimator.js';
 import type { K2Options } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/kl/k2.schema.json' with { type: 'json' };
 
@@ -8,8 +8,5 @@ export default definePlugin({
   name: 'k2',
   schema,
   check: checkKl,
-  create: (options: K2Options) => ({
-    coef: options.coef,
-    estimate: (tokens) => estimateKl(tokens, options, (d) => d.square().div(2)),
-  }),
+  create: (options: K2Options) => klTerm(options, (d) => d.square().div(2)),
 });

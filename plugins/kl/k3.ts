@@ -1,5 +1,5 @@
 import { definePlugin } from 'recipe-rl';
-import { checkKl, estimateKl } from 'recipe-rl/plugins/kl/shared/estimator.js';
+import { checkKl, klTerm } from 'recipe-rl/plugins/kl/shared/estimator.js';
 import type { K3Options } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/kl/k3.schema.json' with { type: 'json' };
 
@@ -8,9 +8,6 @@ export default definePlugin({
   name: 'k3',
   schema,
   check: checkKl,
-  create: (options: K3Options) => ({
-    coef: options.coef,
-    /** e^(−d) + d − 1, with d = l − l_ref. */
-    estimate: (tokens) => estimateKl(tokens, options, (d) => d.neg().exp().add(d).sub(1)),
-  }),
+  // e^(−d) + d − 1, with d = l − l_ref.
+  create: (options: K3Options) => klTerm(options, (d) => d.neg().exp().add(d).sub(1)),
 });

@@ -8,7 +8,5 @@ export default definePlugin({
   name: 'constant',
   schema,
   check: checkWarmup,
-  create: (options: ConstantSchedulerOptions) => ({
-    factor: (step) => (step < options.warmup_steps ? warmupFactor(step, options) : 1),
-  }),
+  create: (options: ConstantSchedulerOptions) => ({ factor: (step) => warmupFactor(step, options) ?? 1 }),
 });

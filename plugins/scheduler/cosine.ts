@@ -19,9 +19,8 @@ export default definePlugin({
   create: (options: CosineSchedulerOptions) => ({
     factor(step, steps) {
       const { warmup_steps: warmup, min_factor: floor } = options;
-      if (step < warmup) return warmupFactor(step, options);
       const decay = options.decay_steps ?? steps - warmup;
-      return floor + ((1 - floor) * (1 + Math.cos((Math.PI * Math.min(step - warmup, decay)) / decay))) / 2;
+      return warmupFactor(step, options) ?? floor + ((1 - floor) * (1 + Math.cos((Math.PI * Math.min(step - warmup, decay)) / decay))) / 2;
     },
   }),
 });

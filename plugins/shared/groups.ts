@@ -1,3 +1,4 @@
+// Rewards within groups of episodes: their spread, and the advantage that GRPO makes of them.
 import groupBy from 'lodash/groupBy.js';
 import mean from 'lodash/mean.js';
 import sumBy from 'lodash/sumBy.js';
@@ -23,13 +24,17 @@ export function areEqual(rewards: readonly number[]): boolean {
   return rewards.every((reward) => Math.abs(reward - rewards[0]!) <= 1e-12 * Math.max(1, Math.abs(reward)));
 }
 
+/** The sum of squared deviations over n − `ddof`. */
+export function variance(values: readonly number[], ddof: 0 | 1): number {
+  const centre = mean(values);
+  return sumBy(values, (value) => (value - centre) ** 2) / (values.length - ddof);
+}
+
 type Standardising = Pick<GrpoAdvantageOptions, 'normalize' | 'epsilon'> & Partial<GrpoAdvantageOptions>;
 
 /** s + ε, or 1 where nothing is to be divided. */
 function divisorOf(rewards: readonly number[], { normalize, epsilon, std }: Standardising): number {
-  if (!normalize || areEqual(rewards)) return 1;
-  const centre = mean(rewards);
-  return Math.sqrt(sumBy(rewards, (reward) => (reward - centre) ** 2) / (rewards.length - (std === 'population' ? 0 : 1))) + epsilon;
+  return !normalize || areEqual(rewards) ? 1 : Math.sqrt(variance(rewards, std === 'population' ? 0 : 1)) + epsilon;
 }
 
 /** (R − μ) / (s + ε), with μ and s those of the episode's peers. */

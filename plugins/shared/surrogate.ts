@@ -1,3 +1,4 @@
+// What the clipping plugins and the GRPO objective share: PPO's surrogate, and the check that its ratio can ever differ from 1.
 import { maximum, minimum, where, type CheckContext, type Tensor } from 'recipe-rl';
 import { mostSamples } from 'recipe-rl/experimental';
 import type { AsymmetricOptions, RecipeConfig } from 'recipe-rl/schemas';

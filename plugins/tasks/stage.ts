@@ -1,3 +1,4 @@
+// Training tasks that an earlier, frozen stage proposes: it plays its own tasks, and the best proposal of each becomes a task here.
 import chunk from 'lodash/chunk.js';
 import maxBy from 'lodash/maxBy.js';
 import { CheckError, definePlugin, type Episode, type Task } from 'recipe-rl';

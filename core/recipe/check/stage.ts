@@ -171,7 +171,7 @@ export class StageCheck {
   private checkPlugins(slot: SlotName, { config, error, warn, noEffect }: StageFacts): void {
     // Whether a slot is in use depends on the objective.
     if (this.isFaulty(slot) || this.isFaulty('objective') || (slot === 'model' && !this.graph.slots.model)) return;
-    const members = ifKnown(() => this.wiring.members(slot).flatMap((member) => this.wiring.chain(member))) ?? [];
+    const members = ifKnown(() => this.wiring.withWrapped(slot)) ?? [];
     for (const { key, plugin, options } of members) ifKnown(() => plugin.check?.(options as never, { config, key, error, warn, noEffect }));
   }
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import chunk from 'lodash/chunk.js';
+import range from 'lodash/range.js';
 import type { ModelFiles } from '../../model/hub/model-files.js';
 import { openModel } from '../../model/hub/open.js';
 import { localPolicy } from '../../model/policy/local.js';
@@ -69,7 +70,7 @@ class Frozen implements FrozenStage {
   async play({ tasks, rollouts, key }: PlayRequest): Promise<Episode[][]> {
     const [{ seed }, round] = [this.config, [this.stage.name, ...key].join('/')];
     const assignments = tasks.flatMap((task, group) =>
-      Array.from({ length: rollouts }, (_, rollout) => assign(round, { task, group, rollout, key: [seed, ...key, task.id, group, rollout] })),
+      range(rollouts).map((rollout) => assign(round, { task, group, rollout, key: [seed, ...key, task.id, group, rollout] })),
     );
     const { episodes } = await play(await this.trainer(), assignments, generationSettings(this.config, 'training'));
     return chunk(episodes, rollouts);

@@ -106,7 +106,7 @@ export interface InputFacts extends Pick<StageFacts, 'tasks' | 'plugins' | 'file
 
 /** All of a stage's facts but its model's. */
 export async function inputFacts({ wiring, slots }: Graph, { train, test, validation }: TaskSplits): Promise<InputFacts> {
-  const members = SLOTS.flatMap((slot) => wiring.members(slot)).flatMap((member) => wiring.chain(member));
+  const members = SLOTS.flatMap((slot) => wiring.withWrapped(slot));
   const nameOf = ({ plugin }: Member): string => `${plugin.slot}/${plugin.name}`;
   const codeOf = (some: readonly Member[]): Hashes => Object.fromEntries(some.map((member) => [nameOf(member), codeHash(member.plugin)]));
   const projects = members.filter(({ plugin }) => pluginFiles.has(plugin));

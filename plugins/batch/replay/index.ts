@@ -1,6 +1,8 @@
+// Experience replay: where a whole group fails, an earlier success at the same task takes the place of its first episode.
 import groupBy from 'lodash/groupBy.js';
 import mean from 'lodash/mean.js';
 import { definePlugin, type ScoredEpisode } from 'recipe-rl';
+import { variance } from 'recipe-rl/plugins/shared/groups.js';
 import type { ReplayOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/batch/replay.schema.json' with { type: 'json' };
 import { ReplayBuffer } from './buffer.js';
@@ -12,8 +14,7 @@ function scoreOf({ score }: ScoredEpisode): number {
 
 function hasFailed(group: readonly ScoredEpisode[], options: ReplayOptions): boolean {
   const scores = group.map(scoreOf);
-  const centre = mean(scores);
-  return centre < options.mean_below && Math.sqrt(mean(scores.map((score) => (score - centre) ** 2))) < options.std_below;
+  return mean(scores) < options.mean_below && Math.sqrt(variance(scores, 0)) < options.std_below;
 }
 
 export default definePlugin({
@@ -27,8 +28,9 @@ export default definePlugin({
         const replacements = new Map<ScoredEpisode, ScoredEpisode>();
         for (const members of Object.values(groupBy(episodes, 'group'))) {
           const first = members[0]!;
-          const stored = hasFailed(members, options) && buffer.draw(first.task.id, random);
-          if (stored) replacements.set(first, { ...stored, group: first.group, rollout: first.rollout, replayed: true });
+          const { id, task, group, rollout } = first;
+          const stored = hasFailed(members, options) && buffer.draw(task.id, random);
+          if (stored) replacements.set(first, { ...stored, id: `${id}/replayed`, group, rollout, replayed: true });
         }
         // Afterwards, so that no episode is replayed in the step that played it.
         for (const episode of episodes) if (!episode.excluded && scoreOf(episode) > options.keep_above) buffer.add(episode);

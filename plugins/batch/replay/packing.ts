@@ -1,3 +1,4 @@
+// Parts an episode into JSON and the bytes of its pictures, and joins them again.
 import type { Image, Message, ScoredEpisode, Turn } from 'recipe-rl';
 import { fileOf, withCompressed, withPixels, type ImageFile, type Patches, type PatchSource } from 'recipe-rl/experimental';
 
@@ -9,16 +10,8 @@ interface PackedPatches extends Omit<Patches, 'pixels' | 'source'> {
   readonly source?: Omit<PatchSource, 'image'> & { readonly image: PackedImage };
 }
 
-interface PackedTurn extends Omit<Turn, 'observation' | 'prompt'> {
-  readonly observation: Omit<Turn['observation'], 'screenshot'> & { readonly screenshot?: PackedImage };
-  readonly prompt: Omit<Turn['prompt'], 'images'> & {
-    readonly images: readonly (Omit<Turn['prompt']['images'][number], 'patches'> & { readonly patches: PackedPatches })[];
-  };
-}
-
-/** An episode as JSON. Its pictures are kept elsewhere, under the names in `pixels`. */
-export interface PackedEpisode extends Omit<ScoredEpisode, 'turns'> {
-  readonly turns: readonly PackedTurn[];
+/** An episode as JSON. Its turns keep their type, but their pictures are packed: the bytes are elsewhere, under the names in `pixels`. */
+export interface PackedEpisode extends ScoredEpisode {
   readonly pixels: readonly string[];
 }
 
@@ -27,12 +20,16 @@ function nameOf(kind: 'rgb' | 'patches' | ImageFile['format'], hash: string): st
   return `${hash}.${kind}`;
 }
 
-/** The messages with each image changed. Packed ones keep the type, though their images lack `rgb`. */
-function mapImages(messages: readonly Message[], change: (image: Image) => PackedImage): Message[] {
-  return messages.map(({ content, ...message }) => {
+/** The turn with each of its pictures changed: the screenshot, the images in the env's messages, and the prompt's patches. */
+function mapPictures(turn: Turn, ofImage: (image: Image) => PackedImage, ofPatches: (patches: Patches) => PackedPatches): Turn {
+  const { observation: { screenshot, messages, ...rest }, prompt } = turn;
+  const images = prompt.images.map(({ patches, ...place }) => ({ ...place, patches: ofPatches(patches) as Patches }));
+  const ofMessage = ({ content, ...message }: Message): Message => {
     if (typeof content === 'string') return { ...message, content };
-    return { ...message, content: content.map((part) => (part.type === 'image' ? { ...part, image: change(part.image) as Image } : part)) };
-  });
+    return { ...message, content: content.map((part) => (part.type === 'text' ? part : { ...part, image: ofImage(part.image) as Image })) };
+  };
+  const seen = { ...(screenshot && { screenshot: ofImage(screenshot) as Image }), ...(messages && { messages: messages.map(ofMessage) }) };
+  return { ...turn, observation: { ...rest, ...seen }, prompt: { ...prompt, images } };
 }
 
 /** `pixels` has a way to read each picture's bytes, for those that are not held yet. */
@@ -49,12 +46,7 @@ export function pack(episode: ScoredEpisode): { readonly packed: PackedEpisode; 
     pixels.set(nameOf('patches', hash), () => patches.pixels);
     return { hash, rows, columns };
   };
-  const turns = episode.turns.map(({ observation, prompt, ...turn }): PackedTurn => {
-    const images = prompt.images.map(({ patches, ...place }) => ({ ...place, patches: packPatches(patches) }));
-    const screenshot = observation.screenshot && packImage(observation.screenshot);
-    const messages = observation.messages && mapImages(observation.messages, packImage);
-    return { ...turn, observation: { ...observation, screenshot, messages }, prompt: { ...prompt, images } };
-  });
+  const turns = episode.turns.map((turn) => mapPictures(turn, packImage, packPatches));
   return { packed: { ...episode, turns, pixels: [...pixels.keys()] }, pixels };
 }
 
@@ -68,13 +60,5 @@ export function unpack({ pixels: names, turns, ...episode }: PackedEpisode, read
     if (source) return withPixels({ ...patches, source: { ...source, image: unpackImage(source.image) } });
     return { ...patches, pixels: pixels.get(nameOf('patches', patches.hash))! };
   };
-  const whole = turns.map(({ observation: { screenshot, messages, ...observation }, prompt, ...turn }): Turn => {
-    const images = prompt.images.map(({ patches, ...place }) => ({ ...place, patches: unpackPatches(patches) }));
-    const seen = {
-      ...(screenshot && { screenshot: unpackImage(screenshot) }),
-      ...(messages && { messages: mapImages(messages, unpackImage) }),
-    };
-    return { ...turn, observation: { ...observation, ...seen }, prompt: { ...prompt, images } };
-  });
-  return { ...episode, turns: whole };
+  return { ...episode, turns: turns.map((turn) => mapPictures(turn, unpackImage, unpackPatches)) };
 }

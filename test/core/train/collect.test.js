@@ -43,3 +43,15 @@ t.test('whole groups are kept, those with an advantage first', async (t) => {
   const kept = (most) => keptEpisodes(episodes, advantages, most).map(({ index }) => index);
   t.same([kept(0), kept(2), kept(4), kept(null)], [[], [4, 5], [0, 1, 4, 5], range(8)]);
 });
+
+t.test("an episode's id says where it was played, whichever steps came before", async (t) => {
+  const batch = [{ revise: async (episodes, { more }) => [...episodes, ...(await more())] }];
+  const config = { grpo: { num_prompts_per_step: 1, num_generations_per_prompt: 2 }, batch: { twice: {} } };
+  const trainer = fakeTrainer({ config, batch });
+  const idsAt = async (source, step) => (await collect(trainer, source, step, () => {})).batch.map(({ id }) => id);
+  const unbroken = new EpisodeSource(trainer, TASKS);
+  await idsAt(unbroken, 0);
+  const expected = [0, 1].flatMap((group) => [0, 1].map((rollout) => `train/step-2/group-${group}/rollout-${rollout}`));
+  t.same(await idsAt(unbroken, 1), expected);
+  t.same(await idsAt(new EpisodeSource(trainer, TASKS), 1), expected, 'as after resuming');
+});

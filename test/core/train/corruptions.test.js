@@ -53,3 +53,8 @@ t.test('evaluation has its own set', async (t) => {
   t.same(await played({ draw: 'rollout', train: ['x'], clean_share: 1 }), ['', 'x', 'y', 'z', '', 'x', 'y', 'z']);
   t.same(await played({ test: ['z', 'clean'] }), ['z', '', 'z', '']);
 });
+
+t.test("an evaluation's ids tell its conditions apart", async (t) => {
+  const episodes = await evaluate(trainerWith({ test: ['z', 'clean'] }), [taskOf('a')], 4);
+  t.same(episodes.map(({ id }) => id), ['train/eval-step-4/group-0/rollout-0/z', 'train/eval-step-4/group-0/rollout-0']);
+});

@@ -3,7 +3,7 @@ import t from 'tap';
 import { CheckError } from '#core/base/errors.js';
 import { samplesOf } from '#core/train/batch.js';
 import { cutReplies } from '#core/train/diagnostics.js';
-import { generationSettings } from '#core/train/generation.js';
+import { generationSettings, tokenBudget } from '#core/train/generation.js';
 import { play } from '#core/train/rollouts.js';
 import chat from '#plugins/agent/chat.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../support/fake-trainer.js';
@@ -153,4 +153,10 @@ t.test("a tool's result is never dropped: it is shown, or its episode is truncat
   t.match(trainer.warnings, [/result makes a prompt of 462 tokens in task huge.*\n.*longer context, or make the results smaller/]);
   const prompts = large.turns.map(({ prompt }) => policy.chat.decode(prompt.tokens));
   t.same([large.ending, prompts], ['step_limit', ['ask|', ...Array(3).fill(`ask|${call}|${'r'.repeat(160)}|`)]]);
+});
+
+t.test('the token budget is the lower of the stated length and the context, and a reply gets at most half of it in advance', async (t) => {
+  t.strictSame(tokenBudget(null, 101, 20), { total: 101, isStated: false, replyRoom: 20 });
+  t.strictSame(tokenBudget(31, 101, 20), { total: 31, isStated: true, replyRoom: 15 });
+  t.strictSame(tokenBudget(101, 101, 80), { total: 101, isStated: false, replyRoom: 50 }, 'raising the key would not help');
 });

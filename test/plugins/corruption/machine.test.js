@@ -1,6 +1,6 @@
 import countBy from 'lodash/countBy.js';
 import t from 'tap';
-import { corruptionConflicts } from '#core/plugin/graph.js';
+import { conflicts } from '#core/plugin/graph.js';
 import { corrupted, created, flatImage } from '../../support/corruption.js';
 
 const ASKS = {
@@ -30,9 +30,9 @@ t.test('each asks once for its disturbance, and is refused by an env without it'
     t.has(asked, { length: 1, 0: disturbance }, name);
     const config = { env: { plugin: 'toy' }, corruption: { [name]: {} } };
     const layers = [created('corruption', name)];
-    const misfits = (disturbances) => [...corruptionConflicts(config, { observes: ['screenshot'], disturbances }, layers)];
-    t.same(misfits([disturbance.type]), []);
-    t.match(misfits(undefined), [{ exitCode: 2, message: `corruption ${name} needs the disturbance ${disturbance.type}, but env toy` }]);
+    const refusals = (disturbances) => [...conflicts(config, { env: { observes: ['screenshot'], disturbances }, corruption: layers })];
+    t.same(refusals([disturbance.type]), []);
+    t.match(refusals(undefined), [{ exitCode: 2, message: `corruption ${name} needs the disturbance ${disturbance.type}, but env toy` }]);
   }
 });
 

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { adjusted } from '#core/train/rewards.js';
+import { adjusted } from '#plugins/batch/shared/adjusted.js';
 import rewards from '#plugins/reward/index.js';
 
 const SIGNS = { '×': '*', '−': '-', '≥': '>=', and: '&&', not: '!' };

@@ -27,7 +27,7 @@ function episodeOf(score, { task = 'a', group = 0, rollout = 0, ending = 'done',
     action: { type: 'back' },
   }));
   const verdict = { goal: score === 1, progress: score, sideEffects: [], score };
-  const played = { group, rollout, turns, ending, verdict, corruptions: ['marks'] };
+  const played = { id: `${group}/${rollout}`, group, rollout, turns, ending, verdict, corruptions: ['marks'] };
   const episode = { task: { id: task, template: 't', maxSteps: 2, data: null }, ...played };
   return { ...episode, score: omit(reward.score(episode, verdict), 'formula') };
 }
@@ -51,7 +51,7 @@ function stored(replay) {
 t.test('a stored success takes the first place in a group that failed', async (t) => {
   const failed = groupOf([0, 0, 0, 0], { group: 7 });
   const batch = revise(replayWith([episodeOf(1, { rollout: 3, level: 9 })]), failed);
-  t.strictSame(batch, [{ ...episodeOf(1, { group: 7, level: 9 }), replayed: true }, ...failed.slice(1)]);
+  t.strictSame(batch, [{ ...episodeOf(1, { group: 7, level: 9 }), id: '7/0/replayed', replayed: true }, ...failed.slice(1)]);
   t.same(advantages(batch), [1.499997, -0.499999, -0.499999, -0.499999]);
 });
 
