@@ -1,3 +1,4 @@
+// `recipe completion`: prints a shell's script, and answers it at each Tab with the words that may follow.
 import type { Command, Option } from 'commander';
 import { RecipeError } from '../core/base/errors.js';
 import { parseLine, pathCandidates, SHELLS, type Candidate } from '../core/recipe/inspect/completion.js';

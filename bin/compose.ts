@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import memoize from 'lodash/memoize.js';
 import { secretHider } from '../core/base/secrets.js';
 import { Composer } from '../core/config/composer.js';
 import { childOf, isMap, type Node } from '../core/config/node.js';
@@ -26,12 +27,7 @@ async function open(ref: string, { dialect }: Flags): Promise<Subject> {
   const path = resolve(ref);
   const source = plainSource(path);
   if (dialect === 'nemo-rl' || isPlainConfig(path, source)) {
-    const warned = new Set<string>();
-    const onWarning = (problem: Problem): void => {
-      const text = problemText(problem);
-      if (!warned.has(text)) console.error(`warning: ${text}`);
-      warned.add(text);
-    };
+    const onWarning = memoize((problem: Problem) => console.error(`warning: ${problemText(problem)}`), problemText);
     const marker = isFile(path) ? childOf(source.read(path).root, 'recipe') : undefined;
     if (marker?.value === '1' || marker?.value === 1) {
       onWarning({ origin: marker.origin, message: 'this file is composed as plain Hydra', hint: 'for a recipe, write exactly recipe: 1' });

@@ -8,8 +8,8 @@ import { builtins } from '../plugins/index.js';
 
 export default async function doctor([ref, ...overrides]: string[]): Promise<void> {
   const recipe = await loadToRun(ref!, overrides, { plugins: builtins, progress: process.stderr });
-  const exam = await interruptible((signal) => examine(recipe, { signal, progress: process.stderr }));
-  console.log(printable(diagnosisText(recipe.name, exam)));
-  const fatal = allFindings(exam).find(({ grade }) => grade === 'fatal');
+  const diagnosis = await interruptible((signal) => examine(recipe, { signal, progress: process.stderr }));
+  console.log(printable(diagnosisText(recipe.name, diagnosis)));
+  const fatal = allFindings(diagnosis).find(({ grade }) => grade === 'fatal');
   if (fatal) throw new CheckError(`this run would be wasted: ${fatal.text}`);
 }

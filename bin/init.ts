@@ -2,13 +2,14 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { printable } from '../core/base/display.js';
+import { shellWord } from '../core/base/format.js';
 import { packageRoot } from '../core/base/paths.js';
 import { initProject, PLUGIN_FILE, RECIPE_NAME, SCHEMA_FILE } from '../core/recipe/editor/init.js';
 import { builtins } from '../plugins/index.js';
 
-function shellWord(path: string): string {
-  if (process.platform === 'win32') return /^[\w.:/\\-]+$/.test(path) ? path : `"${path}"`;
-  return /^[\w.@/-]+$/.test(path) ? path : `'${path.replaceAll("'", String.raw`'\''`)}'`;
+function typedPath(path: string): string {
+  if (process.platform !== 'win32') return shellWord(path);
+  return /^[\w.:/\\-]+$/.test(path) ? path : `"${path}"`;
 }
 
 function isInstalledFor(dir: string): boolean {
@@ -20,9 +21,9 @@ export default async function init([given = '.']: string[]): Promise<void> {
   const dir = resolve(given);
   const { written, kept, settingsToEdit } = initProject(dir, builtins);
   const steps = [
-    dir !== process.cwd() && `cd ${shellWord(given)}`,
+    dir !== process.cwd() && `cd ${typedPath(given)}`,
     // Without the package, npx would look for a stranger's `recipe` in the registry.
-    !isInstalledFor(dir) && `npm install ${shellWord(resolve(packageRoot))}`,
+    !isInstalledFor(dir) && `npm install ${typedPath(resolve(packageRoot))}`,
     settingsToEdit && `npx recipe schema --output ${SCHEMA_FILE}`,
     `npx recipe run ${RECIPE_NAME} scale=smoke`,
   ];

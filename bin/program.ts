@@ -42,7 +42,7 @@ verb('run', 'train a recipe', () => import('./run.js'))
   .argument('[recipe]', RECIPE)
   .argument('[overrides...]', OVERRIDES)
   .option('-m, --multirun', 'train each point of a sweep, such as seed=1,2,3; the same command again skips the finished ones')
-  .addOption(new Option('--resume <run dir>', 'go on with a run, from its last whole checkpoint').conflicts(['multirun', 'from']))
+  .addOption(new Option('--resume <run dir>', 'go on with a run, from its last intact checkpoint').conflicts(['multirun', 'from']))
   .addOption(new Option('--from <checkpoint>', 'branch from a checkpoint into a new run folder').conflicts('multirun'));
 
 verb('eval', "evaluate a recipe's model, or a run's with the run's own settings", () => import('./eval.js'))

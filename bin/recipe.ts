@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+// The `recipe` command: it runs a verb, and turns an error into a message and an exit code. Each verb has a file of its name here.
 import { inspect } from 'node:util';
 import { CommanderError } from 'commander';
 import { RecipeError } from '../core/base/errors.js';

@@ -21,9 +21,8 @@ export default async function run(args: string[], { multirun, resume, from }: Fl
   const earlier = resume ?? from;
   if (earlier === undefined && ref === undefined) throw new InputError('name a recipe, or a run to go on with: --resume <run dir>');
   if (earlier !== undefined && ref !== undefined && !/=|^~/.test(ref)) {
-    throw new InputError(
-      `${ref} is not an override\n  --${resume ? 'resume' : 'from'} takes the recipe from the run's lock file, so name none`,
-    );
+    const remedy = `--${resume ? 'resume' : 'from'} takes the recipe from the run's lock file, so name none`;
+    throw new InputError(`${ref} is not an override\n  ${remedy}`);
   }
   await inRunDirectory(earlier ?? ref!, { plugins: builtins, isPath: earlier !== undefined, progress: process.stderr }, async (path) => {
     if (multirun) return (await import('./multirun.js')).multirun(path, overrides);

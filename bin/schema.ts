@@ -1,4 +1,5 @@
 import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { attempt } from '../core/base/disk.js';
 import { InputError, messageOf } from '../core/base/errors.js';
 import { createFile } from '../core/base/files.js';
 import { readText } from '../core/config/read-text.js';
@@ -10,11 +11,7 @@ import { builtins } from '../plugins/index.js';
 function holdsNothingToLose(file: string): boolean {
   const facts = statSync(file);
   if (!facts.isFile()) return !facts.isBlockDevice();
-  try {
-    return facts.size === 0 || isEditorSchema(readText(file));
-  } catch {
-    return false;
-  }
+  return facts.size === 0 || attempt(() => isEditorSchema(readText(file))) === true;
 }
 
 export default async function schema(_args: string[], { output }: { readonly output?: string }): Promise<void> {

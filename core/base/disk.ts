@@ -1,6 +1,7 @@
+// Looking at the disk: the files in a folder, their hashes, and making what was written last.
 import { createHash } from 'node:crypto';
 import { closeSync, createReadStream, existsSync, fsyncSync, openSync, readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { messageOf } from './errors.js';
 
 /** The entries of a folder that may be absent. */
@@ -13,6 +14,16 @@ export function filesUnder(dir: string): string[] {
   return namesIn(dir).flatMap((name) => {
     return statSync(join(dir, name)).isDirectory() ? filesUnder(join(dir, name)).map((inner) => `${name}/${inner}`) : [name];
   });
+}
+
+/** `path`, or the nearest folder above it that exists. */
+export function nearestExisting(path: string): string {
+  return existsSync(path) || dirname(path) === path ? path : nearestExisting(dirname(path));
+}
+
+/** The first `digits` of the SHA-256, in hex. */
+export function hashOfText(text: string, digits = 64): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, digits);
 }
 
 export async function sha256Of(file: string): Promise<string> {

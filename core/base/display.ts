@@ -1,3 +1,4 @@
+// What a command shows while it works: notes that stay, and one status line.
 import { withoutSecrets } from './secrets.js';
 
 export interface Output {
@@ -55,6 +56,11 @@ export class Display {
     this.drawn = true;
   }
 
+  /** The status of work that is counted, until it is complete. */
+  count(label: string, finished: number, total: number): void {
+    if (finished < total) this.status(label, finished, total, `${finished}/${total}`);
+  }
+
   /** Ends a piece of work that gave no last status. */
   finish(text: string): void {
     this.latest = undefined;
@@ -67,11 +73,11 @@ export class Display {
     if (text) this.status(...(this.latest ?? ['working', 0, 1]));
   }
 
-  download({ file, received, total }: DownloadProgress): void {
+  readonly download = ({ file, received, total }: DownloadProgress): void => {
     const megabytes = (bytes: number): string => (bytes / 1e6).toFixed(1);
     const size = `${megabytes(received)}${total === undefined ? '' : ` of ${megabytes(total)}`} MB`;
     this.status(`downloading ${file}`, received, total ?? Infinity, size);
-  }
+  };
 
   clear(): void {
     if (this.drawn) this.output?.write('\r\x1b[K');

@@ -1,4 +1,8 @@
-import { readFileSync } from 'node:fs';
+// Reads the JSON that runs write. Each file, or each line, has a `format`, by which a later release is told from damage.
+import { existsSync, readFileSync } from 'node:fs';
+import get from 'lodash/get.js';
+import isObject from 'lodash/isObject.js';
+import { attempt } from './disk.js';
 import { InputError } from './errors.js';
 
 /** What a later release wrote is neither guessed at nor taken for damage, which would have it written over. */
@@ -7,14 +11,17 @@ export function refuseLater(place: string, format: unknown, latest = 1): void {
   throw new InputError(`${place} is in format ${format}, but this version reads format ${latest}\n  update recipe`);
 }
 
-/** A JSON file that a run wrote. Undefined if it is gone or spoilt. */
+/** Undefined if the file is missing or damaged. */
 export function readRecord<T>(file: string, latest = 1): T | undefined {
-  let record: { format?: unknown } | null;
-  try {
-    record = JSON.parse(readFileSync(file, 'utf8'));
-  } catch {
-    return undefined;
-  }
+  const record = attempt(() => JSON.parse(readFileSync(file, 'utf8')) as { format?: unknown } | null);
   refuseLater(file, record?.format, latest);
   return Number.isInteger(record?.format) && (record!.format as number) >= 1 ? (record as T) : undefined;
+}
+
+/** The objects of a JSON Lines file. A file that is missing, and a line that a kill cut short, give nothing. */
+export function readLines<T>(file: string): T[] {
+  const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
+  const records = lines.map((line) => attempt((): unknown => JSON.parse(line))).filter(isObject);
+  for (const record of records) refuseLater(file, get(record, 'format'));
+  return records as T[];
 }

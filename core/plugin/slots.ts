@@ -237,6 +237,8 @@ export interface Alarm {
 
 /** The `guard` slot: stops a run that cannot learn, or warns of it. */
 export interface Guard {
+  /** The values of a step's metrics above which it stops a run. `recipe doctor` holds its dry run to them. */
+  readonly limits?: { readonly truncated_fraction?: number; readonly logprob_gap?: number };
   /** Called after each step that learns from rollouts. */
   watch(step: WatchedStep): Alarm | undefined;
 }

@@ -11,6 +11,8 @@ export interface Schema {
   readonly type?: string | readonly string[];
   /** It names code, a program, or where a secret is sent. A worker takes it from its own command line, never from a job. */
   readonly perMachine?: boolean;
+  /** A location without which an env has a method of its own, so giving one where the paper has none is a departure. */
+  readonly replacesBuiltIn?: boolean;
   readonly enum?: readonly unknown[];
   readonly properties?: Readonly<Record<string, Schema>>;
   readonly additionalProperties?: boolean | Schema;

@@ -12,7 +12,7 @@ import { counted } from '../base/format.js';
 import { MISSING, nodeAt, toPlain } from '../config/node.js';
 import { abridge } from '../config/problem.js';
 import { holdsSeveral } from '../plugin/slots.js';
-import { isSlot } from './catalog.js';
+import { isSlot, propertyOf } from './catalog.js';
 import { differencesFromPaper, differencesText, type Difference } from './differences.js';
 import { RELEASED } from './fill-defaults.js';
 import { isWithin } from './keys.js';
@@ -48,10 +48,12 @@ export function splitStageKey(key: string): [stage: string | undefined, key: str
   return [stage, own];
 }
 
-function canAlterResult({ key, value, expected }: Difference, config: RecipeConfig | undefined): boolean {
+function canAlterResult({ key, value, expected }: Difference, config: RecipeConfig | undefined, { plugins }: Recipe): boolean {
   if (INERT_KEY.test(key) || (INERT_SECTIONS.includes(key.split('.')[0]!) && !isWithin(key, 'vars'))) return false;
-  // Without a server, `search` has an index of its own; and bundled pages are other pages.
-  if ((key === 'env.url' && expected === null && config?.env.plugin === 'search') || String(value).startsWith('bundled:')) return true;
+  const env = plugins.find(({ slot, name }) => slot === 'env' && name === config?.env.plugin);
+  const option = env && key.startsWith('env.') ? propertyOf(env.schema, key.slice('env.'.length)) : undefined;
+  // Bundled pages are other pages.
+  if ((option?.replacesBuiltIn && expected === null) || String(value).startsWith('bundled:')) return true;
   // Doing without a server is another method; having it elsewhere is not.
   if (isLocation(key) || expected === MISSING) return value === null;
   if (USERS_DATA.test(key) && isEmpty(expected)) return false;
@@ -88,7 +90,7 @@ function fromPaperScale(recipe: Recipe, paper: PaperScale, configs: Configs, nam
     const node = nodeAt(recipe.composition.stages.get(name)!.tree, difference.key.split('.'));
     // The seed counts where `paper.sources` states one. A value that still follows an unset location is as the paper scale has it.
     const isKept = difference.key === 'seed' || node?.origin === RELEASED || (difference.expected === MISSING && node?.interpolation);
-    return !isKept && canAlterResult(difference, configs[name]);
+    return !isKept && canAlterResult(difference, configs[name], recipe);
   });
 }
 
@@ -109,7 +111,7 @@ function departuresIn(recipe: Recipe, configs: Configs, result: string): Differe
   const inStage = (name: string): Difference[] => {
     const scaled = paper ? fromPaperScale(recipe, paper, configs, name) : [];
     const stated = published.flatMap(({ stage, difference }) => (stage === name ? difference : []));
-    const cited = stated.filter((difference) => canAlterResult(difference, configs[name]));
+    const cited = stated.filter((difference) => canAlterResult(difference, configs[name], recipe));
     const isSaid = (inner: Difference): boolean =>
       scaled.some((outer) => covers(outer, inner)) || cited.some((outer) => covers(outer, inner) && !covers(inner, outer));
     return [...scaled, ...cited.filter((each) => !isSaid(each))];

@@ -1,12 +1,16 @@
-import { childOf, isMap, type Key, type Node, type Path } from '../config/node.js';
+import { childOf, isContainer, isMap, type Key, type Node, type Path } from '../config/node.js';
 import { holdsSeveral } from '../plugin/slots.js';
 import { CONFIG_SCHEMA, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
 import { dereference } from './fill-defaults.js';
 
-/** The values of a tree that are set as a whole: scalars, lists, empty maps and whatever an interpolation gives. */
-export function leavesOf(node: Node, path: Path = []): [Path, Node][] {
-  if (!isMap(node) || node.interpolation || node.value.size === 0) return [[path, node]];
-  return [...node.value].flatMap(([key, child]) => leavesOf(child, [...path, key]));
+function isSetWhole(node: Node): boolean {
+  return !isMap(node) || Boolean(node.interpolation) || node.value.size === 0;
+}
+
+/** By default, the values of a tree that are set as a whole: scalars, lists, empty maps and whatever an interpolation gives. */
+export function leavesOf(node: Node, path: Path = [], isLeaf = isSetWhole): [Path, Node][] {
+  if (!isContainer(node) || isLeaf(node)) return [[path, node]];
+  return [...node.value.entries()].flatMap(([key, child]) => leavesOf(child, [...path, key], isLeaf));
 }
 
 /** True when `key` is `section` or lies inside it. Both are dotted. */

@@ -1,3 +1,4 @@
+// How the stages of a recipe descend from each other: which weights each starts from, and which earlier stages it may name.
 import sumBy from 'lodash/sumBy.js';
 import { InputError } from '../base/errors.js';
 import { suggestion } from '../config/suggest.js';
@@ -25,9 +26,9 @@ export function parentOf({ stages }: Recipe, stage: Stage): Stage | undefined {
 
 /** The stage of that name, then each that it continues, nearest first. */
 export function lineageOf(recipe: Recipe, name: string): Stage[] {
-  const line: Stage[] = [];
-  for (let stage = recipe.stages.find((each) => each.name === name); stage; stage = parentOf(recipe, stage)) line.push(stage);
-  return line;
+  const lineage: Stage[] = [];
+  for (let stage = recipe.stages.find((each) => each.name === name); stage; stage = parentOf(recipe, stage)) lineage.push(stage);
+  return lineage;
 }
 
 /** The stage that opens the model which `stage` goes back to. */

@@ -1,3 +1,5 @@
+// `recipe.lock.yaml`: a run's resolved recipe, with the versions, hashes and later changes that its numbers depend on. It is itself a
+// recipe, so running it repeats the run.
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
@@ -7,15 +9,16 @@ import get from 'lodash/get.js';
 import omit from 'lodash/omit.js';
 import omitBy from 'lodash/omitBy.js';
 import set from 'lodash/set.js';
-import { flush } from '../base/disk.js';
+import { attempt, flush } from '../base/disk.js';
 import { writeAtomically } from '../base/files.js';
 import { packageRoot } from '../base/paths.js';
 import { refuseLater } from '../base/versioned.js';
 import { escapeInterpolation } from '../config/interpolation.js';
-import { fromPlain, isContainer, toPlain, type Node } from '../config/node.js';
+import { fromPlain, toPlain, type Node } from '../config/node.js';
 import { formatYaml } from '../config/print.js';
 import { Source } from '../config/source.js';
-import type { Difference } from './differences.js';
+import type { StageDifference } from './differences.js';
+import { leavesOf } from './keys.js';
 import type { Recipe } from './load.js';
 import { lockedPaperScale } from './paper-scale.js';
 import { runDirectory } from './run-directory.js';
@@ -57,17 +60,13 @@ export interface Lock {
   readonly evaluated?: string;
   readonly branched_from?: string;
   /** The settings that were changed on resuming or branching, with the `step` after which they held. */
-  readonly changes?: readonly (Difference & { readonly stage: string; readonly step: number })[];
+  readonly changes?: readonly (StageDifference & { readonly step: number })[];
 }
 
 const PLATFORM = `${process.platform}-${process.arch}`;
 
 function versionIn(dir: string): string | undefined {
-  try {
-    return JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8')).version;
-  } catch {
-    return undefined;
-  }
+  return attempt(() => JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8')).version);
 }
 
 export function ownVersion(): string {
@@ -77,27 +76,15 @@ export function ownVersion(): string {
 function versions(): Record<string, string | undefined> {
   const { resolve } = createRequire(import.meta.url);
   // Not every package exports its package.json, so it is looked for where Node would look.
-  const installed = (name: string): string | undefined =>
-    resolve
-      .paths(name)
-      ?.map((dir) => versionIn(join(dir, name)))
-      .find(Boolean);
-  return {
-    'recipe-rl': ownVersion(),
-    node: process.versions.node,
-    ...Object.fromEntries(PACKAGES.map((name) => [name, installed(name)])),
-  };
+  const installed = (name: string): string | undefined => resolve.paths(name)?.map((dir) => versionIn(join(dir, name))).find(Boolean);
+  return { 'recipe-rl': ownVersion(), node: process.versions.node, ...Object.fromEntries(PACKAGES.map((name) => [name, installed(name)])) };
 }
 
 /** A sentence for each way in which this installation is not that of the lock. */
 export function softwareChanges(lock: Lock): string[] {
-  const [now, then]: Record<string, string | undefined>[] = [
-    { ...versions(), 'the platform': PLATFORM },
-    { ...lock.versions, 'the platform': lock.platform },
-  ];
-  return Object.entries(then!).flatMap(([name, old]) =>
-    old && now![name] && old !== now![name] ? `${name} is ${now![name]}, not ${old}` : [],
-  );
+  const now: Lock['versions'] = { ...versions(), 'the platform': PLATFORM };
+  const recorded = Object.entries({ ...lock.versions, 'the platform': lock.platform });
+  return recorded.flatMap(([name, old]) => (old && now[name] && old !== now[name] ? `${name} is ${now[name]}, not ${old}` : []));
 }
 
 /**
@@ -107,11 +94,10 @@ export function softwareChanges(lock: Lock): string[] {
 function keepingValues({ lockable, config, stages, composition, file: source }: Recipe, file: string): Recipe['lockable'] {
   if (!existsSync(file)) return lockable;
   const old = readLockFile(file);
-  const leaves = (node: Node, path: string[]): [string[], Node][] =>
-    isContainer(node) ? [...node.value.entries()].flatMap(([key, child]) => leaves(child, [...path, String(key)])) : [[path, node]];
   const restored = (hidden: object, written: object, tree: Node, real: object): Recipe['lockable'] => {
     const kept = cloneDeep(hidden) as Recipe['lockable'];
-    for (const [path, { value: shown, origin }] of leaves(tree, [])) {
+    for (const [keys, { value: shown, origin }] of leavesOf(tree, [], () => false)) {
+      const path = keys.map(String);
       const [value, before]: unknown[] = [get(real, path), get(written, path)];
       if (typeof value !== 'string' || value === shown || typeof before !== 'string') continue;
       if (before === escapeInterpolation(value) || (origin.kind === 'file' && origin.file === source)) set(kept, path, before);
@@ -128,7 +114,7 @@ function keepingValues({ lockable, config, stages, composition, file: source }: 
   return base;
 }
 
-/** `recipe.lock.yaml`: the resolved recipe, and facts about each stage as it starts. */
+/** Writes the file, and again as each stage starts. */
 export class LockFile {
   private readonly stages: Map<string, StageFacts>;
   private readonly config: Recipe['lockable'];

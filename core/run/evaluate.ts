@@ -1,6 +1,6 @@
-// `recipe eval --by`: the fields that results can be broken down by.
+// `recipe eval`: evaluates a checkpoint or an untrained model, into a run folder of its own. `--by` gives a figure for each value of a
+// field of the tasks.
 import { join, resolve } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
 import { Display } from '../base/display.js';
@@ -10,22 +10,21 @@ import { suggestion } from '../config/suggest.js';
 import type { Plugin } from '../plugin/define.js';
 import type { Task, TaskSplits } from '../plugin/domain.js';
 import { checkEvaluation, evaluatingOnly } from '../recipe/check/index.js';
-import { differencesBetween, differencesText } from '../recipe/differences.js';
+import { differencesText, overriddenIn } from '../recipe/differences.js';
 import { RELEASED } from '../recipe/fill-defaults.js';
 import { untrainedSource, type ModelSource } from '../recipe/lineage.js';
 import { loadRecipe, type Recipe, type Stage } from '../recipe/load.js';
 import { LOCK, readLockFile, type Lock } from '../recipe/lock-file.js';
 import { inRunDirectory, typedDirectory } from '../recipe/run-directory.js';
-import { shownConfig } from '../recipe/secrets.js';
 import type { EvaluationPoint } from '../train/evaluation.js';
 import { evaluateAndRecord } from '../train/loop.js';
 import type { Checkpoint } from './checkpoints/checkpoint.js';
-import { isTrained, locateCheckpoint, namesMovedModel, trainedSource } from './checkpoints/locate.js';
+import { isTrained, locateCheckpoint, namesMovedModel, stageOf, trainedSource } from './checkpoints/locate.js';
 import { newDestination } from './folder/layout.js';
 import { RunRecord, type RunResult } from './record.js';
 import { preflight, type Load, type RunOptions } from './run.js';
 import { runStage, type StageWork } from './stage/stage.js';
-import { TaskSurvey } from './stage/task-survey.js';
+import { haveSameTasks, TaskSurvey } from './stage/task-survey.js';
 
 /** Every evaluation has these breakdowns, the second if it has corruptions. */
 const BUILT_IN = ['template', 'corruption'];
@@ -41,7 +40,7 @@ function fieldOf(task: Task, field: string): string | undefined {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
-export function checkFields({ test }: TaskSplits, fields: readonly string[], hasCorruptions: boolean): void {
+function checkFields({ test }: TaskSplits, fields: readonly string[], hasCorruptions: boolean): void {
   if (fields.includes('corruption') && !hasCorruptions && test.every((task) => fieldOf(task, 'corruption') === undefined)) {
     throw new InputError('--by corruption needs corruptions, but this evaluation has none\n  add some with corruption=[<name>,…]');
   }
@@ -86,21 +85,15 @@ const WEIGHT_KEYS = /^(policy\.(model_name|revision|from_scratch)|lora)(\.|$)/;
 async function trainedSubject(path: string, overrides: readonly string[], load: Load, display: Display): Promise<Subject> {
   const { runDir, checkpoint } = await locateCheckpoint(path, display);
   const file = join(runDir, LOCK);
-  const stageOf = (recipe: Recipe): Stage => {
-    const stage = recipe.stages.find(({ name }) => name === checkpoint.record.stage);
-    if (!stage) throw new InputError(`${checkpoint.dir} is of stage ${checkpoint.record.stage}, which ${file} does not have`);
-    return stage;
-  };
   const own = await load(file, []);
   let recipe = await load(file, overrides);
   // A run of the first release keeps its own split, but never said that it may be tested on its training tasks in another.
-  const tasksOf = ({ config }: Stage): unknown[] => [config.env, config.tasks, config.seed];
-  const isUnsaid = recipe.origin('data.test_on_train', checkpoint.record.stage)?.history.at(-1)?.origin === RELEASED;
-  if (isUnsaid && !isDeepStrictEqual(tasksOf(stageOf(recipe)), tasksOf(stageOf(own)))) {
+  const isReleased = recipe.origin('data.test_on_train', checkpoint.record.stage)?.history.at(-1)?.origin === RELEASED;
+  if (isReleased && !haveSameTasks(stageOf(recipe, checkpoint), stageOf(own, checkpoint))) {
     recipe = await load(file, [...overrides, 'data.test_on_train=false']);
   }
-  const stage = stageOf(recipe);
-  const differences = differencesBetween(shownConfig(recipe, stage), shownConfig(own, stageOf(own))).filter(({ key }) => key !== 'run.dir');
+  const stage = stageOf(recipe, checkpoint);
+  const differences = overriddenIn(stage, recipe, own);
   for (const difference of differences) {
     if (!WEIGHT_KEYS.test(difference.key) || (await namesMovedModel(difference))) continue;
     const instead = `evaluate an untrained model with \`recipe eval ${file}\``;
@@ -114,7 +107,7 @@ async function trainedSubject(path: string, overrides: readonly string[], load: 
   const facts = stages[stage.name];
   // A whole model's checkpoint stands in for the model that the stage opened.
   const known = facts && { [stage.name]: source.adapterDir === undefined ? { ...facts, model: { name: source.name } } : facts };
-  const changed = differences.map((difference) => ({ step: checkpoint.record.step, stage: stage.name, ...difference }));
+  const changed = differences.map((difference) => ({ step: checkpoint.record.step, ...difference }));
   const lock = { versions, platform, stages: known, evaluated: checkpoint.dir, changes: [...resumes, ...changed] };
   return { recipe, stage, source, moment: 'after', parent: join(runDir, 'evals'), runDir, checkpoint, trainedWith: own, lock };
 }
@@ -137,7 +130,7 @@ export async function evaluateRecipe(
   const { recipe, stage, source, moment, parent, runDir, checkpoint, trainedWith, lock } = isTrained(ref)
     ? await trainedSubject(ref, overrides, load, display)
     : untrainedSubject(await load(ref, overrides));
-  const run = new RunRecord(recipe, newDestination(recipe.config.run.dir, parent, `${recipe.name}-eval`), display, signal, stage);
+  const run = new RunRecord(recipe, newDestination(recipe, parent, '-eval'), display, signal, stage);
 
   return run.conclude(async () => {
     let served: string | undefined;

@@ -1,3 +1,5 @@
+// How a run is stopped from outside: by a signal, by its time limit, or by a plugin's stray error. Each becomes the abort of one signal,
+// after which the run saves and cleans up. watchdog.ts deals with a main thread that is blocked.
 import { executionAsyncResource } from 'node:async_hooks';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
@@ -26,23 +28,23 @@ export class Interrupted extends RecipeError {
 /** A plugin's code failed outside any call that the run was waiting for. As the reason of an abort, it makes the run `failed`. */
 export class Crashed extends RecipeError {}
 
-/** Work that would wait for ever for code that the watchdog breaks off. */
-const exposed = new Set<{ readonly number: number; isDroppable(): boolean; reject(reason: unknown): void }>();
+/** Work that would wait for ever for code that the watchdog terminates. */
+const pending = new Set<{ readonly number: number; isDroppable(): boolean; reject(reason: unknown): void }>();
 let begun = 0;
 /** The global through which the watchdog reaches a blocked main thread. */
-const PROBE = Symbol.for('recipe.exposure');
+const PROBE = Symbol.for('recipe.watchdog');
 
 /**
- * Settles as `work` does, unless code is broken off meanwhile, which happens only under `interruptible`.
+ * Settles as `work` does, unless the watchdog terminates code meanwhile, which happens only under `interruptible`.
  * While `isDroppable` says that this would lose finished steps, the code is given longer.
  */
 export async function untilTerminated<T>(work: Promise<T>, isDroppable = (): boolean => false): Promise<T> {
   const entry = { number: ++begun, isDroppable, reject: (_reason: unknown): void => {} };
-  exposed.add(entry);
+  pending.add(entry);
   try {
     return await Promise.race([work, new Promise<never>((_, reject) => (entry.reject = reject))]);
   } finally {
-    exposed.delete(entry);
+    pending.delete(entry);
   }
 }
 
@@ -53,15 +55,18 @@ export function watchFolder(dir: string): void {
   watchdog?.postMessage({ dir: resolve(dir) } satisfies ToWatchdog);
 }
 
-function startWatchdog(onCut: (cut: Termination) => void): Worker {
+function startWatchdog(onTerminated: (termination: Termination) => void): Worker {
   const probe: Probe = {
-    exposure: () => ({ begun, isDroppable: [...exposed].every(({ isDroppable }) => isDroppable()) }),
+    pendingWork: () => ({ begun, isDroppable: [...pending].every(({ isDroppable }) => isDroppable()) }),
     leaveAsyncContexts,
   };
   Reflect.set(globalThis, PROBE, probe);
   const workerData: WatchdogOptions = { signals: SIGNALS, echo: ECHO, probe: PROBE.description! };
   const thread = new Worker(new URL('watchdog.js', import.meta.url), { workerData, execArgv: [] });
-  thread.on('message', (message: Termination | 'ping') => (message === 'ping' ? thread.postMessage('pong' satisfies ToWatchdog) : onCut(message)));
+  thread.on('message', (message: Termination | 'ping') => {
+    if (message === 'ping') thread.postMessage('pong' satisfies ToWatchdog);
+    else onTerminated(message);
+  });
   // Without it, signals still reach a main thread that is not blocked.
   thread.on('error', () => undefined).unref();
   return thread;
@@ -119,7 +124,7 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
     stop(name);
     say(`warning: code that did not return was broken off${place ? `, ${place}` : ''}`);
     // The signal may have been handled first, and the saving that it began is sound.
-    for (const { number, reject } of exposed) if (number <= before) reject(signal.reason);
+    for (const { number, reject } of pending) if (number <= before) reject(signal.reason);
   });
   try {
     const result = await work(signal);
@@ -136,10 +141,12 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
   }
 }
 
-// Code that the inspector breaks off runs no `finally` block, not even Node's own around a timer, a tick or an immediate. Node then
-// finds its stack of async contexts corrupted, and aborts. So their work is done beforehand, while that code is interrupted.
-/** Throws if this version of Node offers no way to do it. */
-export function leaveAsyncContexts(): void {
+/**
+ * Code that the inspector terminates runs no `finally` block, not even Node's own around a timer, a tick or an immediate. Node then
+ * finds its stack of async contexts corrupted, and aborts. So their work is done beforehand, while that code is interrupted.
+ * Throws if this version of Node offers no way to do it.
+ */
+function leaveAsyncContexts(): void {
   const resource = executionAsyncResource();
   // Node goes back to an immediate that did not return, and cannot step over one that is marked as run.
   if ('_onImmediate' in resource) Object.assign(resource, { _destroyed: false, _onImmediate: () => undefined });

@@ -1,3 +1,4 @@
+// `recipe merge`: a checkpoint as a Hugging Face model folder, with its adapter added to the weights.
 import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { Display } from '../base/display.js';
@@ -9,7 +10,7 @@ import { Graph } from '../plugin/graph.js';
 import { LOCK, readLockFile } from '../recipe/lock-file.js';
 import type { StoredType } from '../tensor/safetensors.js';
 import { writeTrainedOn } from './checkpoints/checkpoint.js';
-import { locateCheckpoint, trainedSource } from './checkpoints/locate.js';
+import { locateCheckpoint, stageOf, trainedSource } from './checkpoints/locate.js';
 import type { Load, RunOptions } from './run.js';
 import { modelFacts, refuseOtherBase } from './stage/provenance.js';
 import { tasksTrainedOn } from './stage/trained-tasks.js';
@@ -42,18 +43,17 @@ export async function mergeRun(path: string, load: Load, { out, dtype, signal, p
   const display = new Display(progress);
   const { runDir, checkpoint } = await locateCheckpoint(path, display);
   const recipe = await load(join(runDir, LOCK), []);
-  const stage = recipe.stages.find(({ name }) => name === checkpoint.record.stage);
-  if (!stage) throw new InputError(`${checkpoint.dir} is of stage ${checkpoint.record.stage}, which the run's ${LOCK} does not have`);
+  const stage = stageOf(recipe, checkpoint);
   const { name, revision, adapterDir } = trainedSource(recipe, checkpoint);
   const { quantization } = stage.config.policy;
 
   const destination = resolve(out);
-  const graph = new Graph(stage.config, recipe.plugins, () => openModel(name, { revision, onProgress: display.download.bind(display) }));
+  const graph = new Graph(stage.config, recipe.plugins, () => openModel(name, { revision, onProgress: display.download }));
   const { work, removeParents } = workFolder(destination);
   try {
     const { architecture } = await graph.buildAlone('model');
-    if (adapterDir)
-      refuseOtherBase(stage.name, { model: await modelFacts(graph.modelFiles, runDir) }, readLockFile(join(runDir, LOCK)).lock?.stages);
+    const recorded = readLockFile(join(runDir, LOCK)).lock?.stages;
+    if (adapterDir) refuseOtherBase(stage.name, { model: await modelFacts(graph.modelFiles, runDir) }, recorded);
     const made = join(work, 'model');
     mkdirSync(made);
     const rounding = quantization === 'none' ? undefined : quantization;

@@ -1,3 +1,5 @@
+// The state of one run while it goes on: its stages' summaries, checkpoints and warnings. It writes them to the run folder, and how the run
+// ended, whichever way that is.
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pick from 'lodash/pick.js';
@@ -10,7 +12,7 @@ import { jsonLines, writeJson } from '../base/files.js';
 import { withoutSecrets } from '../base/secrets.js';
 import { encodedImages } from '../model/policy/image-encoder.js';
 import { departuresOf } from '../recipe/departures.js';
-import type { Difference } from '../recipe/differences.js';
+import type { StageDifference } from '../recipe/differences.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { LockFile, softwareChanges, type Lock } from '../recipe/lock-file.js';
 import { checkpointsOf, pathInRun, type Checkpoint, type DamagedCheckpoint } from './checkpoints/checkpoint.js';
@@ -53,10 +55,10 @@ interface Past {
   readonly checkpoint?: Checkpoint;
   /** The checkpoints after that one. */
   readonly damaged?: readonly DamagedCheckpoint[];
-  readonly changes?: readonly (Difference & { readonly stage: string })[];
+  readonly changes?: readonly StageDifference[];
 }
 
-/** All that is kept of one run. A new run's folder is made when its first stage is ready. */
+/** A new run's folder is made when its first stage is ready. */
 export class RunRecord {
   stages: StageSummary[] = [];
   progress: Progress | undefined;
@@ -82,7 +84,7 @@ export class RunRecord {
     readonly display: Display,
     signal: AbortSignal | undefined,
     /** The stage whose evaluations are the run's. */
-    private readonly resultStage: Stage,
+    private readonly resultStage: Stage = recipe.stages.at(-1)!,
   ) {
     this.timeLimit = new TimeLimit(resultStage.config.checkpointing.checkpoint_must_save_by);
     this.signal = AbortSignal.any([this.timeLimit.signal, ...(signal ? [signal] : [])]);
@@ -94,7 +96,7 @@ export class RunRecord {
     const dir = this.claimFolder();
     this.rewinding?.apply();
     this.opened = { dir, lock: new LockFile(dir, this.recipe, this.past.lock), episodes: new EpisodeStore(dir) };
-    if (this.rewinding) this.settleCheckpoints(this.past.damaged ?? []);
+    if (this.rewinding) this.pruneAfterRewind(this.past.damaged ?? []);
     return this.opened;
   }
 
@@ -127,7 +129,7 @@ export class RunRecord {
     const { folder } = this;
     this.recall(checkpoint, new Set()).apply();
     this.opened = { ...folder, episodes: new EpisodeStore(folder.dir) };
-    this.settleCheckpoints(damaged);
+    this.pruneAfterRewind(damaged);
   }
 
   summaryOf({ name }: Pick<Stage, 'name'>): StageSummary | undefined {
@@ -205,8 +207,8 @@ export class RunRecord {
   /** Does the run's work, and writes how it ended, whichever way that is. `advice` is printed if it has a folder and did not complete. */
   async conclude(work: () => Promise<void>, advice?: (dir: string) => string): Promise<RunResult> {
     const exiting = (code: number): void => {
-      if (!this.hasEnded)
-        this.writeEnding(this.signal.aborted ? this.signal.reason : `the process exited with code ${code} during the run`);
+      const cause: unknown = this.signal.aborted ? this.signal.reason : `the process exited with code ${code} during the run`;
+      if (!this.hasEnded) this.writeEnding(cause);
       this.reporter.writeAtExit();
     };
     process.on('exit', exiting);
@@ -258,7 +260,7 @@ export class RunRecord {
     return rewinding;
   }
 
-  private settleCheckpoints(damaged: readonly DamagedCheckpoint[]): void {
+  private pruneAfterRewind(damaged: readonly DamagedCheckpoint[]): void {
     for (const each of damaged) {
       const outcome = 'it now has damaged- before its name, and its steps are taken again';
       this.warn('', each.dir, `${pathInRun(each)} is damaged: ${each.finding}\n  ${outcome}`);

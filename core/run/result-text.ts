@@ -1,38 +1,22 @@
 // A run's result for a terminal: a few lines, since the report has the rest.
 import { join } from 'node:path';
+import compact from 'lodash/compact.js';
 import { counted, duration, table } from '../base/format.js';
-import type { Breakdown, Evaluation, Gain, Rate } from '../train/figures.js';
+import type { Evaluation, Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
 import { REPORT } from './folder/layout.js';
 import type { Headline, StageEvaluations, Summary } from './folder/summary.js';
+import { breakdownOf, directionOf, REWARD, rewardSaysMore, SUCCESS, writer, type Figures, type Measure, type Part } from './measures.js';
 
-type Figures = { readonly before?: Rate | null; readonly after?: Rate | null; readonly gain?: Gain | null };
+const VERDICTS = { good: 'a clear gain', bad: 'a clear loss', '': 'not clear' };
 
-const signed = (value: number, digits: number): string => `${value > 0 ? '+' : ''}${value.toFixed(digits)}`;
-const bracketed = (interval: Interval | null, format: (value: number) => string): string =>
-  interval ? `[${interval.map(format).join(', ')}]` : '';
-
-function withInterval(value: number | null, [low, high]: Interval, unit: string, sign: string): string {
-  if (value === null) return 'none scored';
-  const points = (share: number): string => `${share > 0 ? sign : ''}${(100 * share).toFixed(1)}`;
-  return `${points(value)}${unit} [${points(low)}, ${points(high)}]`;
-}
-
-function rateText(rate: Rate): string {
-  return withInterval(rate.success_rate, rate.interval, '%', '');
-}
-
-function gainText(gain: Gain): string {
-  return withInterval(gain.success_rate, gain.interval, '', '+');
-}
-
-function rewardText({ mean_reward: mean, reward_interval: interval }: Rate | Gain, format = (value: number) => value.toFixed(3)): string {
-  return mean === null ? 'none scored' : `${format(mean)} ${bracketed(interval, format)}`.trimEnd();
+function figureText(measure: Measure, figure: Rate | Gain, isGain = false): string {
+  const estimate = measure.estimate(figure);
+  return estimate ? writer(measure, isGain).estimate(estimate) : 'none scored';
 }
 
 function verdictOf(interval: Interval | null): string {
-  if (!interval) return '';
-  return interval[0] > 0 ? 'a clear gain' : interval[1] < 0 ? 'a clear loss' : 'not clear';
+  return interval ? VERDICTS[directionOf(interval)] : '';
 }
 
 function maskedText({ masked }: Rate): string {
@@ -41,46 +25,38 @@ function maskedText({ masked }: Rate): string {
 
 /** One evaluation, as it ends. */
 export function evaluationText(evaluation: Evaluation, headline: Headline): string {
-  const figure = headline === 'mean_reward' ? `mean reward ${rewardText(evaluation)}` : `success ${rateText(evaluation)}`;
-  return `${figure} in ${counted(evaluation.episodes, 'episode')}${maskedText(evaluation)}`;
+  const measure = headline === 'mean_reward' ? REWARD : SUCCESS;
+  const episodes = counted(evaluation.episodes, 'episode') + maskedText(evaluation);
+  return `${measure.title.toLowerCase()} ${figureText(measure, evaluation)} in ${episodes}`;
 }
 
 /** The label, a cell for each of before, after and the gain that there is, and the verdict. */
 function rowOf(label: string, { before, after, gain }: Figures, rate: (of: Rate) => string, change: (of: Gain) => string[]): string[] {
-  return [label, ...[before, after].flatMap((each) => (each ? rate(each) : [])), ...(gain ? change(gain) : [])];
+  return [label, ...compact([before, after]).map(rate), ...(gain ? change(gain) : [])];
 }
 
 function successRows(label: string, figures: Figures): string[][] {
-  const rows = [rowOf(label, figures, (rate) => rateText(rate) + maskedText(rate), (gain) => [gainText(gain), verdictOf(gain.interval)])];
-  if (!(figures.after ?? figures.before)?.template_interval) return rows;
-  const rate = ({ template_interval: interval }: Rate): string => bracketed(interval, (share) => (100 * share).toFixed(1));
-  const change = ({ template_interval: interval }: Gain): string[] => [
-    bracketed(interval, (share) => signed(100 * share, 1)),
-    verdictOf(interval),
-  ];
-  return [...rows, rowOf('  over templates', figures, rate, change)];
+  const change = (gain: Gain): string[] => [figureText(SUCCESS, gain, true), verdictOf(gain.interval)];
+  const row = rowOf(label, figures, (rate) => figureText(SUCCESS, rate) + maskedText(rate), change);
+  if (!(figures.after ?? figures.before)?.template_interval) return [row];
+  const overTemplates = ({ template_interval: over }: Gain): string[] => [writer(SUCCESS, true).interval(over), verdictOf(over)];
+  return [row, rowOf('  over templates', figures, (rate) => writer(SUCCESS).interval(rate.template_interval), overTemplates)];
 }
 
-/** Nothing where the reward is only success again. */
 function rewardRows(figures: Figures, headline: Headline): string[][] {
-  const rates = [figures.before, figures.after].flatMap((rate) => rate ?? []);
-  const isSuccess = rates.every(({ mean_reward: reward, success_rate: success }) => reward === null || Math.abs(reward - success!) < 1e-9);
-  if (isSuccess && headline !== 'mean_reward') return [];
-  const change = (gain: Gain): string[] => [rewardText(gain, (value) => signed(value, 3)), verdictOf(gain.reward_interval)];
-  return [rowOf('mean reward', figures, (rate) => rewardText(rate), change)];
+  if (headline !== 'mean_reward' && !compact([figures.before, figures.after]).some(rewardSaysMore)) return [];
+  const change = (gain: Gain): string[] => [figureText(REWARD, gain, true), verdictOf(gain.reward_interval)];
+  return [rowOf('mean reward', figures, (rate) => figureText(REWARD, rate), change)];
 }
 
-function partsOf<T>(figures: Breakdown<T> | null, field: string): Map<string, T> {
-  const own = figures && Object.hasOwn(figures.by_tag, field) ? figures.by_tag[field] : undefined;
-  const parts = (field === 'corruption' && figures?.by_corruption) || own || (field === 'template' && figures?.by_template) || {};
-  return new Map(Object.entries(parts));
-}
-
-function breakdownRows({ before, after, gain }: StageEvaluations, field: string): string[][] {
-  const [first, second, gains] = [partsOf<Rate>(before, field), partsOf<Rate>(after, field), partsOf<Gain>(gain, field)];
-  return [...(after ? second : first)].flatMap(([value, { episodes }]) => {
-    const label = `${field === 'template' ? '' : `${field}: `}${value}, ${counted(episodes, 'episode')}`;
-    return successRows(label, { before: first.get(value), after: second.get(value), gain: gains.get(value) });
+function breakdownRows(made: StageEvaluations, field: string): string[][] {
+  const part: Part = ({ by_corruption, by_tag, by_template }) => {
+    const tagged = Object.hasOwn(by_tag, field) ? by_tag[field] : undefined;
+    return (field === 'corruption' && by_corruption) || tagged || (field === 'template' ? by_template : undefined);
+  };
+  return [...breakdownOf(made, part)].flatMap(([value, figures]) => {
+    const episodes = counted((figures.after ?? figures.before)!.episodes, 'episode');
+    return successRows(`${field === 'template' ? '' : `${field}: `}${value}, ${episodes}`, figures);
   });
 }
 
@@ -116,7 +92,7 @@ export function summaryText(summary: Summary, dir: string, by: readonly string[]
   const work = steps > 0 ? `${counted(steps, 'step')} and ${counted(updates, 'optimizer update')}` : 'evaluated';
   const keys = differences.slice(0, 3).map(({ key }) => key).join(', ') + (differences.length > 3 ? ', …' : '');
   const isEarlier = best && best.checkpoint !== summary.stages.at(-1)?.checkpoint;
-  return [
+  return compact([
     `${recipe}: ${work} in ${duration(seconds)}`,
     ...resultLines(summary, by),
     isEarlier && `  best by ${best.metric}: ${best.checkpoint}, with ${best.value.toPrecision(3)}; recipe eval tests it`,
@@ -125,7 +101,5 @@ export function summaryText(summary: Summary, dir: string, by: readonly string[]
     warnings.length > 0 && `  ${counted(warnings.length, 'warning')}, which the report repeats`,
     `report: ${join(dir, REPORT)}`,
     `run folder: ${dir}`,
-  ]
-    .filter(Boolean)
-    .join('\n');
+  ]).join('\n');
 }

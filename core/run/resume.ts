@@ -1,3 +1,5 @@
+// `recipe run --resume` and `--from`: going on from a checkpoint, in the run's own folder or in a copy of what led up to it. Overrides are
+// allowed unless they contradict the steps that have been taken.
 import { constants, cpSync, existsSync, rmSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { isDiskFull, namesIn } from '../base/disk.js';
@@ -5,45 +7,38 @@ import { Display } from '../base/display.js';
 import { InputError } from '../base/errors.js';
 import { lockFolderWhenFree } from '../base/folder-lock.js';
 import { counted } from '../base/format.js';
-import { differencesBetween, differencesText, type Difference } from '../recipe/differences.js';
-import { parentOf, stepsBefore } from '../recipe/lineage.js';
+import { differencesText, overriddenIn, type StageDifference } from '../recipe/differences.js';
+import { lineageOf, stepsBefore } from '../recipe/lineage.js';
 import type { Recipe } from '../recipe/load.js';
 import { LOCK, readLockFile, SWEEP } from '../recipe/lock-file.js';
-import { shownConfig } from '../recipe/secrets.js';
 import { checkpointFolders, lastIntact, openCheckpoint, pathInRun, type Checkpoint } from './checkpoints/checkpoint.js';
-import { locateCheckpoint, namesMovedModel, runOf } from './checkpoints/locate.js';
+import { locateCheckpoint, namesMovedModel, runOf, stageOf } from './checkpoints/locate.js';
 import { screenshotsIn } from './folder/episodes.js';
-import { CHECKPOINTS, diskFull, EPISODES, METRICS, newDestination, SUMMARY, TASKS, type Destination } from './folder/layout.js';
+import { CHECKPOINTS, claimed, diskFull, EPISODES, METRICS, newDestination, SUMMARY, TASKS, type Destination } from './folder/layout.js';
 import { readSummary } from './folder/summary.js';
 import { RunRecord, type RunResult } from './record.js';
 import { trainStages, type Load, type RunOptions } from './run.js';
+
+const COPIED = [CHECKPOINTS, EPISODES, TASKS, METRICS, SUMMARY];
 
 /** What a branch needs to stand alone: its checkpoint, the last of each earlier stage, the figures, evaluations and generated tasks. */
 function inheritance(runDir: string, recipe: Recipe, { record }: Checkpoint): string[] {
   const steps = [record.step, ...recipe.stages.map((stage) => stepsBefore(recipe, stage)).filter((step) => step < record.step)];
   const evaluations = namesIn(join(runDir, EPISODES)).filter((name) => /^eval-.*(-before|-after|\.outcomes)\.jsonl$/.test(name));
   const screenshots = evaluations.flatMap((name) => screenshotsIn(join(runDir, EPISODES, name)));
-  return [
-    ...checkpointFolders(runDir)
-      .filter(({ step }) => steps.includes(step))
-      .map(pathInRun),
-    ...[...evaluations, ...new Set(screenshots)].map((name) => join(EPISODES, name)),
-    TASKS,
-    METRICS,
-    SUMMARY,
-  ];
+  const checkpoints = checkpointFolders(runDir).filter(({ step }) => steps.includes(step)).map(pathInRun);
+  return [...checkpoints, ...[...evaluations, ...new Set(screenshots)].map((name) => join(EPISODES, name)), TASKS, METRICS, SUMMARY];
 }
 
 /** A new folder that is filled from another run's when it is claimed. */
-export function branchDestination(destination: Destination, runDir: string, recipe: Recipe, checkpoint: Checkpoint): Destination {
+function branchDestination(destination: Destination, runDir: string, recipe: Recipe, checkpoint: Checkpoint): Destination {
   return {
     claim() {
       const claim = destination.claim();
       // A branch that is refused never writes its lock file.
       const release = (): void => {
         const isRefused = !existsSync(join(claim.dir, LOCK));
-        for (const name of isRefused ? [CHECKPOINTS, EPISODES, TASKS, METRICS, SUMMARY] : [])
-          rmSync(join(claim.dir, name), { recursive: true, force: true });
+        for (const name of isRefused ? COPIED : []) rmSync(join(claim.dir, name), { recursive: true, force: true });
         claim.release();
       };
       try {
@@ -60,32 +55,20 @@ export function branchDestination(destination: Destination, runDir: string, reci
 }
 
 /** What a checkpoint's weights and optimizer state were made with. */
-const SETTLED = /^(policy\.(model_name|revision|from_scratch)|lora|optimizer\.plugin)(\.|$)/;
-
-type StageDifference = Difference & { readonly stage: string };
-
-/** Each setting that the overrides changed, in each stage. */
-function changesOf(recipe: Recipe, own: Recipe): StageDifference[] {
-  return own.stages.flatMap(({ name }) => {
-    if (!recipe.stages.some((stage) => stage.name === name)) return [];
-    const differences = differencesBetween(shownConfig(recipe, { name }), shownConfig(own, { name }));
-    return differences.filter(({ key }) => key !== 'run.dir').map((difference) => ({ ...difference, stage: name }));
-  });
-}
+const FIXED_KEYS = /^(policy\.(model_name|revision|from_scratch)|lora|optimizer\.plugin)(\.|$)/;
 
 /** Refuses what would contradict the steps that have been taken. */
 async function checkChanges(recipe: Recipe, own: Recipe, changes: readonly StageDifference[], checkpoint: Checkpoint): Promise<void> {
   const { stage: current, stage_step: done } = checkpoint.record;
-  const begun = own.stages.slice(0, own.stages.findIndex(({ name }) => name === current) + 1);
-  if (begun.length === 0) throw new InputError(`${checkpoint.dir} is of stage ${current}, which ${own.file} does not have`);
+  const begun = own.stages.slice(0, own.stages.indexOf(stageOf(own, checkpoint)) + 1);
   for (const [index, { name, from }] of begun.entries()) {
     const stage = recipe.stages[index];
-    if (stage?.name !== name || stage.from !== from)
-      throw new InputError(`stage ${name} has begun, so it must keep its place and its from`);
+    if (stage?.name === name && stage.from === from) continue;
+    throw new InputError(`stage ${name} has begun, so it must keep its place and its from`);
   }
   for (const change of changes.filter(({ stage }) => begun.some(({ name }) => name === stage))) {
     const { stage, key, value } = change;
-    if (SETTLED.test(key) && !(await namesMovedModel(change))) {
+    if (FIXED_KEYS.test(key) && !(await namesMovedModel(change))) {
       const instead = `train anew with \`recipe run ${own.file} [overrides]\``;
       throw new InputError(`${key} cannot change, since ${checkpoint.dir} was trained with it\n  ${instead}`);
     }
@@ -106,8 +89,7 @@ async function checkAncestors(dir: string, recipe: Recipe, { record }: Checkpoin
   const reached = recipe.stages.findIndex(({ name }) => name === record.stage);
   const needed = new Set<string>();
   for (const stage of recipe.stages.slice(reached)) {
-    let parent = parentOf(recipe, stage);
-    while (parent?.config.grpo.max_num_steps === 0) parent = parentOf(recipe, parent);
+    const parent = lineageOf(recipe, stage.name).slice(1).find(({ config }) => config.grpo.max_num_steps > 0);
     if (!parent || recipe.stages.indexOf(parent) >= reached) continue;
     needed.add(`step-${stepsBefore(recipe, parent) + parent.config.grpo.max_num_steps}`);
   }
@@ -127,7 +109,8 @@ async function reopen(
 ): Promise<{ recipe: Recipe; own: Recipe; changes: StageDifference[]; isSame: boolean }> {
   const own = await load(join(dir, LOCK), []);
   const recipe = overrides.length > 0 ? await load(join(dir, LOCK), overrides) : own;
-  const changes = changesOf(recipe, own);
+  const kept = own.stages.filter(({ name }) => recipe.stages.some((stage) => stage.name === name));
+  const changes = kept.flatMap((stage) => overriddenIn(stage, recipe, own));
   if (checkpoint) await checkChanges(recipe, own, changes, checkpoint);
   const names = ({ stages }: Recipe): string => stages.map(({ name, from }) => `${name}<${from}`).join();
   return { recipe, own, changes, isSame: changes.length === 0 && names(recipe) === names(own) };
@@ -138,21 +121,26 @@ function announce(display: Display, { stages }: Recipe, changes: readonly StageD
   if (rows.length > 0) display.note(`these settings differ from the run's\n${differencesText(rows, 'from here on', 'until now')}`);
 }
 
+/** The override that extends the last stage. */
+function moreSteps({ stages }: Recipe): string {
+  const { name, config } = stages.at(-1)!;
+  return `${stages.length > 1 ? `stages.${name}.` : ''}grpo.max_num_steps=<more than ${config.grpo.max_num_steps}>`;
+}
+
 function checkIsTraining(dir: string): void {
   if (existsSync(join(dir, SWEEP))) throw new InputError(`${dir} holds a sweep\n  run its command again: that resumes its points`);
   const run = runOf(dir);
   if (run) throw new InputError(`${dir} is a checkpoint\n  resume its run with --resume ${run}, or branch from it with --from`);
   if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) throw new InputError(`there is no run folder ${dir}`);
   if (!existsSync(join(dir, LOCK))) {
-    throw new InputError(
-      `${dir} has no ${LOCK}: it is no run folder, or its run was ended before it began\n  give the first command again`,
-    );
+    const finding = `${dir} has no ${LOCK}: it is no run folder, or its run was ended before it began`;
+    throw new InputError(`${finding}\n  give the first command again`);
   }
   const { lock } = readLockFile(join(dir, LOCK));
   if (lock?.evaluated) throw new InputError(`${dir} holds an evaluation\n  give the \`recipe eval\` command again`);
 }
 
-async function resumeHeld(dir: string, overrides: readonly string[], load: Load, options: RunOptions): Promise<RunResult> {
+async function resumeLocked(dir: string, overrides: readonly string[], load: Load, options: RunOptions): Promise<RunResult> {
   const display = new Display(options.progress);
   const summary = readSummary(dir);
   const { checkpoint, damaged } = await lastIntact(dir);
@@ -162,20 +150,18 @@ async function resumeHeld(dir: string, overrides: readonly string[], load: Load,
     throw new InputError('a run is resumed in its own folder, so run.dir cannot be set\n  branch into another with --from <checkpoint>');
   }
   if (summary?.status === 'completed' && isSame && damaged.length === 0) {
-    const { name, config } = recipe.stages.at(-1)!;
-    const key = `${recipe.stages.length > 1 ? `stages.${name}.` : ''}grpo.max_num_steps`;
-    display.note(`this run has finished; to train it further, add ${key}=<more than ${config.grpo.max_num_steps}>`);
+    display.note(`this run has finished; to train it further, add ${moreSteps(recipe)}`);
     return { dir, summary };
   }
   if (!checkpoint && (damaged.length > 0 || summary?.stages.some((stage) => stage.checkpoint))) {
     const findings = damaged.map((each) => `\n  ${pathInRun(each)}: ${each.finding}`).join('');
     const instead = `copy one back, or train anew in another folder with \`recipe run ${join(dir, LOCK)}\``;
-    throw new InputError(`no whole checkpoint is left in ${dir}${findings}\n  ${instead}`);
+    throw new InputError(`no intact checkpoint is left in ${dir}${findings}\n  ${instead}`);
   }
   if (checkpoint) await checkAncestors(dir, recipe, checkpoint);
 
   announce(display, recipe, changes);
-  const run = new RunRecord(recipe, { claim: () => ({ dir, release() {} }) }, display, options.signal, recipe.stages.at(-1)!);
+  const run = new RunRecord(recipe, claimed(dir), display, options.signal);
   const prepare = (): void => {
     run.continueFrom({ lock: readLockFile(join(dir, LOCK)).lock, summary, checkpoint, damaged, changes });
     display.note(`resuming from ${checkpoint ? pathInRun(checkpoint) : 'the start, since no checkpoint was saved'}`);
@@ -183,7 +169,7 @@ async function resumeHeld(dir: string, overrides: readonly string[], load: Load,
   return trainStages(run, prepare, own);
 }
 
-/** Goes on with the run in a folder, from its last whole checkpoint. A run that has finished is left as it is. */
+/** Goes on with the run in a folder, from its last intact checkpoint. A run that has finished is left as it is. */
 export async function resumeRun(path: string, overrides: readonly string[], load: Load, options: RunOptions = {}): Promise<RunResult> {
   const dir = resolve(path);
   checkIsTraining(dir);
@@ -191,7 +177,7 @@ export async function resumeRun(path: string, overrides: readonly string[], load
     throw isDiskFull(error) ? diskFull(dir) : error;
   });
   try {
-    return await resumeHeld(dir, overrides, load, options);
+    return await resumeLocked(dir, overrides, load, options);
   } finally {
     release();
   }
@@ -204,14 +190,12 @@ export async function branchRun(path: string, overrides: readonly string[], load
   const { recipe, own, changes } = await reopen(runDir, overrides, load, checkpoint);
   const last = recipe.stages.at(-1)!;
   if (checkpoint.record.step === stepsBefore(recipe, last) + last.config.grpo.max_num_steps) {
-    const key = `${recipe.stages.length > 1 ? `stages.${last.name}.` : ''}grpo.max_num_steps`;
-    throw new InputError(`no step is left after ${checkpoint.dir}\n  add ${key}=<more than ${last.config.grpo.max_num_steps}>`);
+    throw new InputError(`no step is left after ${checkpoint.dir}\n  add ${moreSteps(recipe)}`);
   }
   await checkAncestors(runDir, recipe, checkpoint);
 
   announce(display, recipe, changes);
-  const destination = branchDestination(newDestination(recipe.config.run.dir, 'runs', recipe.name), runDir, recipe, checkpoint);
-  const run = new RunRecord(recipe, destination, display, options.signal, last);
+  const run = new RunRecord(recipe, branchDestination(newDestination(recipe), runDir, recipe, checkpoint), display, options.signal);
   const prepare = (): void => {
     run.continueFrom({ lock: { ...readLockFile(join(runDir, LOCK)).lock, branched_from: checkpoint.dir }, checkpoint, changes });
     display.note(`branching from ${checkpoint.dir}`);

@@ -1,3 +1,5 @@
+// `recipe run`: checks the recipe, and trains its stages in order. If the backend's process dies, the run goes on from its last checkpoint.
+import sumBy from 'lodash/sumBy.js';
 import { untilAborted } from '../base/abort.js';
 import { Display, type Output } from '../base/display.js';
 import { InputError } from '../base/errors.js';
@@ -6,14 +8,14 @@ import { openModel } from '../model/hub/open.js';
 import { checkRecipe, type Report } from '../recipe/check/index.js';
 import type { ModelOpener } from '../recipe/check/stage.js';
 import { departuresNote, departuresOf } from '../recipe/departures.js';
-import { parentOf, stepsBefore, untrainedSource, type ModelSource } from '../recipe/lineage.js';
+import { stepsBefore, type ModelSource } from '../recipe/lineage.js';
 import type { Recipe, Stage } from '../recipe/load.js';
 import { BackendLostError } from '../tensor/backend/backend.js';
 import { evaluateAndRecord, train } from '../train/loop.js';
 import { planChecked } from '../train/memory/plan.js';
 import { lastIntact, pathInRun } from './checkpoints/checkpoint.js';
 import { checkSpace } from './checkpoints/disk-space.js';
-import { trainedSource } from './checkpoints/locate.js';
+import { latestSource } from './checkpoints/locate.js';
 import { newDestination } from './folder/layout.js';
 import { RunRecord, type RunResult } from './record.js';
 import { originOf } from './stage/gain.js';
@@ -27,8 +29,7 @@ export async function checkThenFetch(check: Check, display: Display, signal: Abo
   const report = await check();
   signal.throwIfAborted();
   if (report.errors.length + report.obstacles.length > 0 || report.unopened.length === 0) return report;
-  const onProgress = display.download.bind(display);
-  return untilAborted(signal, () => check(({ name, revision }) => openModel(name, { revision, onProgress })));
+  return untilAborted(signal, () => check(({ name, revision }) => openModel(name, { revision, onProgress: display.download })));
 }
 
 /** The checks of `recipe validate`, by default on every stage, so that a mistake in the last does not wait for the first. */
@@ -58,10 +59,7 @@ const MOST_RESTARTS = 2;
 
 /** The weights that a stage starts from, once the stages before it have ended. */
 export function sourceFor(run: RunRecord, stage: Stage): ModelSource {
-  const parent = parentOf(run.recipe, stage);
-  if (!parent) return untrainedSource(run.recipe, stage);
-  const checkpoint = run.lastCheckpoint(parent);
-  return checkpoint ? trainedSource(run.recipe, checkpoint) : sourceFor(run, parent);
+  return latestSource(run.recipe, stage, (each) => (each.name === stage.name ? undefined : run.lastCheckpoint(each)));
 }
 
 /** The stage whose starting weights have yet to be measured for this one's gain. */
@@ -104,13 +102,13 @@ async function trainRemaining(run: RunRecord, trainedWith: Recipe | undefined): 
 }
 
 /** The weights die with the backend, so the run goes back to its last checkpoint. */
-async function trainThroughLosses(run: RunRecord, trainedWith: Recipe | undefined): Promise<void> {
+async function trainWithRestarts(run: RunRecord, trainedWith: Recipe | undefined): Promise<void> {
   for (let restarts = 0, furthest = -1; ; restarts++) {
     try {
       return await trainRemaining(run, trainedWith);
     } catch (error) {
       if (!(error instanceof BackendLostError) || run.signal.aborted || run.stages.length === 0) throw error;
-      const reached = run.stages.reduce((sum, { steps }) => sum + steps, 0);
+      const reached = sumBy(run.stages, 'steps');
       if (reached > furthest) [restarts, furthest] = [0, reached];
       if (restarts >= MOST_RESTARTS) throw error;
       const { checkpoint, damaged } = await lastIntact(run.folder.dir);
@@ -129,13 +127,12 @@ export function trainStages(run: RunRecord, prepare?: () => void, trainedWith?: 
     const note = departuresNote(recipe, departuresOf(recipe, recipe.stages.at(-1)!));
     if (note !== undefined) display.note(note);
     prepare?.();
-    await trainThroughLosses(run, trainedWith);
+    await trainWithRestarts(run, trainedWith);
   };
   return run.conclude(work, (dir) => `to go on: recipe run --resume ${dir}`);
 }
 
 /** Trains each stage of a recipe in turn, into a new run folder. */
 export async function runRecipe(recipe: Recipe, { signal, progress }: RunOptions = {}): Promise<RunResult> {
-  const destination = newDestination(recipe.config.run.dir, 'runs', recipe.name);
-  return trainStages(new RunRecord(recipe, destination, new Display(progress), signal, recipe.stages.at(-1)!));
+  return trainStages(new RunRecord(recipe, newDestination(recipe), new Display(progress), signal));
 }

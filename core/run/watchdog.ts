@@ -1,13 +1,13 @@
 // A thread that lets a signal end a command whose main thread is blocked, as by an endless loop in a plugin. Node gives signals only
-// to the main thread, so this one asks libuv for them. If the main thread then does not answer, the inspector breaks off what it is
-// running, after which it can save and exit as usual. A blocking system call cannot be broken off, and the process is killed.
+// to the main thread, so this one asks libuv for them. If the main thread then does not answer, the inspector terminates what it is
+// running, after which it can save and exit as usual. A blocking system call cannot be terminated, and the process is killed.
 import { readFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import koffi from 'koffi';
-import { namesIn } from '../base/disk.js';
+import { attempt, namesIn } from '../base/disk.js';
 import { writeJson } from '../base/files.js';
 
 export type Signal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
@@ -22,14 +22,14 @@ export interface WatchdogOptions {
 }
 
 export interface PendingWork {
-  /** The calls of `untilCut` so far. */
+  /** The calls of `untilTerminated` so far. */
   readonly begun: number;
   /** The work under way can be dropped at no loss. */
   readonly isDroppable: boolean;
 }
 
 export interface Probe {
-  exposure(): PendingWork;
+  pendingWork(): PendingWork;
   leaveAsyncContexts(): void;
 }
 
@@ -41,7 +41,7 @@ export interface Termination extends Pick<PendingWork, 'begun'> {
 
 const POLL_MS = 100;
 /** Polls for which the main thread may stay blocked: after a second Ctrl-C, in a project's code that can be dropped, and otherwise. */
-const MOST_POLLS = { urged: 10, plugin: 20, other: 200 };
+const MOST_POLLS = { repeated: 10, plugin: 20, other: 200 };
 const [UV_SIGNAL, UV_RUN_NOWAIT] = [16, 2];
 const OWN_CODE = new URL('../../', import.meta.url).href;
 
@@ -49,7 +49,7 @@ const { signals, echo, probe } = workerData as WatchdogOptions;
 const PROBE = `globalThis[Symbol.for(${JSON.stringify(probe)})]`;
 const port = parentPort!;
 let first: { readonly name: Signal; readonly at: number } | undefined;
-let [isUrged, isAnswered, isOver] = [false, true, false];
+let [isRepeated, isAnswered, isOver] = [false, true, false];
 let dir: string | undefined;
 
 /** Gives the functions that deliver the signals which have come, and that stop listening. The memory is never freed. */
@@ -84,11 +84,12 @@ async function inspectMain<T>(method: string, params?: object): Promise<T> {
 
 /** `place` is the innermost frame of its stack that is neither ours, Node's nor a package's. */
 async function mainState(): Promise<PendingWork & Pick<Termination, 'place'>> {
-  const expression = `[new Error().stack, ${PROBE}.exposure()]`;
-  const { result } = await inspectMain<{ result: { value: [string, PendingWork] } }>('Runtime.evaluate', { expression, returnByValue: true });
-  const [stack, exposure] = result.value;
+  const expression = `[new Error().stack, ${PROBE}.pendingWork()]`;
+  type Reply = { result: { value: [string, PendingWork] } };
+  const { result } = await inspectMain<Reply>('Runtime.evaluate', { expression, returnByValue: true });
+  const [stack, pendingWork] = result.value;
   const isPlugins = (line: string): boolean => /[\\/].*:\d+:\d+/.test(line) && !/node:|node_modules/.test(line) && !line.includes(OWN_CODE);
-  return { place: stack.split('\n').find(isPlugins)?.trim(), ...exposure };
+  return { place: stack.split('\n').find(isPlugins)?.trim(), ...pendingWork };
 }
 
 const unsaved = (name: Signal, when: string): string =>
@@ -96,12 +97,11 @@ const unsaved = (name: Signal, when: string): string =>
 
 /** For a main thread that may never write the summary again. If it does, it replaces this one. */
 function markInterrupted(error: string): void {
-  try {
+  // The run may have no summary yet.
+  attempt(() => {
     const summary = JSON.parse(readFileSync(join(dir!, 'summary.json'), 'utf8')) as { readonly status: string };
     if (summary.status === 'running') writeJson(join(dir!, 'summary.json'), { ...summary, status: 'interrupted', error });
-  } catch {
-    // The run has no summary yet.
-  }
+  });
 }
 
 /** No exit handler will run. The backend and browsers end with the process. */
@@ -114,7 +114,7 @@ function kill(error: string): void {
   }
 }
 
-async function breakOff(name: Signal): Promise<void> {
+async function terminate(name: Signal): Promise<void> {
   const error = unsaved(name, 'in code that did not return');
   markInterrupted(error);
   const left = await inspectMain<{ exceptionDetails?: object }>('Runtime.evaluate', { expression: `${PROBE}.leaveAsyncContexts()` });
@@ -127,7 +127,7 @@ const isSaving = (): boolean => dir !== undefined && namesIn(join(dir, 'checkpoi
 
 const listener = listen((name) => {
   first ??= { name, at: performance.now() };
-  isUrged ||= name === 'SIGINT' && performance.now() - first.at > echo;
+  isRepeated ||= name === 'SIGINT' && performance.now() - first.at > echo;
 });
 port.on('message', (message: ToWatchdog) => {
   if (message === 'pong') isAnswered = true;
@@ -138,8 +138,8 @@ port.on('message', (message: ToWatchdog) => {
   }
 });
 
-/** The functions that have been broken off. Each episode of a wave may go on to enter the same one. */
-const broken = new Set<string | undefined>();
+/** The functions that have been terminated. Each episode of a rollout batch may go on to enter the same one. */
+const terminated = new Set<string | undefined>();
 let polls = { script: 0, system: 0 };
 let isInspecting = false;
 
@@ -147,13 +147,13 @@ async function examine(name: Signal): Promise<void> {
   isInspecting = true;
   const { place, isDroppable, begun } = await mainState();
   const culprit = place?.replace(/:\d+:\d+/, '');
-  const isKnown = place !== undefined && broken.has(culprit);
-  const patience = isKnown ? 1 : isUrged ? MOST_POLLS.urged : place && isDroppable ? MOST_POLLS.plugin : MOST_POLLS.other;
+  const isKnown = place !== undefined && terminated.has(culprit);
+  const most = isKnown ? 1 : isRepeated ? MOST_POLLS.repeated : place && isDroppable ? MOST_POLLS.plugin : MOST_POLLS.other;
   polls.system = 0;
-  if (!isAnswered && ++polls.script > patience) {
-    await breakOff(name);
+  if (!isAnswered && ++polls.script > most) {
+    await terminate(name);
     if (!isKnown) port.postMessage({ name, place, begun } satisfies Termination);
-    broken.add(culprit);
+    terminated.add(culprit);
     polls.script = 0;
   }
   isInspecting = false;
@@ -169,7 +169,7 @@ while (!isOver) {
   } else if (!isInspecting) {
     // If the inspector fails, the main thread counts as blocked in a system call.
     examine(first.name).catch(() => undefined);
-  } else if (++polls.system > (isUrged ? MOST_POLLS.urged : MOST_POLLS.other) && (isUrged || !isSaving())) {
+  } else if (++polls.system > (isRepeated ? MOST_POLLS.repeated : MOST_POLLS.other) && (isRepeated || !isSaving())) {
     kill(unsaved(first.name, 'blocked in a system call'));
   }
 }

@@ -8,6 +8,7 @@ export default definePlugin({
   name: 'logprob_gap',
   schema,
   create: ({ limit }: LogprobGapOptions, { config }) => ({
+    limits: { logprob_gap: limit },
     watch({ history }) {
       const gap = history.at(-1)!.logprob_gap;
       return gap !== null && gap > limit ? { stops: true, message: disagreement(config, gap, limit) } : undefined;

@@ -19,6 +19,7 @@ export default definePlugin({
   name: 'truncation',
   schema,
   create: ({ share }: TruncationOptions, { config }) => ({
+    limits: { truncated_fraction: share },
     watch({ history, episodes }) {
       if (history.at(-1)!.truncated_fraction <= share) return undefined;
       const windows = history.slice(-MOST_STEPS).map((_, index) => history.slice(-1 - index));

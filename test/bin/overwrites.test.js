@@ -43,7 +43,7 @@ t.test('an init or a conversion that is refused leaves nothing', async (t) => {
 t.test("run.dir may hold the user's files, but none that a run would replace or read", async (t) => {
   for (const name of ['report.html', 'tasks/train.jsonl', 'logs/mlflow/run_id', 'logs/tensorboard/events', 'summary.json', 'episodes/a']) {
     const dir = writeFolder(t, { [name]: 'mine' });
-    await changesNothing(t, dir, () => givenDestination(dir).claim(), /which a run would take for its own/);
+    await changesNothing(t, dir, () => givenDestination(dir, builtins).claim(), /which a run would take for its own/);
   }
   const dir = writeFolder(t, { 'logs/job.out': 'mine', 'notes.md': 'mine', 'report.html.partial': 'mine' });
   const late = givenDestination(dir);

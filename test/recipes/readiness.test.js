@@ -62,7 +62,7 @@ t.test('an empty split is refused before the weights are looked for', async (t) 
   await t.rejects(runRecipe(recipe), { exitCode: 2, message: /gives no test task/ });
 });
 
-t.test('and the doctor finds it, though it rehearses no evaluation', async (t) => {
+t.test('and the doctor finds it, though its dry run has no evaluation', async (t) => {
   const exam = await examine(await untestable(t, t.testdir({ 'rows.jsonl': ROW })));
   t.match(allFindings(exam).filter(({ grade }) => grade === 'fatal'), [{ text: /gives no test task/ }]);
 });

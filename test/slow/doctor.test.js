@@ -8,7 +8,7 @@ for (const [name, stages] of Object.entries({
   'openadapt-grpo': ['sft', 'grpo'],
   'nemo-gridsim': ['warm_start', 'grpo'],
 })) {
-  t.test(`the doctor rehearses every stage of ${name}`, async (t) => {
+  t.test(`the doctor makes a dry run of every stage of ${name}`, async (t) => {
     t.setTimeout(300_000);
     const { stdout } = await recipe('doctor', name, 'scale=smoke', 'backend.threads=1');
     t.same([...stdout.matchAll(/^stage (\w+)$/gm)].map(([, stage]) => stage), stages);

@@ -76,7 +76,7 @@ export async function writeRun(dir, stages, { config = {}, summary = {}, keep = 
   mkdirSync(dir, { recursive: true });
   const store = new EpisodeStore(dir);
   const [metrics, made] = [[], []];
-  for (const [name, { lines = [], before, after, periodic = [], setting }] of Object.entries(stages)) {
+  for (const [name, { lines = [], before, after, periodic = [], setting, learnsFrom }] of Object.entries(stages)) {
     const evaluate = async (moment, episodes, earlier) => {
       const [file, outcomes] = [evaluationName(name, moment), episodes.map(outcomeOf)];
       await store.writeEvaluation(file, episodes, keep, chat, earlier);
@@ -95,7 +95,8 @@ export async function writeRun(dir, stages, { config = {}, summary = {}, keep = 
     for (const [step, episodes] of periodic) evaluations.periodic.push({ step, ...(await evaluate(step, episodes)) });
     if (after) evaluations.after = await evaluate('after', after, evaluationName(origin, 'before'));
     if (before && after) evaluations.gain = compare(stages[origin].before.map(outcomeOf), after.map(outcomeOf));
-    made.push({ name, steps: lines.length, optimizer_updates: lines.length, checkpoint: null, best: null, eval: evaluations });
+    const counts = { steps: lines.length, optimizer_updates: lines.length };
+    made.push({ name, learns_from: learnsFrom, ...counts, checkpoint: null, best: null, eval: evaluations });
   }
   const steps = sumBy(made, 'steps');
   const whole = {

@@ -1,3 +1,5 @@
+// A checkpoint's folder, `checkpoints/step-<n>/`: weights, optimizer state, the state of plugins, and `checkpoint.json` with the hash of
+// every other file. It gets its name only when it is complete, and is checked against those hashes when it is opened.
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { filesUnder, flush, namesIn, sha256Of } from '../../base/disk.js';
@@ -137,7 +139,7 @@ export async function openCheckpoint(dir: string): Promise<Checkpoint> {
   return checkpoint;
 }
 
-/** The run's last whole checkpoint, and the damaged ones after it. */
+/** The run's last intact checkpoint, and the damaged ones after it. */
 export async function lastIntact(runDir: string): Promise<{ checkpoint?: Checkpoint; damaged: DamagedCheckpoint[] }> {
   const damaged: DamagedCheckpoint[] = [];
   for (const { dir } of checkpointFolders(runDir).reverse()) {
@@ -163,7 +165,7 @@ export function checkpointsOf(runDir: string): Checkpoint[] {
   });
 }
 
-// A checkpoint's record of the tasks that its weights have trained on, in its own stage and in all behind it.
+/** The keys of the tasks that the weights have trained on, in their own stage and in all before it. */
 export const TRAINED_ON = 'trained_on.json';
 
 export function writeTrainedOn(dir: string, keys: ReadonlySet<string>): void {

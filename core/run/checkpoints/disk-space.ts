@@ -1,20 +1,16 @@
-import { existsSync, statfsSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+// Whether the disk has room for a stage's checkpoints.
+import { statfsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type { RecipeConfig } from '../../../schemas/options.js';
+import { attempt, nearestExisting } from '../../base/disk.js';
 import { CheckError } from '../../base/errors.js';
 import { sizeText } from '../../base/format.js';
 import type { Trainer } from '../../plugin/trainer.js';
 
 /** Of the disk that `path` is, or would be, on. Undefined where the file system does not say. */
 export function freeBytes(path: string): number | undefined {
-  let existing = resolve(path);
-  while (!existsSync(existing) && dirname(existing) !== existing) existing = dirname(existing);
-  try {
-    const { bavail, bsize, blocks } = statfsSync(existing);
-    return blocks > 0 ? bavail * bsize : undefined;
-  } catch {
-    return undefined;
-  }
+  const disk = attempt(() => statfsSync(nearestExisting(resolve(path))));
+  return disk?.blocks ? disk.bavail * disk.bsize : undefined;
 }
 
 /** The trained weights and the optimizer's state, in float32. */
@@ -25,10 +21,8 @@ export function checkpointBytes({ policy, slots }: Trainer): number {
 /** The most that a stage has on the disk at once: one is written before another is removed. */
 export function mostCheckpoints({ grpo: { max_num_steps: steps, val_period }, checkpointing }: RecipeConfig): number {
   const regular = checkpointing.save_period > 0 ? Math.ceil(steps / checkpointing.save_period) : 1;
-  return Math.min(
-    steps,
-    Math.min(regular, checkpointing.keep_top_k ?? Infinity) + (val_period > 0 ? 2 : 1) + Number(checkpointing.recovery_minutes !== null),
-  );
+  const extra = (val_period > 0 ? 2 : 1) + Number(checkpointing.recovery_minutes !== null);
+  return Math.min(steps, Math.min(regular, checkpointing.keep_top_k ?? Infinity) + extra);
 }
 
 export const SPACE_REMEDY = 'make room, set run.dir to a folder on another disk, or keep fewer with checkpointing.keep_top_k';

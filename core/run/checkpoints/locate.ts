@@ -1,3 +1,4 @@
+// From a path that the user gives, or from a stage, to a checkpoint and the weights that it stands for.
 import { existsSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Display } from '../../base/display.js';
@@ -5,8 +6,8 @@ import { InputError } from '../../base/errors.js';
 import { childOf } from '../../config/node.js';
 import { findModel } from '../../model/hub/open.js';
 import type { Difference } from '../../recipe/differences.js';
-import { untrainedSource, type ModelSource } from '../../recipe/lineage.js';
-import type { Recipe } from '../../recipe/load.js';
+import { lineageOf, untrainedSource, type ModelSource } from '../../recipe/lineage.js';
+import type { Recipe, Stage } from '../../recipe/load.js';
 import { LOCK } from '../../recipe/lock-file.js';
 import { CHECKPOINTS } from '../folder/layout.js';
 import { CHECKPOINT_RECORD, checkpointFolders, lastIntact, openCheckpoint, sourceOf, type Checkpoint } from './checkpoint.js';
@@ -22,7 +23,7 @@ export function isTrained(path: string): boolean {
   return [LOCK, CHECKPOINT_RECORD].some((name) => existsSync(join(path, name))) || runOf(resolve(path)) !== undefined;
 }
 
-/** `path` is a checkpoint in a run folder, or a run folder, which stands for its last whole checkpoint. */
+/** `path` is a checkpoint in a run folder, or a run folder, which stands for its last intact checkpoint. */
 export async function locateCheckpoint(path: string, display: Display): Promise<{ runDir: string; checkpoint: Checkpoint }> {
   const dir = resolve(path);
   const runDir = runOf(dir);
@@ -33,15 +34,14 @@ export async function locateCheckpoint(path: string, display: Display): Promise<
   }
   if (!existsSync(join(dir, LOCK))) {
     if (!existsSync(join(dir, CHECKPOINT_RECORD))) throw new InputError(`${dir} is neither a run folder nor a checkpoint in one`);
-    throw new InputError(
-      `the checkpoint ${dir} lies outside its run folder\n  put it in a folder ${CHECKPOINTS}, beside the run's ${LOCK}`,
-    );
+    const remedy = `put it in a folder ${CHECKPOINTS}, beside the run's ${LOCK}`;
+    throw new InputError(`the checkpoint ${dir} lies outside its run folder\n  ${remedy}`);
   }
   const { checkpoint, damaged } = await lastIntact(dir);
   // Falling back unasked would pass earlier weights off as the run's result.
   if (damaged[0]) throw damaged[0];
-  if (!checkpoint)
-    throw new InputError(`the run ${dir} has no checkpoint\n  \`recipe eval ${join(dir, LOCK)}\` evaluates its untrained model`);
+  const instead = `\`recipe eval ${join(dir, LOCK)}\` evaluates its untrained model`;
+  if (!checkpoint) throw new InputError(`the run ${dir} has no checkpoint\n  ${instead}`);
   display.note(`the run's last checkpoint is ${basename(checkpoint.dir)}`);
   return { runDir: dir, checkpoint };
 }
@@ -56,6 +56,18 @@ export function trainedSource(recipe: Recipe, checkpoint: Checkpoint): ModelSour
   // A copy of a project has a copy of the model. Without a recorded directory, a folder of that name may be any other.
   const isProjects = childOf(recipe.composition.lock, 'directory') !== undefined && existsSync(named);
   return existsSync(base.name) && !isProjects ? source : { ...source, name: named };
+}
+
+/** The weights that a stage has come to: those of the nearest checkpoint in its lineage, or else the untrained model. */
+export function latestSource(recipe: Recipe, stage: Stage, checkpointOf: (stage: Stage) => Checkpoint | undefined): ModelSource {
+  const checkpoint = lineageOf(recipe, stage.name).map(checkpointOf).find(Boolean);
+  return checkpoint ? trainedSource(recipe, checkpoint) : untrainedSource(recipe, stage);
+}
+
+export function stageOf({ stages, file }: Recipe, { dir, record }: Checkpoint): Stage {
+  const stage = stages.find(({ name }) => name === record.stage);
+  if (!stage) throw new InputError(`${dir} is of stage ${record.stage}, which ${file} does not have`);
+  return stage;
 }
 
 /** A model's folder that has moved must be named anew. The lock's hash then tells whether it is the same model. */

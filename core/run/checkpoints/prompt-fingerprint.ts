@@ -1,7 +1,8 @@
-// A policy that meets another prompt than it was trained with often stops keeping to the reply format.
-import { createHash } from 'node:crypto';
+// A checkpoint records a sample of the prompt that it was trained with, so that a run can warn when it has changed: a policy that meets
+// another prompt often stops keeping to the reply format.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { hashOfText } from '../../base/disk.js';
 import { Random } from '../../base/random.js';
 import type { Prompt } from '../../model/chat/messages.js';
 import { imageFromRgb } from '../../model/images/image.js';
@@ -14,14 +15,14 @@ import { CHECKPOINT_RECORD, readCheckpoint, type Fingerprint } from './checkpoin
 const SIDE = 64;
 const SHOWN_CHARACTERS = 60;
 
-function probe(step: number, shows: (modality: 'screenshot') => boolean): Observation {
+function probe(step: number, hasScreenshot: boolean): Observation {
   const random = new Random('probe', step);
   const pixels = Uint8Array.from({ length: SIDE * SIDE * 3 }, () => 256 * random.next());
   return {
     instruction: '<task>',
     text: `<text ${step}>`,
     elements: [{ id: 1, kind: 'button', text: `<element ${step}>` }],
-    screenshot: shows('screenshot') ? imageFromRgb(SIDE, SIDE, pixels) : undefined,
+    screenshot: hasScreenshot ? imageFromRgb(SIDE, SIDE, pixels) : undefined,
     messages: [{ role: 'user', content: '<task>' }],
     results: step > 1 ? ['<result>'] : undefined,
   };
@@ -29,14 +30,14 @@ function probe(step: number, shows: (modality: 'screenshot') => boolean): Observ
 
 /** The prompt of the second turn of a made-up episode. Undefined for an agent that can make nothing of it. */
 export async function promptFingerprint({ slots: { agent }, policy: { chat } }: Trainer): Promise<Fingerprint | undefined> {
-  const [first, second] = [1, 2].map((step) => probe(step, (modality) => agent.observes.includes(modality))) as [Observation, Observation];
+  const [first, second] = [1, 2].map((step) => probe(step, agent.observes.includes('screenshot'))) as [Observation, Observation];
   const promptOf = async (observation: Observation, history: readonly Turn[]): Promise<Prompt> =>
     chat.prompt(await checkedMessages(agent.messages(observation, history), { plugin: 'the agent' }));
   try {
     const reply = { tokens: chat.reply('<reply>'), logprobs: [], text: '<reply>', finish: 'end' } as const;
     const turn = { observation: first, prompt: await promptOf(first, []), reply, action: { type: 'back' } } as const;
     const text = promptText(await promptOf(second, [turn]), chat);
-    return { sha256: createHash('sha256').update(text).digest('hex'), text };
+    return { sha256: hashOfText(text), text };
   } catch {
     return undefined;
   }

@@ -1,3 +1,4 @@
+// Which of a stage's checkpoints are kept, and which is the best: `checkpointing.keep_top_k` and `metric_name`.
 import maxBy from 'lodash/maxBy.js';
 import orderBy from 'lodash/orderBy.js';
 import type { RecipeConfig } from '../../../schemas/options.js';

@@ -1,3 +1,5 @@
+// When a stage saves: on schedule, after `checkpointing.recovery_minutes`, and when it is stopped or fails. A checkpoint is always of the
+// boundary between two steps.
 import { join } from 'node:path';
 import pickBy from 'lodash/pickBy.js';
 import { secondsSince } from '../../base/deadline.js';
@@ -19,7 +21,6 @@ interface Step {
   readonly metrics: StepMetrics;
 }
 
-/** Saves a stage's checkpoints, each at the boundary between two steps. */
 export class Saver {
   /** The last step, if no checkpoint has it, and while weights and plugins are still as it left them. */
   private unsaved: Step | undefined;

@@ -1,17 +1,19 @@
-// The real loop, on a few episodes, with nothing that would stop or hide what they show.
+// The real training loop on a few episodes, with nothing that would stop it or hide what they show; and from that, the time and the disk
+// that the whole stage will take.
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { secondsSince } from '../../base/deadline.js';
 import { counted, sizeText } from '../../base/format.js';
 import type { Episode, StepMetrics, TaskSplits } from '../../plugin/domain.js';
 import type { Advantage } from '../../plugin/slots.js';
 import type { Trainer } from '../../plugin/trainer.js';
+import { CONFIG_SCHEMA, defaultPlugin, propertyOf } from '../../recipe/catalog.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { testConditions } from '../../train/corruptions.js';
 import { evaluate } from '../../train/evaluation.js';
 import { train, type Recorder } from '../../train/loop.js';
 import { checkpointBytes, freeBytes, mostCheckpoints, SPACE_REMEDY } from '../checkpoints/disk-space.js';
 import type { StageRecorder } from '../stage/recorder.js';
-import type { Finding } from './findings.js';
+import { finding, type Finding } from './findings.js';
 
 const EPISODES = 48;
 const TEST_TASKS = 8;
@@ -36,7 +38,7 @@ export function dryRunConfig(config: RecipeConfig): RecipeConfig {
     ...config,
     grpo: { ...grpo, max_num_steps: steps, num_prompts_per_step: prompts, val_at_start: false, val_at_end: false, val_period: 0 },
     checkpointing: { ...checkpointing, checkpoint_must_save_by: null },
-    ...{ batch: {}, guard: {}, logger: {}, executor: { plugin: 'local' } },
+    ...{ batch: {}, logger: {}, executor: { plugin: defaultPlugin(propertyOf(CONFIG_SCHEMA, 'executor'))! } },
   };
 }
 
@@ -74,7 +76,7 @@ export async function dryRun(trainer: Trainer, splits: TaskSplits, saver?: Stage
       if (Number(metrics.step_seconds) > QUICK) throw new Enough();
     },
   };
-  await train({ ...trainer, slots: { ...trainer.slots, advantage } }, splits, recorder).catch((error: unknown) => {
+  await train({ ...trainer, slots: { ...trainer.slots, advantage, guard: [] } }, splits, recorder).catch((error: unknown) => {
     if (!(error instanceof Enough)) throw error;
   });
   await saver?.checkpoint();
@@ -84,7 +86,6 @@ export async function dryRun(trainer: Trainer, splits: TaskSplits, saver?: Stage
   return { ...steps[0]!, perEpisode, groups: groups ?? [0, 0] };
 }
 
-// From a rehearsal to the whole stage.
 export function secondsOf(config: RecipeConfig, plan: BatchPlan, { test, validation }: TaskSplits, { perEpisode }: DryRun): number {
   const { max_num_steps: steps, val_at_start, val_at_end, val_period, val_num_generations_per_prompt: samples } = config.grpo;
   const periodic = val_period > 0 ? Math.floor((steps - Number(val_at_end)) / val_period) : 0;
@@ -102,5 +103,5 @@ export function examineDisk(trainer: Trainer, config: RecipeConfig, taken: numbe
   const kept = `up to ${counted(count, 'checkpoint')} of ${sizeText(each)}${earlier}`;
   const text = `${free === undefined ? 'the free space is not known' : `${sizeText(free)} free`}; ${kept}`;
   const fits = needed <= (free ?? Infinity);
-  return { finding: { topic: 'disk', grade: fits ? 'ok' : 'fatal', text: fits ? text : `${text}\n  ${SPACE_REMEDY}` }, taken: needed };
+  return { finding: finding('disk', fits ? 'ok' : 'fatal', fits ? text : `${text}\n  ${SPACE_REMEDY}`), taken: needed };
 }

@@ -1,3 +1,4 @@
+// What the doctor finds, and how it is printed.
 import sumBy from 'lodash/sumBy.js';
 import { counted, duration } from '../../base/format.js';
 
@@ -9,6 +10,10 @@ export interface Finding {
   readonly grade: Grade;
   /** What was found, then on indented lines the evidence and the remedy. */
   readonly text: string;
+}
+
+export function finding(topic: string, grade: Grade, text: string): Finding {
+  return { topic, grade, text };
 }
 
 export interface StageDiagnosis {
@@ -42,20 +47,21 @@ function findingsText(findings: readonly Finding[], width: number): string {
   return lines.join('\n');
 }
 
-export function diagnosisText(name: string, exam: Diagnosis): string {
-  const all = allFindings(exam);
+export function diagnosisText(name: string, diagnosis: Diagnosis): string {
+  const { findings, stages, servers } = diagnosis;
+  const all = allFindings(diagnosis);
   const width = Math.max(...all.map(({ topic }) => topic.length));
-  const count = (grade: Finding['grade']): number => all.filter((finding) => finding.grade === grade).length;
-  const label = (stage: string, text: string): string => (exam.stages.length > 1 ? `stage ${stage}, ${text}` : text);
-  const isWhole = exam.stages.length > 0 && exam.stages.every(({ seconds }) => seconds !== undefined);
-  const time = `estimated time: ${duration(sumBy(exam.stages, ({ seconds }) => seconds ?? 0))}, scaled from the episodes that were played`;
+  const count = (grade: Finding['grade']): number => all.filter((each) => each.grade === grade).length;
+  const label = (stage: string, text: string): string => (stages.length > 1 ? `stage ${stage}, ${text}` : text);
+  const isTimed = stages.length > 0 && stages.every(({ seconds }) => seconds !== undefined);
+  const time = `estimated time: ${duration(sumBy(stages, ({ seconds }) => seconds ?? 0))}, scaled from the episodes that were played`;
   const verdict = count('fatal') > 0 ? counted(count('fatal'), 'fatal finding') : 'fit to run';
   return [
-    `${name}\n${findingsText(exam.findings, width)}`,
-    ...exam.stages.map((stage) => `stage ${stage.name}\n${findingsText(stage.findings, width)}`),
-    ...exam.stages.flatMap((stage) => (stage.sample ? label(stage.name, stage.sample) : [])).slice(-1),
-    ...exam.stages.flatMap((stage) => (stage.plan ? label(stage.name, stage.plan) : [])),
-    ...exam.servers.map((command) => `a server for this recipe starts with\n  ${command}`),
-    [...(isWhole ? [time] : []), count('warning') > 0 ? `${verdict}, and ${counted(count('warning'), 'warning')}` : verdict].join('\n'),
+    `${name}\n${findingsText(findings, width)}`,
+    ...stages.map((stage) => `stage ${stage.name}\n${findingsText(stage.findings, width)}`),
+    ...stages.flatMap((stage) => (stage.sample ? label(stage.name, stage.sample) : [])).slice(-1),
+    ...stages.flatMap((stage) => (stage.plan ? label(stage.name, stage.plan) : [])),
+    ...servers.map((command) => `a server for this recipe starts with\n  ${command}`),
+    [...(isTimed ? [time] : []), count('warning') > 0 ? `${verdict}, and ${counted(count('warning'), 'warning')}` : verdict].join('\n'),
   ].join('\n\n');
 }

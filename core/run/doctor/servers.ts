@@ -1,14 +1,10 @@
 // The commands that start the servers which a recipe samples from.
 import mergeWith from 'lodash/mergeWith.js';
+import { shellWord } from '../../base/format.js';
 import type { ServerCommand } from '../../plugin/slots.js';
 import type { StageCheck } from '../../recipe/check/stage.js';
 import { lineageOf } from '../../recipe/lineage.js';
 import type { Recipe } from '../../recipe/load.js';
-
-/** As one word of a POSIX shell. */
-function shellWord(text: string): string {
-  return /^[\w@%+:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
 
 function commandText({ variables, words, options }: ServerCommand): string {
   const set = Object.entries(variables).map(([name, to]) => `${name}=${typeof to === 'string' ? shellWord(to) : `"$${to.from}"`}`);
@@ -28,8 +24,9 @@ export async function serverCommands(recipe: Recipe, checks: readonly StageCheck
     const { sampler, model, objective } = check.slots;
     const { name, config } = check.stage;
     if (!sampler?.serverCommand || !(model || sampler.served) || check.noEffectOf('sampler')) continue;
-    const earlier = lineageOf(recipe, name).slice(1);
-    if (!sampler.served && earlier.some(({ config }) => config.lora.plugin === 'none' && config.grpo.max_num_steps > 0)) continue;
+    const earlier = lineageOf(recipe, name).slice(1).map((stage) => stage.name);
+    const trainsWhole = ({ stage, slots }: StageCheck): boolean => !slots.lora?.adapter && stage.config.grpo.max_num_steps > 0;
+    if (!sampler.served && checks.some((each) => earlier.includes(each.stage.name) && trainsWhole(each))) continue;
     const command = await sampler.serverCommand({
       architecture: model?.architecture,
       trains: config.grpo.max_num_steps > 0 && objective?.learnsFrom === 'rollouts',

@@ -1,3 +1,5 @@
+// `episodes/`: a JSON Lines file for each step or evaluation, and each screenshot once, named by its hash. The oldest go when the folder
+// reaches `run.keep_episodes_mb`.
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -5,6 +7,7 @@ import sortBy from 'lodash/sortBy.js';
 import { namesIn } from '../../base/disk.js';
 import { exactJsonLines, writeAtomically } from '../../base/files.js';
 import { hiddenRecords } from '../../base/secrets.js';
+import { readLines } from '../../base/versioned.js';
 import type { ChatFormat, Image, Message, Prompt } from '../../model/chat/messages.js';
 import { encodePng, fileOf } from '../../model/images/image.js';
 import type { Action, Episode, Observation, Score, Turn } from '../../plugin/domain.js';
@@ -13,7 +16,6 @@ import { conditionOf, type Outcome } from '../../train/figures.js';
 import { isScored } from '../../train/rewards.js';
 import { chooseEpisodes, episodeKey } from './episode-choice.js';
 import { EPISODES } from './layout.js';
-import { readLines } from './metrics.js';
 
 export const SCREENSHOTS = 'screenshots';
 
@@ -115,14 +117,14 @@ export interface EpisodeRecord extends Omit<Episode, 'id' | 'turns'> {
   readonly reward: Score | null;
   readonly advantage?: number;
   readonly turns: readonly TurnRecord[];
-  /** A secret was hidden in what the agent saw or replied, so the episode cannot be taught. */
+  /** A secret was hidden in what the agent saw or replied, so the episode cannot serve as a demonstration. */
   readonly redacted?: true;
 }
 
 function withoutSecrets(records: readonly EpisodeRecord[]): EpisodeRecord[] {
   // An agent makes the prompt anew for a demonstration.
-  const taught = ({ turns }: EpisodeRecord): string => JSON.stringify(turns.map((turn) => ({ ...turn, prompt: undefined })));
-  return hiddenRecords(records).map((shown, index) => (taught(shown) === taught(records[index]!) ? shown : { ...shown, redacted: true }));
+  const content = ({ turns }: EpisodeRecord): string => JSON.stringify(turns.map((turn) => ({ ...turn, prompt: undefined })));
+  return hiddenRecords(records).map((shown, index) => (content(shown) === content(records[index]!) ? shown : { ...shown, redacted: true }));
 }
 
 /** The prompt as the model saw it, with each image's run of placeholders shortened. */
@@ -151,7 +153,6 @@ export function linesFile(name: string): string {
   return `${encodeURIComponent(name)}.jsonl`;
 }
 
-/** `episodes/`: a JSON Lines file per step or evaluation, and each screenshot once, named by its hash. */
 export class EpisodeStore {
   private readonly dir: string;
   readonly limit: EpisodeLimit;

@@ -1,3 +1,4 @@
+// `tasks/<stage>.jsonl`: the training tasks that an earlier stage's policy wrote, kept so that a resumed run has the same ones.
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { attempt } from '../../base/disk.js';

@@ -1,8 +1,12 @@
+// The names in a run folder, and how a new run gets a folder that holds no other run's files.
 import { accessSync, constants, existsSync, lstatSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
+import { attempt, nearestExisting } from '../../base/disk.js';
 import { InputError, messageOf, RecipeError } from '../../base/errors.js';
 import { makeFolder } from '../../base/files.js';
 import { FolderInUse, lockFolder } from '../../base/folder-lock.js';
+import type { Plugin } from '../../plugin/define.js';
+import type { Recipe } from '../../recipe/load.js';
 import { LOCK, SWEEP } from '../../recipe/lock-file.js';
 import { typedDirectory } from '../../recipe/run-directory.js';
 
@@ -24,28 +28,17 @@ export interface Destination {
   claim(): Claim;
 }
 
-/** All that a run writes, reads back as its own, or removes. The rest of `logs/` may be the user's, as a job's output often is. */
-const RUN_FILES = [LOCK, METRICS, SUMMARY, EPISODES, CHECKPOINTS, TASKS, REPORT, 'logs/tensorboard', 'logs/mlflow', 'logs/wandb'];
+/** All that a run writes, reads back as its own, or removes, besides its loggers' folders. The rest of `logs/` may be the user's. */
+const RUN_FILES = [LOCK, METRICS, SUMMARY, EPISODES, CHECKPOINTS, TASKS, REPORT];
 
-/** Those that are in `dir`, be it only as broken links. */
-function runFilesIn(dir: string): string[] {
-  return RUN_FILES.filter((name) => {
-    try {
-      return lstatSync(join(dir, name), { throwIfNoEntry: false }) !== undefined;
-    } catch {
-      // A file stands in the path, or the folder cannot be read: writing to it will say so.
-      return false;
-    }
-  });
-}
-
-function holdsRun(dir: string): boolean {
-  return runFilesIn(dir).length > 0;
+/** Those that are in `dir`, be it only as broken links. If `dir` cannot be read, writing to it will say so. */
+function runFilesIn(dir: string, plugins: readonly Plugin[]): string[] {
+  const logs = plugins.flatMap(({ slot, name }) => (slot === 'logger' ? `logs/${name}` : []));
+  return [...RUN_FILES, ...logs].filter((name) => attempt(() => lstatSync(join(dir, name))));
 }
 
 function checkWritable(dir: string): void {
-  let existing = dir;
-  while (!existsSync(existing) && dirname(existing) !== existing) existing = dirname(existing);
+  const existing = nearestExisting(dir);
   try {
     if (!statSync(existing).isDirectory()) throw new Error(`${existing} is a file`);
     accessSync(existing, constants.W_OK);
@@ -54,17 +47,18 @@ function checkWritable(dir: string): void {
   }
 }
 
-function tryClaim(dir: string): Claim | undefined {
-  if (holdsRun(dir)) return undefined;
+function tryClaim(dir: string, plugins: readonly Plugin[]): Claim | undefined {
+  const holdsRun = (): boolean => runFilesIn(dir, plugins).length > 0;
+  if (holdsRun()) return undefined;
   const removeIfEmpty = makeFolder(dir);
   try {
-    const letGo = lockFolder(dir);
+    const unlock = lockFolder(dir);
     const release = (): void => {
-      letGo();
+      unlock();
       removeIfEmpty();
     };
     // A whole run may have come and gone since the first look.
-    if (!holdsRun(dir)) return { dir, release };
+    if (!holdsRun()) return { dir, release };
     release();
   } catch (error) {
     if (!(error instanceof FolderInUse)) throw error;
@@ -73,12 +67,11 @@ function tryClaim(dir: string): Claim | undefined {
 }
 
 /** The folder that `run.dir` names. */
-export function givenDestination(path: string): Destination {
+export function givenDestination(path: string, plugins: readonly Plugin[] = []): Destination {
   const dir = resolve(path);
-  const taken = new InputError(
-    `run.dir ${dir} holds another run\n  choose a new folder, or go on with that run: recipe run --resume ${dir}`,
-  );
-  const present = runFilesIn(dir);
+  const remedy = `choose a new folder, or go on with that run: recipe run --resume ${dir}`;
+  const taken = new InputError(`run.dir ${dir} holds another run\n  ${remedy}`);
+  const present = runFilesIn(dir, plugins);
   if (present.includes(LOCK)) throw taken;
   if (existsSync(join(dir, SWEEP))) throw new InputError(`run.dir ${dir} holds a sweep\n  add --multirun, or choose a new folder`);
   if (present.length > 0) {
@@ -88,7 +81,7 @@ export function givenDestination(path: string): Destination {
   checkWritable(dir);
   return {
     claim() {
-      const claim = tryClaim(dir);
+      const claim = tryClaim(dir, plugins);
       if (!claim) throw taken;
       return claim;
     },
@@ -102,16 +95,21 @@ export function timestampedDestination(parent: string, name: string): Destinatio
   checkWritable(stem);
   return {
     claim() {
-      let claim = tryClaim(stem);
-      for (let number = 2; !claim; number++) claim = tryClaim(`${stem}-${number}`);
+      let claim = tryClaim(stem, []);
+      for (let number = 2; !claim; number++) claim = tryClaim(`${stem}-${number}`, []);
       return claim;
     },
   };
 }
 
-/** `given` is the value of `run.dir`. */
-export function newDestination(given: string | null, parent: string, name: string): Destination {
-  return given === null ? timestampedDestination(parent, name) : givenDestination(given);
+/** The folder that `run.dir` names, or else a new one in `parent`. */
+export function newDestination({ config, name, plugins }: Recipe, parent = 'runs', suffix = ''): Destination {
+  return config.run.dir === null ? timestampedDestination(parent, name + suffix) : givenDestination(config.run.dir, plugins);
+}
+
+/** A folder that is this process's already. */
+export function claimed(dir: string): Destination {
+  return { claim: () => ({ dir, release() {} }) };
 }
 
 /** Without `dir`, the run's folder could not even be made. */

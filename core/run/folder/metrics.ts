@@ -1,26 +1,25 @@
-import { existsSync, readFileSync } from 'node:fs';
+// `metrics.jsonl`: a line for each step, numbered over the whole run.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { refuseLater } from '../../base/versioned.js';
+import { attempt } from '../../base/disk.js';
+import { readLines } from '../../base/versioned.js';
 import type { StepMetrics } from '../../plugin/domain.js';
 import { METRICS } from './layout.js';
 
 export type MetricsLine = StepMetrics & { readonly step: number; readonly stage: string; readonly stage_step: number };
 
-/** The objects of a JSON Lines file that a run wrote. A file that is gone, and a line that a kill cut short, give nothing. */
-export function readLines<T>(file: string): T[] {
-  if (!existsSync(file)) return [];
-  const lines = readFileSync(file, 'utf8').split('\n').flatMap((line) => {
-    try {
-      const value: unknown = JSON.parse(line);
-      return typeof value === 'object' && value !== null ? [value as T] : [];
-    } catch {
-      return [];
-    }
-  });
-  for (const line of lines) refuseLater(file, (line as { format?: unknown }).format);
-  return lines;
-}
-
 export function readMetrics(runDir: string): MetricsLine[] {
   return readLines(join(runDir, METRICS));
+}
+
+/** The bytes of the lines up to `step`. A line without its end was cut by a kill, and a damaged one must not take the next ones along. */
+export function lengthUpTo(file: string, step: number): number {
+  const bytes = readFileSync(file);
+  let length = 0;
+  for (let start = 0, end = bytes.indexOf('\n'); end >= 0; start = end + 1, end = bytes.indexOf('\n', start)) {
+    const line = attempt(() => JSON.parse(bytes.toString('utf8', start, end)) as MetricsLine | null);
+    if (line && !(line.step <= step)) break;
+    if (line) length = end + 1;
+  }
+  return length;
 }

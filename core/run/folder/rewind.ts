@@ -1,5 +1,5 @@
 // Takes a run folder back to the moment at which a checkpoint was saved. Being killed halfway does no harm: it can be done again.
-import { existsSync, readFileSync, renameSync, rmSync, truncateSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, truncateSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
 import { namesIn } from '../../base/disk.js';
@@ -9,36 +9,8 @@ import { checkpointFolders, type Checkpoint } from '../checkpoints/checkpoint.js
 import { evaluationName } from './episodes.js';
 import { generatedFile } from './generated-tasks.js';
 import { CHECKPOINTS, EPISODES, METRICS } from './layout.js';
-import { readMetrics } from './metrics.js';
+import { lengthUpTo, readMetrics } from './metrics.js';
 import { noEvaluations, readSummary, type StageSummary } from './summary.js';
-
-interface Line {
-  readonly step: number;
-  readonly stage: string;
-  readonly optimizer_updates: number;
-}
-
-/** The lines of `metrics.jsonl` up to `step`, and their bytes. A line without its end was cut by a kill. */
-function metricsUpTo(dir: string, step: number): { lines: Line[]; length?: number } {
-  const file = join(dir, METRICS);
-  if (!existsSync(file)) return { lines: [] };
-  // It refuses a later format, before anything is cut.
-  readMetrics(dir);
-  const bytes = readFileSync(file);
-  const lines: Line[] = [];
-  let length = 0;
-  for (let start = 0, end = bytes.indexOf('\n'); end >= 0; start = end + 1, end = bytes.indexOf('\n', start)) {
-    try {
-      const { step: at, stage, optimizer_updates } = JSON.parse(bytes.toString('utf8', start, end)) as Line;
-      if (!(at <= step)) break;
-      lines.push({ step: at, stage, optimizer_updates });
-      length = end + 1;
-    } catch {
-      // A spoilt line must not take the sound ones after it along.
-    }
-  }
-  return { lines, length };
-}
 
 /** A checkpoint after the one to go on from is damaged. It is kept, under a name that nothing reads. */
 function setAside(dir: string, step: number): void {
@@ -85,7 +57,7 @@ export interface Rewind {
 export function rewind(dir: string, recipe: Recipe, checkpoint: Checkpoint | undefined, changed: ReadonlySet<string>): Rewind {
   const step = checkpoint?.record.step ?? 0;
   const recorded = readSummary(dir)?.stages ?? [];
-  const { lines, length } = metricsUpTo(dir, step);
+  const lines = readMetrics(dir).filter((line) => line.step <= step);
   const extended: string[] = [];
   const reached = recipe.stages.findIndex(({ name }) => name === checkpoint?.record.stage);
 
@@ -114,7 +86,8 @@ export function rewind(dir: string, recipe: Recipe, checkpoint: Checkpoint | und
   // The run adds to `stages` and drops evaluations from it.
   const kept = structuredClone(stages);
   const apply = (): void => {
-    if (length !== undefined) truncateSync(join(dir, METRICS), length);
+    const metrics = join(dir, METRICS);
+    if (existsSync(metrics)) truncateSync(metrics, lengthUpTo(metrics, step));
     setAside(dir, step);
     for (const name of extended) renameEvaluation(dir, evaluationName(name, 'after'), evaluationName(name, step));
     removeLaterEpisodes(dir, step, kept);

@@ -1,10 +1,13 @@
+// `summary.json`: how a run stands, and its result. A summary of the first release (format 1) is converted as it is read: that left masked
+// episodes out of its figures, and chose `best` on the test tasks.
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import compact from 'lodash/compact.js';
 import get from 'lodash/get.js';
 import mapValues from 'lodash/mapValues.js';
-import type { RecipeConfig } from '../../../schemas/options.js';
-import { readRecord } from '../../base/versioned.js';
+import { readLines, readRecord } from '../../base/versioned.js';
+import type { Objective } from '../../model/policy/training.js';
 import type { Difference } from '../../recipe/differences.js';
 import { LOCK, readLockFile, type Lock } from '../../recipe/lock-file.js';
 import type { EvaluationPoint } from '../../train/evaluation.js';
@@ -12,7 +15,6 @@ import { compare, summarize, type Breakdown, type Evaluation, type Gain, type Ou
 import { bearsOnProtocol } from '../stage/protocol.js';
 import { evaluationName, linesFile } from './episodes.js';
 import { EPISODES, SUMMARY } from './layout.js';
-import { readLines } from './metrics.js';
 
 /** `stopped`: by a check. `running` is what a process that was killed leaves behind. */
 export type Status = 'running' | 'completed' | 'failed' | 'stopped' | 'interrupted';
@@ -35,6 +37,8 @@ export interface Best {
 
 export interface StageSummary {
   readonly name: string;
+  /** As the stage's objective says. The success and reward of demonstrations say nothing of the model. */
+  learns_from?: Objective['learnsFrom'];
   steps: number;
   optimizer_updates: number;
   /** The stage's last, relative to the run folder. */
@@ -94,16 +98,12 @@ export function noEvaluations(): StageEvaluations {
 }
 
 /** Mean reward leads where the recipe ranks checkpoints by it, and where rewards vary though no episode is a success. */
-export function headlineOf(
-  metric: RecipeConfig['checkpointing']['metric_name'] | undefined,
-  { before, after }: StageEvaluations,
-): Headline {
-  const made = [before, after].flatMap((evaluation) => evaluation ?? []);
+export function headlineOf(metric: string | null | undefined, { before, after }: StageEvaluations): Headline {
+  const made = compact([before, after]);
   const onlyRewards = made.every(({ success_rate: rate }) => !rate) && made.some(({ reward_range: seen }) => seen && seen[0] < seen[1]);
   return metric === 'val:mean_reward' || onlyRewards ? 'mean_reward' : 'success_rate';
 }
 
-// Reads a summary of the first release, which left masked episodes out of its figures and chose `best` on the test tasks.
 /** The release's warning of test tasks that it trained on and counted. */
 const OVERLAP = /^(\d+) of \d+ test tasks are also training tasks/;
 
@@ -170,11 +170,14 @@ function evaluationsOf({ name, eval: old }: StageSummary, summary: Summary, dir:
   };
 }
 
-export function fromFormat1(summary: Summary, dir: string): Summary {
+function fromFormat1(summary: Summary, dir: string): Summary {
   const locked = existsSync(join(dir, LOCK)) ? readLockFile(join(dir, LOCK)) : {};
   const bestOf = (best: Best | null | undefined): Best | null => (best?.metric.startsWith('train:') ? best : null);
-  const stages = summary.stages.map((stage) => ({
+  // That release did not record it, and had one objective that learns from demonstrations.
+  const objectiveOf = (name: string): unknown => get(locked, ['stages', name, 'objective', 'plugin'], get(locked, 'objective.plugin'));
+  const stages = summary.stages.map((stage): StageSummary => ({
     ...stage,
+    learns_from: objectiveOf(stage.name) === 'sft' ? 'demonstrations' : 'rollouts',
     best: bestOf(stage.best),
     eval: evaluationsOf(stage, summary, dir, locked.lock ?? {}),
   }));

@@ -1,3 +1,4 @@
+// Line, area and interval charts as inline SVG.
 import chunk from 'lodash/chunk.js';
 import max from 'lodash/max.js';
 import meanBy from 'lodash/meanBy.js';

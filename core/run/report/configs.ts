@@ -6,10 +6,11 @@ import uniq from 'lodash/uniq.js';
 import { counted } from '../../base/format.js';
 import { namedLeaves } from '../../base/json.js';
 import { hiddenRecords } from '../../base/secrets.js';
+import { readLines } from '../../base/versioned.js';
+import { abridge } from '../../config/problem.js';
 import type { Task } from '../../plugin/domain.js';
 import { SEVERAL } from '../../plugin/slots.js';
 import { generatedFile } from '../folder/generated-tasks.js';
-import { readLines } from '../folder/metrics.js';
 import { alignedStages } from './comparison.js';
 import { folded, html, section, tableOf, type Content } from './html.js';
 import { smallPrint } from './measures.js';
@@ -21,7 +22,7 @@ const SHOWN_CHARACTERS = 500;
 function shown(value: unknown): Content {
   if (value === undefined) return '–';
   const text = typeof value === 'string' ? value : JSON.stringify(value);
-  return html`<code>${text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text}</code>`;
+  return html`<code>${abridge(text, SHOWN_CHARACTERS)}</code>`;
 }
 
 export function departuresSection(runs: readonly RunView[]): Content {

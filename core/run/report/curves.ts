@@ -10,10 +10,11 @@ import uniq from 'lodash/uniq.js';
 import type { Ending } from '../../plugin/domain.js';
 import type { Evaluation } from '../../train/figures.js';
 import type { MetricsLine } from '../folder/metrics.js';
+import { REWARD, SUCCESS, type Estimate } from '../measures.js';
 import { lineChart, stackedChart, type Mark, type Point, type Series, type Span } from './charts.js';
 import { alignedStages, type AlignedStage, type Setting } from './comparison.js';
 import { folded, html, legend, section, type Content, type Html } from './html.js';
-import { measuresOf, REWARD, SUCCESS, type Estimate } from './measures.js';
+import { measuresOf } from './measures.js';
 import { isDemonstrated, type RunView } from './read.js';
 
 interface Curve {
@@ -21,23 +22,23 @@ interface Curve {
   /** In a line of `metrics.jsonl`. */
   readonly path: readonly string[];
   readonly isShare?: boolean;
-  /** It describes what the policy played, so a stage of demonstrations has none. */
-  readonly isPlayed?: boolean;
+  /** It describes the policy's own episodes, so a stage of demonstrations has none. */
+  readonly isOfRollouts?: boolean;
   evaluated?(evaluation: Evaluation): Pick<Estimate, 'value' | 'interval'> | undefined;
 }
 
-const SUCCESS_CURVE: Curve = { title: 'Success', path: ['success_rate'], isShare: true, isPlayed: true, evaluated: SUCCESS.estimate };
-const REWARD_CURVE: Curve = { title: 'Reward', path: ['reward_mean'], isPlayed: true, evaluated: REWARD.estimate };
+const SUCCESS_CURVE: Curve = { title: 'Success', path: ['success_rate'], isShare: true, isOfRollouts: true, evaluated: SUCCESS.estimate };
+const REWARD_CURVE: Curve = { title: 'Reward', path: ['reward_mean'], isOfRollouts: true, evaluated: REWARD.estimate };
 
 const CURVES: readonly Curve[] = [
-  { title: 'Groups without signal', path: ['zero_advantage_fraction'], isShare: true, isPlayed: true },
+  { title: 'Groups without signal', path: ['zero_advantage_fraction'], isShare: true, isOfRollouts: true },
   { title: 'Loss', path: ['loss'] },
   { title: 'Gradient norm', path: ['grad_norm'] },
-  { title: 'Entropy, per sampled token', path: ['sampled_entropy'], isPlayed: true },
+  { title: 'Entropy, per sampled token', path: ['sampled_entropy'], isOfRollouts: true },
   { title: 'KL, per token', path: ['kl'] },
-  { title: 'Clipped tokens', path: ['clip_fraction'], isPlayed: true },
-  { title: 'Sampler against trainer', path: ['logprob_gap'], isPlayed: true },
-  { title: 'Turns per episode', path: ['turns_mean'], isPlayed: true },
+  { title: 'Clipped tokens', path: ['clip_fraction'], isOfRollouts: true },
+  { title: 'Sampler against trainer', path: ['logprob_gap'], isOfRollouts: true },
+  { title: 'Turns per episode', path: ['turns_mean'], isOfRollouts: true },
   { title: 'Learning rate', path: ['lr'] },
   { title: 'Seconds per step', path: ['step_seconds'] },
 ];
@@ -75,17 +76,17 @@ function traceOf(run: RunView, name: string | undefined): Trace[] {
     ...made.periodic.map((each) => ({ ...each, stage_step: each.step - start })),
     ...(made.after ? [{ ...made.after, stage_step: steps }] : []),
   ];
-  return [{ start, lines: run.metrics.filter(({ stage }) => stage === name), evaluations, isDemonstrated: isDemonstrated(run, name!) }];
+  return [{ start, lines: run.metrics.filter(({ stage }) => stage === name), evaluations, isDemonstrated: isDemonstrated(run, name) }];
 }
 
 function termCurve(name: string): Curve {
   const evaluated: Curve['evaluated'] = ({ terms }) => (Object.hasOwn(terms, name) ? { value: terms[name]!, interval: null } : undefined);
-  return { title: `Reward term: ${name}`, path: ['reward_terms', name], isPlayed: true, evaluated };
+  return { title: `Reward term: ${name}`, path: ['reward_terms', name], isOfRollouts: true, evaluated };
 }
 
 /** Of several seeds: their mean, and the range from the lowest to the highest. `first` is the step at which the stage begins. */
 function seriesOf(traces: readonly Trace[], curve: Curve, colour: string, first: number): Series {
-  const measured = traces.flatMap((trace) => (curve.isPlayed && trace.isDemonstrated ? [] : trace.lines));
+  const measured = traces.flatMap((trace) => (curve.isOfRollouts && trace.isDemonstrated ? [] : trace.lines));
   const steps = Object.values(groupBy(measured, 'stage_step')).flatMap((lines) => {
     const values = lines.map((line): unknown => get(line, curve.path)).filter((value) => typeof value === 'number');
     return values.length > 0 ? [{ step: first + lines[0]!.stage_step, values }] : [];
@@ -123,7 +124,7 @@ function stageCharts(settings: readonly Setting[], stage: AlignedStage, leading:
 }
 
 /** Evaluations of one split that share a chart, though a change of settings came between them. */
-function unlikeNote(runs: readonly RunView[], stage: AlignedStage): Content {
+function protocolNote(runs: readonly RunView[], stage: AlignedStage): Content {
   const bySplit = groupBy(runs.flatMap((run) => traceOf(run, stage.nameIn(run))).flatMap(({ evaluations }) => evaluations), 'split');
   const splits = Object.keys(bySplit).filter((split) => uniq(bySplit[split]!.flatMap(({ protocol }) => protocol ?? [])).length > 1);
   const difference = 'differ in their tasks, reward or sampling settings, so they cannot all be compared';
@@ -137,9 +138,9 @@ export function curvesSection(runs: readonly RunView[], settings: readonly Setti
   const parts = stages.flatMap((stage): Content[] => {
     const charts = stageCharts(settings, stage, leading);
     if (charts.length === 0) return [];
-    const caveat = unlikeNote(runs, stage);
+    const caveat = protocolNote(runs, stage);
     if (stages.length === 1) return [caveat, grid(charts)];
-    const kind = runs.some((run) => isDemonstrated(run, stage.nameIn(run) ?? '')) && ', on demonstrations';
+    const kind = runs.some((run) => isDemonstrated(run, stage.nameIn(run))) && ', on demonstrations';
     const more = charts.length > OPEN_CHARTS && folded('More curves', grid(charts.slice(OPEN_CHARTS)));
     return [html`<div class="stage"><h3>Stage ${stage.title}${kind}</h3>${caveat}${grid(charts.slice(0, OPEN_CHARTS))}${more}</div>`];
   });

@@ -1,3 +1,4 @@
+// Chooses the episodes and screenshots that a report holds, within a fixed size, and counts those that it does not.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import compact from 'lodash/compact.js';
@@ -7,12 +8,13 @@ import uniq from 'lodash/uniq.js';
 import { namesIn } from '../../base/disk.js';
 import { counted } from '../../base/format.js';
 import { hiddenRecords } from '../../base/secrets.js';
+import { readLines } from '../../base/versioned.js';
 import type { EvaluationPoint } from '../../train/evaluation.js';
 import { conditionOf, type Evaluation, type Outcome } from '../../train/figures.js';
 import { chooseEpisodes, episodeKey, type Candidate } from '../folder/episode-choice.js';
 import type { EpisodeRecord } from '../folder/episodes.js';
 import { EPISODES } from '../folder/layout.js';
-import { readLines, type MetricsLine } from '../folder/metrics.js';
+import type { MetricsLine } from '../folder/metrics.js';
 import type { StageSummary } from '../folder/summary.js';
 import { evaluationLines, isDemonstrated, type RunView } from './read.js';
 import { figure, shownEpisode, type ShownEpisode } from './shown-episode.js';
@@ -21,7 +23,7 @@ import { figure, shownEpisode, type ShownEpisode } from './shown-episode.js';
 const SMALL_BYTES = 30_000;
 const LONGEST_SIDE = 800;
 
-/** A screenshot as a data URL. Undefined for a path that is none of ours, and for a file that is gone or spoilt. */
+/** A screenshot as a data URL. Undefined for a path that is none of ours, and for a file that is missing or damaged. */
 export async function pictureAt(dir: string, path: string): Promise<string | undefined> {
   const format = /^screenshots\/[\w%-]+\.(png|jpeg|webp)$/.exec(path)?.[1];
   if (!format) return undefined;
@@ -36,7 +38,6 @@ export async function pictureAt(dir: string, path: string): Promise<string | und
   }
 }
 
-// Chooses the episodes that a report holds, within a fixed size, and counts those that it does not.
 /** How a task went at one moment. `episode` is absent if only its outcome was kept. */
 export interface Side {
   readonly label: string;

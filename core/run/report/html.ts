@@ -1,3 +1,4 @@
+// A template tag that escapes what it is given, and the elements that every section uses.
 /** Markup that this program wrote. Whatever else enters a template is escaped. */
 export class Html {
   constructor(readonly text: string) {}

@@ -1,3 +1,4 @@
+// Puts the sections of `report.html` together: one file that loads nothing, made from run folders alone.
 import { createHash } from 'node:crypto';
 import groupBy from 'lodash/groupBy.js';
 import uniq from 'lodash/uniq.js';
@@ -7,8 +8,8 @@ import { configsSection, departuresSection, generatedSection } from './configs.j
 import { curvesSection, endingsSection } from './curves.js';
 import { viewerData, type PictureCache, type ViewerData } from './episodes.js';
 import { folded, Html, html, section, type Content } from './html.js';
-import { OPENING } from './output.js';
-import type { RunView } from './read.js';
+import { OPENING, writeReport } from './output.js';
+import { readRuns, type RunView } from './read.js';
 import { resultSection } from './results.js';
 import { runStatus, timeOfWriting, watchAge } from './status.js';
 import { STYLE } from './style.js';

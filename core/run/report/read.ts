@@ -8,14 +8,14 @@ import type { RecipeConfig } from '../../../schemas/options.js';
 import { InputError } from '../../base/errors.js';
 import { isFolderLocked } from '../../base/folder-lock.js';
 import { hiddenRecords } from '../../base/secrets.js';
-import { readRecord } from '../../base/versioned.js';
+import { readLines, readRecord } from '../../base/versioned.js';
 import { fromPlain, toPlain, type MapNode } from '../../config/node.js';
 import { LOCK, readLockFile, SWEEP, type Lock } from '../../recipe/lock-file.js';
 import { withoutSecrets } from '../../recipe/secrets.js';
 import type { EvaluationPoint } from '../../train/evaluation.js';
 import { evaluationName, linesFile } from '../folder/episodes.js';
 import { EPISODES, SUMMARY } from '../folder/layout.js';
-import { readLines, readMetrics, type MetricsLine } from '../folder/metrics.js';
+import { readMetrics, type MetricsLine } from '../folder/metrics.js';
 import { readSummary, type StageSummary, type Status, type Summary } from '../folder/summary.js';
 import type { PointRecord, SweepRecord } from '../sweep/results.js';
 
@@ -24,7 +24,7 @@ export type Config = Partial<RecipeConfig>;
 export interface RunView {
   readonly dir: string;
   readonly label: string;
-  /** `died`: its summary says `running`, but no process holds the folder. */
+  /** `died`: its summary says `running`, but no process has locked the folder. */
   readonly status: Status | 'died';
   readonly summary: Summary;
   readonly metrics: readonly MetricsLine[];
@@ -67,14 +67,14 @@ function caughtUp(summary: Summary, metrics: readonly MetricsLine[], stages: Run
 function readRun({ dir, sweep }: Found, label: string): RunView {
   const locked: { lock?: Lock; stages?: Record<string, Config> } = hiddenSettings(readLockFile(join(dir, LOCK)));
   const { lock = {}, stages: own = {}, ...config } = locked;
-  // Asked first, since a run writes how it ended before it lets go.
-  const held = isFolderLocked(dir);
+  // Asked first, since a run writes how it ended before it releases its lock.
+  const isLocked = isFolderLocked(dir);
   const summary = readSummary(dir);
   if (!summary) throw new InputError(`${join(dir, SUMMARY)} is missing or damaged`);
   // In a lock file, a stage's sections replace the recipe's whole.
   const names = Object.keys(own).length > 0 ? Object.keys(own) : [summary.stages[0]?.name ?? 'train'];
   const stages = new Map(names.map((name) => [name, { ...omit(config, 'paper'), ...own[name] }]));
-  const status = summary.status === 'running' && !held ? 'died' : summary.status;
+  const status = summary.status === 'running' && !isLocked ? 'died' : summary.status;
   const metrics = readMetrics(dir);
   return { dir, label, status, summary: caughtUp(hiddenSummary(summary), metrics, stages), metrics, lock, config, stages, sweep };
 }
@@ -115,6 +115,6 @@ export function evaluationLines<T>({ dir }: RunView, stage: StageSummary, moment
 }
 
 /** The stage trained on demonstrations, whose success and reward say nothing of the model. */
-export function isDemonstrated({ stages }: RunView, stage: string): boolean {
-  return stages.get(stage)?.objective?.plugin === 'sft';
+export function isDemonstrated({ summary }: RunView, stage: string | undefined): boolean {
+  return summary.stages.some(({ name, learns_from: source }) => name === stage && source === 'demonstrations');
 }

@@ -1,6 +1,8 @@
+// Keeps a run's `report.html` up to date while the run goes on. The code that makes the page is loaded only when it is first due.
 import { join } from 'node:path';
 import clamp from 'lodash/clamp.js';
 import { inTurn } from '../../base/concurrency.js';
+import { attempt } from '../../base/disk.js';
 import { messageOf } from '../../base/errors.js';
 import { REPORT } from '../folder/layout.js';
 import type { PictureCache } from './episodes.js';
@@ -10,7 +12,7 @@ const INTERVAL = 15_000;
 const LONGEST_INTERVAL = 60_000;
 const SHARE = 0.02;
 
-/** Keeps a run's `report.html` up to date. A failure to do so is a warning. */
+/** A failure to write the report is a warning. */
 export class Reporter {
   private readonly pictures: PictureCache = new Map();
   private due = 0;
@@ -25,11 +27,8 @@ export class Reporter {
 
   /** For a process that is exiting and can wait for nothing: the page says how the run ended, with the episodes that it had. */
   writeAtExit(): void {
-    try {
-      this.rewrite();
-    } catch {
-      // The page that stays will call itself stale.
-    }
+    // If this fails, the page that stays will call itself stale.
+    attempt(this.rewrite);
   }
 
   /** `prepare` brings the folder up to date first. */

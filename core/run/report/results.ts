@@ -1,4 +1,5 @@
-// The headline of one run: its result, or the latest figures of a run that has none yet.
+// The section "Result": cards with the headline, or the latest figures of a run that has none yet; a row for each stage and run; and what
+// the figures are and are not of.
 import get from 'lodash/get.js';
 import uniq from 'lodash/uniq.js';
 import uniqBy from 'lodash/uniqBy.js';
@@ -6,12 +7,12 @@ import { counted } from '../../base/format.js';
 import { namedFigures } from '../../base/json.js';
 import type { Evaluation, Gain } from '../../train/figures.js';
 import type { StageSummary } from '../folder/summary.js';
+import { directionOf, SUCCESS, writer, type Estimate, type Measure, type Writer } from '../measures.js';
 import { intervalPlot } from './charts.js';
 import { protocolNames, type Setting } from './comparison.js';
 import { folded, html, section, tableOf, type Content, type Html } from './html.js';
 import {
-  BEFORE_COLOUR, directionOf, evaluationsIn, figureCells, figureHeadings, measuresOf, plotCell, plotHeading, plotScale, smallPrint,
-  SUCCESS, valuesIn, writer, type Estimate, type Measure, type Row,
+  BEFORE_COLOUR, evaluationsIn, figureCells, figureHeadings, measuresOf, plotCell, plotHeading, plotScale, smallPrint, valuesIn, type Row,
 } from './measures.js';
 import { isDemonstrated, type RunView } from './read.js';
 import { meansTable, pointsTable } from './sweep.js';
@@ -27,7 +28,7 @@ function card(label: string, figure: string, intervals: readonly string[], notes
     ${intervals.map((text) => html`<p class="interval">${text}</p>`)}<p class="note">${notes.filter(Boolean).join('; ')}</p></div>`;
 }
 
-function estimateCard(label: string, estimate: Estimate | undefined, write: ReturnType<typeof writer>, notes: (string | false)[]): Html {
+function estimateCard(label: string, estimate: Estimate | undefined, write: Writer, notes: (string | false)[]): Html {
   const intervals = Object.entries({ tasks: estimate?.interval, templates: estimate?.templateInterval });
   const texts = intervals.flatMap(([unit, interval]) => (interval ? `${write.interval(interval)} over ${unit}` : []));
   return card(label, estimate ? write.value(estimate.value) : 'none scored', texts, notes);
@@ -81,7 +82,6 @@ export function cards(run: RunView, measure: Measure): Content {
   return html`<div class="cards">${own}${theirs}</div>`;
 }
 
-// The section "Result": the headline, a row for each stage and run, and what the figures are and are not of.
 const PAPER_COLOUR = '#8c6d31';
 
 interface StageRow extends Row {

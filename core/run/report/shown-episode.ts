@@ -1,6 +1,7 @@
 // One episode as the viewer gets it: its turns, shortened, and why it scored what it did.
 import compact from 'lodash/compact.js';
 import get from 'lodash/get.js';
+import { withoutMiddle } from '../../base/format.js';
 import type { Ending, Json } from '../../plugin/domain.js';
 import type { EpisodeRecord } from '../folder/episodes.js';
 import type { Config } from './read.js';
@@ -29,17 +30,13 @@ const ENDINGS: Readonly<Record<Ending, string>> = {
   env_error: 'the env failed',
 };
 
-function abridged(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most / 2)}\n[…]\n${text.slice(-most / 2)}` : text;
-}
-
 export function figure(value: number): string {
   return String(Number.isInteger(value) ? value : Number(Number(value).toPrecision(4)));
 }
 
 function factText(value: unknown): string {
   const text = typeof value === 'number' ? figure(value) : typeof value === 'string' && value ? value : JSON.stringify(value ?? null);
-  return abridged(text, FACT_CHARACTERS);
+  return withoutMiddle(text, FACT_CHARACTERS);
 }
 
 /** An env's `checks` are listed one by one, those that failed first. */
@@ -56,7 +53,7 @@ function verdictReasons({ task, verdict }: EpisodeRecord): Reason[] {
   const options = [expected].flat().map(factText).join(' or ');
   const reasons: (Reason | false | undefined)[] = [
     verdict && ['goal', `${verdict.goal ? 'reached' : 'not reached'}, progress ${figure(verdict.progress)}`],
-    options !== '' && ['expected answer', abridged(options, FACT_CHARACTERS)],
+    options !== '' && ['expected answer', withoutMiddle(options, FACT_CHARACTERS)],
     ...Object.entries(facts).flatMap(factReasons),
     verdict?.score !== undefined && ["env's score", figure(verdict.score)],
     ...(verdict?.sideEffects ?? []).map((effect): Reason => ['side effect', factText(effect)]),
@@ -98,10 +95,10 @@ export function shownEpisode(episode: EpisodeRecord, config: Config | undefined,
   return {
     reasons: isDemonstration ? [] : reasons,
     task: factText(task.data),
-    instruction: turns[0] && abridged(turns[0].instruction, PROMPT_CHARACTERS),
+    instruction: turns[0] && withoutMiddle(turns[0].instruction, PROMPT_CHARACTERS),
     turns: turns.map((turn) => {
       const { screenshot = pictureIn(turn), prompt, prompt_tokens, reply, finish, action } = turn;
-      return { screenshot, prompt: abridged(prompt, PROMPT_CHARACTERS), prompt_tokens, reply, finish, action };
+      return { screenshot, prompt: withoutMiddle(prompt, PROMPT_CHARACTERS), prompt_tokens, reply, finish, action };
     }),
   };
 }

@@ -2,20 +2,18 @@
 import compact from 'lodash/compact.js';
 import sumBy from 'lodash/sumBy.js';
 import { counted } from '../../base/format.js';
-import type { Interval } from '../../train/intervals.js';
+import { writer, type Estimate, type Measure, type Writer } from '../measures.js';
 import { figuresOf, meansOf, type Seed } from '../sweep/results.js';
 import { intervalPlot } from './charts.js';
 import type { ProtocolNames, Setting } from './comparison.js';
 import { folded, html, swatch, tableOf, type Content, type Html } from './html.js';
-import { BEFORE_COLOUR, plotHeading, plotScale, smallPrint, writer, type Measure } from './measures.js';
+import { BEFORE_COLOUR, plotHeading, plotScale, smallPrint } from './measures.js';
 import { statusChip } from './status.js';
 
 /** What the status in `sweep.json` means for a point that has no run folder. */
 const WITHOUT_FOLDER: Readonly<Record<string, string>> = { pending: 'not started', running: 'not started', completed: 'folder missing' };
 
-interface Spread {
-  readonly value: number;
-  readonly interval: Interval | null;
+interface Spread extends Pick<Estimate, 'value' | 'interval'> {
   readonly seeds: readonly number[];
 }
 
@@ -35,11 +33,11 @@ function spreadsOf(seeds: readonly Seed[], { field }: Measure): (Spread | undefi
   });
 }
 
-function meanCell(mean: Spread | undefined, write: ReturnType<typeof writer>): Content {
+function meanCell(mean: Spread | undefined, write: Writer): Content {
   if (!mean) return '–';
-  const { value, interval, seeds } = mean;
+  const { interval, seeds } = mean;
   const spread = interval && `seeds ${write.value(Math.min(...seeds))} to ${write.value(Math.max(...seeds))}`;
-  return [html`<span class="figure">${write.value(value)}${interval && ` ${write.interval(interval)}`}</span>`, smallPrint(spread)];
+  return [html`<span class="figure">${write.estimate(mean)}</span>`, smallPrint(spread)];
 }
 
 export function meansTable(settings: readonly Setting[], measure: Measure, nameOf: ProtocolNames): Html {

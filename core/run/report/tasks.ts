@@ -3,13 +3,12 @@ import groupBy from 'lodash/groupBy.js';
 import meanBy from 'lodash/meanBy.js';
 import sortBy from 'lodash/sortBy.js';
 import uniq from 'lodash/uniq.js';
-import type { Breakdown, Gain, Outcome, Rate } from '../../train/figures.js';
+import type { Outcome } from '../../train/figures.js';
 import type { StageSummary } from '../folder/summary.js';
+import { breakdownOf, REWARD, type Measure, type Part } from '../measures.js';
 import type { Setting } from './comparison.js';
 import { folded, html, legend, section, tableOf, type Content } from './html.js';
-import {
-  BEFORE_COLOUR, figureCells, figureHeadings, measuresOf, plotCell, plotHeading, plotScale, REWARD, valuesIn, type Measure,
-} from './measures.js';
+import { BEFORE_COLOUR, figureCells, figureHeadings, measuresOf, plotCell, plotHeading, plotScale, valuesIn } from './measures.js';
 import { evaluationLines, type RunView } from './read.js';
 
 /** A table with more rows starts folded, or has no plots, which would make up most of the page. */
@@ -23,19 +22,12 @@ interface Tested {
   readonly label: string;
 }
 
-type Part = <T>(figures: Breakdown<T>) => Readonly<Record<string, T>> | undefined;
-
 function breakdownTable(tested: readonly Tested[], measure: Measure, title: string, part: Part): Content {
-  const entries = <T>(figures: Breakdown<T> | null): Map<string, T> => new Map(Object.entries((figures && part(figures)) ?? {}));
-  const parts = tested.map(({ stage: { eval: made }, colour, label }) => {
-    return { before: entries<Rate>(made.before), after: entries<Rate>(made.after), gain: entries<Gain>(made.gain), colour, label };
+  const parts = tested.map(({ stage, colour, label }) => ({ figures: breakdownOf(stage.eval, part), colour, label }));
+  const names = uniq(parts.flatMap(({ figures }) => [...figures.keys()]));
+  const rows = names.flatMap((name) => {
+    return parts.flatMap(({ figures, ...run }) => (figures.has(name) ? { name, ...figures.get(name), ...run } : []));
   });
-  const rows = uniq(parts.flatMap(({ before, after }) => [...before.keys(), ...after.keys()])).flatMap((name) =>
-    parts.flatMap(({ before, after, gain, ...rest }) => {
-      const row = { name, before: before.get(name), after: after.get(name), gain: gain.get(name), ...rest };
-      return row.before || row.after ? [row] : [];
-    }),
-  );
   const [areSeveral, isPlotted, scale] = [tested.length > 1, rows.length <= PLOTTED_ROWS, plotScale(measure, valuesIn(measure, rows))];
   const headings = [title, ...(areSeveral ? ['run'] : []), ...figureHeadings(measure), ...(isPlotted ? [plotHeading(measure, scale)] : [])];
   const cells = rows.map((row) => {

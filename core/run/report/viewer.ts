@@ -1,3 +1,4 @@
+// The episode viewer: a list of tasks, and each one's turns before and after training, side by side.
 import type { Action, Point } from '../../plugin/domain.js';
 import type { Collection, Scene, Side, ViewerData } from './episodes.js';
 import type { ShownEpisode } from './shown-episode.js';

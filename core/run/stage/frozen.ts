@@ -1,3 +1,5 @@
+// What a plugin gets as `run`: earlier stages with their weights frozen, to play episodes with, and a place to keep the tasks that it
+// generates. A frozen stage is loaded when it is first used.
 import { existsSync } from 'node:fs';
 import chunk from 'lodash/chunk.js';
 import range from 'lodash/range.js';
@@ -9,18 +11,19 @@ import type { Episode, Task, TaskSplits } from '../../plugin/domain.js';
 import { Graph } from '../../plugin/graph.js';
 import { SEVERAL, type Sampler } from '../../plugin/slots.js';
 import type { Trainer } from '../../plugin/trainer.js';
-import { earlierStage, parentOf, untrainedSource, type ModelSource } from '../../recipe/lineage.js';
+import { earlierStage, type ModelSource } from '../../recipe/lineage.js';
 import type { Stage } from '../../recipe/load.js';
-import { BadRowsError, skippedText, taskFaultsError } from '../../train/bad-tasks.js';
+import { skippedText, taskFaultsError } from '../../train/bad-tasks.js';
 import { assign } from '../../train/episode.js';
 import { generationSettings } from '../../train/generation.js';
 import { fitting, planMemory } from '../../train/memory/plan.js';
 import { scoreEpisodes } from '../../train/rewards.js';
 import { play } from '../../train/rollouts.js';
-import { checkpointsOf } from '../checkpoints/checkpoint.js';
-import { trainedSource } from '../checkpoints/locate.js';
+import { checkpointsOf, type Checkpoint } from '../checkpoints/checkpoint.js';
+import { latestSource } from '../checkpoints/locate.js';
 import { generatedFile, keptTasks } from '../folder/generated-tasks.js';
 import type { RunRecord } from '../record.js';
+import { splitsOf } from './tasks.js';
 
 /** A sampling server holds the weights of the stage that is training, so frozen ones are decoded here. */
 const IN_PROCESS: Sampler = { generate: (policy, requests, settings) => policy.generate(requests, settings) };
@@ -34,13 +37,10 @@ export interface Host {
   readonly evaluation?: { readonly of?: string };
 }
 
-function resultOf(host: Host, stage: Stage): ModelSource {
-  const { run, evaluation } = host;
+function weightsOf({ run, evaluation }: Host, stage: Stage): ModelSource {
   const saved = evaluation?.of === undefined ? [] : checkpointsOf(evaluation.of);
-  const checkpoint = evaluation ? saved.findLast(({ record }) => record.stage === stage.name) : run.lastCheckpoint(stage);
-  if (checkpoint) return trainedSource(run.recipe, checkpoint);
-  const parent = parentOf(run.recipe, stage);
-  return parent ? resultOf(host, parent) : untrainedSource(run.recipe, stage);
+  const savedIn = ({ name }: Stage): Checkpoint | undefined => saved.findLast(({ record }) => record.stage === name);
+  return latestSource(run.recipe, stage, evaluation ? savedIn : (each) => run.lastCheckpoint(each));
 }
 
 class Frozen implements FrozenStage {
@@ -57,14 +57,10 @@ class Frozen implements FrozenStage {
 
   async splits(): Promise<TaskSplits> {
     const { slots, warn } = await this.trainer();
-    try {
-      return await slots.tasks.splits();
-    } catch (error) {
-      if (!(error instanceof BadRowsError)) throw error;
-      if (!this.config.data.skip_bad_rows) throw taskFaultsError(error.faults, true);
-      warn('skipped rows', skippedText(error.faults));
-      return error.splits;
-    }
+    const { splits, badRows } = await splitsOf(slots.tasks);
+    if (badRows.length > 0 && !this.config.data.skip_bad_rows) throw taskFaultsError(badRows, true);
+    if (badRows.length > 0) warn('skipped rows', skippedText(badRows));
+    return splits;
   }
 
   async play({ tasks, rollouts, key }: PlayRequest): Promise<Episode[][]> {
@@ -96,16 +92,12 @@ class Frozen implements FrozenStage {
   private async load(): Promise<Trainer> {
     const { run, signal, stage: hosting } = this.host;
     const { name, config } = this.stage;
-    const source = resultOf(this.host, this.stage);
-    const open = { revision: source.revision, onProgress: run.display.download.bind(run.display) };
+    const source = weightsOf(this.host, this.stage);
+    const open = { revision: source.revision, onProgress: run.display.download };
     // Of the slots that hold several plugins, only corruptions have a part in playing.
     const unused = Object.fromEntries(SEVERAL.filter((slot) => slot !== 'corruption').map((slot) => [slot, {}]));
-    const graph = new Graph(
-      { ...config, ...unused },
-      run.recipe.plugins,
-      () => openModel(source.name, open),
-      runContext(this.host, this.stage),
-    );
+    const context = runContext(this.host, this.stage);
+    const graph = new Graph({ ...config, ...unused }, run.recipe.plugins, () => openModel(source.name, open), context);
     this.graph = graph;
     const slots = await graph.build();
     await graph.start(['executor']);

@@ -1,3 +1,4 @@
+// Sends a stage's metrics to its loggers. Training waits for none of them, and whatever goes wrong in one is a warning.
 import { inTurn } from '../../base/concurrency.js';
 import { withDeadline } from '../../base/deadline.js';
 import { messageOf } from '../../base/errors.js';
@@ -9,7 +10,7 @@ import type { Trainer } from '../../plugin/trainer.js';
 const TIMEOUT = 60_000;
 const MOST_WAITING = 1000;
 
-/** One logger's calls, in order. Training waits for none of them. */
+/** One logger's calls, in order. */
 class LoggerQueue {
   private readonly turn = inTurn();
   private waiting = 0;
@@ -32,9 +33,9 @@ class LoggerQueue {
     });
   }
 
-  async close(status: Parameters<NonNullable<Logger['close']>>[0], patience: number): Promise<void> {
+  async close(status: Parameters<NonNullable<Logger['close']>>[0], timeout: number): Promise<void> {
     const closed = this.enqueue(async () => (this.opened ? this.logger.close?.(status) : undefined));
-    await withDeadline(closed, patience, 'it').catch(this.fail);
+    await withDeadline(closed, timeout, 'it').catch(this.fail);
     this.abandoned = true;
   }
 
@@ -51,12 +52,11 @@ class LoggerQueue {
   }
 }
 
-/** A stage's loggers. Whatever goes wrong in one is a warning. */
 export class Loggers {
-  private readonly lines: LoggerQueue[];
+  private readonly queues: LoggerQueue[];
 
   constructor({ config, slots, warn }: Trainer, run: LoggedRun) {
-    this.lines = Object.keys(config.logger).map((name, index) => {
+    this.queues = Object.keys(config.logger).map((name, index) => {
       const fail = (error: unknown): void => {
         warn(`logger ${name}`, `logger ${name} failed: ${messageOf(error)}\n  training goes on, and metrics.jsonl has every step`);
       };
@@ -65,10 +65,10 @@ export class Loggers {
   }
 
   log(step: number, prefix: 'train' | 'val' | 'eval', figures: object): void {
-    for (const line of this.lines) line.log(step, Object.fromEntries(namedFigures(figures, prefix)));
+    for (const queue of this.queues) queue.log(step, Object.fromEntries(namedFigures(figures, prefix)));
   }
 
   async close(status: Parameters<LoggerQueue['close']>[0]): Promise<void> {
-    await Promise.all(this.lines.map((line) => line.close(status, status === 'interrupted' ? TIMEOUT / 10 : TIMEOUT)));
+    await Promise.all(this.queues.map((queue) => queue.close(status, status === 'interrupted' ? TIMEOUT / 10 : TIMEOUT)));
   }
 }

@@ -1,6 +1,8 @@
+// The lines that a stage prints as it goes: its tasks, its batch plan and each step.
 import type { RecipeConfig } from '../../../schemas/options.js';
 import { counted } from '../../base/format.js';
 import type { StepMetrics, TaskSplits } from '../../plugin/domain.js';
+import type { Trainer } from '../../plugin/trainer.js';
 import type { BatchPlan, Range } from '../../train/batch.js';
 
 export function splitsText({ train, validation, test }: TaskSplits): string {
@@ -8,7 +10,8 @@ export function splitsText({ train, validation, test }: TaskSplits): string {
   return counts.flatMap(([tasks, noun]) => (tasks ? counted(tasks.length, `${noun} task`) : [])).join(', ');
 }
 
-export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean): string {
+export function planText(plan: BatchPlan, config: RecipeConfig, { objective, lora }: Trainer['slots']): string {
+  const sampled = objective.learnsFrom === 'rollouts';
   const { grpo, loss, policy, clipping } = config;
   const range = ([least, most]: Range, noun: string): string => (least === most ? '' : `${least} to `) + counted(most, noun);
   const groups = `${counted(grpo.num_prompts_per_step, 'task')} × ${counted(grpo.num_generations_per_prompt, 'rollout')}`;
@@ -16,7 +19,7 @@ export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean
   const size = batchSize === null ? 'all samples in each' : `up to ${counted(batchSize, 'sample')} each`;
   const [least, most] = plan.updates;
   let engages = 'can engage from the second update of a step';
-  if (config.lora.dropout) engages = 'can engage in every update, since lora.dropout moves the ratio';
+  if (lora.adapter?.dropout) engages = 'can engage in every update, since lora.dropout moves the ratio';
   else if (most === 1) engages = 'cannot engage: with one update a step, every ratio is 1';
   else if (least === 1) engages = `can engage only in a step with over ${counted(batchSize!, 'sample')}`;
   return [
@@ -32,10 +35,7 @@ export function planText(plan: BatchPlan, config: RecipeConfig, sampled: boolean
 export function stepText(metrics: StepMetrics, sampled: boolean): string {
   const { reward_mean: reward, success_rate: success, loss, grad_norm: gradient, kl } = metrics;
   const figures = Object.entries(sampled ? { reward, success, gradient, kl } : { loss, gradient });
-  const masked = metrics['masked_episodes']
-    ? [`(without ${String(metrics['masked_episodes'])} of ${metrics.episodes} episodes, which are masked)`]
-    : [];
-  return [...figures.flatMap(([name, value]) => (typeof value === 'number' ? `${name} ${value.toPrecision(3)}` : [])), ...masked].join(
-    '  ',
-  );
+  const masked = metrics['masked_episodes'];
+  const shown = figures.flatMap(([name, value]) => (typeof value === 'number' ? `${name} ${value.toPrecision(3)}` : []));
+  return [...shown, ...(masked ? [`(without ${String(masked)} of ${metrics.episodes} episodes, which are masked)`] : [])].join('  ');
 }

@@ -1,8 +1,9 @@
-// Hashes of the user's files that a stage reads besides its tasks: code with what it imports from beside it, and data such as a corpus.
+// What a stage's numbers depend on besides its config, as hashes for the lock file: the model, the tasks, the plugins' code with what it
+// imports from beside it, and data such as a corpus.
 import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { filesUnder, namesIn, sha256Of } from '../../base/disk.js';
+import { filesUnder, hashOfText, namesIn, sha256Of } from '../../base/disk.js';
 import { InputError } from '../../base/errors.js';
 import { isFile, isFolder } from '../../config/source.js';
 import type { ModelFiles } from '../../model/hub/model-files.js';
@@ -26,7 +27,7 @@ export async function hashOfFiles(files: readonly string[]): Promise<string | un
     hashes.push(size > MOST_HASHED ? `${size}` : await sha256Of(file));
   }
   if (hashes.length === 0) return undefined;
-  return `sha256:${(hashes.length === 1 ? hashes[0]! : createHash('sha256').update(hashes.join()).digest('hex')).slice(0, 12)}`;
+  return `sha256:${(hashes.length === 1 ? hashes[0]! : hashOfText(hashes.join())).slice(0, 12)}`;
 }
 
 /** The file at `path`, or those in the folder there. */
@@ -39,9 +40,8 @@ export function filesAt(path: string): string[] {
 function importedBy(file: string): string[] {
   const [text, dir] = [readFileSync(file, 'utf8'), dirname(file)];
   if (SCRIPT.test(file)) {
-    const paths = [...text.matchAll(/\b(?:from|import|require)\s*\(?\s*(['"`])(\.{1,2}\/[^'"`\n]+)\1/g)].map((match) =>
-      resolve(dir, match[2]!),
-    );
+    const imports = text.matchAll(/\b(?:from|import|require)\s*\(?\s*(['"`])(\.{1,2}\/[^'"`\n]+)\1/g);
+    const paths = [...imports].map((match) => resolve(dir, match[2]!));
     return paths.flatMap((path) => [path, `${path}.js`, join(path, 'index.js')]);
   }
   return [...text.matchAll(/^[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import[ \t]+(\([^)]*\)|.*)/gm)].flatMap(
@@ -62,8 +62,6 @@ export function importsOf(file: string): string[] {
   }
   return [...found].slice(1);
 }
-
-// What a stage's numbers depend on besides its config.
 
 export function splitFacts(tasks: readonly Task[]): SplitFacts {
   const hash = createHash('sha256');

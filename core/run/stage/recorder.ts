@@ -1,3 +1,6 @@
+// Takes what the training loop reports to the run folder, the loggers and the display. It also knows at each moment whether a stop must
+// wait for the step to end. Steps are numbered over the whole run.
+import sumBy from 'lodash/sumBy.js';
 import { secondsSince } from '../../base/deadline.js';
 import { duration } from '../../base/format.js';
 import type { Episode, StepMetrics } from '../../plugin/domain.js';
@@ -30,7 +33,6 @@ export interface StageStart {
   readonly changesInRollouts: boolean;
 }
 
-/** Sends one stage's results to the run folder and the display. Steps are numbered over the whole run. */
 export class StageRecorder implements Recorder {
   /** The steps that the stage had taken when it was started, or resumed. */
   readonly done: number;
@@ -55,8 +57,9 @@ export class StageRecorder implements Recorder {
     if (!run.summaryOf(stage)) run.stages.push(fresh);
     this.summary = run.summaryOf(stage)!;
     this.done = this.summary.steps;
-    this.earlierSteps = run.stages.slice(0, run.stages.indexOf(this.summary)).reduce((sum, { steps }) => sum + steps, 0);
-    this.sampled = trainer.slots.objective.learnsFrom === 'rollouts';
+    this.earlierSteps = sumBy(run.stages.slice(0, run.stages.indexOf(this.summary)), 'steps');
+    this.summary.learns_from = trainer.slots.objective.learnsFrom;
+    this.sampled = this.summary.learns_from === 'rollouts';
   }
 
   /** The first to write in the run folder. An evaluation has no `plan`. */
@@ -74,7 +77,7 @@ export class StageRecorder implements Recorder {
     const logged = { dir, recipe: run.recipe.name, stage: stage.name, config: shownConfig(run.recipe, stage) };
     // A `before` that is made late has no place in a logger's order of steps.
     if (facts) this.loggers = new Loggers(trainer, { ...logged, step: this.earlierSteps + this.done });
-    if (plan) run.display.note(planText(plan, trainer.config, this.sampled));
+    if (plan) run.display.note(planText(plan, trainer.config, trainer.slots));
   }
 
   history(): StepMetrics[] {
@@ -102,7 +105,7 @@ export class StageRecorder implements Recorder {
       this.droppable = true;
       void this.run.refresh();
     }
-    if (finished < total) this.run.display.status(this.evaluationLabel(moment), finished, total, `${finished}/${total}`);
+    this.run.display.count(this.evaluationLabel(moment), finished, total);
   }
 
   async evaluated(moment: EvaluationPoint, episodes: readonly Episode[]): Promise<void> {
@@ -129,9 +132,8 @@ export class StageRecorder implements Recorder {
     if (isBest) await this.saver.save();
     run.keepCheckpoints(stage);
     run.writeSummary();
-    run.display.finish(
-      `${this.evaluationLabel(moment)}  ${evaluationText(evaluation, headlineOf(config.checkpointing.metric_name, summary.eval))}`,
-    );
+    const headline = headlineOf(config.checkpointing.metric_name, summary.eval);
+    run.display.finish(`${this.evaluationLabel(moment)}  ${evaluationText(evaluation, headline)}`);
     await run.refresh();
   }
 
@@ -187,21 +189,15 @@ export class StageRecorder implements Recorder {
   private limitEpisodes(): void {
     const most = this.trainer.config.run.keep_episodes_mb;
     if (most === null || !this.run.folder.episodes.limit.shrinkTo(most * 1e6)) return;
-    this.run.warn(
-      '',
-      'episodes',
-      `episodes/ has reached run.keep_episodes_mb, which is ${most}, so the oldest steps' episodes are removed`,
-    );
+    const finding = `episodes/ has reached run.keep_episodes_mb, which is ${most}`;
+    this.run.warn('', 'episodes', `${finding}, so the oldest steps' episodes are removed`);
   }
 
   private checkMetricName(metrics: StepMetrics): void {
     const name = this.trainer.config.checkpointing.metric_name;
     if (!name?.startsWith('train:') || Object.hasOwn(metrics, name.slice('train:'.length))) return;
-    const fields = Object.keys(metrics).join(', ');
-    this.trainer.warn(
-      'metric_name',
-      `checkpointing.metric_name is ${name}, which is not measured, so later counts as better\n  a step has ${fields}`,
-    );
+    const finding = `checkpointing.metric_name is ${name}, which is not measured, so later counts as better`;
+    this.trainer.warn('metric_name', `${finding}\n  a step has ${Object.keys(metrics).join(', ')}`);
   }
 
   private activityOf(moment: EvaluationPoint): string {

@@ -1,3 +1,5 @@
+// The life of one stage: its plugins are built and started, its tasks checked and its weights loaded; it is handed to the caller's work;
+// and it is saved and disposed, however that ends.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { untilAborted } from '../../base/abort.js';
@@ -36,7 +38,7 @@ function orderOf(recipe: Recipe, stage: Stage): NonNullable<Trainer['order']> {
 }
 
 /** What `checkpointing.carry_over` hands a stage from the one that it continues. */
-export function carriedOver(run: RunRecord, stage: Stage): { optimizerDir?: string; order: Trainer['order'] } | undefined {
+function carriedOver(run: RunRecord, stage: Stage): { optimizerDir?: string; order: Trainer['order'] } | undefined {
   const parent = stage.config.checkpointing.carry_over ? parentOf(run.recipe, stage) : undefined;
   return parent && { optimizerDir: run.lastCheckpoint(parent)?.dir, order: orderOf(run.recipe, stage) };
 }
@@ -105,9 +107,9 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const prompt = await promptFingerprint(here);
   const protocol = (some: readonly Task[]): string => protocolOf(shown, own, some, prompt?.sha256);
   const settings = evaluationSettings({ config: survey.configOf(stage), warn }, division, protocol, usable.splits, usable.badRows);
-  const engagement = { recipe: run.recipe, dir: run.claimFolder(), notices: noticesOf(run.display, warn) };
+  const context = { recipe: run.recipe, dir: run.claimFolder(), notices: noticesOf(run.display, warn) };
   const { fromScratch, adapterDir } = source;
-  const loaded = { ...engagement, trainer: here, shown, files, fromScratch, adapterDir };
+  const loaded = { ...context, trainer: here, shown, files, fromScratch, adapterDir };
   const trainer = { ...here, ...(await slots.executor.takeStage?.(loaded)) };
   // A checkpoint must find its base again from any directory, and at the same commit.
   const base = { name: existsSync(source.name) ? resolve(source.name) : source.name, revision: files?.revision };
@@ -119,24 +121,14 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   return { trainer, splits, saver, recorder: new StageRecorder(run, stage, trainer, saver, started) };
 }
 
-async function dispose(run: RunRecord, graph: Graph): Promise<void> {
-  const errors = await disposeInTime(graph, run.signal);
-  for (const error of errors) run.display.note(`warning: a plugin failed to stop: ${messageOf(error)}`);
-}
 
 /**
  * Starts a stage, hands it to `work`, and disposes it. If it ends between two steps, for whatever reason, the last one is saved.
  * A stop does not wait for work that can be dropped: disposing is what ends that.
  */
-export async function runStage(
-  run: RunRecord,
-  stage: Stage,
-  source: ModelSource,
-  work: StageWork,
-  options: StageOptions,
-): Promise<void> {
+export async function runStage(run: RunRecord, stage: Stage, source: ModelSource, work: StageWork, options: StageOptions): Promise<void> {
   run.signal.throwIfAborted();
-  const open = { revision: source.revision, onProgress: run.display.download.bind(run.display) };
+  const open = { revision: source.revision, onProgress: run.display.download };
   const over = new AbortController();
   const host = { run, stage, signal: over.signal, evaluation: options.evaluation };
   const graph = new Graph(stage.config, run.recipe.plugins, () => openModel(source.name, open), runContext(host));
@@ -162,7 +154,7 @@ export async function runStage(
   } finally {
     run.signal.removeEventListener('abort', stop);
     over.abort();
-    await dispose(run, graph);
+    for (const error of await disposeInTime(graph, run.signal)) run.display.note(`warning: a plugin failed to stop: ${messageOf(error)}`);
   }
 }
 

@@ -1,6 +1,7 @@
 // Looks at the tasks of all stages before the first one trains: it refuses bad rows and a test with nothing held out, keeps a later
 // stage's validation tasks out of the earlier ones, and tracks what each stage's weights have trained on.
 import { isDeepStrictEqual } from 'node:util';
+import memoize from 'lodash/memoize.js';
 import { InputError, messageOf } from '../../base/errors.js';
 import type { ChatFormat } from '../../model/chat/messages.js';
 import type { Graph } from '../../plugin/graph.js';
@@ -23,20 +24,18 @@ export interface SurveyPlan {
   readonly trainedWith?: Recipe;
 }
 
-function haveSameTasks({ config: a }: Stage, { config: b }: Stage): boolean {
+export function haveSameTasks({ config: a }: Stage, { config: b }: Stage): boolean {
   return isDeepStrictEqual([a.env, a.tasks, a.seed], [b.env, b.tasks, b.seed]);
 }
 
 export class TaskSurvey {
   private readonly tasks = new Map<Stage, StageTasks | undefined>();
-  /** By stage: the keys that its weights had behind them when the command began, and those that it has once it has run. */
+  /** By stage: the keys that its weights had trained on when the command began, and those that it has once it has run. */
   private readonly inherited = new Map<string, readonly string[]>();
   private readonly trained = new Map<string, ReadonlySet<string>>();
   private readonly validation = new Map<string, readonly KeyedTask[]>();
-  /** By checkpoint, or by the first stage of a line that has none. */
-  private readonly found = new Map<string, Promise<readonly string[]>>();
   private readonly faults: string[] = [];
-  private isMade = false;
+  private isComplete = false;
 
   constructor(
     private readonly run: RunRecord,
@@ -48,12 +47,20 @@ export class TaskSurvey {
    * started for a stage with the same tasks as this one.
    */
   async prepare({ name }: Stage, graph: Graph): Promise<void> {
-    if (this.isMade) return;
+    if (this.isComplete) return;
     const first = this.planned(name);
     for (const stage of this.plan.stages) {
       if (stage !== first && (graph.slots.env!.offline || !haveSameTasks(stage, first))) await this.list(stage);
     }
-    for (const stage of this.plan.stages) this.inherited.set(stage.name, await this.behind(stage));
+    const { recipe, checkpointOf, trainedWith } = this.plan;
+    const { signal } = this.run;
+    const ofCheckpoint = memoize((dir: string) => tasksTrainedOn(dir, recipe, signal, trainedWith));
+    const atStart = memoize((root: Stage) => tasksTrainedOnAtStart(recipe, root, signal));
+    for (const stage of this.plan.stages) {
+      const lineage = lineageOf(recipe, stage.name);
+      const dir = lineage.map(checkpointOf).find(Boolean)?.dir;
+      this.inherited.set(stage.name, await (dir === undefined ? atStart(lineage.at(-1)!) : ofCheckpoint(dir)));
+    }
   }
 
   /** What a stage that has started is to play, and its tasks without the bad ones. The first call refuses what any stage would. */
@@ -61,14 +68,14 @@ export class TaskSurvey {
     const stage = this.planned(name);
     const skips = stage.config.data.skip_bad_rows;
     // Checking every task takes a while, and a limit is refused at once.
-    if (!this.isMade) refuseHugeEvaluation(stage.config, found.splits);
+    if (!this.isComplete) refuseHugeEvaluation(stage.config, found.splits);
     const search = { display: this.run.display, signal: this.run.signal, chat };
-    const tasks = this.isMade && !skips ? found : await usableTasks(graph, stage, found, search);
+    const tasks = this.isComplete && !skips ? found : await usableTasks(graph, stage, found, search);
     const faults = [...(skips ? [] : tasks.badRows), ...this.faults];
     if (faults.length > 0) throw taskFaultsError(faults, true);
-    if (!this.isMade) {
+    if (!this.isComplete) {
       this.tasks.set(stage, tasks);
-      this.make();
+      this.complete();
     }
     return [this.divideStage(stage, tasks), tasks];
   }
@@ -78,7 +85,7 @@ export class TaskSurvey {
     return this.planned(name).config;
   }
 
-  private make(): void {
+  private complete(): void {
     const { stages } = this.plan;
     for (const stage of stages) {
       const listing = this.tasksOf(stage)?.listing;
@@ -91,7 +98,7 @@ export class TaskSurvey {
     this.tasks.clear();
     // What a stage really trains on is noted as it starts.
     this.trained.clear();
-    this.isMade = true;
+    this.isComplete = true;
   }
 
   private divideStage(stage: Stage, { listing, generates, badRows }: StageTasks): Division {
@@ -128,20 +135,5 @@ export class TaskSurvey {
       return usable;
     });
     this.tasks.set(stage, tasks);
-  }
-
-  private behind(stage: Stage): Promise<readonly string[]> {
-    const { recipe, checkpointOf, trainedWith } = this.plan;
-    const line = lineageOf(recipe, stage.name);
-    const dir = line.map(checkpointOf).find(Boolean)?.dir;
-    const key = dir ?? line.at(-1)!.name;
-    const { signal } = this.run;
-    if (!this.found.has(key)) {
-      this.found.set(
-        key,
-        dir === undefined ? tasksTrainedOnAtStart(recipe, line.at(-1)!, signal) : tasksTrainedOn(dir, recipe, signal, trainedWith),
-      );
-    }
-    return this.found.get(key)!;
   }
 }

@@ -1,14 +1,17 @@
 // A stage's tasks, looked at without its weights.
 import mapValues from 'lodash/mapValues.js';
+import uniq from 'lodash/uniq.js';
 import { untilAborted } from '../../base/abort.js';
 import type { Display } from '../../base/display.js';
 import type { ChatFormat } from '../../model/chat/messages.js';
 import { openModel } from '../../model/hub/open.js';
 import { chatOf } from '../../model/policy/local.js';
+import type { BuiltSlots, SlotName } from '../../plugin/define.js';
 import type { Task, TaskSplits } from '../../plugin/domain.js';
 import { Graph } from '../../plugin/graph.js';
 import { checkedSplits, checkEnv } from '../../plugin/return-values.js';
 import { SLOTS } from '../../plugin/wiring.js';
+import { CONFIG_SCHEMA, defaultPlugin, propertyOf } from '../../recipe/catalog.js';
 import { checkedContext, NoRunYet, untrainedSource } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
 import { BadRowsError } from '../../train/bad-tasks.js';
@@ -26,16 +29,21 @@ export interface StageTasks {
   readonly badRows: readonly string[];
 }
 
+export async function splitsOf(tasks: BuiltSlots['tasks']): Promise<Pick<StageTasks, 'splits' | 'badRows'>> {
+  try {
+    return { splits: await tasks.splits(), badRows: [] };
+  } catch (error) {
+    if (!(error instanceof BadRowsError)) throw error;
+    return { splits: error.splits, badRows: uniq(error.faults) };
+  }
+}
+
 export async function tasksOf(graph: Graph, { config }: Stage, generates = (): boolean => false): Promise<StageTasks> {
   const { env, tasks } = graph.slots;
   checkEnv(env!, `env ${config.env.plugin}`);
-  const source = config.tasks.plugin === 'env' ? `env ${config.env.plugin}` : `tasks ${config.tasks.plugin}`;
-  let badRows: readonly string[] = [];
-  const given = await Promise.resolve(tasks!.splits()).catch((error: unknown) => {
-    if (!(error instanceof BadRowsError)) throw error;
-    badRows = [...new Set(error.faults)];
-    return error.splits;
-  });
+  const isEnvs = config.tasks.plugin === defaultPlugin(propertyOf(CONFIG_SCHEMA, 'tasks'));
+  const source = isEnvs ? `env ${config.env.plugin}` : `tasks ${config.tasks.plugin}`;
+  const { splits: given, badRows } = await splitsOf(tasks!);
   const splits = checkedSplits(given, source);
   const listing = await listingOf(splits, env!, config.env);
   return { splits, listing, generates: generates(), isOffline: !!env!.offline, badRows };
@@ -51,10 +59,8 @@ export async function withTasks<T>(
   let generates = false;
   const generatedTasks = (): Promise<never[]> => ((generates = true), Promise.resolve([]));
   const { name, revision } = untrainedSource(recipe, stage);
-  const graph = new Graph(stage.config, recipe.plugins, () => openModel(name, { revision }), {
-    ...checkedContext(recipe, stage),
-    generatedTasks,
-  });
+  const context = { ...checkedContext(recipe, stage), generatedTasks };
+  const graph = new Graph(stage.config, recipe.plugins, () => openModel(name, { revision }), context);
   try {
     return await untilAborted(signal, async () => {
       await graph.build();
@@ -89,10 +95,7 @@ export async function usableTasks(graph: Graph, { name, config }: Stage, found: 
   const faulty = new Set<Task>();
   const faultsOf = (split: keyof TaskSplits, isPlayed: boolean): Promise<string[]> => {
     const tasks = isPlayed ? (splits[split] ?? []) : [];
-    const onProgress = (checked: number): void => {
-      if (checked < tasks.length)
-        search.display.status(`${name}: checking ${split} tasks`, checked, tasks.length, `${checked}/${tasks.length}`);
-    };
+    const onProgress = (checked: number): void => search.display.count(`${name}: checking ${split} tasks`, checked, tasks.length);
     const demonstrates = split === 'train' && objective!.learnsFrom === 'demonstrations';
     return taskFaults({ ...check, demonstrates, onProgress, onFault: (task) => void faulty.add(task) }, tasks);
   };
@@ -104,4 +107,10 @@ export async function usableTasks(graph: Graph, { name, config }: Stage, found: 
   ];
   const kept = mapValues(listing, (tasks) => tasks.filter(({ task }) => !faulty.has(task)));
   return { ...found, badRows, listing: kept, splits: mapValues(kept, (tasks) => tasks.map(({ task }) => task)) };
+}
+
+/** One of a stage's plugins, to be looked at: it is not started, and the model is not opened. */
+export function pluginOf<S extends SlotName>({ plugins }: Recipe, { config }: Stage, slot: S): Promise<BuiltSlots[S]> {
+  const graph = new Graph(config, plugins, () => Promise.reject(new NoRunYet()));
+  return graph.buildAlone(slot).finally(() => graph.dispose());
 }

@@ -2,9 +2,9 @@
 // from its run's lock file; where that fails, or gives other tasks than the run had, the keys include `UNRECORDED`.
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import compact from 'lodash/compact.js';
 import { RecipeError } from '../../base/errors.js';
 import { findModel } from '../../model/hub/open.js';
-import { Graph } from '../../plugin/graph.js';
 import { lineageOf, NoRunYet, untrainedSource } from '../../recipe/lineage.js';
 import { RecipeFiles, type Recipe, type Stage } from '../../recipe/load.js';
 import { LOCK, readLockFile } from '../../recipe/lock-file.js';
@@ -13,7 +13,7 @@ import { CHECKPOINT_RECORD, readCheckpoint, readTrainedOn } from '../checkpoints
 import { runOf } from '../checkpoints/locate.js';
 import { generatedFile, keptTasks } from '../folder/generated-tasks.js';
 import { splitFacts } from './provenance.js';
-import { withTasks } from './tasks.js';
+import { pluginOf, withTasks } from './tasks.js';
 
 async function listedAgain(recipe: Recipe, stage: Stage, runDir: string, signal: AbortSignal): Promise<string[]> {
   const recorded = readLockFile(recipe.file).lock?.stages?.[stage.name]?.tasks.train.sha256;
@@ -25,15 +25,15 @@ async function listedAgain(recipe: Recipe, stage: Stage, runDir: string, signal:
   return keys ?? [UNRECORDED];
 }
 
-/** The keys of the tasks behind the model and the adapter that a stage's line starts from: either may be a checkpoint. */
+/** The keys of the tasks behind the model and the adapter that a stage's lineage starts from: either may be a checkpoint. */
 export async function tasksTrainedOnAtStart(recipe: Recipe, stage: Stage, signal: AbortSignal): Promise<string[]> {
   const { name, revision } = untrainedSource(recipe, stage);
   const model = await findModel(name, { revision }).catch(() => undefined);
-  const graph = new Graph(stage.config, recipe.plugins, () => Promise.reject(new NoRunYet()));
-  const lora = await graph.buildAlone('lora').catch(() => undefined).finally(() => graph.dispose());
-  const behind = async (dir: string | undefined): Promise<readonly string[]> =>
-    dir === undefined ? [] : tasksTrainedOn(dir, recipe, signal);
-  return [...(await behind(model?.dir)), ...(await behind(lora?.adapter?.restoreFrom))];
+  const lora = await pluginOf(recipe, stage, 'lora').catch(() => undefined);
+  const dirs = compact([model?.dir, lora?.adapter?.restoreFrom]);
+  const keys: (readonly string[])[] = [];
+  for (const dir of dirs) keys.push(await tasksTrainedOn(dir, recipe, signal));
+  return keys.flat();
 }
 
 /** The keys of the tasks that the weights in `dir` trained on. `own` is the recipe of the checkpoint's run, if it is loaded already. */
@@ -44,9 +44,9 @@ export async function tasksTrainedOn(dir: string, { plugins }: Recipe, signal: A
   if (runDir === undefined) return [UNRECORDED];
   try {
     const recipe = own ?? new RecipeFiles(join(runDir, LOCK), { recipeFolders: [], plugins }, process.cwd()).load([]);
-    const line = lineageOf(recipe, readCheckpoint(dir).record.stage);
-    const keys = [line[0] ? await tasksTrainedOnAtStart(recipe, line[0], signal) : [UNRECORDED]];
-    for (const stage of line) if (stage.config.grpo.max_num_steps > 0) keys.push(await listedAgain(recipe, stage, runDir, signal));
+    const lineage = lineageOf(recipe, readCheckpoint(dir).record.stage);
+    const keys = [lineage[0] ? await tasksTrainedOnAtStart(recipe, lineage[0], signal) : [UNRECORDED]];
+    for (const stage of lineage) if (stage.config.grpo.max_num_steps > 0) keys.push(await listedAgain(recipe, stage, runDir, signal));
     return keys.flat();
   } catch (error) {
     signal.throwIfAborted();

@@ -1,3 +1,4 @@
+// A sweep's folder: `sweep.json`, and a run folder for each point, whose name ends in the hash of the point's config.
 import { accessSync, constants, existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
@@ -54,7 +55,6 @@ export function prepareFolder(dir: string): void {
   }
 }
 
-/** A sweep's folder: `sweep.json`, and a run folder for each point. */
 export class SweepFolder {
   private readonly dir: string;
   private readonly attempts: Record<string, readonly string[]>;

@@ -1,5 +1,6 @@
 // A point is skipped or resumed only while its tasks, its model and the user's code are what its run had. Its config says none of that.
 import { join } from 'node:path';
+import memoize from 'lodash/memoize.js';
 import pick from 'lodash/pick.js';
 import { InputError } from '../../base/errors.js';
 import { findModel } from '../../model/hub/open.js';
@@ -11,7 +12,7 @@ import { BadRowsError } from '../../train/bad-tasks.js';
 import { divide } from '../../train/splits.js';
 import { readSummary } from '../folder/summary.js';
 import { changesIn, inputFacts, modelFacts, type InputFacts } from '../stage/provenance.js';
-import { withTasks, type StageTasks } from '../stage/tasks.js';
+import { pluginOf, withTasks, type StageTasks } from '../stage/tasks.js';
 
 interface Inputs {
   readonly facts: InputFacts;
@@ -21,7 +22,10 @@ interface Inputs {
 /** Reads each stage's inputs once for all the points that share them. */
 export class InputWatch {
   private readonly inputs = new Map<string, Promise<Inputs | InputError | undefined>>();
-  private readonly models = new Map<string, Promise<StageFacts['model']>>();
+  private readonly modelOf = memoize(async (name: string, revision?: string): Promise<StageFacts['model']> => {
+    const files = await findModel(name, { revision }).catch(() => undefined);
+    return files ? modelFacts(files) : { name };
+  }, (...model) => JSON.stringify(model));
 
   constructor(private readonly signal: AbortSignal) {}
 
@@ -35,17 +39,18 @@ export class InputWatch {
       const then = recorded[stage.name];
       const now = then && (await this.inputsOf(recipe, stage));
       // Where workers run the points, this machine need not have the env.
-      if (now instanceof InputError && stage.config.executor.plugin === 'local') return [now.message.split('\n')[0]!];
+      if (now instanceof InputError && !(await pluginOf(recipe, stage, 'executor')).takeSweep) return [now.message.split('\n')[0]!];
       if (!now || now instanceof InputError) continue;
       const parent = lineageOf(recipe, stage.name)[1];
       const { own, tasks, files } = now.facts;
-      const model = parent ? then.model : await this.modelOf(recipe, stage);
+      const { name, revision } = untrainedSource(recipe, stage);
+      const model = parent ? then.model : await this.modelOf(name, revision);
       const compared = now.tasks.generates ? { ...tasks, train: then.tasks.train } : tasks;
       changes.push(...changesIn({ model, tasks: compared, plugins: own, files }, then));
 
       const division = divide(stage.config, now.tasks.listing, trained.get(parent?.name) ?? new Set(), []);
       trained.set(stage.name, division.trained);
-      const { before, after } = summaries.find(({ name }) => name === stage.name)?.eval ?? {};
+      const { before, after } = summaries.find((each) => each.name === stage.name)?.eval ?? {};
       const isReleased = [before, after].some((each) => each && !each.protocol);
       if (isReleased && division.overlap.length > 0 && !stage.config.data.test_on_train) changes.push('test tasks were trained on');
     }
@@ -65,15 +70,5 @@ export class InputWatch {
       this.inputs.set(key, read.catch((error: unknown) => (error instanceof InputError ? error : Promise.reject(error))));
     }
     return this.inputs.get(key)!;
-  }
-
-  private modelOf(recipe: Recipe, stage: Stage): Promise<StageFacts['model']> {
-    const { name, revision } = untrainedSource(recipe, stage);
-    const key = JSON.stringify([name, revision]);
-    if (!this.models.has(key)) {
-      const found = findModel(name, { revision }).catch(() => undefined);
-      this.models.set(key, found.then((files) => (files ? modelFacts(files) : { name })));
-    }
-    return this.models.get(key)!;
   }
 }

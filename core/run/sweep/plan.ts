@@ -1,8 +1,9 @@
-import { createHash } from 'node:crypto';
+// Expands a sweep's overrides into points, and checks each before any is run.
 import { resolve } from 'node:path';
 import isPlainObject from 'lodash/isPlainObject.js';
 import omit from 'lodash/omit.js';
 import sortBy from 'lodash/sortBy.js';
+import { hashOfText } from '../../base/disk.js';
 import { counted } from '../../base/format.js';
 import { collecting, ConfigError, fail, problemText, type Problem } from '../../config/problem.js';
 import { checkRecipe } from '../../recipe/check/index.js';
@@ -33,10 +34,6 @@ export interface SweepPlan {
 /** Faults that are reported before the rest are only counted. */
 const MOST_FAULTS = 20;
 
-function digest(text: string, digits: number): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, digits);
-}
-
 /** The maps in which order counts. */
 const ORDERED: readonly string[] = ['corruption', 'batch'];
 
@@ -51,7 +48,7 @@ export function hashOf(recipe: Recipe): string {
     if (!isPlainObject(value) || ORDERED.includes(key)) return value;
     return Object.fromEntries(sortBy(Object.entries(value as object), 0));
   };
-  return digest(JSON.stringify(stages, canonical), 12);
+  return hashOfText(JSON.stringify(stages, canonical), 12);
 }
 
 /** Each fault once, with the first point that has it. */
@@ -92,6 +89,6 @@ export async function planSweep(files: RecipeFiles, overrides: readonly string[]
   if (faults.size > 0) throw refusal(faults, jobs.length);
   if (dirs.size > 1) fail(undefined, 'run.dir differs between points', "give the sweep's one folder; each point gets its own inside it");
 
-  const dir = resolve(cwd, [...dirs][0] ?? resolve(cwd, 'runs', `${name}-sweep-${digest(JSON.stringify(overrides), 8)}`));
+  const dir = resolve(cwd, [...dirs][0] ?? resolve(cwd, 'runs', `${name}-sweep-${hashOfText(JSON.stringify(overrides), 8)}`));
   return { files, name, overrides, dir, points: [...points.values()], repeats: jobs.length - points.size };
 }

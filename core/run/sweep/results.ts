@@ -1,11 +1,13 @@
+// `sweep.json`: each point's figures, their means over seeds, and the table of those that the command prints.
 import groupBy from 'lodash/groupBy.js';
 import sumBy from 'lodash/sumBy.js';
 import { counted, table } from '../../base/format.js';
 import { meanInterval, scaleOf, within, type Interval } from '../../train/intervals.js';
 import type { Headline, Status, Summary } from '../folder/summary.js';
+import { REWARD, SUCCESS, writer, type Measure } from '../measures.js';
 
 /** What is kept of a completed point's summary. Null where it did not evaluate. */
-export interface Figures<T> {
+export interface SweepFigures<T> {
   readonly before: T | null;
   readonly after: T | null;
   readonly gain: T | null;
@@ -15,7 +17,7 @@ export interface Figures<T> {
   readonly reward_gain: T | null;
 }
 
-export interface PointFigures extends Figures<number> {
+export interface PointFigures extends SweepFigures<number> {
   readonly headline: Headline;
   /** The lowest and the highest reward, before and after. */
   readonly reward_range: Interval | null;
@@ -53,7 +55,7 @@ export interface Mean {
 }
 
 /** The points that differ only in their seed. */
-export interface Group extends Figures<Mean> {
+export interface Group extends SweepFigures<Mean> {
   readonly overrides: readonly string[];
   readonly seeds: number;
   readonly completed: number;
@@ -98,7 +100,7 @@ export function figuresOf({ eval: { before, after, gain }, headline }: Summary):
 }
 
 /** A gain's interval runs from the seeds' lowest, had every masked episode gone against it, to their highest. */
-function meanOf(points: readonly Seed[], figure: keyof Figures<number>, bounds: Interval): Mean | null {
+function meanOf(points: readonly Seed[], figure: keyof SweepFigures<number>, bounds: Interval): Mean | null {
   const measured = points.flatMap(({ figures }) => (typeof figures?.[figure] === 'number' ? [figures] : []));
   if (measured.length === 0) return null;
   const spreadOf = ({ masked_spread: spread }: PointFigures): Interval =>
@@ -109,7 +111,7 @@ function meanOf(points: readonly Seed[], figure: keyof Figures<number>, bounds: 
   return { mean: shifted(() => 0).mean, interval: low && high && within([low[0], high[1]], bounds) };
 }
 
-export function meansOf(seeds: readonly Seed[]): Figures<Mean> {
+export function meansOf(seeds: readonly Seed[]): SweepFigures<Mean> {
   const seen = seeds.flatMap(({ figures }) => figures?.reward_range ?? []);
   const [least, most] = seen.length > 0 ? scaleOf([Math.min(...seen), Math.max(...seen)]) : [-Infinity, Infinity];
   // A check stops the seeds that do worst, so the others' mean would flatter the setting.
@@ -146,26 +148,23 @@ export function groupsOf(points: readonly PointRecord[]): Group[] {
   }));
 }
 
-type Format = (value: number) => string;
+type Column = readonly [figure: keyof SweepFigures<Mean>, heading: string, measure: Measure];
 
-const percent: Format = (share) => (100 * share).toFixed(1);
-const signed = (format: Format): Format => (value) => `${value > 0 ? '+' : ''}${format(value)}`;
-const reward: Format = (value) => value.toFixed(3);
-
-type Column = readonly [figure: keyof Figures<Mean>, heading: string, format: Format];
+/** The heading has the unit. */
+const PERCENT: Measure = { ...SUCCESS, unit: '' };
 
 const COLUMNS: Readonly<Record<Headline, readonly Column[]>> = {
   success_rate: [
-    ['before', 'success before, %', percent],
-    ['after', 'success after, %', percent],
-    ['gain', 'gain, in points', signed(percent)],
-    ['mean_reward', 'reward after', reward],
+    ['before', 'success before, %', PERCENT],
+    ['after', 'success after, %', PERCENT],
+    ['gain', 'gain, in points', PERCENT],
+    ['mean_reward', 'reward after', REWARD],
   ],
   mean_reward: [
-    ['reward_before', 'reward before', reward],
-    ['mean_reward', 'reward after', reward],
-    ['reward_gain', 'gain', signed(reward)],
-    ['after', 'success after, %', percent],
+    ['reward_before', 'reward before', REWARD],
+    ['mean_reward', 'reward after', REWARD],
+    ['reward_gain', 'gain', REWARD],
+    ['after', 'success after, %', PERCENT],
   ],
 };
 
@@ -183,9 +182,9 @@ function caveatsOn({ points }: SweepRecord): string[] {
   ].flatMap((caveat) => (caveat ? `  ${caveat}` : []));
 }
 
-function meanText(figure: Mean | null, format: Format): string {
-  if (!figure) return '-';
-  return format(figure.mean) + (figure.interval ? ` [${figure.interval.map(format).join(', ')}]` : '');
+function meanText(group: Group, [figure, , measure]: Column): string {
+  const mean = group[figure];
+  return mean ? writer(measure, figure.endsWith('gain')).estimate({ value: mean.mean, interval: mean.interval }) : '-';
 }
 
 /** The closing table: a row for each setting, with its means over seeds. */
@@ -196,7 +195,7 @@ export function sweepText(record: SweepRecord, dir: string): string {
   const rows = groups.map((group) => [
     group.overrides.join(' ') || 'all',
     group.completed === group.seeds ? String(group.seeds) : `${group.completed} of ${group.seeds}`,
-    ...columns.map(([figure, , format]) => meanText(group[figure], format)),
+    ...columns.map((column) => meanText(group, column)),
   ]);
   const legend = groups.some(({ completed }) => completed > 1)
     ? "means over seeds, with Student's 95% intervals"

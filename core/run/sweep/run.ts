@@ -1,6 +1,9 @@
+// `recipe run --multirun`: trains the points of a sweep that have not completed, one after another, or all at once on an executor's
+// workers.
 import { setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import memoize from 'lodash/memoize.js';
 import { untilAborted } from '../../base/abort.js';
 import { Display } from '../../base/display.js';
 import { CheckError, messageOf, RecipeError } from '../../base/errors.js';
@@ -47,11 +50,7 @@ function trainHere(plan: SweepPlan, options: RunOptions): Train {
 async function withExecutor(plan: SweepPlan, display: Display, work: (train: Train | undefined) => Promise<void>): Promise<void> {
   const recipe = plan.files.load(plan.points[0]!.overrides);
   const graph = new Graph(recipe.stages[0]!.config, recipe.plugins, () => Promise.reject(new Error('an executor cannot need the model')));
-  const warned = new Set<string>();
-  const warn = (topic: string, message: string): void => {
-    if (!warned.has(topic)) display.note(`warning: ${message}`);
-    warned.add(topic);
-  };
+  const warn = memoize((_topic: string, message: string) => display.note(`warning: ${message}`));
   try {
     const executor = await graph.buildAlone('executor');
     if (!executor.takeSweep) return await work(undefined);
@@ -77,20 +76,15 @@ async function outcomeOf(dir: string, train: () => Promise<Summary>, options: Ru
     const isInterrupted = (options.signal?.aborted && !(error instanceof Crashed)) || error instanceof Interrupted;
     const status = isInterrupted ? 'interrupted' : failure;
     const shown = error instanceof Error && !(error instanceof RecipeError) ? error.stack : messageOf(error);
-    if (!options.signal?.aborted)
-      new Display(options.progress).note(`the point ${status === 'interrupted' ? 'was ' : ''}${status}: ${shown}`);
+    if (!options.signal?.aborted) new Display(options.progress).note(`the point ${isInterrupted ? 'was ' : ''}${status}: ${shown}`);
     return { status, dir: existsSync(dir) ? name : null, error: messageOf(error) };
   }
 }
 
 /** The folder, without the runs whose inputs have changed since. */
-async function currentFolder(
-  plan: SweepPlan,
-  display: Display,
-  { signal = new AbortController().signal }: RunOptions,
-): Promise<SweepFolder> {
+async function currentFolder(plan: SweepPlan, display: Display, { signal }: RunOptions): Promise<SweepFolder> {
   const folder = new SweepFolder(plan);
-  const watch = new InputWatch(signal);
+  const watch = new InputWatch(signal ?? new AbortController().signal);
   const changes = new Set<string>();
   let outdated = 0;
   for (const point of plan.points) {
@@ -160,7 +154,7 @@ async function runPoints(plan: SweepPlan, folder: SweepFolder, display: Display,
   return save(points.every(({ status }) => status === 'completed') ? 'completed' : 'failed');
 }
 
-async function runHeld(plan: SweepPlan, display: Display, options: RunOptions): Promise<SweepRecord> {
+async function runLocked(plan: SweepPlan, display: Display, options: RunOptions): Promise<SweepRecord> {
   const record = await runPoints(plan, await currentFolder(plan, display, options), display, options);
   if (!mixesProtocols(record.points)) return record;
   // Either the seed draws the test tasks, or a file was changed while the sweep ran.
@@ -174,5 +168,5 @@ export async function runSweep(plan: SweepPlan, options: RunOptions = {}): Promi
   const display = new Display(options.progress);
   prepareFolder(plan.dir);
   const release = await lockFolderWhenFree(plan.dir, (text) => display.note(text), options.signal);
-  return runHeld(plan, display, options).finally(release);
+  return runLocked(plan, display, options).finally(release);
 }

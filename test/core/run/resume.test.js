@@ -98,7 +98,7 @@ t.test('a damaged checkpoint is named and set aside, and its step is not recorde
 
   copyOfStopped('ruin');
   for (const name of checkpoints('ruin')) rmSync(at('ruin/checkpoints', name, 'checkpoint.json'));
-  await t.rejects(resumeRun(at('ruin'), [], loader()), { exitCode: 2, message: /no whole checkpoint is left/ });
+  await t.rejects(resumeRun(at('ruin'), [], loader()), { exitCode: 2, message: /no intact checkpoint is left/ });
   t.equal(untimedMetrics(at('ruin')).length, 33, 'and then nothing is removed');
 });
 

@@ -17,7 +17,7 @@ const trained = (before, after, more) => ({ train: { lines: stepsOf(2), before: 
 t.test('each stage shows only what was measured in it, under its name', async (t) => {
   const dir = await write('stages', {
     base: { before: episodesOf([1, 1, 0, 0]) },
-    warm: { lines: stepsOf(2, { success_rate: 1, reward_mean: 1 }), keys: { objective: { plugin: 'sft' } } },
+    warm: { lines: stepsOf(2, { success_rate: 1, reward_mean: 1 }), learnsFrom: 'demonstrations' },
     solver: {
       lines: stepsOf(2, { reward_terms: { brevity: 0.25 } }),
       before: 'base',
