@@ -32,7 +32,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['index.ts', '{bin,core,plugins}/**/*.ts'],
+    files: ['*.ts', '{bin,core,plugins}/**/*.ts'],
     plugins: { recipe: { rules: { 'import-directions': importDirections } } },
     rules: { 'recipe/import-directions': 'error' },
   },
