@@ -78,7 +78,7 @@ export { resize } from './core/model/images/resize.js';
 export { isBlank } from './core/train/screen-check.js';
 
 // A run's folder and checkpoints.
-export { readLockFile } from './core/recipe/lock-file.js';
+export { LOCK, readLockFile } from './core/recipe/lock-file.js';
 export { typedDirectory } from './core/recipe/run-directory.js';
 export { CHECKPOINT_RECORD, TRAINED_ON } from './core/run/checkpoints/checkpoint.js';
 export { runOf } from './core/run/checkpoints/locate.js';
@@ -86,10 +86,9 @@ export { EPISODES } from './core/run/folder/layout.js';
 export { readMetrics } from './core/run/folder/metrics.js';
 
 // The trainer's view of tasks, scores and steps.
-export { BadRowsError } from './core/train/bad-tasks.js';
+export { BadRowsError, taskFaultsError } from './core/train/bad-tasks.js';
 export { mostSamples } from './core/train/batch.js';
 export { cutReplies, disagreement, whyNoSignal } from './core/train/diagnostics.js';
-export { taskFaultsError } from './core/train/bad-tasks.js';
 export { wilson } from './core/train/intervals.js';
 export { isScored } from './core/train/rewards.js';
 export { recordedAlias } from './core/train/splits.js';

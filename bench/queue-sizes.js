@@ -5,10 +5,9 @@ import { join } from 'node:path';
 import { filesUnder } from '#core/base/disk.js';
 import { decodeImage } from '#core/model/images/image.js';
 import { QwenImageProcessor } from '#core/model/images/qwen.js';
-import { BlobStore } from '#plugins/executor/bullmq/blob-store.js';
+import { BlobStore, openStore } from '#plugins/executor/bullmq/blob-store.js';
 import { consume, Dispatcher } from '#plugins/executor/bullmq/queues.js';
 import { connect } from '#plugins/executor/bullmq/redis.js';
-import { openStore } from '#plugins/executor/bullmq/store.js';
 import { freePort } from '../test/support/local-server.js';
 import { needsRedis, startRedis } from '../test/support/queue.js';
 

@@ -13,12 +13,16 @@ import { root } from './programs.js';
 
 const RECORD = join(root, 'test/public.txt');
 
+/** Their names are not promised, only that they can be imported. */
+const MAY_CHANGE = /experimental|schemas|\*/;
+
 /** From the declarations, which have the types too. */
 function exportLines() {
   const { name, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
   return Object.entries(exports).flatMap(([path, file]) => {
+    if (MAY_CHANGE.test(path)) return `entry point ${name}${path.slice(1)}`;
     const text = readFileSync(join(root, file.replace(/\.js$/, '.d.ts')), 'utf8');
-    const found = [...text.matchAll(/^export (?:(?:type )?\{(.*?)\}|(?:declare )?\w+ (\w+))/gm)];
+    const found = [...text.matchAll(/^export (?:(?:type )?\{(.*?),? \}|(?:declare )?\w+ (\w+))/gm)];
     const names = found.flatMap(([, list, one]) => one ?? list.split(',').map((each) => each.trim().split(' ').at(-1)));
     return names.map((each) => `export ${name}${path.slice(1)} ${each}`);
   });

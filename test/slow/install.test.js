@@ -6,6 +6,9 @@ import { pathToFileURL } from 'node:url';
 import t from 'tap';
 import { compiler, root } from '../../scripts/programs.js';
 import { writeFolder } from '../support/config-files.js';
+import { startRecipe } from '../support/killed-run.js';
+import { freePort } from '../support/local-server.js';
+import { needsRedis, PHONE, sameRun, startRedis, startWorker } from '../support/queue.js';
 
 const NOT_SOURCE = ['.git', 'node_modules', 'dist', 'runs', '.cache', '.tap'];
 const INSTALL = ['install', '--no-audit', '--no-fund', '--prefer-offline'];
@@ -21,14 +24,28 @@ export default definePlugin({
 `;
 
 // An expected error that does not come is itself an error, so types that fell back to `any` fail.
-const TYPED = `import { definePlugin, run } from 'recipe-rl';
+const TYPED = `import { definePlugin, evaluate, run } from 'recipe-rl';
 import { compose, type Provenance } from 'recipe-rl/config';
+import { imageFromRgb } from 'recipe-rl/env';
+import type { Policy } from 'recipe-rl/experimental';
+import { chat } from 'recipe-rl/plugins/agent';
+import type { PocketOptions } from 'recipe-rl/schemas';
 
 export const origin: Provenance | undefined = compose('a.yaml').origin('key');
 // @ts-expect-error a config has no such format
 compose('a.yaml').format('toml');
 // @ts-expect-error a run's folder is text
 export const dir: number = (await run('my-recipe')).dir;
+// @ts-expect-error samples are counted
+await evaluate('my-recipe', [], { samples: 'all' });
+// @ts-expect-error an image has pixels
+imageFromRgb(1, 1, 'red');
+// @ts-expect-error a policy's context has a length
+export const length: Policy['contextLength'] = 'long';
+// @ts-expect-error the agent has no such option
+chat.create({ prompt: '' }, {} as never);
+// @ts-expect-error nor has the env
+export type Size = PocketOptions['no_such_size'];
 // @ts-expect-error a reward must score
 definePlugin({ slot: 'reward', name: 'empty', schema: {}, create: () => ({}) });
 // @ts-expect-error the config has no such key
@@ -68,7 +85,7 @@ function checkTypes(t, project) {
   writeFileSync(join(project, 'typed.mts'), TYPED);
   const strict = ['--noEmit', '--strict', '--checkJs', '--target', 'es2022', '--module', 'nodenext', '--typeRoots', typeRoot];
   const { status, stdout } = attempt(project, process.execPath, compiler, ...strict, 'typed.mts', 'plugins/step_cost.mjs');
-  t.strictSame({ status, stdout }, { status: 0, stdout: '' }, 'the types of both entry points resolve');
+  t.strictSame({ status, stdout }, { status: 0, stdout: '' }, 'the types of every entry point resolve');
 }
 
 function checkInstall(t, name, specifier) {
@@ -96,6 +113,47 @@ function checkInstall(t, name, specifier) {
   return project;
 }
 
+/** What each built-in plugin is copied as. */
+const COPIES = { 'model/qwen3_vl': 'my_model', 'env/pocket': 'my_phone', 'executor/bullmq': 'my_queue' };
+
+/** A copy gets a new name, and no other change. The original is then emptied, so nothing of it can do the copy's work. */
+function copyPlugins(project) {
+  writeFileSync(join(project, 'package.json'), JSON.stringify({ ...JSON.parse(read(project, 'package.json')), type: 'module' }));
+  const settings = join(project, 'recipe.config.yaml');
+  for (const [path, name] of Object.entries(COPIES)) {
+    const [slot, old] = path.split('/');
+    const [original, copy] = [join(project, 'node_modules/recipe-rl/dist/plugins', path), join(project, 'plugins', name)];
+    cpSync(original, copy, { recursive: true });
+    writeFileSync(join(copy, 'index.js'), read(copy, 'index.js').replace(`name: '${old}'`, `name: '${name}'`));
+    writeFileSync(settings, read(settings).replace('plugins:\n', `$&  - ./plugins/${name}/index.js\n`));
+    for (const file of readdirSync(original)) rmSync(join(original, file));
+    writeFileSync(join(original, 'index.js'), `export default { slot: '${slot}', name: '${old}', schema: {}, create() {} };\n`);
+  }
+}
+
+async function checkCopies(t, project) {
+  const recipe = (...args) => run(project, 'npm', 'exec', '--no', '--', 'recipe', ...args);
+  recipe('run', ...PHONE, 'run.dir=runs/originals');
+  copyPlugins(project);
+
+  const port = await freePort();
+  const [url, server] = [`redis://127.0.0.1:${port}`, await startRedis(port)];
+  const script = join(project, 'node_modules/recipe-rl/dist/bin/recipe.js');
+  const installed = { cwd: project, script, env: { ...env, RECIPE_CACHE: join(project, 'cache') } };
+  const worker = await startWorker(url, ['--executor', 'my_queue'], installed);
+  t.teardown(() => worker.stop().then(server.stop));
+  const [name, scale, ...sizes] = PHONE;
+  const copies = ['model=my_model', 'env=my_phone', 'env.train_size=50', 'executor=my_queue', `executor.url=${url}`];
+  const { code, stderr } = await startRecipe(['run', name, scale, ...copies, ...sizes, 'run.dir=runs/copies'], installed).ended;
+  t.equal(code, 0, 'the run completes', { stderr, worker: worker.output.stderr });
+  t.match(worker.output.stderr, /^rollouts .* done[^]*^gradients .* done/m, 'the worker played its episodes and computed its gradients');
+  sameRun(t, join(project, 'runs/copies'), join(project, 'runs/originals'), join(root, 'models/pocket-base/model.safetensors'));
+
+  const program = "const { summary } = await (await import('recipe-rl')).evaluate('runs/copies', ['executor=local'], { samples: 2 });";
+  const result = run(project, process.execPath, '--input-type=module', '-e', `${program} console.log(summary.eval.after.episodes);`);
+  t.equal(result, '16\n', 'evaluate plays each of its 8 test tasks twice');
+}
+
 await t.test('from npm pack', async (t) => {
   const [{ filename, files }] = JSON.parse(run(source, 'npm', 'pack', '--json', '--pack-destination', folder));
   const strays = files.filter(({ path }) => /^(test|core|bench)\/|tsbuildinfo$/.test(path));
@@ -108,6 +166,8 @@ await t.test('from npm pack', async (t) => {
   t.match(advice, installed, 'elsewhere, init names the copy');
   run(linked, 'npm', ...INSTALL, installed);
   t.match(run(linked, 'npm', 'exec', '--no', '--', 'recipe', 'compose', 'my-recipe'), 'step_cost', 'a project can link to that copy');
+
+  await t.test('copies of a model, an env and an executor train alike', { skip: needsRedis }, (t) => checkCopies(t, project));
 });
 
 await t.test('from a git URL', async (t) => {

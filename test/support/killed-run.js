@@ -8,8 +8,8 @@ import { Random } from '#core/base/random.js';
 import { readJson, untimedMetrics } from './counter-recipe.js';
 
 /** Starts the command, within `wrapper` if there is one. `prints` also resolves when it ends. */
-export function startRecipe(args, { wrapper = [], ...options } = {}) {
-  const [command, ...rest] = [...wrapper, process.execPath, join(packageRoot, 'dist/bin/recipe.js'), ...args];
+export function startRecipe(args, { wrapper = [], script = join(packageRoot, 'dist/bin/recipe.js'), ...options } = {}) {
+  const [command, ...rest] = [...wrapper, process.execPath, script, ...args];
   const child = spawn(command, rest, options);
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));

@@ -6,7 +6,7 @@ import { lastUserText, renderedChat, storedMessages, textOf, withPrefill, type S
 import { asWritten, listIn, textOfValue, valueAt } from 'recipe-rl/plugins/shared/data/fields.js';
 import { imageSources, type Origin } from 'recipe-rl/plugins/shared/data/images.js';
 import { toolsIn, unpacked } from 'recipe-rl/plugins/shared/data/tools.js';
-import type { Demonstration } from './rows.js';
+import type { Demonstration } from './demonstration.js';
 
 const CHATS = ['messages', 'conversations', 'conversation'];
 const PROMPTS = ['prompt', 'instruction'];

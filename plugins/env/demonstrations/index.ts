@@ -7,7 +7,7 @@ import type { DemonstrationsOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/env/demonstrations.schema.json' with { type: 'json' };
 import { ACTION_TYPES } from './actions.js';
 import { isOfChat } from './chats.js';
-import type { Demonstration, Shown } from './rows.js';
+import type { Demonstration, Shown } from './demonstration.js';
 import { demonstrationsIn, KEEP_ALL, partlyKept } from './sources.js';
 
 /** An agent that reads one of these reads it in every turn. */

@@ -1,27 +1,14 @@
 import pickBy from 'lodash/pickBy.js';
-import type { Action, Json, Observation, Task } from 'recipe-rl';
+import type { Json } from 'recipe-rl';
 import { fieldOf, refuseRow, type Row } from 'recipe-rl/env';
-import { isJsonObject, type Reply } from 'recipe-rl/experimental';
-import { storedMessages, type StoredMessage } from 'recipe-rl/plugins/shared/data/chat.js';
+import { isJsonObject } from 'recipe-rl/experimental';
+import { storedMessages } from 'recipe-rl/plugins/shared/data/chat.js';
 import { valueAt } from 'recipe-rl/plugins/shared/data/fields.js';
 import { imageSource, type Origin } from 'recipe-rl/plugins/shared/data/images.js';
 import { toolsOf, unpacked, withExactTools } from 'recipe-rl/plugins/shared/data/tools.js';
 import { actionOf } from './actions.js';
 import { ofChat } from './chats.js';
-
-/** An observation with its images named, and what was done about it: a reply, or an action for the agent to put into words. */
-export type Shown = Omit<Observation, 'screenshot' | 'messages'> & {
-  readonly screenshot?: string;
-  readonly messages?: readonly StoredMessage[];
-  readonly response: string | Reply | Action;
-};
-
-export interface Demonstration {
-  readonly place: string;
-  readonly turns: readonly Shown[];
-  /** The task of an episode that a run recorded. */
-  readonly recorded?: Pick<Task, 'template' | 'id'>;
-}
+import type { Demonstration, Shown } from './demonstration.js';
 
 type Fields = Readonly<Record<string, Json | undefined>>;
 

@@ -5,9 +5,9 @@ import sortBy from 'lodash/sortBy.js';
 import sumBy from 'lodash/sumBy.js';
 import { InputError } from 'recipe-rl';
 import { readRows, type BadRows } from 'recipe-rl/env';
-import { EPISODES, readLockFile, readMetrics } from 'recipe-rl/experimental';
-import { LOCK } from '../../../core/recipe/lock-file.js';
-import { demonstrationsOf, type Demonstration } from './rows.js';
+import { EPISODES, LOCK, readLockFile, readMetrics } from 'recipe-rl/experimental';
+import type { Demonstration } from './demonstration.js';
+import { demonstrationsOf } from './rows.js';
 
 export const KEEP_ALL = 'run.keep_train_episodes=null';
 

@@ -1,7 +1,7 @@
 // Values and files on their way through a store, each under the hash of its contents.
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { basename, join, posix } from 'node:path';
+import { basename, join, posix, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { inflateRaw } from 'node:zlib';
 import chunk from 'lodash/chunk.js';
@@ -11,7 +11,7 @@ import { RecipeError, type Image } from 'recipe-rl';
 import { BoundedCache, compressedOf, deflated, sha256Of, withCompressed, type Compressed } from 'recipe-rl/experimental';
 import { decode, encode, type Packed, type Picture } from './codec.js';
 import type { Folder } from './messages.js';
-import { fillAtomically, type Store } from './store.js';
+import { fillAtomically, folderStore, type Store } from './store.js';
 
 const inflate = promisify(inflateRaw);
 const CACHED_BYTES = 2 ** 30;
@@ -35,6 +35,10 @@ async function blobOf({ owner, field }: Picture): Promise<Blob> {
       ? { format: 'deflate', bytes: await deflated(owner.pixels as Uint8Array) }
       : await compressedOf(owner as unknown as Image);
   return { ...compressed, hash: hashOf(compressed.bytes) };
+}
+
+export async function openStore(location: string): Promise<Store> {
+  return location.startsWith('s3://') ? (await import('./s3.js')).s3Store(location) : folderStore(resolve(location));
 }
 
 export async function inBatches<T>(items: Iterable<T>, work: (item: T) => Promise<unknown>): Promise<void> {

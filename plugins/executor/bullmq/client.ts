@@ -4,14 +4,13 @@ import type { Redis } from 'ioredis';
 import { RecipeError } from 'recipe-rl';
 import { counted, withoutSecrets, type ExecutorContext, type Notices } from 'recipe-rl/experimental';
 import type { BullmqOptions } from 'recipe-rl/schemas';
-import { BlobStore } from './blob-store.js';
+import { BlobStore, openStore } from './blob-store.js';
 import {
   announce, buildNameOf, buildOf, HEARTBEAT_MS, leave, membersOf, newId, onHeartbeat, type Build, type WorkerMember,
 } from './heartbeat.js';
 import { checked, KINDS, queueName, type Job, type JobResult, type Kind, type Messages } from './messages.js';
 import { Dispatcher } from './queues.js';
 import { connect } from './redis.js';
-import { openStore } from './store.js';
 
 /** Seconds for which something may be missing before the user is told. */
 const GRACE = 3;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { access, copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 
 /** Where all that is too large for a job lies. Keys have the form of `KEY`, and a key's contents never change. */
 export interface Store {
@@ -32,7 +32,7 @@ export async function fillAtomically(file: string, fill: (partial: string) => Pr
   }
 }
 
-function folderStore(location: string): Store {
+export function folderStore(location: string): Store {
   return {
     location,
     has: (key) => access(join(location, key)).then(() => true, () => false),
@@ -42,8 +42,4 @@ function folderStore(location: string): Store {
     download: (key, file) => copyFile(join(location, key), file, constants.COPYFILE_FICLONE),
     remove: (path) => rm(join(location, path), { recursive: true, force: true }),
   };
-}
-
-export async function openStore(location: string): Promise<Store> {
-  return location.startsWith('s3://') ? (await import('./s3.js')).s3Store(location) : folderStore(resolve(location));
 }

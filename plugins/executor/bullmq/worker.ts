@@ -4,14 +4,13 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, messageOf, RecipeError } from 'recipe-rl';
 import { secondsSince, untilAborted, withoutSecrets, type WorkerFlags, type WorkerHost } from 'recipe-rl/experimental';
-import { BlobStore } from './blob-store.js';
+import { BlobStore, openStore } from './blob-store.js';
 import {
   announce, buildNameOf, buildOf, HEARTBEAT_MS, leave, membersOf, mismatch, newId, onHeartbeat, type RunMember,
 } from './heartbeat.js';
 import { KINDS, Malformed, queueName, type Job, type Kind } from './messages.js';
 import { consume, Declined, Dispatcher } from './queues.js';
 import { briefly, connect } from './redis.js';
-import { openStore } from './store.js';
 import { Jobs } from './worker-jobs.js';
 
 /** Seconds after which a run that was refused is tried again, since the cause may have passed. */

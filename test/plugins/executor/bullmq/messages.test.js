@@ -9,10 +9,9 @@ import { QwenImageProcessor } from '#core/model/images/qwen.js';
 import { loadRecipe } from '#core/recipe/load.js';
 import { shownConfig } from '#core/recipe/secrets.js';
 import { loadReceived, workerHost } from '#core/run/worker.js';
-import { BlobStore } from '#plugins/executor/bullmq/blob-store.js';
+import { BlobStore, openStore } from '#plugins/executor/bullmq/blob-store.js';
 import { isPerMachine, outbound } from '#plugins/executor/bullmq/job-config.js';
 import { checked } from '#plugins/executor/bullmq/messages.js';
-import { openStore } from '#plugins/executor/bullmq/store.js';
 import { builtins } from '#plugins/index.js';
 import { fileFor, picture } from '../../../support/picture.js';
 
