@@ -11,13 +11,14 @@ function kernel(op: KernelOp, inputs: readonly Tensor[], outputs: readonly (read
 }
 
 /**
- * softmax(q·kᵀ / √size)·v, as float32. q: [tokens, heads, size]. k, v: [rows, key heads, size].
+ * softmax(q·kᵀ / √size)·v, as float32. q: [tokens, heads × size]. k, v: [rows, key heads × size].
  * `tables` are `BlockAttention`'s counts, keys, from and to, and a column as long as a block.
  * The gradient also reads `ranges`, and needs a row of k for each token.
  */
-export function fusedAttention(q: Tensor, k: Tensor, v: Tensor, tables: readonly Tensor[], ranges: Tensor): Tensor {
-  const inputs = [...[q, k, v].map((x) => cast(x, 'bfloat16')), ...tables];
-  const perHead = q.shape.slice(0, 2);
+export function fusedAttention(q: Tensor, k: Tensor, v: Tensor, size: number, tables: readonly Tensor[], ranges: Tensor): Tensor {
+  // The keys' shape tells the kernel the size. Results have the shapes of their neighbours, whose buffers the runtime can then reuse.
+  const inputs = [cast(q, 'bfloat16'), cast(k, 'bfloat16').reshape([-1, k.size(1) / size, size]), cast(v, 'bfloat16'), ...tables];
+  const perHead = [q.shape[0]!, q.size(1) / size];
   const [mixed, logSums] = kernel('FusedAttention', inputs, [[q.shape, 'bfloat16'], [perHead, 'float32']]) as [Tensor, Tensor];
   return withGradient(mixed.toFloat(), [q, k, v], (g) => {
     const outputs = [q.shape, k.shape, v.shape, perHead].map((shape) => [shape, 'float32'] as const);

@@ -171,10 +171,9 @@ export class BlockAttention {
   }
 
   private fused(q: Tensor, k: Tensor, v: Tensor, tables: Tables): Tensor {
-    const inHeads = (x: Tensor): Tensor => x.reshape([-1, x.size(-1) / this.heads.size, this.heads.size]);
     const order = input(`${this.name}:order`, [this.width, 1], 'int32');
     const ranges = input(`${this.name}:ranges`, [this.length, 2], 'int32');
-    return fusedAttention(inHeads(q), inHeads(k), inHeads(v), [this.counts, ...tables, order], ranges).reshape(q.shape);
+    return fusedAttention(q, k, v, this.heads.size, [this.counts, ...tables, order], ranges);
   }
 
   /** [tokens, heads × size] → [key heads, tokens, rest] */

@@ -32,13 +32,13 @@ async function trial(backend: Backend, { size, keyHeads, tokens }: (typeof TRIAL
     return input(name, [rows, RANK]);
   };
   const drawn = (name: string, heads: number): Tensor =>
-    matmul(factor(`${name}:rows`, tokens), factor(`${name}:columns`, heads * size), { transposeB: true }).reshape([tokens, heads, size]);
+    matmul(factor(`${name}:rows`, tokens), factor(`${name}:columns`, heads * size), { transposeB: true });
   const [q, k, v, g] = [drawn('q', 2 * keyHeads), drawn('k', keyHeads), drawn('v', keyHeads), drawn('g', 2 * keyHeads)];
 
   const byHead = (x: Tensor): Tensor => x.reshape([tokens, keyHeads, -1]).transpose([1, 0, 2]).reshape([keyHeads, -1, size]);
   const mask = where(fed('places').less(fed('keys').toFloat()), -1e30, 0);
   const stock = attention(byHead(q.div(Math.sqrt(size))), byHead(k), byHead(v), mask).reshape([keyHeads, tokens, -1]).transpose([1, 0, 2]);
-  const fused = fusedAttention(q, k, v, [fed('counts'), fed('keys'), fed('keys'), fed('to'), fed('ranges')], fed('ranges'));
+  const fused = fusedAttention(q, k, v, size, [fed('counts'), fed('keys'), fed('keys'), fed('to'), fed('ranges')], fed('ranges'));
   const [wanted, found] = [stock.reshape(q.shape), fused].map((y) => [y, ...gradients(y.mul(g).sum(), [q, k, v])]) as [Tensor[], Tensor[]];
   const names = ['output', "queries' gradient", "keys' gradient", "values' gradient"];
   const outputs = Object.fromEntries(

@@ -23,7 +23,6 @@ interface Compiled {
 }
 
 type Grid = readonly [tiles: number, keyHeads: number];
-type Shape = readonly [rows: number, heads: number, size: number];
 
 interface Kernel {
   readonly rows: number;
@@ -61,8 +60,8 @@ function loadKernel(cuda: Cuda, stream: Pointer, { entry, rows, threads, sharedB
 
 /** What the shapes of a node's inputs say. */
 class Sizes {
-  readonly queries: Shape;
-  readonly keys: Shape;
+  readonly tokens: number;
+  readonly keyHeads: number;
   readonly size: number;
   /** The query heads that share a key head. */
   readonly group: number;
@@ -71,19 +70,24 @@ class Sizes {
   readonly span: number;
   /** Each kernel's last arguments. */
   readonly ofHeads: readonly number[];
+  /** The shapes of results. */
+  readonly queries: readonly number[];
+  readonly keys: readonly number[];
+  readonly perHead: readonly number[];
 
   constructor({ shapeOf }: OperatorContext) {
-    [this.queries, this.keys] = [shapeOf(0) as Shape, shapeOf(1) as Shape];
-    [this.size, this.group] = [this.queries[2], this.queries[1] / this.keys[1]];
-    [this.width, this.span, this.ofHeads] = [shapeOf(7)[0]!, shapeOf(4)[2]!, [this.group, this.size / 8]];
+    const [[tokens, columns], [rows, keyHeads, size]] = [shapeOf(0) as [number, number], shapeOf(1) as [number, number, number]];
+    [this.tokens, this.keyHeads, this.size, this.group] = [tokens, keyHeads, size, columns / size / keyHeads];
+    [this.width, this.span, this.ofHeads] = [shapeOf(7)[0]!, shapeOf(4)[2]!, [this.group, size / 8]];
+    [this.queries, this.keys, this.perHead] = [[tokens, columns], [rows, keyHeads * size], [tokens, columns / size]];
   }
 
   overQueries({ rows }: Kernel): Grid {
-    return [(this.queries[0] / this.width) * Math.ceil((this.width * this.group) / rows), this.keys[1]];
+    return [(this.tokens / this.width) * Math.ceil((this.width * this.group) / rows), this.keyHeads];
   }
 
   overKeys({ rows }: Kernel): Grid {
-    return [Math.ceil(this.keys[0] / rows), this.keys[1]];
+    return [Math.ceil(this.tokens / rows), this.keyHeads];
   }
 }
 
@@ -104,7 +108,7 @@ export function attentionOperators(cuda: Cuda, stream: Pointer): Record<string, 
         const { forward, decode } = kernelsFor(sizes.size);
         const [tiles, keyHeads] = sizes.overQueries(forward);
         const kernel = 2 * sizes.width * sizes.group <= forward.rows || tiles * keyHeads < BUSY_GRID ? decode : forward;
-        const outputs = [context.output(0, sizes.queries), context.output(1, sizes.queries.slice(0, 2))];
+        const outputs = [context.output(0, sizes.queries), context.output(1, sizes.perHead)];
         kernel.launch(sizes.overQueries(kernel), ...context.inputs.slice(0, 7), ...outputs, sizes.width, sizes.span, ...sizes.ofHeads);
       },
     },
@@ -115,10 +119,10 @@ export function attentionOperators(cuda: Cuda, stream: Pointer): Record<string, 
         const sizes = new Sizes(context);
         const { queries, keys, width, span, ofHeads } = sizes;
         const { backward_q: forQueries, backward_kv: forKeys } = kernelsFor(sizes.size);
-        const [dq, dk, dv, delta] = [queries, keys, keys, queries.slice(0, 2)].map((shape, index) => context.output(index, shape));
+        const [dq, dk, dv, delta] = [queries, keys, keys, sizes.perHead].map((shape, index) => context.output(index, shape));
         const [qkv, tables, [out, lse, dout, ranges]] = [context.inputs.slice(0, 3), context.inputs.slice(3, 7), context.inputs.slice(8)];
         forQueries.launch(sizes.overQueries(forQueries), ...qkv, ...tables, out!, lse!, dout!, dq!, delta!, width, span, ...ofHeads);
-        forKeys.launch(sizes.overKeys(forKeys), ...qkv, ranges!, lse!, dout!, delta!, dk!, dv!, queries[0], ...ofHeads);
+        forKeys.launch(sizes.overKeys(forKeys), ...qkv, ranges!, lse!, dout!, delta!, dk!, dv!, sizes.tokens, ...ofHeads);
       },
     },
   };
