@@ -38,6 +38,7 @@ export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
     memory.chunks && 'in chunks',
     memory.recompute && `recomputing layers${memory.nested ? ' in groups' : ''}`,
     precision.half && `in ${precision.half}`,
+    memory.fusedAttention && 'with fused attention',
     isUnmet && `in float32, since ${DEVICE_NAMES[capacity.device]} has no ${policy.precision} products here`,
   ];
   // Of an assumed length, the figure for full batches would only be the share of the machine that they may grow into.

@@ -175,14 +175,20 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
     // Nesting costs a further pass, which only a want of room for one sample is worth.
     if (fit.hasRoom && (fit.samples >= roomy || memory.recompute)) break;
   }
+  // Fused attention keeps its inputs and output in bfloat16 too, so attention in chunks can be a little leaner.
+  const leanest = fit!.estimate.setup.memory;
+  if (!fit!.fits && leanest.fusedAttention && leanest.chunks) {
+    const unfused = fitOf(new Estimate({ ...setup, memory: { ...leanest, fusedAttention: false } }), demand);
+    if (unfused.fits) fit = unfused;
+  }
   const { fits, bytes, limits, estimate: { setup: { memory } } } = fit!;
   const plan = { fits, fault: capacity.fault, bytes, use, precision, memory, limits };
   if (fits) return { ...plan, text: fitText(fit!, policy) };
 
   const remedies: Remedy[] = [];
   for (const other of departures(setup, policy, slots.lora)) {
-    const leanest = allowedMemoryOptions(other.policy, setup, trains).at(-1)!;
-    const estimate = new Estimate({ ...setup, adapter: other.adapter, precision: precisionOf(other.policy, capacity), memory: leanest });
+    const memory = allowedMemoryOptions(other.policy, setup, trains).at(-1)!;
+    const estimate = new Estimate({ ...setup, adapter: other.adapter, precision: precisionOf(other.policy, capacity), memory });
     const tried = (length: number | null): Fit =>
       fitOf(estimate, { ...demandOf({ ...other.policy, max_total_sequence_length: length }), samples: 1 });
     const whole = tried(policy.max_total_sequence_length);
