@@ -22,7 +22,7 @@ async function deliverFromPlugins(build) {
   const load = (path) => import(pathToFileURL(join(build, 'dist', path)).href);
   const { builtins } = await load('plugins/index.js');
   const { editorSchemaText } = await load('core/recipe/editor/schema.js');
-  const { holdsSeveral } = await load('core/plugin/define.js');
+  const { holdsSeveral } = await load('core/plugin/slots.js');
   const { CONFIG_SCHEMA, Catalog, SLOT_NAMES } = await load('core/recipe/catalog.js');
   const catalog = new Catalog(builtins);
   const slots = new Map(SLOT_NAMES.map((slot) => [slot, { plugins: catalog.of(slot), holdsSeveral: holdsSeveral(slot) }]));

@@ -29,6 +29,11 @@ export function closest(word: string, candidates: Iterable<string>): string | un
   return best;
 }
 
+export function didYouMean(word: string, candidates: Iterable<string>): string | undefined {
+  const near = closest(word, candidates);
+  return near && `did you mean ${near}?`;
+}
+
 const MOST_LISTED = 24;
 
 /** "did you mean …?", or else the candidates under the heading `what`. */

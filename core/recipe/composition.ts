@@ -1,8 +1,11 @@
+// How a recipe was composed, beyond its values: each layer, choice and override. The checks and `recipe explain` read it.
 import type { Layer } from '../config/composer.js';
 import type { MapNode, Node, Origin, Path } from '../config/node.js';
 import type { Assignment } from '../config/override.js';
-import { type Problem, problemText } from '../config/problem.js';
-import type { PaperScale } from './paper-scale.js';
+import { problemText, type Problem } from '../config/problem.js';
+
+/** Each stage's config at `scale=paper`, with its `from`; `???` is a value that the user gives. Empty when that does not compose. */
+export type PaperScale = ReadonlyMap<string, MapNode>;
 
 /** How the config of the recipe, or of one stage, came about. */
 export interface Derivation {
@@ -14,7 +17,6 @@ export interface Derivation {
   readonly faults: readonly Path[];
 }
 
-/** What checks and explanations need to know of a recipe, beyond its values. */
 export interface Composition {
   readonly base: Derivation;
   readonly stages: ReadonlyMap<string, Derivation>;

@@ -13,13 +13,14 @@ import { MISSING, nodeAt, toPlain } from '../config/node.js';
 import { abridge } from '../config/problem.js';
 import { holdsSeveral } from '../plugin/slots.js';
 import { isSlot, propertyOf } from './catalog.js';
+import type { PaperScale } from './composition.js';
 import { differencesFromPaper, differencesText, type Difference } from './differences.js';
 import { RELEASED } from './fill-defaults.js';
 import { isWithin } from './keys.js';
 import { stepsBefore } from './lineage.js';
 import type { Recipe, Stage } from './load.js';
 import type { Lock } from './lock-file.js';
-import { INERT_SECTIONS, isLocation, type PaperScale } from './paper-scale.js';
+import { INERT_SECTIONS, isLocation } from './paper-scale.js';
 import { shownConfig } from './secrets.js';
 
 type Configs = Readonly<Record<string, RecipeConfig>>;

@@ -1,17 +1,19 @@
+// Fills in the schemas' defaults before interpolations are resolved, so that a default has an origin and `${…}` can read it.
 import { escapeInterpolation } from '../config/interpolation.js';
-import type { MergeOptions } from '../config/merge.js';
 import {
-  childOf, fromPlain, isInterpolation, isList, isMap, nodeAt, withChild, type Key, type MapNode, type Node, type Origin, type Path,
+  childOf, entriesIn, fromPlain, isInterpolation, isList, isMap, mapChildren, mapText, nodeAt, withChild, type Key, type MapNode, type Node,
+  type Origin, type Path,
 } from '../config/node.js';
-import { Resolution } from '../config/resolve.js';
+import { Resolution, type Environment } from '../config/resolve.js';
+import { environmentOf } from '../config/resolvers.js';
 import { holdsSeveral } from '../plugin/slots.js';
-import { CONFIG_SCHEMA, SLOT_NAMES, type Catalog, type Schema } from './catalog.js';
+import { CONFIG_SCHEMA, dereference, isSlot, type Catalog, type Schema } from './catalog.js';
 import { membersOf } from './merge-rules.js';
 
 export const DEFAULT: Origin = { kind: 'other', label: 'the default' };
 
 /** A layer beneath the files, not a schema's default, so that an override can change or remove one guard and leave the others. */
-export const DEFAULT_GUARDS: Node = fromPlain({ guard: { truncation: {}, no_signal: {}, logprob_gap: {}, collapse: {} } }, DEFAULT);
+export const DEFAULT_GUARDS: Node = fromPlain({ guard: CONFIG_SCHEMA.properties!.guard!.defaultMembers }, DEFAULT);
 
 /** Beneath a lock file, for those of the first release, which lack these keys and keep the splits that they had. */
 export const RELEASED: Origin = { kind: 'other', label: "the first release's lock files" };
@@ -25,16 +27,9 @@ export function withoutReleased(tree: MapNode): MapNode {
     : tree;
 }
 
-export function dereference(schema: Schema, top: Schema): Schema {
-  if (!schema.$ref?.startsWith('#/')) return schema;
-  const target = schema.$ref
-    .slice(2)
-    .split('/')
-    .reduce<unknown>((part, key) => (part as Record<string, unknown> | undefined)?.[key], top);
-  return { ...(target as Schema | undefined), ...schema };
-}
+/** A resolved node as one that resolves to itself. */
+const literal = (node: Node): Node => mapText(node, escapeInterpolation);
 
-/** Defaults go in as nodes, so that they have an origin and interpolations can refer to them. */
 function withDefaults(node: Node, schema: Schema, top: Schema = schema): Node {
   if (!isMap(node)) return node;
   const entries = new Map(node.value);
@@ -46,13 +41,6 @@ function withDefaults(node: Node, schema: Schema, top: Schema = schema): Node {
   return { ...node, value: entries };
 }
 
-/** A resolved node as one that resolves to itself. */
-function frozen(node: Node): Node {
-  if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, frozen(child)])) };
-  if (isList(node)) return { ...node, value: node.value.map(frozen) };
-  return typeof node.value === 'string' ? { ...node, value: escapeInterpolation(node.value) } : node;
-}
-
 /** Whoever asks for every training episode gets no limit on their size unasked. */
 function withEpisodeLimit(given: MapNode): MapNode {
   const run = childOf(given, 'run');
@@ -61,7 +49,7 @@ function withEpisodeLimit(given: MapNode): MapNode {
 }
 
 /** Fills in the defaults of the fixed keys and of each chosen plugin. A plugin's name may be an interpolation. */
-export function fillDefaults(given: MapNode, catalog: Catalog, { environment }: MergeOptions): MapNode {
+export function fillDefaults(given: MapNode, catalog: Catalog, environment: Environment = environmentOf()): MapNode {
   const tree = withDefaults(withEpisodeLimit(given), CONFIG_SCHEMA) as MapNode;
   const early = new Resolution(tree, { ...environment, warn: () => {} });
   const peek = (path: Path): Node | undefined => {
@@ -74,7 +62,7 @@ export function fillDefaults(given: MapNode, catalog: Catalog, { environment }: 
     const written = childOf(node, 'plugin') ?? childOf(fromPlain(schema?.default, DEFAULT), 'plugin');
     const named = isInterpolation(written?.value) && nodeAt(tree, [...path, 'plugin']) === written ? peek([...path, 'plugin']) : written;
     // `slot: ${vars.settings}` was taken for a name, but gives the name and the options.
-    const own = isMap(named) ? [...(frozen(named) as MapNode).value, ...withChild(node, 'plugin', undefined).value] : [...node.value];
+    const own = isMap(named) ? [...entriesIn(literal(named)), ...withChild(node, 'plugin', undefined).value] : [...node.value];
     const entries = new Map<Key, Node>(written && !isMap(named) ? [['plugin', written], ...own] : own);
     const plugin = catalog.find(slot, (isMap(named) ? entries.get('plugin') : named)?.value);
     if (!plugin) return { ...node, value: entries };
@@ -82,21 +70,19 @@ export function fillDefaults(given: MapNode, catalog: Catalog, { environment }: 
     const { wraps } = plugin;
     const inner = wraps === undefined ? undefined : childOf(filled, wraps);
     if (!inner || wraps === undefined || path.length > 2) return filled;
-    return withChild(filled, wraps, single(slot, [...path, wraps], inner, (plugin.schema as Schema).properties?.[wraps]));
+    return withChild(filled, wraps, single(slot, [...path, wraps], inner, plugin.schema.properties?.[wraps]));
   };
 
   const several = (slot: string, node: Node): Node => {
-    const value = isInterpolation(node.value) ? frozen(peek([slot])!) : node;
+    const value = isInterpolation(node.value) ? literal(peek([slot])!) : node;
     const members = isList(value) ? membersOf(value, slot) : value;
     if (!isMap(members)) return node;
-    const fill = ([name, options]: [Key, Node]): [Key, Node] => [name, withDefaults(options, catalog.find(slot, name)?.schema ?? {})];
-    return { ...members, value: new Map([...members.value].map(fill)) };
+    return mapChildren(members, (options, name) => withDefaults(options, catalog.find(slot, name)?.schema ?? {}));
   };
 
-  const entries = new Map(tree.value);
-  for (const slot of SLOT_NAMES) {
-    const node = entries.get(slot);
-    if (node) entries.set(slot, holdsSeveral(slot) ? several(slot, node) : single(slot, [slot], node, CONFIG_SCHEMA.properties![slot]));
-  }
-  return { ...tree, value: entries };
+  const filled = mapChildren(tree, (node, key) => {
+    if (!isSlot(key)) return node;
+    return holdsSeveral(key) ? several(key, node) : single(key, [key], node, CONFIG_SCHEMA.properties![key]);
+  });
+  return filled as MapNode;
 }

@@ -1,3 +1,4 @@
+// Finds a recipe's file from its name, its path or a run's folder, and tells a recipe from a plain Hydra config.
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { childOf } from '../config/node.js';

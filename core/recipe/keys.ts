@@ -1,16 +1,10 @@
-import { childOf, isContainer, isMap, type Key, type Node, type Path } from '../config/node.js';
-import { holdsSeveral } from '../plugin/slots.js';
-import { CONFIG_SCHEMA, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
-import { dereference } from './fill-defaults.js';
+// The dotted keys of a composed recipe: which are set, where, and which of them interpolations read.
+import { childOf, isMap, keysReadBy, nodeAt, walk, type Key, type Node, type Path } from '../config/node.js';
 
-function isSetWhole(node: Node): boolean {
-  return !isMap(node) || Boolean(node.interpolation) || node.value.size === 0;
-}
-
-/** By default, the values of a tree that are set as a whole: scalars, lists, empty maps and whatever an interpolation gives. */
-export function leavesOf(node: Node, path: Path = [], isLeaf = isSetWhole): [Path, Node][] {
-  if (!isContainer(node) || isLeaf(node)) return [[path, node]];
-  return [...node.value.entries()].flatMap(([key, child]) => leavesOf(child, [...path, key], isLeaf));
+/** The values of a tree that are set as a whole: scalars, lists, empty maps and whatever an interpolation gives. */
+export function leavesOf(node: Node, path: Path = []): [Path, Node][] {
+  const isSection = (each: Node): boolean => isMap(each) && !each.interpolation && each.value.size > 0;
+  return walk(node, path, isSection).filter(([, each]) => !isSection(each));
 }
 
 /** True when `key` is `section` or lies inside it. Both are dotted. */
@@ -18,40 +12,24 @@ export function isWithin(key: string, section: string): boolean {
   return key === section || key.startsWith(`${section}.`);
 }
 
-/** A schema with its references followed, as deep as they lead without recurring. */
-function expanded(schema: Schema, top: Schema, seen: readonly string[] = []): Schema {
-  if (schema.$ref !== undefined && seen.includes(schema.$ref)) return schema;
-  const own = dereference(schema, top);
-  const within = schema.$ref === undefined ? seen : [...seen, schema.$ref];
-  const properties = Object.entries(own.properties ?? {}).map(([key, inner]) => [key, expanded(inner, top, within)]);
-  return own.properties ? { ...own, properties: Object.fromEntries(properties) } : own;
+/** `stages.<name>.<key>` as `<key>`. Any other path stays as it is. */
+export function withinStage<Step extends Key>(path: readonly Step[]): readonly Step[] {
+  return path[0] === 'stages' ? path.slice(2) : path;
 }
 
-function slotSchema(slot: string, outer: Schema, node: Node | undefined, catalog: Catalog): Schema {
-  if (holdsSeveral(slot)) {
-    return { ...outer, properties: Object.fromEntries(catalog.of(slot).map(({ name, schema }) => [name, expanded(schema, schema)])) };
-  }
-  const plugin = catalog.find(slot, childOf(node, 'plugin')?.value);
-  const own: Schema = plugin ? expanded(plugin.schema, plugin.schema) : {};
-  const names = catalog.names(slot);
-  const chosen = { description: own.description, enum: names, default: (outer.default as { plugin?: string } | undefined)?.plugin };
-  const properties: Record<string, Schema> = { plugin: chosen, ...own.properties };
-  const wraps = plugin?.wraps;
-  if (wraps !== undefined && node) properties[wraps] = slotSchema(slot, properties[wraps] ?? {}, childOf(node, wraps), catalog);
-  return { ...outer, enum: names, properties };
+/** The node that says where a dotted key was set. A slot is set where its plugin is named. */
+export function settingAt(tree: Node, key: string): Node | undefined {
+  const node = nodeAt(tree, key.split('.'));
+  return childOf(node, 'plugin') ?? node;
 }
 
-/** The schema of one config: the fixed keys, and in each slot the options of the plugin that `tree` chooses. */
-export function schemaOf(tree: Node, catalog: Catalog): Schema {
-  const properties = Object.entries(CONFIG_SCHEMA.properties!).map(([key, schema]) => {
-    return [key, isSlot(key) ? slotSchema(key, schema, childOf(tree, key), catalog) : schema];
-  });
-  return { ...CONFIG_SCHEMA, properties: Object.fromEntries(properties) };
+/** The keys that interpolations read, in any stage. The text counts too: it names the keys that a reference only passes through. */
+export function keysRead(trees: readonly Node[]): string[] {
+  const nodes = trees.flatMap((tree) => walk(tree));
+  const keys = nodes.flatMap(([, node]) => [...keysReadBy(node), ...(node.interpolation?.text.match(/\bvars(\.[\w-]+)*/g) ?? [])]);
+  return [...new Set(keys.map((key) => key.replace(/^stages\.[^.]+\./, '')))];
 }
 
-export function schemaAt(schema: Schema | undefined, path: Path): Schema | undefined {
-  return path.reduce((outer: Schema | undefined, key: Key) => {
-    const rest = typeof outer?.additionalProperties === 'object' ? outer.additionalProperties : undefined;
-    return outer && (propertyOf(outer, key) ?? rest);
-  }, schema);
+export function isRead(key: string, read: readonly string[]): boolean {
+  return read.some((other) => isWithin(key, other) || isWithin(other, key));
 }

@@ -1,7 +1,8 @@
+// `recipe list`: the recipes and plugins that a project can name.
 import { nodeAt } from '../config/node.js';
 import { collecting, problemText, type Problem } from '../config/problem.js';
 import type { Plugin } from '../plugin/define.js';
-import { Catalog, SLOT_NAMES, type Schema } from './catalog.js';
+import { Catalog, SLOT_NAMES } from './catalog.js';
 import { isRecipe, recipeNames, recipesNamed } from './find.js';
 import { openProject } from './project.js';
 import { RecipeSource } from './source.js';
@@ -29,7 +30,7 @@ export async function listProject(cwd: string, builtins: readonly Plugin[]): Pro
   return {
     recipes: recipeNames(recipeFolders).flatMap((name) => describe(name, recipeFolders)),
     plugins: SLOT_NAMES.flatMap((slot) => {
-      return catalog.of(slot).map(({ name, schema }) => ({ slot, name, description: (schema as Schema).description ?? '' }));
+      return catalog.of(slot).map(({ name, schema }) => ({ slot, name, description: schema.description ?? '' }));
     }),
   };
 }

@@ -1,3 +1,5 @@
+// Loads a recipe: merges its files, lays out its stages, fills in defaults, resolves interpolations and validates each stage. A draft is a
+// recipe that has come through all this with errors, so that they can be reported together.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import isString from 'lodash/isString.js';
@@ -14,11 +16,11 @@ import { closest } from '../config/suggest.js';
 import { expandSweep } from '../config/sweep.js';
 import type { Plugin } from '../plugin/define.js';
 import { Catalog } from './catalog.js';
-import { acrossStages, byPlace, type Composition, type Derivation } from './composition.js';
+import { acrossStages, byPlace, type Composition, type Derivation, type PaperScale } from './composition.js';
 import { DEFAULT_GUARDS, fillDefaults, RELEASED_SPLITS, withoutReleased } from './fill-defaults.js';
 import { findRecipe, isRecipe, nameOf, recipeAt } from './find.js';
 import { RecipeRules } from './merge-rules.js';
-import { paperFile, paperFileOfLock, paperScaleInLock, paperScaleOf, type PaperScale } from './paper-scale.js';
+import { paperFile, paperFileOfLock, paperScaleInLock, paperScaleOf } from './paper-scale.js';
 import { withMovedPaths, withTypedPaths } from './paths.js';
 import { openProject, openRunProject, type Project } from './project.js';
 import { directoryEnteredFor, recordedDirectory, typedDirectory } from './run-directory.js';
@@ -178,9 +180,10 @@ export class RecipeFiles {
     const problems = [...this.typos];
     const context = { rules: this.composer.rules, catalog: this.catalog, isLock: this.lock !== undefined, problems };
     const layout = layOut(withLast(this.moved(withChild(tree, 'lock', undefined)), 'guard'), values, context);
-    const settle = (own: MapNode, isStage: boolean): ResolvedStage => this.resolveStage({ ...own, origin: tree.origin }, layout.stages, isStage);
-    const base = settle(layout.base, false);
-    const staged = new Map([...layout.stages].map(([name, own]) => [name, settle(own, true)]));
+    const resolved = (own: MapNode, isStage: boolean): ResolvedStage =>
+      this.resolveStage({ ...own, origin: tree.origin }, layout.stages, isStage);
+    const base = resolved(layout.base, false);
+    const staged = new Map([...layout.stages].map(([name, own]) => [name, resolved(own, true)]));
     const stages = staged.size > 0 ? staged : new Map([[ONLY_STAGE, base]]);
 
     const inStages = new Set([...stages.values()].flatMap(({ findings }) => findings.map(problemText)));
@@ -191,10 +194,10 @@ export class RecipeFiles {
     const { variables } = this.composer.rules.environment;
     const readable: Node = { value: new Map([...staged].map(([name, stage]) => [name, stage.tree])), origin: tree.origin };
     const hide = (own: MapNode, escape: boolean): MapNode => withoutSecrets(own, variables, escape, withChild(own, 'stages', readable));
-    const derive = (name: string, settled: ResolvedStage): Derivation => ({
-      tree: hide(withStart(settled), false),
-      layers: [...layers, ...(layout.layers.get(settled === base ? '' : name) ?? [])],
-      faults: settled.findings.flatMap(({ path }) => (path ? [path] : [])),
+    const derive = (name: string, stage: ResolvedStage): Derivation => ({
+      tree: hide(withStart(stage), false),
+      layers: [...layers, ...(layout.layers.get(stage === base ? '' : name) ?? [])],
+      faults: stage.findings.flatMap(({ path }) => (path ? [path] : [])),
     });
     const locked = (key: string): string | undefined => {
       const value = nodeAt(this.lock, [key])?.value;
@@ -207,11 +210,11 @@ export class RecipeFiles {
       config: base.config,
       stages: [...stages].map(([name, { from, config }]) => ({ name, ...(from && { from: from.value as string }), config })),
       plugins: this.project.plugins,
-      lockable: toPlain(summarise(base, staged, (settled) => hide(withoutReleased(settled), true))) as Record<string, unknown>,
-      resolved: new Config(summarise(base, staged, (settled) => hide(settled, false))),
+      lockable: toPlain(summarise(base, staged, (own) => hide(withoutReleased(own), true))) as Record<string, unknown>,
+      resolved: new Config(summarise(base, staged, (own) => hide(own, false))),
       composition: {
         base: derive('', base),
-        stages: new Map([...stages].map(([name, settled]) => [name, derive(name, settled)])),
+        stages: new Map([...stages].map(([name, stage]) => [name, derive(name, stage)])),
         choices,
         overrides: values,
         lock: this.lock,
@@ -219,9 +222,9 @@ export class RecipeFiles {
         paperScale: this.paperScale,
         problems: problems.toSorted(byPlace),
       },
-      origin(key, stage) {
-        const settled = stage === undefined ? base : stages.get(stage);
-        return settled && new Config(settled.tree).origin(key);
+      origin(key, name) {
+        const stage = name === undefined ? base : stages.get(name);
+        return stage && new Config(stage.tree).origin(key);
       },
     };
   }
@@ -262,7 +265,7 @@ export class RecipeFiles {
     const { rules } = this.composer;
     // `stages` is there for interpolations to read, and is no part of the result.
     const given = this.rebased(withChild(own, 'stages', { value: stages, origin: own.origin }), false);
-    const filled = fillDefaults(given, this.catalog, rules);
+    const filled = fillDefaults(given, this.catalog, rules.environment);
     const resolution = new Resolution(filled, rules.environment);
     const entries = new Map<Key, Node>();
     const findings: Finding[] = [];

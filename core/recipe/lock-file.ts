@@ -14,11 +14,10 @@ import { writeAtomically } from '../base/files.js';
 import { packageRoot } from '../base/paths.js';
 import { refuseLater } from '../base/versioned.js';
 import { escapeInterpolation } from '../config/interpolation.js';
-import { fromPlain, toPlain, type Node } from '../config/node.js';
+import { fromPlain, toPlain, walk, type Node } from '../config/node.js';
 import { formatYaml } from '../config/print.js';
 import { Source } from '../config/source.js';
 import type { StageDifference } from './differences.js';
-import { leavesOf } from './keys.js';
 import type { Recipe } from './load.js';
 import { lockedPaperScale } from './paper-scale.js';
 import { runDirectory } from './run-directory.js';
@@ -96,8 +95,8 @@ function keepingValues({ lockable, config, stages, composition, file: source }: 
   const old = readLockFile(file);
   const restored = (hidden: object, written: object, tree: Node, real: object): Recipe['lockable'] => {
     const kept = cloneDeep(hidden) as Recipe['lockable'];
-    for (const [keys, { value: shown, origin }] of leavesOf(tree, [], () => false)) {
-      const path = keys.map(String);
+    for (const [steps, { value: shown, origin }] of walk(tree)) {
+      const path = steps.map(String);
       const [value, before]: unknown[] = [get(real, path), get(written, path)];
       if (typeof value !== 'string' || value === shown || typeof before !== 'string') continue;
       if (before === escapeInterpolation(value) || (origin.kind === 'file' && origin.file === source)) set(kept, path, before);

@@ -1,12 +1,15 @@
+// How recipes merge, beyond Hydra's rules: a name in a slot is short for `{plugin: name}`, choosing another plugin drops the slot's
+// options, and a slot with several members takes a list or a map.
 import type { MergePolicy, MergeStep } from '../config/merge.js';
 import {
   childOf, isList, isMap, MISSING, nest, nodeAt, type Key, type ListNode, type MapNode, type Node, type Path,
 } from '../config/node.js';
 import { fail } from '../config/problem.js';
 import { holdsSeveral } from '../plugin/slots.js';
-import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
+import { defaultPlugin, isSlot, type Catalog } from './catalog.js';
+import { withinStage } from './keys.js';
 
-export function isName(node: Node): boolean {
+function isName(node: Node): boolean {
   return typeof node.value === 'string' && node.value !== MISSING;
 }
 
@@ -25,14 +28,13 @@ function listOf(members: MapNode): ListNode {
   return { value: [...members.value].map(([name, options]) => nest([name], options)), origin: members.origin };
 }
 
-/** The recipe rules: a name in a slot is short for `{plugin: name}`, and choosing another plugin replaces the slot's settings. */
 export class RecipeRules implements MergePolicy {
   constructor(private readonly catalog: Catalog) {}
 
   step(path: Path, current: Node | undefined, incoming: Node, root: Node): MergeStep | undefined {
     const isStaged = path[0] === 'stages';
     if (isStaged && path.length === 2) return incoming.value === null && current ? 'remove' : undefined;
-    const [slot, option, deeper] = isStaged ? path.slice(2) : path;
+    const [slot, option, deeper] = withinStage(path);
     if (!isSlot(slot) || deeper !== undefined) return undefined;
 
     if (holdsSeveral(slot)) {
@@ -42,21 +44,19 @@ export class RecipeRules implements MergePolicy {
     }
     if (option === undefined) {
       const inherited = isStaged ? nodeAt(root, [slot, 'plugin'])?.value : undefined;
-      return this.single(slot, current, incoming, inherited ?? defaultPlugin(propertyOf(CONFIG_SCHEMA, slot)));
+      return this.single(slot, current, incoming, inherited ?? defaultPlugin(slot));
     }
     const outer = this.catalog.find(slot, nodeAt(root, [...path.slice(0, -1), 'plugin'])?.value);
-    return outer?.wraps === option
-      ? this.single(slot, current, incoming, defaultPlugin(propertyOf(outer.schema as Schema, option)))
-      : undefined;
+    return outer?.wraps === option ? this.single(slot, current, incoming, defaultPlugin(option, outer.schema)) : undefined;
   }
 
   private single(slot: string, current: Node | undefined, given: Node, implied: unknown): MergeStep {
     const incoming = isName(given) ? nest(['plugin'], given) : given;
     const chosen = childOf(incoming, 'plugin');
-    const held = childOf(current, 'plugin')?.value ?? implied;
+    const replaced = childOf(current, 'plugin');
+    const held = replaced?.value ?? implied;
     if (!isMap(current) || !chosen || !isName(chosen) || held === undefined || held === chosen.value) return { onto: current, incoming };
     const kept = new Map<Key, Node>();
-    const replaced = childOf(current, 'plugin');
     if (replaced) kept.set('plugin', replaced);
     const wraps = this.catalog.find(slot, chosen.value)?.wraps;
     if (wraps !== undefined) kept.set(wraps, current);

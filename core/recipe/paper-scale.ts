@@ -3,17 +3,13 @@ import { isDeepStrictEqual } from 'node:util';
 import pickBy from 'lodash/pickBy.js';
 import { RecipeError } from '../base/errors.js';
 import {
-  childOf, isMap, MISSING, nodeAt, pathText, toPlain, withChild, type Key, type MapNode, type Node, type Path,
+  childOf, entriesIn, isMap, keysReadBy, mapChildren, MISSING, nodeAt, toPlain, withChild, type Key, type MapNode, type Node, type Path,
 } from '../config/node.js';
-import { environmentOf } from '../config/resolvers.js';
 import { isSlot, type Catalog } from './catalog.js';
-import type { Composition } from './composition.js';
+import type { Composition, PaperScale } from './composition.js';
 import { DEFAULT, fillDefaults } from './fill-defaults.js';
 import { isRecipe, recipeNames, recipesNamed } from './find.js';
 import type { RecipeSource } from './source.js';
-
-/** Each stage's config, with its `from`; `???` is a value that the user gives. Empty when the paper scale does not compose. */
-export type PaperScale = ReadonlyMap<string, MapNode>;
 
 /** Sections that alter no result by themselves. */
 export const INERT_SECTIONS: readonly Key[] = ['recipe', 'paper', 'vars', 'run', 'executor', 'guard', 'logger'];
@@ -47,8 +43,8 @@ export function paperFileOfLock(source: RecipeSource, folders: readonly string[]
 
 /** A value that follows a location, as a prompt that is read from the checkout does, is as much the user's. */
 function withUsersValues(node: Node): Node {
-  if (node.interpolation?.reads.some((read) => read.kind === 'key' && isLocation(pathText(read.path)))) return { ...node, value: MISSING };
-  return isMap(node) ? { ...node, value: new Map([...node.value].map(([key, child]) => [key, withUsersValues(child)])) } : node;
+  if (keysReadBy(node).some(isLocation)) return { ...node, value: MISSING };
+  return isMap(node) ? mapChildren(node, withUsersValues) : node;
 }
 
 function withoutInert(tree: MapNode): MapNode {
@@ -86,8 +82,8 @@ export function paperScaleInLock(lock: Node, catalog: Catalog): PaperScale | und
   if (!isMap(stages)) return undefined;
   let sections: [Key, Node][] = [];
   const entries = [...stages.value].map(([name, own]): [string, MapNode] => {
-    sections = [...new Map([...sections, ...(isMap(own) ? own.value : [])])].filter(([, { value }]) => value !== null);
-    const filled = fillDefaults({ value: new Map(sections), origin: own.origin }, catalog, { environment: environmentOf({}) });
+    sections = [...new Map([...sections, ...entriesIn(own)])].filter(([, { value }]) => value !== null);
+    const filled = fillDefaults({ value: new Map(sections), origin: own.origin }, catalog);
     return [String(name), withoutInert(filled)];
   });
   return new Map(entries);

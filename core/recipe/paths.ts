@@ -2,11 +2,12 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { escapeInterpolation } from '../config/interpolation.js';
-import { type MapNode, type Node, type Path, MISSING, isInterpolation, isList, isMap, pathText } from '../config/node.js';
+import { isContainer, isInterpolation, isMap, mapChildren, MISSING, pathText, type MapNode, type Node, type Path } from '../config/node.js';
 import { isSlot } from './catalog.js';
+import { withinStage } from './keys.js';
 
 /** These hold a path, whether it exists or not. */
-const PATH_KEY = /[._](file|dir|folder)s?$|^executor\.store$/;
+const PATH_KEY = /[._](file|dir|folder|store)s?$/;
 /** In these a bare word is a path if it exists. Elsewhere that takes a slash or an extension. */
 const WORD_KEY = /(^|[._])(model_name|from|root|corpus|questions|paths?)$/;
 const LONGEST_PATH = 4096;
@@ -20,7 +21,7 @@ interface Mention {
 
 function mentionOf({ value }: Node, at: Path): Mention | undefined {
   if (typeof value !== 'string' || value === MISSING || value.length > LONGEST_PATH || /^$|^~|\p{Cc}/u.test(value)) return undefined;
-  const key = pathText(at[0] === 'stages' ? at.slice(2) : at);
+  const key = pathText(withinStage(at));
   const isOption = isSlot(key.split('.')[0]) && at.at(-1) !== 'plugin';
   if (!isOption && !['run.dir', 'policy.model_name', 'from'].includes(key)) return undefined;
   const [, path = value, suffix = ''] = /^(.*\.\w+)(:\w+)$/.exec(value) ?? [];
@@ -32,8 +33,7 @@ function mentionOf({ value }: Node, at: Path): Mention | undefined {
 /** `change` gives a mention's new path, or nothing to leave it. */
 function mapPaths(tree: MapNode, change: (mention: Mention, node: Node) => string | undefined): MapNode {
   const visit = (node: Node, at: Path): Node => {
-    if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, visit(child, [...at, key])])) };
-    if (isList(node)) return { ...node, value: node.value.map((item) => visit(item, at)) };
+    if (isContainer(node)) return mapChildren(node, (child, key) => visit(child, isMap(node) ? [...at, key] : at));
     const mention = mentionOf(node, at);
     const path = mention && change(mention, node);
     return path === undefined ? node : { ...node, value: path + mention!.suffix };

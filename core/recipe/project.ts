@@ -1,9 +1,11 @@
+// A project's settings, in `recipe.config.*` or under `recipe` in package.json: its recipe folders, its plugins and its site defaults.
 import { existsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { cosmiconfig } from 'cosmiconfig';
-import { messageOf } from '../base/errors.js';
+import attempt from 'lodash/attempt.js';
+import { InputError, messageOf } from '../base/errors.js';
 import { packageRoot } from '../base/paths.js';
 import { LIMITS } from '../config/limits.js';
 import { childOf, fromPlain, isList, isMap, type MapNode, type Node, type Origin } from '../config/node.js';
@@ -25,7 +27,7 @@ export interface Project {
 }
 
 const KEYS = ['recipes', 'plugins', 'defaults'];
-export const SEARCH_PLACES = [
+const SEARCH_PLACES = [
   'package.json',
   ...['yaml', 'yml', 'json', 'js', 'mjs', 'cjs', 'ts'].map((extension) => `recipe.config.${extension}`),
 ];
@@ -37,17 +39,40 @@ interface Settings {
   readonly inline: readonly unknown[];
 }
 
-/** cosmiconfig reads a file whole, whatever it is, before any loader sees it. */
-function checkSearchPlaces(dir: string): void {
-  for (const file of SEARCH_PLACES.map((name) => join(dir, name)).filter((path) => existsSync(path) && !isFolder(path))) {
-    if (isFile(file) && statSync(file).size <= LIMITS.fileBytes) continue;
-    fail(undefined, `${displayPath(file)} cannot hold project settings: it is not a file of at most ${LIMITS.fileBytes / 2 ** 20} MiB`);
+/** The files in `dir` that may hold settings, in the order in which cosmiconfig tries them. */
+function placesIn(dir: string): string[] {
+  return SEARCH_PLACES.map((name) => join(dir, name)).filter((path) => existsSync(path) && !isFolder(path));
+}
+
+/** The same from `dir` up to the nearest package.json. */
+function placesFrom(dir: string): string[] {
+  return [...placesIn(dir), ...(isFile(join(dir, 'package.json')) || dirname(dir) === dir ? [] : placesFrom(dirname(dir)))];
+}
+
+function holdsSettings(file: string): boolean {
+  if (basename(file) !== 'package.json') return isFile(file);
+  try {
+    return JSON.parse(readText(file))?.recipe != null;
+  } catch (error) {
+    throw new InputError(`cannot read ${displayPath(file)}: ${messageOf(error)}\n  mend it, and run the command again`);
   }
-  if (!isFile(join(dir, 'package.json')) && dirname(dir) !== dir) checkSearchPlaces(dirname(dir));
+}
+
+/** The settings file that is in `dir` itself. */
+export function settingsFileIn(dir: string): string | undefined {
+  return placesIn(dir).find(holdsSettings);
+}
+
+/** The file that `openProject` would read, without running it. A damaged package.json is left for that to report. */
+export function settingsFileFor(dir: string): string | undefined {
+  return placesFrom(dir).find((file) => attempt(holdsSettings, file) === true);
 }
 
 async function findSettings(cwd: string): Promise<Settings | undefined> {
-  checkSearchPlaces(cwd);
+  // cosmiconfig reads a file whole, whatever it is, before any loader sees it.
+  for (const file of placesFrom(cwd).filter((path) => !isFile(path) || statSync(path).size > LIMITS.fileBytes)) {
+    fail(undefined, `${displayPath(file)} cannot hold project settings: it is not a file of at most ${LIMITS.fileBytes / 2 ** 20} MiB`);
+  }
   const yaml = (file: string): Node => parseYaml(readText(file), file).root;
   const json = (file: string): unknown => JSON.parse(readText(file));
   const loaders = { '.yaml': yaml, '.yml': yaml, '.json': json };

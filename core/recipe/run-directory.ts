@@ -1,19 +1,19 @@
 // A lock file's relative paths and project plugins belong to the directory that its run was started in. The lock records that
 // directory, and a command on it works there, so that any plugin finds its files without knowing of this.
-import { existsSync, readFileSync, realpathSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
 import maxBy from 'lodash/maxBy.js';
 import { namesIn } from '../base/disk.js';
 import { Display, type Output } from '../base/display.js';
 import { InputError, messageOf } from '../base/errors.js';
-import { childOf, fromPlain, isMap, nodeAt, toPlain, type MapNode } from '../config/node.js';
+import { childOf, entriesIn, fromPlain, keysIn, nodeAt, toPlain, type MapNode } from '../config/node.js';
 import { collecting } from '../config/problem.js';
 import { isFile, isFolder, Source } from '../config/source.js';
 import type { Plugin } from '../plugin/define.js';
 import { DEFAULT } from './fill-defaults.js';
 import { isRecipe, lockFileAt, recipesNamed } from './find.js';
 import { liesIn, pathFrom, pathsIn } from './paths.js';
-import { openProject, SEARCH_PLACES } from './project.js';
+import { openProject, settingsFileFor } from './project.js';
 
 /** `lock.directory` */
 export interface RunDirectory {
@@ -59,26 +59,10 @@ function ancestorsOf(dir: string): string[] {
   return dirname(dir) === dir ? [dir] : [dir, ...ancestorsOf(dirname(dir))];
 }
 
-function holdsSettings(file: string): boolean {
-  if (basename(file) !== 'package.json' || !isFile(file)) return isFile(file);
-  try {
-    return 'recipe' in JSON.parse(readFileSync(file, 'utf8'));
-  } catch {
-    return false;
-  }
-}
-
-/** The file that `openProject` would read, without running it. */
-function settingsFile(dir: string): string | undefined {
-  const chain = ancestorsOf(dir);
-  const top = chain.findIndex((each) => isFile(join(each, 'package.json')));
-  return chain.slice(0, top < 0 ? undefined : top + 1).flatMap((each) => SEARCH_PLACES.map((name) => join(each, name))).find(holdsSettings);
-}
-
 /** For a lock file of `config` in `runDir`. Undefined when the run reads nothing from the working directory. */
 export function runDirectory(runDir: string, config: object): RunDirectory | undefined {
   const path = process.cwd();
-  const settings = settingsFile(path);
+  const settings = settingsFileFor(path);
   // `.` and `..` exist everywhere, so something in them is named.
   const telling = (file: string): string => {
     const inside = /^[./]+$/.test(file) ? namesIn(resolve(path, file)).find((name) => !name.startsWith('.')) : undefined;
@@ -91,8 +75,7 @@ export function runDirectory(runDir: string, config: object): RunDirectory | und
 }
 
 export function recordedDirectory(root: MapNode): RunDirectory | undefined {
-  const node = nodeAt(root, ['lock', 'directory']);
-  const { path, relative, files } = (isMap(node) ? toPlain(node) : {}) as Partial<RunDirectory>;
+  const { path, relative, files } = (toPlain(nodeAt(root, ['lock', 'directory'])) ?? {}) as Partial<RunDirectory>;
   return typeof path === 'string' && typeof relative === 'string' && Array.isArray(files) ? { path, relative, files } : undefined;
 }
 
@@ -106,15 +89,13 @@ function findRecorded({ path, relative, files }: RunDirectory, folder: string): 
 
 /** The first release recorded no directory: it is the present one, unless one above the lock file has more of what the run needs. */
 function findUnrecorded(root: MapNode, folder: string, plugins: readonly Plugin[]): string {
-  const stages = nodeAt(root, ['lock', 'stages']);
-  const used = (isMap(stages) ? [...stages.value.values()] : []).flatMap((facts) => {
-    const hashes = childOf(facts, 'plugins');
-    return isMap(hashes) ? [...hashes.value.keys()].map(String).filter((key) => key.includes('/')) : [];
-  });
+  const stages = entriesIn(nodeAt(root, ['lock', 'stages']));
+  const used = stages.flatMap(([, facts]) => keysIn(childOf(facts, 'plugins'))).filter((key) => key.includes('/'));
   const needsProject = used.some((key) => !plugins.some(({ slot, name }) => key === `${slot}/${name}`));
-  const settings = needsProject ? settingsFile(folder) : undefined;
-  const score = (dir: string): number => pathsIn(root, dir, true).length + Number(settings !== undefined && settingsFile(dir) === settings);
-  return maxBy([typedDirectory(), ...(settings ? [dirname(settings)] : []), ...ancestorsOf(folder)], score)!;
+  const settings = needsProject ? settingsFileFor(folder) : undefined;
+  const evidence = (dir: string): number =>
+    pathsIn(root, dir, true).length + Number(settings !== undefined && settingsFileFor(dir) === settings);
+  return maxBy([typedDirectory(), ...(settings ? [dirname(settings)] : []), ...ancestorsOf(folder)], evidence)!;
 }
 
 /** A file that cannot be read is left for the loader to report. */

@@ -5,7 +5,7 @@ import {
 } from '../base/secrets.js';
 import { escapeInterpolation } from '../config/interpolation.js';
 import {
-  childOf, historyOf, isContainer, isList, isMap, toPlain, type Key, type MapNode, type Node, type Path, type Read,
+  childOf, historyOf, isContainer, isList, isMap, mapChildren, toPlain, type Key, type MapNode, type Node, type Path, type Read,
 } from '../config/node.js';
 import type { Environment } from '../config/resolve.js';
 import type { Composition } from './composition.js';
@@ -114,9 +114,7 @@ export function withoutSecrets(tree: MapNode, variables: Variables, escape: bool
       const text = withoutLogins(node.interpolation.text);
       return { ...node, value: text, interpolation: { ...node.interpolation, text } };
     }
-    if (isMap(node)) return { ...node, value: new Map([...node.value].map(([inner, child]) => [inner, rewrite(child, inner)])) };
-    if (isList(node)) return { ...node, value: node.value.map((item) => rewrite(item, key)) };
-    if (typeof node.value !== 'string') return node;
+    if (typeof node.value !== 'string') return mapChildren(node, (child, inner) => rewrite(child, isMap(node) ? inner : key));
     const text = write(node.value);
     const value = isSpelt(node) && !/^\$\{oc\.env:\w+\}$/.test(text) ? HIDDEN_VALUE : text;
     return value === node.value ? node : { ...node, value };

@@ -1,3 +1,5 @@
+// A recipe's files: its own folder, backed by the folders of the recipes that it extends, so that their groups are its own.
+// `${recipe.dir:}` and `${recipe.text:}` are answered here.
 import { basename, dirname, resolve } from 'node:path';
 import { entriesOf } from '../config/defaults-list.js';
 import type { Origin } from '../config/node.js';
@@ -7,7 +9,6 @@ import { Source, type ConfigFile } from '../config/source.js';
 import { suggestion } from '../config/suggest.js';
 import { isRecipe, recipeAt, recipeNames, recipesNamed } from './find.js';
 
-/** A recipe's folder, backed by the folders of the recipes that it extends, so that their groups are its own. */
 export class RecipeSource extends Source {
   readonly primary: ConfigFile;
   /** The primary file, then the recipes that it extends, nearest first. */

@@ -1,12 +1,16 @@
+// Gives each stage its whole config: the recipe's files, then the stage's own keys, then the overrides. `key=…` reaches every stage, and
+// `stages.<name>.key=…` one.
 import { applyOverride } from '../config/apply-override.js';
 import type { Layer } from '../config/composer.js';
 import { merge, type MergeOptions } from '../config/merge.js';
-import { childOf, emptyMap, historyOf, isList, isMap, nest, nodeAt, withChild, type MapNode, type Node } from '../config/node.js';
+import {
+  childOf, emptyMap, entriesIn, historyOf, isList, isMap, keysIn, nest, nodeAt, withChild, type MapNode, type Node,
+} from '../config/node.js';
 import type { Assignment } from '../config/override.js';
 import { collecting, fail, type Problem } from '../config/problem.js';
 import { suggestion } from '../config/suggest.js';
 import { holdsSeveral } from '../plugin/slots.js';
-import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf, type Catalog, type Schema } from './catalog.js';
+import { defaultPlugin, isSlot, propertyOf, type Catalog } from './catalog.js';
 import { fillDefaults } from './fill-defaults.js';
 
 export const ONLY_STAGE = 'train';
@@ -36,10 +40,7 @@ function reachesStage({ path }: Assignment): boolean {
   return path[0] === 'stages' && path.length > 2 && path[2] !== 'from';
 }
 
-function stageNames(tree: Node): string[] {
-  const stages = childOf(tree, 'stages');
-  return isMap(stages) ? [...stages.value.keys()].map(String) : [];
-}
+const stageNames = (tree: Node): string[] => keysIn(childOf(tree, 'stages'));
 
 /** Applies what an override does to the `stages` map itself: adding and removing stages and their own keys. */
 function editStages(tree: MapNode, override: Assignment, rules: MergeOptions): MapNode {
@@ -82,9 +83,9 @@ function overlay(base: MapNode, name: string, own: Node, { rules, isLock }: Cont
 }
 
 function knowsOption(tree: Node, [slot, option]: readonly string[], catalog: Catalog): boolean {
-  const name = nodeAt(tree, [slot!, 'plugin'])?.value ?? defaultPlugin(propertyOf(CONFIG_SCHEMA, slot!));
+  const name = nodeAt(tree, [slot!, 'plugin'])?.value ?? defaultPlugin(slot!);
   const plugin = catalog.find(slot!, name);
-  return !plugin || propertyOf(plugin.schema as Schema, option!) !== undefined;
+  return !plugin || propertyOf(plugin.schema, option!) !== undefined;
 }
 
 /** The configs that an override for all stages applies to: `lora.rank=4` passes over a stage with `lora: none`. */
@@ -103,7 +104,7 @@ function withDefaultList(tree: MapNode, override: Assignment, { catalog, rules }
   const index = override.path.findIndex((step) => /^\d+$/.test(step));
   const path = index < 0 ? override.path : override.path.slice(0, index);
   if ((index < 0 && !override.extends) || nodeAt(tree, path)) return tree;
-  const list = nodeAt(fillDefaults(tree, catalog, rules), path);
+  const list = nodeAt(fillDefaults(tree, catalog, rules.environment), path);
   return isList(list) ? merge(tree, nest(path, list), rules) : tree;
 }
 
@@ -129,7 +130,7 @@ export function layOut(files: MapNode, overrides: readonly Assignment[], context
     trees.set(name, layer.tree);
     layers.set(name, [...(layers.get(name) ?? []), layer]);
   };
-  for (const [key, own] of isMap(stages) ? stages.value : []) {
+  for (const [key, own] of entriesIn(stages)) {
     const tree = attempt(base, () => overlay(base, String(key), own, context));
     const from = isMap(own) ? startOf(own, stageNames(edited), former) : undefined;
     lay(String(key), { cause: own.origin, note: `stage ${key}`, tree: withChild(tree, 'from', from) });

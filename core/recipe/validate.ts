@@ -1,11 +1,14 @@
+// Validates a resolved config against the config's schema and its plugins'. Each of ajv's errors becomes a message that says where the
+// value was written, and what was probably meant.
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import { messageOf } from '../base/errors.js';
-import { childOf, isContainer, isList, isMap, MISSING, nodeAt, pathText, toPlain, type Node, type Path } from '../config/node.js';
+import { childOf, isContainer, isList, isMap, MISSING, nodeAt, pathText, toPlain, walk, type Node, type Path } from '../config/node.js';
 import { abridge, fail, type Problem } from '../config/problem.js';
 import { floatText } from '../config/python.js';
-import { closest, suggestion } from '../config/suggest.js';
+import { didYouMean, suggestion } from '../config/suggest.js';
 import { holdsSeveral } from '../plugin/slots.js';
-import { CONFIG_SCHEMA, isSlot, propertyOf, SLOT_NAMES, type Catalog, type Schema } from './catalog.js';
+import { CONFIG_SCHEMA, isSlot, pointerSteps, propertyOf, SLOT_NAMES, type Catalog, type Schema } from './catalog.js';
+import { DEFAULT } from './fill-defaults.js';
 
 export interface Finding extends Problem {
   /** Something is not set: no fault in a recipe whose stages each set it. */
@@ -94,7 +97,6 @@ function keysEndingIn(name: string, schema: Schema): string[] {
   });
 }
 
-/** Checks one resolved config against the schemas, and says where each fault was written. */
 class Validation {
   readonly findings: Finding[] = [];
   readonly config: Plain;
@@ -104,7 +106,11 @@ class Validation {
     private readonly catalog: Catalog,
   ) {
     this.config = toPlain(tree) as Plain;
-    this.findMissing(tree, []);
+    for (const [path, { value, interpolation }] of walk(tree)) {
+      // An interpolation that failed has been reported, and has no reads.
+      if (value !== MISSING || interpolation?.reads.length === 0) continue;
+      this.report(path, 'is missing (???)', `set it: ${pathText(path)}=…`, true);
+    }
     this.check(CONFIG_SCHEMA, this.config, [], 'a recipe');
     for (const slot of SLOT_NAMES) {
       const node = childOf(tree, slot);
@@ -116,16 +122,9 @@ class Validation {
 
   private report(path: Path, message: string, hint?: string, isAbsence?: boolean): void {
     const node = path.reduce<Node>((parent, key) => childOf(parent, key) ?? parent, this.tree);
-    const isWritten = node.origin.kind !== 'other' || node.origin.label !== 'the default';
+    const isWritten = node.origin !== DEFAULT;
     const origin = isWritten && !(isAbsence && node.origin.kind === 'override') ? node.origin : this.tree.origin;
     this.findings.push({ origin, message: `${pathText(path)} ${message}`, hint, isAbsence, path });
-  }
-
-  private findMissing(node: Node, path: Path): void {
-    if (isContainer(node)) node.value.forEach((child: Node, key: Path[number]) => this.findMissing(child, [...path, key]));
-    // An interpolation that failed has been reported, and has no reads.
-    else if (node.value === MISSING && node.interpolation?.reads.length !== 0)
-      this.report(path, 'is missing (???)', `set it: ${pathText(path)}=…`, true);
   }
 
   private choices(slot: string): string {
@@ -176,19 +175,16 @@ class Validation {
     const reported = new Set<string>();
     for (const error of errors) {
       const { instancePath, keyword, schemaPath } = error;
-      const path = [
-        ...at,
-        ...instancePath
-          .split('/')
-          .slice(1)
-          .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~')),
-      ];
+      const path = [...at, ...pointerSteps(instancePath)];
       const isInUnion = unions.some((union) => schemaPath.startsWith(`${union.schemaPath}/`));
       if (isInUnion || keyword === 'if' || nodeAt(this.tree, path)?.value === MISSING || (at.length === 0 && isSlot(path[0]))) continue;
       if (keyword === 'additionalProperties') this.unknownKey(path, error, owner);
       else if (keyword === 'required') this.required([...path, error.params.missingProperty], error);
-      else if (!reported.has(instancePath)) this.wrongValue(path, error);
-      if (keyword !== 'additionalProperties' && keyword !== 'required') reported.add(instancePath);
+      else if (!reported.has(instancePath)) {
+        const [message, hint] = this.wrongValue(path, error);
+        this.report(path, message, hint ?? error.parentSchema?.description);
+        reported.add(instancePath);
+      }
     }
   }
 
@@ -203,20 +199,15 @@ class Validation {
     const key: string = error.params.additionalProperty;
     const known = Object.keys((error.parentSchema as Schema).properties ?? {});
     const slot = isSlot(parent[0]) ? parent[0] : undefined;
-    const takers = slot
-      ? this.catalog
-          .of(slot)
-          .filter(({ schema }) => propertyOf(schema, key))
-          .map(({ name }) => name)
-      : [];
+    const takers = slot ? this.catalog.taking(slot, [key]) : [];
     const elsewhere = this.keysNamed(key.split('.').at(-1)!);
-    const near = closest(key, slot && parent.length === 1 ? [...known, 'plugin'] : known);
+    const near = didYouMean(key, slot && parent.length === 1 ? [...known, 'plugin'] : known);
     let hint = known.length > 0 ? suggestion(key, known, slot ? `${owner} takes` : 'known keys') : `${owner} takes no options`;
     const cause = spacingHint(key) ?? (parent.length === 0 ? STRAY_KEYS.get(key) : undefined);
     if (cause !== undefined) hint = cause;
     else if (key.includes('.')) hint = `in a file, a dotted key is one key; nest it: ${nested(key.split('.'))}`;
     else if (takers.length > 0) hint = `it is an option of ${new Intl.ListFormat('en-GB').format(takers)}, not of ${owner}`;
-    else if (near !== undefined) hint = `did you mean ${near}?`;
+    else if (near !== undefined) hint = near;
     else if (elsewhere.length > 0) hint = `did you mean ${elsewhere.join(' or ')}?`;
     this.report([...parent, key], 'is not a known key', hint);
   }
@@ -230,34 +221,23 @@ class Validation {
     return [...keysEndingIn(name, CONFIG_SCHEMA), ...inSlots];
   }
 
-  private wrongValue(path: Path, { keyword, params, message, parentSchema, schema, data }: ErrorObject): void {
+  /** What is wrong with the value at `path`, and a hint if there is a better one than the key's description. */
+  private wrongValue(path: Path, { keyword, params, message, schema, data }: ErrorObject): [message: string, hint?: string] {
     const node = nodeAt(this.tree, path);
     const got = node ? shown(node) : JSON.stringify(data);
-    const description = (parentSchema as Schema | undefined)?.description;
     if (keyword === 'type') {
       const types: string[] = [params.type].flat().flatMap((type: string) => type.split(','));
       const wanted = types.map((type) => TYPE_NAMES[type] ?? type).join(' or ');
-      const isColon = node && isMap(node) && isList(nodeAt(this.tree, path.slice(0, -1))) && types.includes('string');
-      this.report(
-        path,
-        `must be ${wanted}, not ${got}`,
-        isColon ? 'text with ": " in it needs quotes' : ((node && typeHint(node, types)) ?? description),
-      );
-    } else if (keyword === 'enum') {
-      const allowed: string[] = params.allowedValues.map(String);
-      const near = closest(String(data), allowed);
-      this.report(path, `must be one of ${allowed.join(', ')}, not ${got}`, near === undefined ? description : `did you mean ${near}?`);
-    } else if (keyword === 'const') {
-      this.report(path, `must be ${JSON.stringify(schema)}, not ${got}`, description);
-    } else if (params.comparison) {
-      this.report(path, `must be ${COMPARISONS[params.comparison]} ${params.limit}, not ${got}`, description);
-    } else {
-      this.report(
-        path,
-        ['not', 'anyOf', 'oneOf'].includes(keyword) ? `cannot be ${got}` : (message ?? 'is not valid').replace('NOT', 'not'),
-        description,
-      );
+      const isColon = isMap(node) && isList(nodeAt(this.tree, path.slice(0, -1))) && types.includes('string');
+      return [`must be ${wanted}, not ${got}`, isColon ? 'text with ": " in it needs quotes' : node && typeHint(node, types)];
     }
+    if (keyword === 'enum') {
+      const allowed: string[] = params.allowedValues.map(String);
+      return [`must be one of ${allowed.join(', ')}, not ${got}`, didYouMean(String(data), allowed)];
+    }
+    if (keyword === 'const') return [`must be ${JSON.stringify(schema)}, not ${got}`];
+    if (params.comparison) return [`must be ${COMPARISONS[params.comparison]} ${params.limit}, not ${got}`];
+    return [['not', 'anyOf', 'oneOf'].includes(keyword) ? `cannot be ${got}` : (message ?? 'is not valid').replace('NOT', 'not')];
   }
 }
 

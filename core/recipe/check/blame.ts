@@ -1,17 +1,13 @@
+// Where a finding is reported: at a setting that the user wrote, if there is one, since that is what the user can change.
 import { join, sep } from 'node:path';
 import { packageRoot } from '../../base/paths.js';
-import { childOf, nodeAt, type Node, type Origin } from '../../config/node.js';
+import type { Node, Origin } from '../../config/node.js';
 import { isSameSource } from '../composition.js';
 import { DEFAULT } from '../fill-defaults.js';
+import { settingAt } from '../keys.js';
 import type { Recipe } from '../load.js';
 
 const BUNDLED = join(packageRoot, 'recipes', sep);
-
-/** The node that says where a dotted key was set. A slot is set where its plugin is named. */
-export function settingAt(tree: Node, key: string): Node | undefined {
-  const node = nodeAt(tree, key.split('.'));
-  return childOf(node, 'plugin') ?? node;
-}
 
 /** True for an override and for the user's own recipe files: not for built-in recipes, lock files, site defaults or a schema. */
 export function isUsers({ file, composition }: Recipe, origin: Origin | undefined): boolean {

@@ -1,15 +1,16 @@
+// `recipe validate`: all that can be said of a recipe before anything starts. stage.ts checks each stage; what spans stages is here.
 import { isDeepStrictEqual } from 'node:util';
 import { Display, type Output } from '../../base/display.js';
-import { childOf, historyOf, isMap, nodeAt, pathText } from '../../config/node.js';
+import { childOf, entriesIn, historyOf, nodeAt, pathText } from '../../config/node.js';
 import { ConfigError, problemText, type Problem } from '../../config/problem.js';
 import { closest } from '../../config/suggest.js';
 import { isCommit } from '../../model/hub/cache.js';
 import { findModel } from '../../model/hub/open.js';
 import type { Lora } from '../../model/lora/adapter.js';
 import { holdsSeveral } from '../../plugin/slots.js';
-import { Catalog, CONFIG_SCHEMA, isSlot, type Schema } from '../catalog.js';
+import { Catalog, CONFIG_SCHEMA, isSlot, schemaAt } from '../catalog.js';
 import { acrossStages, byPlace, isSameSource } from '../composition.js';
-import { leavesOf, schemaAt } from '../keys.js';
+import { leavesOf } from '../keys.js';
 import { parentOf, type ModelSource } from '../lineage.js';
 import { openRecipe, type LoadOptions, type Recipe, type Stage } from '../load.js';
 import { blame } from './blame.js';
@@ -17,7 +18,6 @@ import { ifKnown } from './invalid-values.js';
 import { settingsWithoutEffect, undoneOverrides } from './no-effect.js';
 import { readable, StageCheck, type ModelOpener } from './stage.js';
 
-/** All that can be said of a recipe before anything starts. */
 export interface Report {
   readonly errors: readonly Problem[];
   readonly warnings: readonly Problem[];
@@ -33,12 +33,12 @@ const withoutDownload: ModelOpener = ({ name, revision }) => findModel(name, { r
 function adapterErrors(recipe: Recipe, checks: readonly StageCheck[]): Problem[] {
   const errors: Problem[] = [];
   const saved = new Map<Stage | undefined, Lora['adapter']>();
-  for (const check of checks.filter((each) => each.lora && !each.isFaulty('lora'))) {
-    const { stage, lora, derivation } = check;
+  for (const check of checks.filter((each) => each.slots.lora && !each.isFaulty('lora'))) {
+    const { stage, slots, derivation } = check;
     ifKnown(() => {
       const parent = parentOf(recipe, stage);
       const continued = saved.get(parent);
-      if (continued && !isDeepStrictEqual(continued, lora!.adapter)) {
+      if (continued && !isDeepStrictEqual(continued, slots.lora!.adapter)) {
         const keys = leavesOf(childOf(derivation.tree, 'lora')!, ['lora']).map(([path]) => pathText(path));
         errors.push({
           origin: blame(recipe, derivation.tree, keys),
@@ -46,19 +46,19 @@ function adapterErrors(recipe: Recipe, checks: readonly StageCheck[]): Problem[]
           hint: 'give both stages the same',
         });
       }
-      saved.set(stage, stage.config.grpo.max_num_steps > 0 ? lora!.adapter : continued);
+      saved.set(stage, stage.config.grpo.max_num_steps > 0 ? slots.lora!.adapter : continued);
     });
   }
   return errors;
 }
 
 /** A commit that was written beside one model's name, and outlives that name. */
-function strandedRevision({ derivation, noEffects: idle, errors }: StageCheck): Problem[] {
+function strandedRevision({ derivation, noEffects, errors }: StageCheck): Problem[] {
   const revision = nodeAt(derivation.tree, ['policy', 'revision']);
   const names = historyOf(nodeAt(derivation.tree, ['policy', 'model_name']));
   const [pinned, current] = [names.findLast(({ origin }) => isSameSource(origin, revision?.origin)), names.at(-1)];
   if (!pinned || !isCommit(String(revision!.value)) || pinned.value === current!.value || pinned.interpolation) return [];
-  if (errors.length > 0 || idle.some(({ keys }) => keys.includes('policy.revision'))) return [];
+  if (errors.length > 0 || noEffects.some(({ keys }) => keys.includes('policy.revision'))) return [];
   const message = `policy.revision still names a commit of ${pinned.value}, though the model is ${current!.value}`;
   return [{ origin: current!.origin, message, hint: "set policy.revision to null, or to one of this model's commits" }];
 }
@@ -67,13 +67,13 @@ function strandedRevision({ derivation, noEffects: idle, errors }: StageCheck): 
 function unknownSources({ composition, plugins }: Recipe): Problem[] {
   const sources = nodeAt(composition.base.tree, ['paper', 'sources']);
   const catalog = new Catalog(plugins);
-  return (isMap(sources) ? [...sources.value] : []).flatMap(([key, { origin }]): Problem[] => {
+  return entriesIn(sources).flatMap(([key, { origin }]): Problem[] => {
     const path = String(key).replace(/^stages\.[^.]+\./, '').split('.');
     const [section] = path;
     if (section === 'vars' || [...composition.stages.values()].some(({ tree }) => nodeAt(tree, path))) return [];
     // The paper's plugin may not be installed, and then its options are not known.
-    if (isSlot(section) && (holdsSeveral(section) || catalog.of(section).some(({ schema }) => schemaAt(schema, path.slice(1))))) return [];
-    const outer = isSlot(section) ? catalog.of(section).map(({ schema }): Schema => schema) : [schemaAt(CONFIG_SCHEMA, path.slice(0, -1))];
+    if (isSlot(section) && (holdsSeveral(section) || catalog.taking(section, path.slice(1)).length > 0)) return [];
+    const outer = isSlot(section) ? catalog.of(section).map(({ schema }) => schema) : [schemaAt(CONFIG_SCHEMA, path.slice(0, -1))];
     const near = closest(path.at(-1)!, outer.flatMap((schema) => Object.keys(schema?.properties ?? {})));
     if (near === path.at(-1) || (isSlot(section) && near === undefined)) return [];
     return [{ origin, message: `paper.sources names ${key}, which is not a known key`, hint: near && `did you mean ${near}?` }];

@@ -1,25 +1,23 @@
 // A lock file does not have a secret that the recipe spelt out, so what goes on from it must be given the secret again.
 import get from 'lodash/get.js';
 import { escapeInterpolation } from '../../config/interpolation.js';
-import { isContainer, pathText, type Node, type Path } from '../../config/node.js';
+import { pathText, walk, type Node } from '../../config/node.js';
 import { quote } from '../../config/override.js';
 import type { Problem } from '../../config/problem.js';
+import { Catalog, schemaAt, schemaOf } from '../catalog.js';
+import { isRead, keysRead } from '../keys.js';
 import type { Recipe, Stage } from '../load.js';
 import { lostSecret } from '../secrets.js';
-import { isRead, keysRead } from './no-effect.js';
 
-/** The queue takes its password from REDIS_PASSWORD instead, and nothing reads a paper's notes. */
-const UNNEEDED = /^(executor\.url$|paper\.|from$)/;
+/** No plugin reads these. */
+const UNNEEDED = /^(paper\.|from$)/;
 
 /** The values whose secrets a stage's record lacks, with what they really are. */
-function hiddenValues({ composition }: Recipe, stage: Stage): { key: string; node: Node; value: unknown }[] {
+function hiddenValues({ composition, plugins }: Recipe, stage: Stage): { key: string; node: Node; value: unknown }[] {
   const { tree } = composition.stages.get(stage.name)!;
   const read = keysRead([tree]);
-  const within = (node: Node, path: Path): [Path, Node][] => {
-    if (!isContainer(node)) return lostSecret(node.value) ? [[path, node]] : [];
-    return [...node.value.entries()].flatMap(([key, child]) => within(child, [...path, key]));
-  };
-  return within(tree, []).flatMap(([path, node]) => {
+  return walk(tree).flatMap(([path, node]) => {
+    if (!lostSecret(node.value) || schemaAt(schemaOf(tree, new Catalog(plugins)), path)?.optionalSecret) return [];
     const key = pathText(path);
     const isNeeded = !UNNEEDED.test(key) && (path[0] !== 'vars' || isRead(key, read));
     return isNeeded ? [{ key, node, value: get(stage.config, path.map(String)) }] : [];

@@ -1,17 +1,18 @@
+// The warnings "… has no effect in this run": for a setting that no stage uses, and for an override that a later one undoes.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { childOf, isContainer, isMap, nodeAt, pathText, withChild, type Node, type Origin, type Path } from '../../config/node.js';
+import { childOf, isMap, nodeAt, pathText, walk, withChild, type Node, type Origin, type Path } from '../../config/node.js';
 import type { Assignment } from '../../config/override.js';
 import { originText, type Problem } from '../../config/problem.js';
 import { closest } from '../../config/suggest.js';
 import { holdsSeveral } from '../../plugin/slots.js';
-import { CONFIG_SCHEMA, defaultPlugin, isSlot, propertyOf } from '../catalog.js';
+import { defaultPlugin, isSlot } from '../catalog.js';
 import { isSameSource } from '../composition.js';
 import { DEFAULT } from '../fill-defaults.js';
-import { isWithin, leavesOf } from '../keys.js';
+import { isRead, keysRead, leavesOf, settingAt, withinStage } from '../keys.js';
 import type { Recipe } from '../load.js';
 import { SWEEP } from '../lock-file.js';
-import { isUsers, settingAt } from './blame.js';
+import { isUsers } from './blame.js';
 import type { StageCheck } from './stage.js';
 
 /** One value as it was written, which any number of stages may share. */
@@ -26,21 +27,8 @@ interface Setting {
   isUsers: boolean;
 }
 
-function nodesOf(node: Node): Node[] {
-  return [node, ...(isContainer(node) ? [...node.value.values()].flatMap(nodesOf) : [])];
-}
-
-/** The keys that interpolations read, in any stage. The text counts too: it names the keys that a reference only passes through. */
-export function keysRead(trees: readonly Node[]): string[] {
-  const keys = trees.flatMap(nodesOf).flatMap(({ interpolation }) => {
-    const reads = interpolation?.reads.flatMap((read) => (read.kind === 'key' ? [pathText(read.path)] : [])) ?? [];
-    return [...reads, ...(interpolation?.text.match(/\bvars(\.[\w-]+)*/g) ?? [])];
-  });
-  return [...new Set(keys.map((key) => key.replace(/^stages\.[^.]+\./, '')))];
-}
-
-export function isRead(key: string, read: readonly string[]): boolean {
-  return read.some((other) => isWithin(key, other) || isWithin(other, key));
+function originsIn(node: Node): Origin[] {
+  return walk(node).map(([, { origin }]) => origin);
 }
 
 /** False for what only says "none" or "as usual", and for what is no setting of the run. */
@@ -48,7 +36,7 @@ function isSetting(recipe: Recipe, path: Path, { value, origin }: Node): boolean
   const [section, option] = path;
   if (value === null || value instanceof Map || origin === DEFAULT || isSameSource(origin, recipe.composition.site)) return false;
   if (section === 'paper' || section === 'recipe' || section === 'from') return false;
-  return !(option === 'plugin' && origin.kind !== 'override' && value === defaultPlugin(propertyOf(CONFIG_SCHEMA, section!)));
+  return !(option === 'plugin' && origin.kind !== 'override' && value === defaultPlugin(section!));
 }
 
 function settingsOf(recipe: Recipe, checks: readonly StageCheck[]): Setting[] {
@@ -66,7 +54,7 @@ function settingsOf(recipe: Recipe, checks: readonly StageCheck[]): Setting[] {
   };
   const written = (tree: Node): [Path, Node][] => leavesOf(tree).filter(([path, node]) => isSetting(recipe, path, node));
   // A value of `vars` may have been copied into a slot, and a failed interpolation does not say what it would have read.
-  const copied = new Set(trees.flatMap((tree) => nodesOf(withChild(tree, 'vars', undefined)).map(({ origin }) => origin)));
+  const copied = new Set(trees.flatMap((tree) => originsIn(withChild(tree, 'vars', undefined))));
   const isWhole = recipe.composition.problems.length === 0;
 
   for (const check of checks) {
@@ -74,16 +62,15 @@ function settingsOf(recipe: Recipe, checks: readonly StageCheck[]): Setting[] {
     for (const [path, node] of written(tree)) {
       const key = pathText(path);
       const setting = settingOf(path, node);
-      const idleness = check.noEffectOf(key);
-      if (isRead(key, read) || check.isFaulty(key)) {
-        setting.isEffective = true;
-      } else if (path[0] === 'vars' && isWhole && !nodesOf(node).some(({ origin }) => copied.has(origin))) {
+      const noEffect = check.noEffectOf(key);
+      const isUsed = isRead(key, read) || check.isFaulty(key);
+      if (!isUsed && path[0] === 'vars' && isWhole && !originsIn(node).some((origin) => copied.has(origin))) {
         const near = closest(key.slice('vars.'.length), read.flatMap((other) => /^vars\.(.+)/.exec(other)?.[1] ?? []));
         setting.reasons.set('no interpolation reads it', []);
         setting.hint = near === undefined ? `refer to it as \${${key}}, or remove it` : `did you mean vars.${near}?`;
-      } else if (idleness) {
-        setting.reasons.set(idleness.reason, [...(setting.reasons.get(idleness.reason) ?? []), check.stage.name]);
-        setting.isUsers ||= idleness.causes.some((cause) => isUsers(recipe, settingAt(tree, cause)?.origin));
+      } else if (!isUsed && noEffect) {
+        setting.reasons.set(noEffect.reason, [...(setting.reasons.get(noEffect.reason) ?? []), check.stage.name]);
+        setting.isUsers ||= noEffect.causes.some((cause) => isUsers(recipe, settingAt(tree, cause)?.origin));
       } else {
         setting.isEffective = true;
       }
@@ -121,7 +108,7 @@ export function settingsWithoutEffect(recipe: Recipe, checks: readonly StageChec
 
 /** True for an override that sets one value, which then carries the override as its origin. */
 function setsValue({ action, path, value }: Assignment): boolean {
-  const [section, ...rest] = path[0] === 'stages' ? path.slice(2) : path;
+  const [section, ...rest] = withinStage(path);
   if (action === 'delete' || section === undefined || value instanceof Map || value === '???') return false;
   if (section === 'from' || (isSlot(section) && holdsSeveral(section) && rest.length < 2)) return false;
   return !(value === null && path[0] === 'stages');
@@ -135,7 +122,7 @@ function isPointFolder(dir: string | null): boolean {
 /** The overrides that a later one undid. */
 export function undoneOverrides({ composition, config }: Recipe): Problem[] {
   const trees = [composition.base, ...composition.stages.values()].map(({ tree }) => tree);
-  const standing = new Set(trees.flatMap(nodesOf).map(({ origin }) => origin.kind === 'override' && origin.text));
+  const standing = new Set(trees.flatMap(originsIn).map((origin) => origin.kind === 'override' && origin.text));
   return composition.overrides.filter(setsValue).flatMap(({ key, path, origin }): Problem[] => {
     if (standing.has(origin.text) || (key === 'run.dir' && isPointFolder(config.run.dir))) return [];
     const [tree, inner] = path[0] === 'stages' ? [composition.stages.get(path[1]!)?.tree, path.slice(2)] : [trees.at(-1), path];

@@ -1,3 +1,4 @@
+// The trainer's rules across keys, one function each. A rule about a plugin's options belongs in that plugin's `check`.
 import get from 'lodash/get.js';
 import type { ModelFiles } from '../../model/hub/model-files.js';
 import type { CheckContext, SlotName } from '../../plugin/define.js';
@@ -175,18 +176,12 @@ function loopNeverReached({ config: { grpo }, noEffect }: StageFacts): void {
   noEffect(['grpo.loop_limit'], ['grpo.max_rollout_turns'], `grpo.max_rollout_turns is ${grpo.max_rollout_turns}, so episodes end sooner`);
 }
 
-function quantizedBase({ config, error }: StageFacts): void {
-  if (config.policy.quantization === 'none' || config.lora.plugin !== 'none') return;
-  const message = 'policy.quantization rounds frozen weights, but with lora=none all weights train';
-  error(['policy.quantization', 'lora'], message, 'set lora=standard, or policy.quantization=none');
-}
-
 function revisionOfFolder({ model, noEffect }: StageFacts): void {
   if (!model || model.files.revision !== undefined) return;
   noEffect(['policy.revision'], ['policy.model_name'], `${model.files.name} is a folder, not a model on the hub`);
 }
 
-/** The trainer's rules across keys. Of two reasons why a key has no effect, the earlier is given. */
+/** Of two reasons why a key has no effect, the earlier is given. */
 export const RULES: readonly ((stage: StageFacts) => void)[] = [
   stepIsBounded,
   imagesAreBounded,
@@ -194,7 +189,6 @@ export const RULES: readonly ((stage: StageFacts) => void)[] = [
   (stage) => replyLeavesRoom(stage, 'max_new_tokens'),
   (stage) => replyLeavesRoom(stage, 'val_max_new_tokens'),
   corruptionsAreMembers,
-  quantizedBase,
   noSteps,
   noRollouts,
   unneededSlots,

@@ -1,8 +1,8 @@
+// Checks one stage: creates its plugins without starting them, and applies the trainer's rules and the plugins' own `check`.
 import { InputError } from '../../base/errors.js';
 import { pathText, type Origin } from '../../config/node.js';
 import type { Problem } from '../../config/problem.js';
 import type { ModelFiles } from '../../model/hub/model-files.js';
-import type { Lora } from '../../model/lora/adapter.js';
 import type { SlotName } from '../../plugin/define.js';
 import { Graph, type Fault } from '../../plugin/graph.js';
 import type { Agent, Env } from '../../plugin/slots.js';
@@ -35,14 +35,12 @@ function problemOf({ message: text }: InputError, origin: Origin): Problem {
   return { origin, message: message!, hint: hint.join('\n  ') || undefined };
 }
 
-/** Creates one stage's plugins without starting them, and applies the trainer's rules and the plugins' own. */
 export class StageCheck {
   readonly errors: Problem[] = [];
   readonly warnings: Problem[] = [];
   readonly obstacles: Problem[] = [];
   readonly noEffects: NoEffect[] = [];
   readonly derivation: Derivation;
-  lora: Lora | undefined;
   /** The model's name, if it was not to be had. */
   unopened: string | undefined;
   private readonly config: Stage['config'];
@@ -78,7 +76,6 @@ export class StageCheck {
   async run(): Promise<this> {
     try {
       for await (const fault of this.graph.faults()) this.record(fault);
-      this.lora = this.graph.slots.lora;
       const facts = this.facts();
       for (const rule of RULES) ifKnown(() => rule(facts));
       ifKnown(() => this.checkStart(facts));
@@ -130,7 +127,7 @@ export class StageCheck {
 
   private facts(): StageFacts {
     const { config, wiring } = this;
-    const { objective, model } = this.graph.slots;
+    const { objective, model } = this.slots;
     const requireObjective = (): NonNullable<typeof objective> => {
       if (!objective || this.isFaulty('objective')) throw new NotKnown();
       return objective;
@@ -139,15 +136,11 @@ export class StageCheck {
       config,
       model: model && { files: wiring.files!, contextLength: model.architecture.contextLength },
       samples: () => requireObjective().learnsFrom === 'rollouts',
-      isNeeded: (slot) => requireObjective() && this.builtSlots().some((other) => wiring.needs(other).includes(slot)),
+      isNeeded: (slot) => requireObjective() && SLOTS.some((other) => other in this.slots && wiring.needs(other).includes(slot)),
       error: (keys, message, hint) => this.errors.push({ origin: this.locate(keys), message, hint }),
       warn: (keys, message, hint) => this.warnings.push({ origin: this.locate(keys), message, hint }),
       noEffect: (keys, causes, reason) => this.noEffects.push({ keys, causes, reason }),
     };
-  }
-
-  private builtSlots(): SlotName[] {
-    return Object.keys(this.graph.slots) as SlotName[];
   }
 
   private checkStart({ error, noEffect }: StageFacts): void {
@@ -156,7 +149,7 @@ export class StageCheck {
     const model = from === undefined || from === this.config.policy.model_name ? [] : ['policy.model_name'];
     if (parent) noEffect([...model, 'policy.revision', 'policy.from_scratch'], ['from'], `stage ${name} continues stage ${parent.name}`);
     else if (model.length > 0) noEffect([...model, 'policy.revision'], ['from'], `stage ${name} starts from ${from}`);
-    if (!parent && this.config.policy.from_scratch && this.lora?.adapter && !this.isFaulty('lora')) {
+    if (!parent && this.config.policy.from_scratch && this.slots.lora?.adapter && !this.isFaulty('lora')) {
       error(['policy.from_scratch', 'lora'], 'policy.from_scratch trains random weights, so it needs lora=none');
     }
   }
@@ -170,13 +163,13 @@ export class StageCheck {
 
   private checkPlugins(slot: SlotName, { config, error, warn, noEffect }: StageFacts): void {
     // Whether a slot is in use depends on the objective.
-    if (this.isFaulty(slot) || this.isFaulty('objective') || (slot === 'model' && !this.graph.slots.model)) return;
+    if (this.isFaulty(slot) || this.isFaulty('objective') || (slot === 'model' && !this.slots.model)) return;
     const members = ifKnown(() => this.wiring.withWrapped(slot)) ?? [];
     for (const { key, plugin, options } of members) ifKnown(() => plugin.check?.(options as never, { config, key, error, warn, noEffect }));
   }
 }
 
-/** A draft in which reading a value that was refused throws `Unknown`. */
+/** A draft in which reading a value that was refused throws `NotKnown`. */
 export function readable(recipe: Recipe): Recipe {
   const catalog = new Catalog(recipe.plugins);
   const stages = recipe.stages.map((stage) => {

@@ -1,15 +1,16 @@
+// Reads a config through its framework's table: the recipe's settings that result, and an account of what became of every key.
 import { isDeepStrictEqual } from 'node:util';
 import isEmpty from 'lodash/isEmpty.js';
 import { MISSING, toPlain, type Node, type Origin } from '../../config/node.js';
 import { collecting, ConfigError, type Problem } from '../../config/problem.js';
 import { closest } from '../../config/suggest.js';
 import { Foreign, Unsupported } from './foreign-config.js';
-import { defaultsOf, rowsNaming, Unknown, type Fate, type Framework, type Row, type Settings } from './table.js';
+import { defaultsOf, rowsNaming, Unknown, type Framework, type Row, type Settings, type Status } from './table.js';
 
 /** What became of one key. */
 export interface Entry {
   readonly key: string;
-  readonly fate: Fate | 'unknown';
+  readonly fate: Status | 'unknown';
   readonly why?: string;
   /** Of a mapped or unsupported key. */
   readonly value?: unknown;
@@ -34,7 +35,6 @@ function isBlank(value: unknown): boolean {
   return value === null || (typeof value === 'object' && isEmpty(value));
 }
 
-/** Reads a config through its framework's table. */
 class Reader implements Reading {
   readonly settings = new Map<string, { value: unknown; origin?: Origin }>();
   readonly account: Entry[];
@@ -80,14 +80,14 @@ class Reader implements Reading {
   }
 
   private neutralsOf(row: Row): unknown[] {
-    return [this.attempt(() => this.theirs.settle(row.neutral)) ?? null].flat();
+    return [this.attempt(() => this.theirs.evaluate(row.neutral)) ?? null].flat();
   }
 
   private entryOf(key: string, node: Node): Entry {
     const value = toPlain(node);
     const matches = rowsNaming(this.rows, key);
-    const isIdle = (row: Row): boolean => isBlank(value) || this.neutralsOf(row).some((neutral) => isDeepStrictEqual(neutral, value));
-    const row = matches.find((each) => each.fate !== 'unsupported' || !isIdle(each));
+    const isNeutral = (row: Row): boolean => isBlank(value) || this.neutralsOf(row).some((neutral) => isDeepStrictEqual(neutral, value));
+    const row = matches.find((each) => each.fate !== 'unsupported' || !isNeutral(each));
     if (!row) return matches[0] ? { key, fate: 'inert', why: 'at this value it does nothing' } : this.unknown(key, node, value);
 
     if (row.changesMathematics) {

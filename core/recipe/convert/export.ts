@@ -1,3 +1,4 @@
+// `recipe export`: one stage as NeMo RL's YAML or verl's overrides. What has no counterpart is found by importing the result again.
 import { isDeepStrictEqual } from 'node:util';
 import get from 'lodash/get.js';
 import isPlainObject from 'lodash/isPlainObject.js';
@@ -22,7 +23,7 @@ import { spelledOut } from './mappings.js';
 import { commentedYaml, completed, treeOf } from './recipe-tree.js';
 import { Reference, Unknown } from './table.js';
 
-/** A setting of the recipe that the export does not carry. */
+/** A setting of the recipe that the export leaves out. */
 export interface Loss {
   readonly key: string;
   readonly value: unknown;
@@ -88,7 +89,6 @@ function lossesBetween(ours: RecipeConfig, shown: RecipeConfig, back: RecipeConf
     .map(({ key, value, expected }) => ({ key, value: holdsSecret(key) ? get(shown, key) : value, instead: expected }));
 }
 
-/** Writes one stage for another framework. What has no counterpart is found by importing the result and comparing. */
 export function exportRecipe(recipe: Recipe, to: FrameworkName, stageName?: string): Exported {
   const framework = FRAMEWORKS[to];
   const stage = stageOf(recipe, stageName);
@@ -97,9 +97,9 @@ export function exportRecipe(recipe: Recipe, to: FrameworkName, stageName?: stri
   const settings = [...values];
   const tree = treeOf(settings.map(([key, value]) => [key, { value }]));
 
-  const reading = readThrough(framework, new Resolution(tree, environmentOf({})).wholeTree());
+  const reading = readThrough(framework, new Resolution(tree, environmentOf()).wholeTree());
   const back = completed(reading, new Catalog(recipe.plugins)).config;
-  for (const { exportsKey: carries, keys } of framework.table) if (carries && values.has(keys[0]!)) set(back, carries, values.get(keys[0]!));
+  for (const { exportsKey, keys } of framework.table) if (exportsKey && values.has(keys[0]!)) set(back, exportsKey, values.get(keys[0]!));
   const others = recipe.stages.filter((other) => other !== stage);
   const withoutCounterpart = [
     ...TASK.map((slot) => ({ key: slot, value: stage.config[slot].plugin })),

@@ -1,4 +1,6 @@
-import { isContainer, isMap, MISSING, nodeAt, pathText, toPlain, type Node, type Origin } from '../../config/node.js';
+// Another framework's resolved config, as the rows of its table read it: by dotted key, with that framework's default for a key that the
+// config leaves out.
+import { entriesIn, isMap, keysReadBy, MISSING, nodeAt, toPlain, walk, type Node, type Origin, type Path } from '../../config/node.js';
 import { formatJson } from '../../config/print.js';
 import { abridge, ConfigError, fail } from '../../config/problem.js';
 
@@ -21,20 +23,10 @@ export class Unsupported extends ConfigError {
 }
 
 /** A key that holds a dot is quoted, so that it cannot pass for a nested one. */
-function leavesOf(node: Node, prefix: string): [string, Node][] {
-  if (!isMap(node) || node.value.size === 0) return prefix === '' ? [] : [[prefix, node]];
-  return [...node.value].flatMap(([key, child]) => {
-    const step = /^[^.]+$/.test(String(key)) ? String(key) : JSON.stringify(String(key));
-    return leavesOf(child, prefix === '' ? step : `${prefix}.${step}`);
-  });
+function keyOf(path: Path): string {
+  return path.map(String).map((step) => (/^[^.]+$/.test(step) ? step : JSON.stringify(step))).join('.');
 }
 
-function keysReadBy(node: Node): string[] {
-  const own = (node.interpolation?.reads ?? []).flatMap((read) => (read.kind === 'key' ? pathText(read.path) : []));
-  return isContainer(node) ? [...own, ...[...node.value.values()].flatMap(keysReadBy)] : own;
-}
-
-/** Another framework's resolved config, by dotted key. A key that it leaves out has that framework's default. */
 export class Foreign {
   /** Every value in it. A list is one value. */
   readonly leaves: ReadonlyMap<string, Node>;
@@ -43,7 +35,8 @@ export class Foreign {
     readonly tree: Node,
     private readonly defaults: ReadonlyMap<string, Dependent>,
   ) {
-    this.leaves = new Map(leavesOf(tree, ''));
+    const values = walk(tree, [], isMap).filter(([path, node]) => path.length > 0 && entriesIn(node).length === 0);
+    this.leaves = new Map(values.map(([path, node]) => [keyOf(path), node]));
   }
 
   node(key: string): Node | undefined {
@@ -54,13 +47,13 @@ export class Foreign {
     return this.node(key) !== undefined;
   }
 
-  settle(value: Dependent): unknown {
+  evaluate(value: Dependent): unknown {
     return typeof value === 'function' ? value(this) : value;
   }
 
   value(key: string): unknown {
     const node = this.node(key);
-    return node ? toPlain(node) : (this.settle(this.defaults.get(key)) ?? null);
+    return node ? toPlain(node) : (this.evaluate(this.defaults.get(key)) ?? null);
   }
 
   /** Null, or left as `???`. */
@@ -102,7 +95,7 @@ export class Foreign {
 
   /** The keys that other keys' interpolations read. */
   interpolated(): Set<string> {
-    return new Set(keysReadBy(this.tree));
+    return new Set(walk(this.tree).flatMap(([, node]) => keysReadBy(node)));
   }
 
   origin(key: string): Origin | undefined {

@@ -1,15 +1,16 @@
+// `recipe import`: composes a NeMo RL or verl config as its framework would, and writes the recipe that trains in the same way.
 import { basename, dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Composer } from '../../config/composer.js';
-import { childOf, isContainer, isList, MISSING, nodeAt, toPlain, type MapNode, type Node } from '../../config/node.js';
+import { childOf, isList, mapText, MISSING, nodeAt, toPlain, walk, type MapNode, type Node } from '../../config/node.js';
 import { ConfigError, displayPath, fail, type Problem } from '../../config/problem.js';
 import { isFile, Source } from '../../config/source.js';
 import type { Plugin } from '../../plugin/define.js';
 import { Catalog } from '../catalog.js';
-import { withoutSecrets } from '../secrets.js';
+import { referenceWriter, withoutSecrets } from '../secrets.js';
 import { readThrough, type Entry, type Reading } from './account.js';
 import { FRAMEWORKS, type FrameworkName } from './frameworks.js';
-import { commentedYaml, completed, escaped, inSchemaOrder, treeOf } from './recipe-tree.js';
+import { commentedYaml, completed, inSchemaOrder, treeOf } from './recipe-tree.js';
 import { Unknown } from './table.js';
 
 /** The top-level sections by which a framework's GRPO configs are known. */
@@ -36,7 +37,7 @@ function searchPath(root: Node): string[] {
   });
 }
 
-export interface Opened {
+interface Opened {
   readonly name: FrameworkName;
   /** An interpolation that cannot be resolved, such as a variable that only the cluster sets, is `???` here. */
   readonly tree: Node;
@@ -45,7 +46,7 @@ export interface Opened {
 }
 
 /** Composes a file as its framework would. */
-export function openForeign(file: string, overrides: readonly string[], from?: FrameworkName): Opened {
+function openForeign(file: string, overrides: readonly string[], from?: FrameworkName): Opened {
   const path = resolve(file);
   const folders = [dirname(path)];
   const source = new Source(folders);
@@ -91,13 +92,12 @@ export interface Imported extends Pick<Reading, 'account' | 'defaulted' | 'depar
 
 /** Whether an interpolation in it could not be resolved. */
 function failed(node: Node | undefined): boolean {
-  if (isContainer(node)) return [...node.value.values()].some(failed);
-  return node?.value === MISSING && node.interpolation !== undefined;
+  return node !== undefined && walk(node).some(([, { value, interpolation }]) => value === MISSING && interpolation);
 }
 
 /** `shown` is `tree` without its secrets. */
 function withoutSecret(entry: Entry, tree: Node, shown: Node): Entry {
-  const [value, hidden] = [tree, shown].map((root) => nodeAt(root, entry.key.split('.'))).map((node) => node && toPlain(node));
+  const [value, hidden] = [tree, shown].map((root) => toPlain(nodeAt(root, entry.key.split('.'))));
   return 'value' in entry && !isDeepStrictEqual(value, hidden) ? { ...entry, value: hidden } : entry;
 }
 
@@ -129,6 +129,6 @@ export function importConfig(file: string, overrides: readonly string[], { plugi
     ] as [string, { value: unknown }][]),
   );
   const missing = settings.filter(([, { value }]) => value instanceof Unknown).map(([key]) => key);
-  const recipe = problems.length === 0 ? commentedYaml(escaped(treeOf(settings)) as MapNode) : undefined;
+  const recipe = problems.length === 0 ? commentedYaml(mapText(treeOf(settings), referenceWriter(true))) : undefined;
   return { from: name, recipe, missing, account, defaulted, departures, problems };
 }

@@ -1,3 +1,4 @@
+// What the two frameworks' tables share: how a recipe spells an advantage, a clip, a schedule or a length penalty, and the way back.
 import cloneDeep from 'lodash/cloneDeep.js';
 import lora from '../../../schemas/lora/standard.schema.json' with { type: 'json' };
 import type { CosineSchedulerOptions, RecipeConfig } from '../../../schemas/options.js';
@@ -137,7 +138,7 @@ export function readMegatronSchedule(theirs: Foreign, keys: MegatronKeys, warmup
   return readSchedule({ plugin, warmup_steps: warmup, warmup_start: share(keys.firstLr), min_factor: share(keys.leastLr), decay_steps });
 }
 
-/** A config in which each "as elsewhere" is spelt out and each idle option is cleared: equal runs then have equal configs. */
+/** A config in which each "as elsewhere" is spelt out and each unused option is cleared: equal runs then have equal configs. */
 export function spelledOut(config: RecipeConfig): RecipeConfig {
   const copy = cloneDeep(config);
   const { grpo, policy, loss, scheduler, checkpointing } = copy;

@@ -1,13 +1,12 @@
+// Turns the dotted settings that an import or an export produces into a tree, and that into YAML with advice beside each `???`.
 import type { RecipeConfig } from '../../../schemas/options.js';
 import {
-  childOf, emptyMap, fromPlain, isList, isMap, MISSING, withChild, type MapNode, type Node, type Origin,
+  childOf, emptyMap, entriesIn, fromPlain, isMap, MISSING, walk, withChild, type MapNode, type Node, type Origin,
 } from '../../config/node.js';
 import { formatYaml } from '../../config/print.js';
 import type { Problem } from '../../config/problem.js';
-import { environmentOf } from '../../config/resolvers.js';
 import { CONFIG_SCHEMA, type Catalog } from '../catalog.js';
 import { fillDefaults } from '../fill-defaults.js';
-import { referenceWriter } from '../secrets.js';
 import { validate } from '../validate.js';
 import type { Reading } from './account.js';
 import { Unknown } from './table.js';
@@ -29,26 +28,16 @@ export function treeOf(settings: Iterable<readonly [string, { readonly value: un
   return tree;
 }
 
-/** The same tree, in which no text is taken for an interpolation, and none holds a secret. */
-export function escaped(node: Node, write = referenceWriter(true)): Node {
-  if (isMap(node)) return { ...node, value: new Map([...node.value].map(([key, child]) => [key, escaped(child, write)])) };
-  if (isList(node)) return { ...node, value: node.value.map((item) => escaped(item, write)) };
-  return typeof node.value === 'string' ? { ...node, value: write(node.value) } : node;
-}
-
 /** YAML, with the advice beside each `???`. */
-export function commentedYaml(tree: MapNode): string {
+export function commentedYaml(tree: Node): string {
   const entryText = ([key, node]: [unknown, Node]): string => {
     if (node.value === MISSING && node.origin.kind === 'other') return `${key}: ??? # ${node.origin.label}\n`;
-    const isPlain = !isMap(node) || node.value.size === 0 || !/^[a-z_]\w+$/.test(String(key)) || !hasMissing(node);
+    const hasMissing = isMap(node) && walk(node, [], isMap).some(([, { value }]) => value === MISSING);
+    const isPlain = !hasMissing || !/^[a-z_]\w+$/.test(String(key));
     if (isPlain) return formatYaml({ value: new Map([[key as string, node]]), origin: node.origin });
     return `${key}:\n${commentedYaml(node).replace(/^(?=.)/gm, '  ')}`;
   };
-  return [...tree.value].map(entryText).join('');
-}
-
-function hasMissing(node: Node): boolean {
-  return isMap(node) ? [...node.value.values()].some(hasMissing) : node.value === MISSING;
+  return entriesIn(tree).map(entryText).join('');
 }
 
 /** In the order of the config's schema, and with each slot's plugin before its options. */
@@ -62,7 +51,7 @@ export function inSchemaOrder<T>(settings: ReadonlyMap<string, T>): [string, T][
 export function completed({ settings }: Reading, catalog: Catalog): { config: RecipeConfig; problems: Problem[] } {
   const known = [...settings].filter(([, { value }]) => !(value instanceof Unknown));
   const tree = treeOf([['recipe', { value: 1 }], ...known]);
-  const { config, findings } = validate(fillDefaults(tree, catalog, { environment: environmentOf({}) }), catalog);
+  const { config, findings } = validate(fillDefaults(tree, catalog), catalog);
   const problems = findings.filter(({ isAbsence }) => !isAbsence).map((found) => ({ ...found, message: `as a recipe, ${found.message}` }));
   return { config: config as unknown as RecipeConfig, problems };
 }

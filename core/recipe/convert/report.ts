@@ -1,3 +1,4 @@
+// What `recipe import` and `recipe export` print beside the converted config.
 import groupBy from 'lodash/groupBy.js';
 import { counted } from '../../base/format.js';
 import { abridge } from '../../config/problem.js';

@@ -1,3 +1,5 @@
+// The rows from which a framework's table is written. A row names some of the framework's keys, and says how they map to a recipe's, in
+// both directions, or why they do not. Import and export read the same table.
 import escapeRegExp from 'lodash/escapeRegExp.js';
 import get from 'lodash/get.js';
 import memoize from 'lodash/memoize.js';
@@ -18,14 +20,14 @@ export class Reference {
   constructor(readonly key: string) {}
 }
 
-export type Fate = 'mapped' | 'task' | 'cluster-only' | 'inert' | 'unsupported';
+export type Status = 'mapped' | 'task' | 'cluster-only' | 'inert' | 'unsupported';
 
 /**
  * One line of a framework's table. A key belongs to the first row that names it and applies. A name covers the keys below it,
  * and `*` stands for any part of one step.
  */
 export interface Row {
-  readonly fate: Fate;
+  readonly fate: Status;
   readonly keys: readonly string[];
   readonly when?: Condition;
   readonly why?: string;
@@ -38,15 +40,17 @@ export interface Row {
   /** Of an unsupported key: the value, or a list of values, at which it does nothing. Null and empty values never do anything. */
   readonly neutral?: Dependent;
   readonly changesMathematics?: boolean;
-  /** Of a row that only the export writes: the recipe's key whose value it carries. */
+  /** Of a row that only the export writes: the recipe's key whose value it writes. */
   readonly exportsKey?: string;
 }
+
+/** Where the same settings still do not give the same run, and when that matters. */
+export type Departure = readonly [when: Condition, text: string];
 
 export interface Framework {
   readonly title: string;
   readonly table: readonly Row[];
-  /** Where the same settings still do not give the same run, and when that matters. */
-  readonly departures: readonly (readonly [when: Condition, text: string])[];
+  readonly departures: readonly Departure[];
   /** The release that the table follows, and its default for each key that no row names. */
   readonly unnamed?: { readonly release: string; readonly defaults: Settings };
 }
@@ -63,22 +67,25 @@ export function mapped(defaults: Row['defaults'] & object, read: NonNullable<Row
   return { fate: 'mapped', keys: Object.keys(defaults), defaults, read, write };
 }
 
-/** A key whose value means the same on both sides. */
-export function same(key: string, byDefault: Dependent, ourKey: string): Row {
-  return mapped(
-    { [key]: byDefault },
-    (theirs) => ({ [ourKey]: theirs.value(key) }),
-    (ours) => ({ [key]: get(ours, ourKey) }),
-  );
+/** One key of theirs for one of ours. `read` gives our value and `write` theirs; by default it is the same on both sides. */
+export function paired(
+  key: string,
+  byDefault: Dependent,
+  ourKey: string,
+  read: (theirs: Foreign, key: string) => unknown = (theirs) => theirs.value(key),
+  write: (ours: RecipeConfig) => unknown = (ours) => get(ours, ourKey),
+): Row {
+  return mapped({ [key]: byDefault }, (theirs) => ({ [ourKey]: read(theirs, key) }), (ours) => ({ [key]: write(ours) }));
+}
+
+/** A default or a neutral value that is another key's value. */
+export function like(key: string): Dependent {
+  return (theirs: Foreign) => theirs.value(key);
 }
 
 /** The folder of a PEFT adapter to continue. */
 export function savedAdapter(key: string): Row {
-  return mapped(
-    { [key]: null },
-    (theirs) => ({ 'lora.restore_from': theirs.value(key) ?? undefined }),
-    ({ lora }) => ({ [key]: lora.restore_from ?? undefined }),
-  );
+  return paired(key, null, 'lora.restore_from', (theirs) => theirs.value(key) ?? undefined, ({ lora }) => lora.restore_from ?? undefined);
 }
 
 /** Keys that say what the task is, which in a recipe the env, the agent and the reward do. */

@@ -1,17 +1,16 @@
+// `recipe init`: the files of a new project, and how they are written without harm to what is there.
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { InputError, messageOf } from '../../base/errors.js';
 import { createFile } from '../../base/files.js';
 import { displayPath } from '../../config/problem.js';
-import { readText } from '../../config/read-text.js';
-import { isFile } from '../../config/source.js';
 import type { Plugin } from '../../plugin/define.js';
-import { SEARCH_PLACES } from '../project.js';
+import { settingsFileIn } from '../project.js';
 import { editorSchemaText } from './schema.js';
 
 export const RECIPE_NAME = 'my-recipe';
 export const SCHEMA_FILE = 'recipe.schema.json';
-export const SETTINGS_FILE = 'recipe.config.yaml';
+const SETTINGS_FILE = 'recipe.config.yaml';
 export const PLUGIN_FILE = 'plugins/step_cost.mjs';
 
 const CHECKED_FILES = ['recipes/**/*.yaml', 'recipes/**/*.yml', 'recipe.lock.yaml'];
@@ -71,7 +70,7 @@ function json(value: unknown): string {
 }
 
 /** The files of a new project, by path. */
-export function projectFiles(builtins: readonly Plugin[]): Readonly<Record<string, string>> {
+function projectFiles(builtins: readonly Plugin[]): Readonly<Record<string, string>> {
   return {
     // onnxruntime-node's install script only downloads its CUDA provider.
     'package.json': json({ private: true, type: 'module', allowScripts: { 'onnxruntime-node': false } }),
@@ -95,16 +94,6 @@ export interface NewProject {
   readonly settingsToEdit?: string;
 }
 
-function holdsSettings(file: string, name: string): boolean {
-  if (!isFile(file)) return false;
-  if (name !== 'package.json') return true;
-  try {
-    return JSON.parse(readText(file))?.recipe != null;
-  } catch (error) {
-    throw new InputError(`cannot read ${displayPath(file)}: ${messageOf(error)}\n  mend it, and run recipe init again`);
-  }
-}
-
 /** Gives the function that undoes it, or nothing when something of that name is there. */
 function writeNew(file: string, text: string): (() => void) | undefined {
   try {
@@ -119,8 +108,9 @@ function writeNew(file: string, text: string): (() => void) | undefined {
 
 /** Writes the files of a project that `dir` lacks, and changes none that it has. If one cannot be written, none stays. */
 export function initProject(dir: string, builtins: readonly Plugin[]): NewProject {
-  const settings = SEARCH_PLACES.find((name) => holdsSettings(join(dir, name), name));
-  const lacksPlugin = settings && !readFileSync(join(dir, settings), 'utf8').includes(PLUGIN_FILE);
+  const settingsFile = settingsFileIn(dir);
+  const settings = settingsFile && basename(settingsFile);
+  const lacksPlugin = settingsFile && !readFileSync(settingsFile, 'utf8').includes(PLUGIN_FILE);
   const written = new Map<string, () => void>();
   const kept = new Set<string>();
   try {

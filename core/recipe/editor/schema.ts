@@ -1,3 +1,5 @@
+// The JSON Schema with which an editor checks and completes one recipe file. A file holds only a part of a config, and any value in it may
+// be an interpolation, so the config's and the plugins' schemas are relaxed first.
 import get from 'lodash/get.js';
 import groupBy from 'lodash/groupBy.js';
 import mapValues from 'lodash/mapValues.js';
@@ -5,31 +7,32 @@ import omit from 'lodash/omit.js';
 import { secretReplacer } from '../../base/secrets.js';
 import type { Plugin } from '../../plugin/define.js';
 import { holdsSeveral } from '../../plugin/slots.js';
-import { Catalog, CONFIG_SCHEMA, defaultPlugin, isSlot, type Schema } from '../catalog.js';
+import { Catalog, CONFIG_SCHEMA, defaultPlugin, isSlot, pointerSteps, type PluginEntry, type Schema } from '../catalog.js';
 import { STAGE_NAME } from '../stages.js';
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
 /** Text whose value is known only after composing: `???`, or anything with an interpolation in it. */
-export const DEFERRED = String.raw`^\?\?\?$|\$\{`;
+const DEFERRED = String.raw`^\?\?\?$|\$\{`;
 
 /**
  * Text that passes for a value of each kind. Editors read YAML 1.2, where 1.1's `no` and `1_000` are text.
  * A `type` written as a list stays out of the language server's "Expected …" message.
  */
-export const TEXT_DEFINITIONS: Readonly<Record<string, JsonSchema>> = {
+const TEXT_DEFINITIONS: Readonly<Record<string, JsonSchema>> = {
   deferred: { type: ['string'], pattern: DEFERRED },
   'deferred-boolean': { type: ['string'], pattern: `${DEFERRED}|^(yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF)$` },
   'deferred-number': { type: ['string'], pattern: String.raw`${DEFERRED}|^[-+]?(0b[01_]+|\d+[_:][\d_:]*(\.[\d_]*)?([eE][-+]?\d+)?)$` },
 };
 
+const OWN_KEYWORDS = ['perMachine', 'optionalSecret', 'replacesBuiltIn'];
 /** Names for the schema's own use, and the bodies of references, which are written out where they are used. */
-const BOOKKEEPING = ['$schema', '$id', 'title', 'definitions', '$defs', 'nullable', 'description', 'default'];
+const BOOKKEEPING = ['$schema', '$id', 'title', 'definitions', '$defs', 'nullable', 'description', 'default', ...OWN_KEYWORDS];
 
 /** These judge a map or list as a whole, of which one file may hold only a part, or only interpolations. */
 const OF_THE_WHOLE = ['required', 'minProperties', 'dependencies', 'contains', 'if', 'then', 'else', 'not'];
 
-export function ref(name: string): JsonSchema {
+function ref(name: string): JsonSchema {
   return { $ref: `#/definitions/${name}` };
 }
 
@@ -51,8 +54,7 @@ function annotationsOf({ description, default: value }: JsonSchema): JsonSchema 
 /** Undefined for a reference to another document, which an editor would fetch. */
 function targetOf(pointer: string, root: JsonSchema): unknown {
   if (!/^#(\/|$)/.test(pointer)) return undefined;
-  const steps = pointer.split('/').slice(1);
-  const path = steps.map((step) => decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~'));
+  const path = pointerSteps(decodeURIComponent(pointer));
   return path.length === 0 ? root : get(root, path);
 }
 
@@ -89,30 +91,27 @@ function relaxed(schema: JsonSchema, root: JsonSchema, followed: readonly string
 }
 
 /** The keywords for a map or a list of these types, in whose place a deferred value may stand. */
-export function orDeferred(types: readonly string[]): JsonSchema {
+function orDeferred(types: readonly string[]): JsonSchema {
   const wanted = types.includes('object') ? 'a map' : 'a list';
   return { type: [...types, 'string'], pattern: DEFERRED, patternErrorMessage: `Expected ${wanted}, or an interpolation that gives one.` };
 }
 
 /** A schema of resolved values as one of what a single file may say: any key may be absent, and any value deferred. */
-export function lenient(schema: JsonSchema): JsonSchema {
+function lenient(schema: JsonSchema): JsonSchema {
   return relaxed(schema, schema, ['#']);
 }
-
-/** What an editor needs to know of a plugin. */
-export type Choice = Pick<Plugin, 'name' | 'schema' | 'wraps'>;
 
 type Properties = Readonly<Record<string, JsonSchema>>;
 
 /** A plugin's name, or a value of one of the `other` types. */
-function nameOr(choices: readonly Choice[], other: readonly string[]): JsonSchema {
+function nameOr(choices: readonly PluginEntry[], other: readonly string[]): JsonSchema {
   const rest = { type: [...other, 'string'], pattern: DEFERRED };
   if (choices.length === 0) return rest;
   const names = { enum: choices.map(({ name }) => name), enumDescriptions: choices.map(({ schema }) => schema.description ?? '') };
   return { anyOf: [names, rest] };
 }
 
-function optionsOf(slot: string, { schema, wraps }: Choice): JsonSchema & { readonly properties: Properties } {
+function optionsOf(slot: string, { schema, wraps }: PluginEntry): JsonSchema & { readonly properties: Properties } {
   const options = lenient({ ...schema, type: 'object' });
   const properties = mapValues(options.properties as Properties | undefined, (option, key): JsonSchema => {
     return key === wraps ? { description: option.description, allOf: [ref(slot)] } : option;
@@ -135,7 +134,7 @@ function naming(name: JsonSchema): JsonSchema {
 }
 
 /** `name`, or `{plugin: name, …its options}`. */
-export function singleSlot(slot: string, description: string, choices: readonly Choice[]): JsonSchema {
+function singleSlot(slot: string, description: string, choices: readonly PluginEntry[]): JsonSchema {
   const all = choices.map((choice) => optionsOf(slot, choice));
   const chosen = all.map((options, index) => ({
     if: naming({ const: choices[index]!.name }),
@@ -151,7 +150,7 @@ export function singleSlot(slot: string, description: string, choices: readonly 
 }
 
 /** A map from names to options, in which null removes a member; a list of names and such maps; or one name. */
-export function severalSlot(slot: string, description: string, choices: readonly Choice[]): JsonSchema {
+function severalSlot(slot: string, description: string, choices: readonly PluginEntry[]): JsonSchema {
   const members = choices.map((choice): [string, JsonSchema] => {
     const options = optionsOf(slot, { ...choice, wraps: undefined });
     return [choice.name, { description: choice.schema.description, ...options, ...orDeferred(['object', 'null']) }];
@@ -197,7 +196,7 @@ const LOCK: JsonSchema = {
 
 function section(key: string, schema: Schema, catalog: Catalog): JsonSchema {
   if (!isSlot(key)) return lenient({ ...schema });
-  const plugin = defaultPlugin(schema);
+  const plugin = defaultPlugin(key);
   const description = `${schema.description}${plugin ? `\n\nDefault: ${plugin}` : ''}`;
   return (holdsSeveral(key) ? severalSlot : singleSlot)(key, description, catalog.of(key));
 }

@@ -1,3 +1,5 @@
+// The shell's side of completion: the scripts for bash and zsh, how they split a line and quote a reply, and the completion of paths. It
+// loads no recipe, so it starts quickly.
 import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expandHome } from '../../base/paths.js';

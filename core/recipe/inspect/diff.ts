@@ -1,6 +1,9 @@
+// `recipe diff`: the keys in which two recipes, configs or runs differ, stage by stage.
 import { isDeepStrictEqual } from 'node:util';
 import groupBy from 'lodash/groupBy.js';
-import { childOf, fromPlain, isMap, MISSING, pathText, toPlain, withChild, type Node, type Path } from '../../config/node.js';
+import {
+  childOf, entriesIn, fromPlain, isMap, keysIn, MISSING, pathText, toPlain, withChild, type Node, type Path,
+} from '../../config/node.js';
 import { SEVERAL } from '../../plugin/slots.js';
 import { DEFAULT } from '../fill-defaults.js';
 import { isWithin } from '../keys.js';
@@ -23,11 +26,11 @@ function asWritten(node: Node | undefined): Node | undefined {
 
 function compare(first: Node | undefined, second: Node | undefined, path: Path): Row[] {
   const [a, b] = [asWritten(first), asWritten(second)];
-  const keys = new Set([a, b].flatMap((node) => (isMap(node) ? [...node.value.keys()] : [])));
+  const keys = new Set([a, b].flatMap((node) => entriesIn(node).map(([key]) => key)));
   if (keys.size > 0 && [a, b].every((node) => !node || isMap(node))) {
     return [...keys].flatMap((key) => compare(childOf(a, key), childOf(b, key), [...path, key]));
   }
-  return isDeepStrictEqual(a && toPlain(a), b && toPlain(b)) ? [] : [{ key: pathText(path), a, b }];
+  return isDeepStrictEqual(toPlain(a), toPlain(b)) ? [] : [{ key: pathText(path), a, b }];
 }
 
 function namesRow(key: string, a: readonly unknown[], b: readonly unknown[]): Row[] {
@@ -36,11 +39,7 @@ function namesRow(key: string, a: readonly unknown[], b: readonly unknown[]): Ro
 
 /** Plugins that share a slot wrap each other, so their order counts. */
 function memberRows(a: Node, b: Node): Row[] {
-  const members = (tree: Node, slot: string): unknown[] => {
-    const node = childOf(tree, slot);
-    return isMap(node) ? [...node.value.keys()] : [];
-  };
-  return SEVERAL.flatMap((slot) => namesRow(slot, members(a, slot), members(b, slot)));
+  return SEVERAL.flatMap((slot) => namesRow(slot, keysIn(childOf(a, slot)), keysIn(childOf(b, slot))));
 }
 
 /** Stages of one name are compared, and so are the last two, whose results are the runs', if neither has a namesake. */

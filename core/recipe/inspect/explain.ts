@@ -1,22 +1,22 @@
+// `recipe explain`: a key's value and meaning, each file and override that set it, and what its interpolations read.
 import type { Layer } from '../../config/composer.js';
 import { pathIn } from '../../config/config.js';
 import {
-  childOf, fromPlain, historyOf, isContainer, isMap, MISSING, nodeAt, pathText, type Node, type Origin, type Path,
+  childOf, fromPlain, historyOf, isMap, keysReadBy, MISSING, nodeAt, pathText, walk, type Node, type Origin, type Path,
 } from '../../config/node.js';
 import { fail, originText } from '../../config/problem.js';
 import { closest, suggestion } from '../../config/suggest.js';
-import { Catalog, isSlot, type Schema } from '../catalog.js';
-import { isRead, keysRead } from '../check/no-effect.js';
+import { Catalog, isSlot, schemaAt, schemaOf, type Schema } from '../catalog.js';
 import type { StageCheck } from '../check/stage.js';
 import { isSameSource, type Derivation } from '../composition.js';
 import { DEFAULT } from '../fill-defaults.js';
-import { isWithin, leavesOf, schemaAt, schemaOf } from '../keys.js';
+import { isRead, isWithin, keysRead, leavesOf } from '../keys.js';
 import { publishedText } from './paper.js';
 import type { Subject } from './subject.js';
 import { columns, isSecret, valueText } from './value-text.js';
 
 /** One thing that happened to a key: it was given a value, or lost the one it had. */
-export type Change = { readonly origin: Origin; readonly note?: string } & ({ readonly node: Node } | { readonly loss: string });
+type Change = { readonly origin: Origin; readonly note?: string } & ({ readonly node: Node } | { readonly loss: string });
 
 function lossIn({ cause, tree, note }: Layer, before: Node, path: Path): Change {
   const holders = path.map((_, depth) => path.slice(0, depth)).toReversed();
@@ -29,7 +29,7 @@ function lossIn({ cause, tree, note }: Layer, before: Node, path: Path): Change 
 }
 
 /** All that happened to a key, in order. The layers also tell what a value's own history does not: when it was removed or dropped. */
-export function changesOf({ layers, tree }: Derivation, path: Path, site?: Origin): Change[] {
+function changesOf({ layers, tree }: Derivation, path: Path, site?: Origin): Change[] {
   const changes: Change[] = [];
   let standing = new Set<Origin>();
   let before: Node | undefined;
@@ -66,8 +66,7 @@ function prefixesOf(path: Path): Path[] {
 
 /** The outermost interpolations in a value. */
 function interpolationsIn(node: Node, path: Path): [Path, Node][] {
-  if (node.interpolation) return [[path, node]];
-  return isContainer(node) ? [...node.value.entries()].flatMap(([key, child]) => interpolationsIn(child, [...path, key])) : [];
+  return walk(node, path, (outer) => !outer.interpolation).filter(([, inner]) => inner.interpolation);
 }
 
 /** One key of one stage. */
@@ -134,10 +133,8 @@ class Explanation {
     const owner = plugin && `${pathText(path.slice(0, -1))} ${plugin.value} (${originText(plugin.origin)})`;
     const sources = this.root && nodeAt(tree, ['paper', 'sources']);
     const source = [key, `${key}.plugin`, key.replace(/\.plugin$/, '')].map((name) => childOf(sources, name)).find(isMap);
-    const readers = interpolationsIn(tree, []).filter(([, { interpolation }]) => {
-      return interpolation!.reads.some((read) => read.kind === 'key' && isWithin(key, pathText(read.path)));
-    });
-    const idleness = node && readers.length === 0 ? this.check?.noEffectOf(key) : undefined;
+    const readers = interpolationsIn(tree, []).filter(([, reader]) => keysReadBy(reader).some((read) => isWithin(key, read)));
+    const noEffect = node && readers.length === 0 ? this.check?.noEffectOf(key) : undefined;
     const trees = [...this.subject.stages.values()].map((stage) => stage.tree);
     const isUnread = this.root && node && path[0] === 'vars' && !isRead(key, keysRead(trees));
     const hasDefault = schema?.default !== undefined && !(node && this.isSection(node));
@@ -148,7 +145,7 @@ class Explanation {
       source && `${publishedText(source)} (${originText(source.origin)})`,
       readers.length > 0 && `read by ${readers.map(([reader]) => pathText(reader)).join(', ')}`,
       isUnread && 'no interpolation reads it',
-      idleness && `no effect: ${idleness.reason}`,
+      noEffect && `no effect: ${noEffect.reason}`,
     ].filter((fact) => typeof fact === 'string');
   }
 
@@ -192,10 +189,10 @@ function refuseKey(key: string, subject: Subject, trees: readonly Node[]): never
   const steps = key.split('.');
   const [slot] = steps;
   const catalog = new Catalog(subject.recipe?.plugins ?? []);
-  const takers = steps.length > 1 && isSlot(slot) ? catalog.of(slot).filter(({ schema }) => schemaAt(schema, steps.slice(1))) : [];
+  const takers = steps.length > 1 && isSlot(slot) ? catalog.taking(slot, steps.slice(1)) : [];
   if (takers.length > 0) {
     const chosen = nodeAt(trees.at(-1), [slot!, 'plugin'])?.value;
-    const hint = `it is an option of ${takers.map(({ name }) => name).join(' and ')}; add ${slot}=${takers[0]!.name}`;
+    const hint = `it is an option of ${takers.join(' and ')}; add ${slot}=${takers[0]}`;
     fail(undefined, `${key} is not an option of ${slot} ${chosen}`, hint);
   }
   const keys = [...new Set(trees.flatMap((tree) => leavesOf(tree).flatMap(([path]) => prefixesOf(path).map(pathText))))];

@@ -1,3 +1,4 @@
+// `recipe graph`: each stage's plugins and what each needs, as text or as a Mermaid diagram.
 import { InputError } from '../../base/errors.js';
 import type { SlotName } from '../../plugin/define.js';
 import { INDIRECT, SLOTS, type Member, type Wiring } from '../../plugin/wiring.js';
@@ -13,7 +14,7 @@ interface SlotView {
   readonly label: string;
   readonly needs: readonly SlotName[];
   /** Why it has no effect in this stage. */
-  readonly idleness?: string;
+  readonly noEffect?: string;
 }
 
 export interface StageView {
@@ -45,7 +46,7 @@ function slotView(check: StageCheck, slot: SlotName): SlotView {
   const names = members.map(nameOf).join(', ');
   const isAuto = slot === 'model' && stage.config.model.plugin === 'auto';
   const label = isAuto ? `auto${names && `: ${names}`}` : names || 'none';
-  return { slot, label, needs: members.length > 0 ? wiring.needs(slot) : [], idleness: check.noEffectOf(slot)?.reason };
+  return { slot, label, needs: members.length > 0 ? wiring.needs(slot) : [], noEffect: check.noEffectOf(slot)?.reason };
 }
 
 function slotViews(check: StageCheck): SlotView[] {
@@ -74,8 +75,8 @@ function heading({ name, parent, model }: StageView): string {
 
 export function graphText(stages: readonly StageView[]): string {
   const paragraphs = stages.map((stage) => {
-    const rows = stage.slots.map(({ slot, label, needs, idleness }) => {
-      const remarks = [needs.length > 0 && `needs ${needs.join(', ')}`, idleness && `no effect: ${idleness}`];
+    const rows = stage.slots.map(({ slot, label, needs, noEffect }) => {
+      const remarks = [needs.length > 0 && `needs ${needs.join(', ')}`, noEffect && `no effect: ${noEffect}`];
       return [slot, label, remarks.filter(Boolean).join('; ')];
     });
     return [heading(stage), ...columns(rows)].join('\n');
@@ -93,10 +94,10 @@ export function graphMermaid(stages: readonly StageView[]): string {
   const idOf = (name: string | undefined): string => `stage${stages.findIndex((stage) => stage.name === name)}`;
   const lines = stages.flatMap((stage) => {
     const id = idOf(stage.name);
-    const edges = stage.slots.flatMap(({ slot, idleness }) => {
+    const edges = stage.slots.flatMap(({ slot, noEffect }) => {
       const users = stage.slots.filter(({ needs }) => needs.includes(slot)).map((user) => user.slot);
       return [...users, ...(INDIRECT.includes(slot) ? [] : ['loop'])].map((user) => {
-        return `    ${id}_${slot} ${idleness ? '-.->' : '-->'} ${id}_${user}`;
+        return `    ${id}_${slot} ${noEffect ? '-.->' : '-->'} ${id}_${user}`;
       });
     });
     return [

@@ -1,20 +1,20 @@
-import { childOf, isMap, nodeAt, withChild, type Node, type Path } from '../../config/node.js';
+// Shell completion of a config's keys and values. A slot offers the options of the plugin that fills it.
+import { childOf, isMap, keysIn, nodeAt, withChild, type Node, type Path } from '../../config/node.js';
 import { bundledModels } from '../../model/hub/open.js';
 import { holdsSeveral } from '../../plugin/slots.js';
-import { Catalog, isSlot, type Schema } from '../catalog.js';
-import { schemaAt, schemaOf } from '../keys.js';
+import { Catalog, isSlot, schemaAt, schemaOf, type Schema } from '../catalog.js';
+import { withinStage } from '../keys.js';
 import { pathCandidates, type Candidate } from './completion.js';
 import type { Subject } from './subject.js';
 
 /** What a config has at one key: the value, the schema, or both. */
-interface Spot {
+interface KeyInfo {
   readonly node?: Node;
   readonly schema?: Schema;
 }
 
 const NO_FILES = /(?!)/;
 
-/** Completes the keys and values of one config. A slot offers the options of the plugin that fills it. */
 export class KeyCompleter {
   private readonly catalog: Catalog;
 
@@ -32,9 +32,9 @@ export class KeyCompleter {
     const groups = [...this.subject.choices.keys()].map((group) => ({ word: group + ending }));
     if (this.subject.recipe && prefix === 'stages.') return [...this.subject.stages.keys()].map((name) => ({ word: `stages.${name}.` }));
     const isStage = this.subject.recipe && path[0] === 'stages' && path.length === 2;
-    const own = this.spots(path).flatMap(({ node, schema }) => {
-      const names = [...(isMap(node) ? node.value.keys() : []), ...Object.keys(schema?.properties ?? {}), ...(isStage ? ['from'] : [])];
-      return names.map(String).flatMap((name) => {
+    const own = this.infoAt(path).flatMap(({ node, schema }) => {
+      const names = [...keysIn(node), ...Object.keys(schema?.properties ?? {}), ...(isStage ? ['from'] : [])];
+      return names.flatMap((name) => {
         if (name.includes('.') || (schema && name === 'recipe') || (isStage && name === 'stages')) return [];
         const [inner, child] = [schemaAt(schema, [name]), childOf(node, name)];
         const isSection = isMap(child) || inner?.type === 'object';
@@ -57,7 +57,7 @@ export class KeyCompleter {
     return withPrefix(typed.slice(0, typed.length - last.length), this.values(key, last));
   }
 
-  private spots(path: Path): Spot[] {
+  private infoAt(path: Path): KeyInfo[] {
     const { recipe, stages } = this.subject;
     const isStaged = recipe && path[0] === 'stages' && path.length > 1;
     const trees = [...stages].filter(([name]) => !isStaged || name === path[1]).map(([, { tree }]) => tree);
@@ -72,7 +72,7 @@ export class KeyCompleter {
     const options = this.subject.options(key.split('@')[0]!);
     if (key !== '' && options.length > 0) return options.map((word) => ({ word }));
     const path = key.split('.');
-    const inner = this.subject.recipe && path[0] === 'stages' ? path.slice(2) : path;
+    const inner = this.subject.recipe ? withinStage(path) : path;
     const [slot] = inner;
     if (this.subject.recipe) {
       if (slot === 'from') return [...this.subject.stages.keys()].map((word) => ({ word }));
@@ -81,15 +81,14 @@ export class KeyCompleter {
         return [...bundledModels().map((word) => ({ word })), ...(/^[./~]/.test(typed) ? pathCandidates(typed, NO_FILES, this.cwd) : [])];
       }
     }
-    return this.spots(path).flatMap(({ node, schema }) => {
+    return this.infoAt(path).flatMap(({ node, schema }) => {
       const types = [schema?.type ?? typeof node?.value].flat();
       const members = schema && inner.length === 1 && holdsSeveral(slot!) ? this.catalog.names(slot!) : [];
       const words = [...(schema?.enum ?? members), ...(types.includes('boolean') ? [true, false] : [])];
       // Alone, `null` would be inserted where the user is about to type a number.
       const nothing = types.includes('null') && (words.length > 0 || typed !== '') ? [null] : [];
-      return [...words, ...nothing].map((word) => {
-        return { word: String(word), description: (this.catalog.find(slot!, word)?.schema as Schema | undefined)?.description };
-      });
+      const describe = (word: unknown): string | undefined => this.catalog.find(slot!, word)?.schema.description;
+      return [...words, ...nothing].map((word) => ({ word: String(word), description: describe(word) }));
     });
   }
 }

@@ -1,10 +1,11 @@
+// `recipe diff --paper`: each departure from the paper, beside the published value and where that is written.
 import { isDeepStrictEqual } from 'node:util';
 import { counted } from '../../base/format.js';
-import { childOf, fromPlain, isList, isMap, MISSING, nodeAt, toPlain, type Node, type Origin } from '../../config/node.js';
+import { childOf, entriesIn, fromPlain, isList, isMap, MISSING, nodeAt, toPlain, type Node, type Origin } from '../../config/node.js';
 import { originText } from '../../config/problem.js';
-import { settingAt } from '../check/blame.js';
 import { departuresOf, paperStageOf, splitStageKey } from '../departures.js';
 import type { Difference } from '../differences.js';
+import { settingAt } from '../keys.js';
 import type { Recipe } from '../load.js';
 import type { Lock } from '../lock-file.js';
 import { shownConfig } from '../secrets.js';
@@ -53,7 +54,7 @@ export function paperText(recipe: Recipe): string {
   const names = stages.map((each) => each.name);
   const paperScale = composition.paperScale();
   const listed = nodeAt(composition.stages.get(stage)!.tree, ['paper', 'sources']);
-  const sources = new Map((isMap(listed) ? [...listed.value] : []).map(([key, source]) => [String(key), source]));
+  const sources = new Map(entriesIn(listed).map(([key, source]) => [String(key), source]));
   const nodeIn = (tree: Node | undefined, key: string, isWhole: boolean): Node | undefined => {
     return tree && (isWhole ? nodeAt(tree, key.split('.')) : settingAt(tree, key));
   };

@@ -1,3 +1,4 @@
+// What `validate`, `explain`, `diff` and completion work on: a recipe or a plain Hydra config, opened so that errors do not stop them.
 import { resolve } from 'node:path';
 import { Composer, type ComposeOptions } from '../../config/composer.js';
 import { childOf, isMap } from '../../config/node.js';

@@ -1,3 +1,4 @@
+// How `explain` and `diff` print values and columns.
 import { isList, isMap, MISSING, type Node } from '../../config/node.js';
 import { formatYaml } from '../../config/print.js';
 

@@ -1,6 +1,7 @@
+// The keys of NeMo RL's training backends (DTensor, Automodel and Megatron), of which a config turns one on.
 import type { Foreign } from '../foreign-config.js';
 import { ALL_LINEAR, readMegatronSchedule } from '../mappings.js';
-import { cluster, feature, inert, mapped, only, same, savedAdapter, under, unsupported, type Row } from '../table.js';
+import { cluster, feature, inert, like, mapped, only, paired, savedAdapter, under, unsupported, type Row } from '../table.js';
 
 const MEGATRON = 'policy.megatron_cfg';
 const OPTIMIZER = `${MEGATRON}.optimizer`;
@@ -22,11 +23,7 @@ function importOnly(rows: readonly Row[]): Row[] {
 }
 
 function loraSwitch(key: string): Row {
-  return mapped(
-    { [key]: false },
-    (theirs) => ({ 'lora.plugin': theirs.flag(key) ? 'standard' : 'none' }),
-    ({ lora }) => ({ [key]: lora.plugin === 'standard' }),
-  );
+  return paired(key, false, 'lora.plugin', (theirs) => (theirs.flag(key) ? 'standard' : 'none'), ({ lora }) => lora.plugin === 'standard');
 }
 
 /** NeMo RL's targets are patterns of whole names, and a recipe's are their endings. */
@@ -53,8 +50,8 @@ function torchRows(section: string): Row[] {
   const at = `policy.${section}`;
   const lora = `${at}.lora_cfg`;
   const fresh = [
-    same(`${lora}.dim`, 8, 'lora.rank'),
-    same(`${lora}.alpha`, 32, 'lora.alpha'),
+    paired(`${lora}.dim`, 8, 'lora.rank'),
+    paired(`${lora}.alpha`, 32, 'lora.alpha'),
     mapped(
       { [`${lora}.match_all_linear`]: (theirs: Foreign) => !theirs.has(`${lora}.target_modules`), [`${lora}.target_modules`]: [] },
       (theirs) => ({
@@ -65,11 +62,7 @@ function torchRows(section: string): Row[] {
         return { [`${lora}.match_all_linear`]: false, [`${lora}.target_modules`]: names.map((name) => `*.${name}`) };
       },
     ),
-    mapped(
-      { [`${lora}.lora_A_init`]: 'xavier' },
-      (theirs) => ({ 'lora.init': theirs.value(`${lora}.lora_A_init`) === 'xavier' ? 'xavier' : 'uniform' }),
-      (ours) => ({ [`${lora}.lora_A_init`]: ours.lora.init }),
-    ),
+    paired(`${lora}.lora_A_init`, 'xavier', 'lora.init', (theirs, key) => (theirs.value(key) === 'xavier' ? 'xavier' : 'uniform')),
     unsupported(`${lora}.exclude_modules`, null, 'their form of excluded layers, which differs from that of lora.exclude_modules'),
   ];
   const adapter = [
@@ -100,22 +93,18 @@ const SCHEDULE_KEYS = {
   end: `${SCHEDULER}.lr_decay_iters`,
 };
 
-const weightDecay = (theirs: Foreign): unknown => theirs.value(`${OPTIMIZER}.weight_decay`);
-
 const MEGATRON_ROWS = [
   mapped({ [`${OPTIMIZER}.optimizer`]: 'adam' }, (theirs) => ({
     'optimizer.plugin': theirs.choice(`${OPTIMIZER}.optimizer`, 'optimizer', { adam: 'adamw' }),
     'optimizer.exempt_norms_and_biases': true,
   })),
-  same(`${OPTIMIZER}.lr`, 5e-6, 'optimizer.lr'),
-  same(`${OPTIMIZER}.weight_decay`, 0.01, 'optimizer.weight_decay'),
-  same(`${OPTIMIZER}.adam_eps`, 1e-8, 'optimizer.eps'),
+  paired(`${OPTIMIZER}.lr`, 5e-6, 'optimizer.lr'),
+  paired(`${OPTIMIZER}.weight_decay`, 0.01, 'optimizer.weight_decay'),
+  paired(`${OPTIMIZER}.adam_eps`, 1e-8, 'optimizer.eps'),
   mapped({ [`${OPTIMIZER}.adam_beta1`]: 0.9, [`${OPTIMIZER}.adam_beta2`]: 0.999 }, (theirs) => ({
     'optimizer.betas': [theirs.number(`${OPTIMIZER}.adam_beta1`), theirs.number(`${OPTIMIZER}.adam_beta2`)],
   })),
-  mapped({ [`${OPTIMIZER}.clip_grad`]: (theirs: Foreign) => theirs.value('policy.max_grad_norm') }, (theirs) => ({
-    'policy.max_grad_norm': theirs.numberOrNull(`${OPTIMIZER}.clip_grad`) ?? 0,
-  })),
+  paired(`${OPTIMIZER}.clip_grad`, like('policy.max_grad_norm'), 'policy.max_grad_norm', (theirs, key) => theirs.numberOrNull(key) ?? 0),
   mapped(
     {
       [SCHEDULE_KEYS.style]: 'constant',
@@ -126,8 +115,8 @@ const MEGATRON_ROWS = [
     },
     (theirs) => readMegatronSchedule(theirs, SCHEDULE_KEYS, theirs.number(`${SCHEDULER}.lr_warmup_iters`)),
   ),
-  unsupported(`${SCHEDULER}.start_weight_decay`, weightDecay, 'a schedule of the weight decay'),
-  unsupported(`${SCHEDULER}.end_weight_decay`, weightDecay, 'a schedule of the weight decay'),
+  unsupported(`${SCHEDULER}.start_weight_decay`, like(`${OPTIMIZER}.weight_decay`), 'a schedule of the weight decay'),
+  unsupported(`${SCHEDULER}.end_weight_decay`, like(`${OPTIMIZER}.weight_decay`), 'a schedule of the weight decay'),
   inert('the weight decay does not change', `${SCHEDULER}.weight_decay_incr_style`),
   inert('the optimizer is Adam', `${OPTIMIZER}.sgd_momentum`),
   inert('NeMo RL replaces it with the length of the run', `${MEGATRON}.train_iters`),
@@ -136,8 +125,8 @@ const MEGATRON_ROWS = [
   ...feature(
     (theirs) => theirs.flag(`${PEFT}.enabled`),
     'LoRA is off',
-    same(`${PEFT}.dim`, 8, 'lora.rank'),
-    same(`${PEFT}.alpha`, 32, 'lora.alpha'),
+    paired(`${PEFT}.dim`, 8, 'lora.rank'),
+    paired(`${PEFT}.alpha`, 32, 'lora.alpha'),
     mapped({ [`${PEFT}.lora_A_init_method`]: 'xavier' }, (theirs) => ({
       'lora.init': theirs.choice(`${PEFT}.lora_A_init_method`, 'start for A', { xavier: 'xavier', kaiming: 'uniform' }),
     })),
@@ -166,7 +155,6 @@ const MEGATRON_ROWS = [
   ),
 ];
 
-/** The keys of NeMo RL's training backends, of which a config turns one on. */
 export const BACKEND_ROWS: readonly Row[] = [
   {
     ...cluster('the choice of backend', `${MEGATRON}.enabled`),

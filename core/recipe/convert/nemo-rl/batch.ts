@@ -1,11 +1,11 @@
+// NeMo RL's reward scaling, dynamic sampling and handling of overlong replies, which are members of the `batch` slot in a recipe.
 import type { RecipeConfig } from '../../../../schemas/options.js';
 import type { Foreign } from '../foreign-config.js';
 import { batchOptions, readShaping, shapingOf } from '../mappings.js';
-import { inert, mapped, only, unsupported, type Row } from '../table.js';
+import { inert, like, mapped, only, unsupported, type Row } from '../table.js';
 
 const SCALING = 'grpo.reward_scaling';
 const SHAPING = 'grpo.reward_shaping';
-const context = (theirs: Foreign): unknown => theirs.value('policy.max_total_sequence_length');
 const RANGES = { source_min: 0, source_max: 1, target_min: 0, target_max: 1 };
 
 /** The switch of a member of the `batch` slot, the rows that apply while it is on, and the keys that are inert while it is off. */
@@ -53,7 +53,7 @@ export const BATCH_ROWS: Row[] = [
     unsupported(`${SHAPING}.stop_properly_penalty_coef`, null, "scaling a truncated reply's reward"),
     mapped(
       {
-        [`${SHAPING}.max_response_length`]: context,
+        [`${SHAPING}.max_response_length`]: like('policy.max_total_sequence_length'),
         [`${SHAPING}.overlong_buffer_length`]: 128,
         [`${SHAPING}.overlong_buffer_penalty`]: 1,
       },

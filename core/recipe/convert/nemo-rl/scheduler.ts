@@ -1,3 +1,4 @@
+// NeMo RL's `policy.scheduler`, a list of torch's schedulers, as a recipe's warm-up and constant or cosine schedule, and back.
 import get from 'lodash/get.js';
 import type { CosineSchedulerOptions, RecipeConfig } from '../../../../schemas/options.js';
 import type { Foreign } from '../foreign-config.js';
@@ -52,11 +53,11 @@ function scheduleOf(given: unknown, lr: number, steps: number): Schedule | undef
   const warmup = parts.length === 1 ? { warmup_steps: 0 } : rise;
   if (!warmup) return undefined;
   if (argumentsOf(parts.at(-1), 'ConstantLR')?.factor === 1) return { plugin: 'constant', ...warmup };
-  const wave = argumentsOf(parts.at(-1), 'CosineAnnealingLR');
+  const cosine = argumentsOf(parts.at(-1), 'CosineAnnealingLR');
   const rest = steps - (milestone ?? 0);
   // Past T_max, torch's cosine rises again.
-  if (!wave || wave.T_max < Math.max(1, Number.isFinite(rest) ? rest - 1 : 1)) return undefined;
-  return { plugin: 'cosine', ...warmup, min_factor: shareOf(wave.eta_min, lr), decay_steps: wave.T_max === rest ? null : wave.T_max };
+  if (!cosine || cosine.T_max < Math.max(1, Number.isFinite(rest) ? rest - 1 : 1)) return undefined;
+  return { plugin: 'cosine', ...warmup, min_factor: shareOf(cosine.eta_min, lr), decay_steps: cosine.T_max === rest ? null : cosine.T_max };
 }
 
 /** `policy.scheduler`: one of torch's schedulers, or a SequentialLR of them with its milestones. It steps once a rollout. */

@@ -1,3 +1,6 @@
+// NeMo RL's GRPO config, key by key. The defaults are those of NeMo RL 7ea279a: its code's where it has one, and otherwise those of
+// examples/configs/grpo_math_1B.yaml.
+import get from 'lodash/get.js';
 import type { RecipeConfig } from '../../../../schemas/options.js';
 import { MISSING } from '../../../config/node.js';
 import type { Foreign } from '../foreign-config.js';
@@ -6,17 +9,19 @@ import {
   replyCap, unlessAuto,
 } from '../mappings.js';
 import {
-  cluster, feature, harmless, inert, mapped, only, perMachine, Reference, same, task, under, Unknown, unsupported, type Framework,
-  type Row,
+  cluster, feature, harmless, inert, like, mapped, only, paired, perMachine, Reference, task, under, Unknown, unsupported, type Departure,
+  type Framework, type Row,
 } from '../table.js';
 import { BACKEND_ROWS, torchSection, usesMegatron } from './backends.js';
 import { BATCH_ROWS } from './batch.js';
 import { EXAMPLE_SCHEDULE, readScheduler, writeScheduler } from './scheduler.js';
 
-// The defaults are those of NeMo RL 7ea279a: its code's where it has one, and otherwise those of examples/configs/grpo_math_1B.yaml.
-
 const GENERATION = 'policy.generation';
+const CONTEXT = 'policy.max_total_sequence_length';
 const CAP = `${GENERATION}.max_new_tokens`;
+const TOP_K = `${GENERATION}.top_k`;
+const GRAD_NORM = 'policy.max_grad_norm';
+const MICRO_BATCH = 'policy.train_micro_batch_size';
 const ESTIMATOR = 'grpo.adv_estimator';
 const GSPO = 'loss_fn.sequence_level_importance_ratios';
 const CISPO = 'loss_fn.use_cispo';
@@ -29,7 +34,6 @@ const GYM_TURNS = /^env\.nemo_gym\.[^.]+\.responses_api_agents\.[^.]+\.max_steps
 /** What NeMo RL writes for "no limit". */
 const ENDLESS = { steps: 1_000_000, turns: 999_999, checkpoints: 1_000_000 };
 
-const like = (key: string) => (theirs: Foreign) => theirs.value(key);
 const usesGym = (theirs: Foreign): boolean => theirs.flag('env.should_use_nemo_gym');
 const gymTurns = (theirs: Foreign): number[] => {
   return [...new Set([...theirs.leaves.keys()].filter((key) => GYM_TURNS.test(key)).map((key) => theirs.number(key)))];
@@ -72,10 +76,10 @@ function ranksByReward(theirs: Foreign): boolean {
 }
 
 const PROTOCOL: Row[] = [
-  same('grpo.seed', 42, 'seed'),
-  same('data.shuffle', true, 'data.shuffle'),
-  same('grpo.num_prompts_per_step', 32, 'grpo.num_prompts_per_step'),
-  same('grpo.num_generations_per_prompt', 16, 'grpo.num_generations_per_prompt'),
+  paired('grpo.seed', 42, 'seed'),
+  paired('data.shuffle', true, 'data.shuffle'),
+  paired('grpo.num_prompts_per_step', 32, 'grpo.num_prompts_per_step'),
+  paired('grpo.num_generations_per_prompt', 16, 'grpo.num_generations_per_prompt'),
   mapped(
     { 'grpo.max_num_steps': ENDLESS.steps, 'grpo.max_num_epochs': 1 },
     (theirs) => {
@@ -91,10 +95,7 @@ const PROTOCOL: Row[] = [
     (theirs) => ({ 'policy.train_global_batch_size': theirs.number('policy.train_global_batch_size'), 'loss.sample_unit': 'episode' }),
     (ours) => ({ 'policy.train_global_batch_size': updateSize(ours) }),
   ),
-  {
-    ...same('policy.train_micro_batch_size', 4, 'policy.train_micro_batch_size'),
-    write: (ours) => ({ 'policy.train_micro_batch_size': evenSplit(ours, updateSize(ours)).microBatch }),
-  },
+  paired(MICRO_BATCH, 4, MICRO_BATCH, undefined, (ours) => evenSplit(ours, updateSize(ours)).microBatch),
   ...feature(
     (theirs) => !usesGym(theirs),
     "NeMo Gym's agent decides the turns",
@@ -189,8 +190,8 @@ const LOSS: Row[] = [
       (theirs) => ({ 'kl.plugin': theirs.choice('loss_fn.reference_policy_kl_type', 'estimator', { k3: 'k3', k2: 'k2', k1: 'k1' }) }),
       (ours) => (hasKl(ours) ? { 'loss_fn.reference_policy_kl_type': ours.kl.plugin } : {}),
     ),
-    same('loss_fn.kl_input_clamp_value', 20, 'kl.input_clamp'),
-    same('loss_fn.kl_output_clamp_value', 10, 'kl.output_clamp'),
+    paired('loss_fn.kl_input_clamp_value', 20, 'kl.input_clamp'),
+    paired('loss_fn.kl_output_clamp_value', 10, 'kl.output_clamp'),
     mapped(
       { 'loss_fn.use_on_policy_kl_approximation': false },
       (theirs) => ({ 'kl.importance_weight': theirs.flag('loss_fn.use_on_policy_kl_approximation') ? 'ratio' : 'unit' }),
@@ -227,16 +228,12 @@ const OPTIMIZER: Row[] = feature(
     },
     () => ({ 'policy.optimizer.name': 'torch.optim.AdamW' }),
   ),
-  same('policy.optimizer.kwargs.lr', 5e-6, 'optimizer.lr'),
-  same('policy.optimizer.kwargs.weight_decay', 0.01, 'optimizer.weight_decay'),
-  same('policy.optimizer.kwargs.betas', [0.9, 0.999], 'optimizer.betas'),
-  same('policy.optimizer.kwargs.eps', 1e-8, 'optimizer.eps'),
+  paired('policy.optimizer.kwargs.lr', 5e-6, 'optimizer.lr'),
+  paired('policy.optimizer.kwargs.weight_decay', 0.01, 'optimizer.weight_decay'),
+  paired('policy.optimizer.kwargs.betas', [0.9, 0.999], 'optimizer.betas'),
+  paired('policy.optimizer.kwargs.eps', 1e-8, 'optimizer.eps'),
   cluster('kernels and precision', ...under('policy.optimizer.kwargs', 'foreach fused exp_avg*_dtype master_weights store_param_*')),
-  mapped(
-    { 'policy.max_grad_norm': 1 },
-    (theirs) => ({ 'policy.max_grad_norm': theirs.numberOrNull('policy.max_grad_norm') ?? 0 }),
-    ({ policy }) => ({ 'policy.max_grad_norm': policy.max_grad_norm || null }),
-  ),
+  paired(GRAD_NORM, 1, GRAD_NORM, (theirs) => theirs.numberOrNull(GRAD_NORM) ?? 0, ({ policy }) => policy.max_grad_norm || null),
   mapped(
     // A file that names its optimizer can run as it is, and then has no schedule. Any other is meant to lie over the example.
     { 'policy.scheduler': (theirs: Foreign) => (theirs.has('policy.optimizer.name') ? null : EXAMPLE_SCHEDULE) },
@@ -246,11 +243,7 @@ const OPTIMIZER: Row[] = feature(
 );
 
 const MODEL: Row[] = [
-  mapped(
-    { 'policy.model_name': 'Qwen/Qwen2.5-1.5B' },
-    (theirs) => ({ 'policy.model_name': theirs.value('policy.model_name') ?? MISSING }),
-    ({ policy }) => ({ 'policy.model_name': policy.model_name }),
-  ),
+  paired('policy.model_name', 'Qwen/Qwen2.5-1.5B', 'policy.model_name', (theirs, key) => theirs.value(key) ?? MISSING),
   mapped(
     { [KWARGS]: null, [GYM_KWARGS]: null },
     (theirs) => ({ [KWARGS]: (usesGym(theirs) ? theirs.value(GYM_KWARGS) : null) ?? theirs.value(KWARGS) ?? {} }),
@@ -268,63 +261,47 @@ const MODEL: Row[] = [
   inert("the model's own config says so", 'policy.is_vlm'),
 ];
 
+const MODEL_CONTEXT = new Unknown("the model's context");
+
 const SAMPLING: Row[] = [
-  mapped(
-    { 'policy.max_total_sequence_length': 512 },
-    (theirs) => ({ 'policy.max_total_sequence_length': theirs.numberOrNull('policy.max_total_sequence_length') }),
-    ({ policy }) => ({ 'policy.max_total_sequence_length': policy.max_total_sequence_length ?? new Unknown("the model's context") }),
-  ),
-  mapped(
-    { [CAP]: like('policy.max_total_sequence_length') },
-    (theirs) => ({ [CAP]: replyCap(theirs.number(CAP), theirs.numberOrNull('policy.max_total_sequence_length')) }),
-    ({ policy }) => ({ [CAP]: policy.generation.max_new_tokens }),
-  ),
-  same(`${GENERATION}.temperature`, 1, `${GENERATION}.temperature`),
+  paired(CONTEXT, 512, CONTEXT, (theirs) => theirs.numberOrNull(CONTEXT), (ours) => get(ours, CONTEXT) ?? MODEL_CONTEXT),
+  paired(CAP, like(CONTEXT), CAP, (theirs) => replyCap(theirs.number(CAP), theirs.numberOrNull(CONTEXT))),
+  paired(`${GENERATION}.temperature`, 1, `${GENERATION}.temperature`),
   unsupported(`${GENERATION}.top_p`, 1, "top-p in the loss's log-probabilities"),
-  unsupported(`${GENERATION}.top_k`, [null, -1, 0], "top-k in the loss's log-probabilities"),
-  same(`${GENERATION}.top_p`, 1, `${GENERATION}.top_p`),
-  mapped(
-    { [`${GENERATION}.top_k`]: null },
-    (theirs) => ({ [`${GENERATION}.top_k`]: Math.max(0, theirs.numberOrNull(`${GENERATION}.top_k`) ?? 0) || null }),
-    ({ policy }) => ({ [`${GENERATION}.top_k`]: policy.generation.top_k || null }),
-  ),
+  unsupported(TOP_K, [null, -1, 0], "top-k in the loss's log-probabilities"),
+  paired(`${GENERATION}.top_p`, 1, `${GENERATION}.top_p`),
+  paired(TOP_K, null, TOP_K, (theirs) => Math.max(0, theirs.numberOrNull(TOP_K) ?? 0) || null, (ours) => get(ours, TOP_K) || null),
   validation('temperature'),
   validation('top_p'),
   {
-    ...harmless(`${GENERATION}.val_top_k`, like(`${GENERATION}.top_k`), "evaluation uses training's top_k"),
-    write: () => ({ [`${GENERATION}.val_top_k`]: new Reference(`${GENERATION}.top_k`) }),
+    ...harmless(`${GENERATION}.val_top_k`, like(TOP_K), "evaluation uses training's top_k"),
+    write: () => ({ [`${GENERATION}.val_top_k`]: new Reference(TOP_K) }),
   },
   ...feature(
     (theirs) => !usesGym(theirs),
     'NeMo RL clears it for NeMo Gym',
-    same(`${GENERATION}.stop_strings`, null, `${GENERATION}.stop_strings`),
+    paired(`${GENERATION}.stop_strings`, null, `${GENERATION}.stop_strings`),
     unsupported(`${GENERATION}.stop_token_ids`, null, "other stop tokens than the model's"),
   ),
   unsupported(`${GENERATION}.bad_words`, null, 'banning words'),
   unsupported(`${GENERATION}.vllm_cfg.precision`, ['bfloat16', 'float16', 'float32', 'auto'], 'sampling from quantised weights'),
   ...only(
-    (theirs) => !theirs.isUnset('policy.max_total_sequence_length') && theirs.value(`${GENERATION}.backend`) === 'vllm',
+    (theirs) => !theirs.isUnset(CONTEXT) && theirs.value(`${GENERATION}.backend`) === 'vllm',
     unsupported(
       `${GENERATION}.vllm_cfg.max_model_len`,
-      (theirs: Foreign) => {
-        return Math.max(theirs.number('policy.max_total_sequence_length'), theirs.number(`${GENERATION}.vllm_cfg.max_model_len`));
-      },
+      (theirs: Foreign) => Math.max(theirs.number(CONTEXT), theirs.number(`${GENERATION}.vllm_cfg.max_model_len`)),
       'a shorter limit for sampling than for training',
     ),
   ),
 ];
 
 const EVALUATION: Row[] = [
-  same('grpo.val_at_start', false, 'grpo.val_at_start'),
-  same('grpo.val_at_end', false, 'grpo.val_at_end'),
-  mapped(
-    { 'grpo.val_period': 10 },
-    (theirs) => ({ 'grpo.val_period': Math.max(0, theirs.number('grpo.val_period')) }),
-    ({ grpo }) => ({ 'grpo.val_period': grpo.val_period }),
-  ),
+  paired('grpo.val_at_start', false, 'grpo.val_at_start'),
+  paired('grpo.val_at_end', false, 'grpo.val_at_end'),
+  paired('grpo.val_period', 10, 'grpo.val_period', (theirs, key) => Math.max(0, theirs.number(key))),
   harmless('grpo.val_start_at', [-1, 0], 'periodic evaluation starts at once'),
   harmless('grpo.max_val_samples', null, 'every test task is evaluated'),
-  same('grpo.val_num_generations_per_prompt', 1, 'grpo.val_num_generations_per_prompt'),
+  paired('grpo.val_num_generations_per_prompt', 1, 'grpo.val_num_generations_per_prompt'),
   ...only(
     ranksByReward,
     mapped(
@@ -423,14 +400,10 @@ export const NEMO_RL: Framework = {
       (theirs) => !theirs.isUnset(`policy.${torchSection(theirs)}.lora_cfg.restore_from`),
       "NeMo RL needs lora_cfg.dim and alpha to equal the saved adapter's, and also looks for it in model/; a recipe names its very folder.",
     ],
-    [
-      (theirs) => theirs.flag('grpo.normalize_rewards') !== theirs.flag(`${ESTIMATOR}.normalize_rewards`),
-      `grpo.normalize_rewards and ${ESTIMATOR}.normalize_rewards disagree; the estimator reads only the second.`,
-    ],
-    [
-      (theirs) => theirs.flag('grpo.use_leave_one_out_baseline') !== theirs.flag(`${ESTIMATOR}.use_leave_one_out_baseline`),
-      `grpo.use_leave_one_out_baseline and ${ESTIMATOR}.use_leave_one_out_baseline disagree; the estimator reads only the second.`,
-    ],
+    ...['normalize_rewards', 'use_leave_one_out_baseline'].map((name): Departure => [
+      (theirs) => theirs.flag(`grpo.${name}`) !== theirs.flag(`${ESTIMATOR}.${name}`),
+      `grpo.${name} and ${ESTIMATOR}.${name} disagree; the estimator reads only the second.`,
+    ]),
     [
       (theirs) => theirs.flag('grpo.use_dynamic_sampling') && theirs.flag(`${ESTIMATOR}.use_leave_one_out_baseline`),
       "With leave-one-out, NeMo RL's dynamic sampling drops a group's lone winner or loser; a recipe keeps or drops whole groups.",

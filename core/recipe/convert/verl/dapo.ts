@@ -2,7 +2,7 @@
 import type { RecipeConfig } from '../../../../schemas/options.js';
 import type { Foreign } from '../foreign-config.js';
 import { batchOptions, NEVER, readShaping, shapingOf } from '../mappings.js';
-import { cluster, inert, mapped, only, unsupported, type Framework, type Row, type Settings } from '../table.js';
+import { cluster, inert, mapped, only, unsupported, type Departure, type Row, type Settings } from '../table.js';
 import { hasV1Trainer, isBefore08 } from './releases.js';
 
 const FILTER = 'algorithm.filter_groups';
@@ -89,7 +89,7 @@ function usesFormerKeys(theirs: Foreign): boolean {
   return buffer !== undefined && (buffer !== BUFFER || theirs.value(MANAGER) !== 'dapo');
 }
 
-export const DAPO_DEPARTURES: Framework['departures'] = [
+export const DAPO_DEPARTURES: readonly Departure[] = [
   [
     (theirs) => filters(theirs) && !hasV1Trainer(theirs),
     `Before 0.9, and with trainer.use_v1=false, main_ppo ignores ${FILTER}; if the original ran so, remove batch.dynamic_sampling.`,

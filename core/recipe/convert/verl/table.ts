@@ -1,3 +1,5 @@
+// verl's GRPO config, key by key. The defaults are those of ppo_trainer.yaml in the release that defaults.json names. Keys of earlier
+// releases have rows too.
 import isEmpty from 'lodash/isEmpty.js';
 import type { RecipeConfig } from '../../../../schemas/options.js';
 import type { Foreign } from '../foreign-config.js';
@@ -6,14 +8,12 @@ import {
   readClipping, readMegatronSchedule, readSchedule, replyCap, unlessAuto,
 } from '../mappings.js';
 import {
-  cluster, feature, harmless, inert, mapped, only, perMachine, Reference, same, savedAdapter, task, under, Unknown, unsupported,
+  cluster, feature, harmless, inert, like, mapped, only, paired, perMachine, Reference, savedAdapter, task, under, Unknown, unsupported,
   type Framework, type Row,
 } from '../table.js';
 import { DAPO_DEPARTURES, DAPO_ROWS } from './dapo.js';
 import unnamed from './defaults.json' with { type: 'json' };
 import { hasV1Trainer, isBefore08, usesLegacyWorker } from './releases.js';
-
-// The defaults are those of ppo_trainer.yaml in the release that defaults.json names. Keys of earlier releases have rows too.
 
 const ACTOR = 'actor_rollout_ref.actor';
 const OPTIM = `${ACTOR}.optim`;
@@ -35,7 +35,6 @@ const AGGREGATIONS = {
 };
 const ESTIMATORS = { low_var_kl: 'k3', k3: 'k3', mse: 'k2', k2: 'k2', kl: 'k1', k1: 'k1' };
 
-const like = (key: string) => (theirs: Foreign) => theirs.value(key);
 const nameFor = (names: Record<string, string>, ours: unknown): string | undefined => Object.keys(names).find((key) => names[key] === ours);
 const usesMegatron = (theirs: Foreign): boolean => theirs.value(`${ACTOR}.strategy`) === 'megatron';
 const hasTurns = (theirs: Foreign): boolean => theirs.flag(`${TURNS}.enable`) || theirs.value(AGENT) !== 'single_turn_agent';
@@ -88,10 +87,10 @@ const PROTOCOL: Row[] = [
     (theirs) => (theirs.isUnset('data.seed') ? {} : { seed: theirs.number('data.seed') }),
     ({ seed }) => ({ 'data.seed': seed, [`${ROLLOUT}.seed`]: seed }),
   ),
-  same('data.shuffle', true, 'data.shuffle'),
-  same('data.train_batch_size', 1024, 'grpo.num_prompts_per_step'),
-  same(`${ROLLOUT}.n`, 1, 'grpo.num_generations_per_prompt'),
-  same(`${ACTOR}.ppo_epochs`, 1, 'grpo.num_passes'),
+  paired('data.shuffle', true, 'data.shuffle'),
+  paired('data.train_batch_size', 1024, 'grpo.num_prompts_per_step'),
+  paired(`${ROLLOUT}.n`, 1, 'grpo.num_generations_per_prompt'),
+  paired(`${ACTOR}.ppo_epochs`, 1, 'grpo.num_passes'),
   // verl counts an update in prompts and a recipe in samples. verl's sample is an episode.
   mapped(
     { [`${ACTOR}.ppo_mini_batch_size`]: 256 },
@@ -222,7 +221,7 @@ const LOSS: Row[] = [
       }),
     },
   ),
-  same(`${ACTOR}.entropy_coeff`, 0, 'loss.entropy_coef'),
+  paired(`${ACTOR}.entropy_coeff`, 0, 'loss.entropy_coef'),
   mapped(
     { [`${ACTOR}.use_kl_loss`]: false },
     (theirs) => (theirs.flag(`${ACTOR}.use_kl_loss`) ? {} : { 'kl.plugin': 'none' }),
@@ -231,7 +230,7 @@ const LOSS: Row[] = [
   ...feature(
     (theirs) => theirs.flag(`${ACTOR}.use_kl_loss`),
     'the KL loss is off',
-    same(`${ACTOR}.kl_loss_coef`, 0.001, 'kl.coef'),
+    paired(`${ACTOR}.kl_loss_coef`, 0.001, 'kl.coef'),
     mapped(
       { [`${ACTOR}.kl_loss_type`]: 'low_var_kl' },
       (theirs) => {
@@ -277,9 +276,9 @@ const OPTIMIZER: Row[] = [
     'optimizer.exempt_norms_and_biases': usesMegatron(theirs) || undefined,
   })),
   unsupported(`${OPTIM}.optimizer_impl`, 'torch.optim', "another library's optimizer"),
-  same(`${OPTIM}.lr`, 1e-6, 'optimizer.lr'),
-  same(`${OPTIM}.weight_decay`, 0.01, 'optimizer.weight_decay'),
-  same(`${OPTIM}.betas`, [0.9, 0.999], 'optimizer.betas'),
+  paired(`${OPTIM}.lr`, 1e-6, 'optimizer.lr'),
+  paired(`${OPTIM}.weight_decay`, 0.01, 'optimizer.weight_decay'),
+  paired(`${OPTIM}.betas`, [0.9, 0.999], 'optimizer.betas'),
   mapped(
     { [`${OPTIM}.override_optimizer_config.eps`]: 1e-8 },
     (theirs) => ({ 'optimizer.eps': theirs.number(`${OPTIM}.override_optimizer_config.eps`) }),
@@ -340,13 +339,13 @@ const OPTIMIZER: Row[] = [
 ];
 
 const WEIGHTS: Row[] = [
-  same(`${MODEL}.path`, '~/models/deepseek-llm-7b-chat', 'policy.model_name'),
-  mapped(
-    { 'data.apply_chat_template_kwargs': {} },
-    (theirs) => ({ 'policy.tokenizer.chat_template_kwargs': theirs.value('data.apply_chat_template_kwargs') ?? {} }),
-    ({ policy: { tokenizer } }) => {
-      return isEmpty(tokenizer.chat_template_kwargs) ? {} : { 'data.apply_chat_template_kwargs': tokenizer.chat_template_kwargs };
-    },
+  paired(`${MODEL}.path`, '~/models/deepseek-llm-7b-chat', 'policy.model_name'),
+  paired(
+    'data.apply_chat_template_kwargs',
+    {},
+    'policy.tokenizer.chat_template_kwargs',
+    (theirs, key) => theirs.value(key) ?? {},
+    ({ policy: { tokenizer } }) => (isEmpty(tokenizer.chat_template_kwargs) ? undefined : tokenizer.chat_template_kwargs),
   ),
   mapped(
     { [`${MODEL}.lora_rank`]: 0 },
@@ -359,16 +358,11 @@ const WEIGHTS: Row[] = [
   ...feature(
     startsLora,
     'no new adapter is made',
-    same(`${MODEL}.lora_alpha`, 16, 'lora.alpha'),
-    mapped(
-      { [`${MODEL}.target_modules`]: 'all-linear' },
-      (theirs) => {
-        const key = `${MODEL}.target_modules`;
-        if (typeof theirs.value(key) !== 'string') return { 'lora.target_modules': theirs.names(key) };
-        return { 'lora.target_modules': theirs.choice(key, 'pattern of layers', { 'all-linear': ALL_LINEAR }) };
-      },
-      ({ lora }) => ({ [`${MODEL}.target_modules`]: lora.target_modules }),
-    ),
+    paired(`${MODEL}.lora_alpha`, 16, 'lora.alpha'),
+    paired(`${MODEL}.target_modules`, 'all-linear', 'lora.target_modules', (theirs, key) => {
+      const isPattern = typeof theirs.value(key) === 'string';
+      return isPattern ? theirs.choice(key, 'pattern of layers', { 'all-linear': ALL_LINEAR }) : theirs.names(key);
+    }),
     unsupported(`${MODEL}.exclude_modules`, null, 'their form of excluded layers, which differs from that of lora.exclude_modules'),
   ),
   savedAdapter(`${MODEL}.lora_adapter_path`),
@@ -390,14 +384,9 @@ const WEIGHTS: Row[] = [
 ];
 
 const SAMPLING: Row[] = [
-  mapped(
-    { 'data.max_response_length': 512 },
-    (theirs) => {
-      const context = theirs.numberOrNull(`${ROLLOUT}.max_model_len`);
-      return { 'policy.generation.max_new_tokens': replyCap(theirs.number('data.max_response_length'), context) };
-    },
-    ({ policy }) => ({ 'data.max_response_length': policy.generation.max_new_tokens }),
-  ),
+  paired('data.max_response_length', 512, 'policy.generation.max_new_tokens', (theirs, key) => {
+    return replyCap(theirs.number(key), theirs.numberOrNull(`${ROLLOUT}.max_model_len`));
+  }),
   mapped(
     { 'data.max_prompt_length': 512, [`${ROLLOUT}.max_model_len`]: null },
     (theirs) => {
@@ -417,8 +406,8 @@ const SAMPLING: Row[] = [
   ),
   unsupported(`${ROLLOUT}.response_length`, like('data.max_response_length'), "a limit of the sampler's own"),
   inert('it repeats a length under data', ...under(ROLLOUT, 'prompt_length response_length')),
-  same(`${ROLLOUT}.temperature`, 1, 'policy.generation.temperature'),
-  same(`${ROLLOUT}.top_p`, 1, 'policy.generation.top_p'),
+  paired(`${ROLLOUT}.temperature`, 1, 'policy.generation.temperature'),
+  paired(`${ROLLOUT}.top_p`, 1, 'policy.generation.top_p'),
   mapped(
     { [`${ROLLOUT}.top_k`]: -1 },
     (theirs) => ({ 'policy.generation.top_k': Math.max(0, theirs.number(`${ROLLOUT}.top_k`)) || null }),
@@ -433,13 +422,10 @@ const EVALUATION: Row[] = [
   validation('temperature', 0),
   validation('top_p', 1),
   harmless(`${VAL}.top_k`, like(`${ROLLOUT}.top_k`), "evaluation uses training's top_k"),
-  same(`${VAL}.n`, 1, 'grpo.val_num_generations_per_prompt'),
+  paired(`${VAL}.n`, 1, 'grpo.val_num_generations_per_prompt'),
   inert("verl's agent loop reads only the temperature", `${VAL}.do_sample`),
-  {
-    ...same('trainer.val_before_train', true, 'grpo.val_at_start'),
-    // Without it, verl trains even under val_only.
-    write: ({ grpo }) => ({ 'trainer.val_before_train': grpo.val_at_start || grpo.max_num_steps === 0 }),
-  },
+  // Without it, verl trains even under val_only.
+  paired('trainer.val_before_train', true, 'grpo.val_at_start', undefined, ({ grpo }) => grpo.val_at_start || grpo.max_num_steps === 0),
   // With any period, verl also evaluates after the last step.
   mapped(
     { 'trainer.test_freq': -1 },
