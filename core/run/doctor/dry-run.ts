@@ -38,7 +38,7 @@ export function dryRunConfig(config: RecipeConfig): RecipeConfig {
     ...config,
     grpo: { ...grpo, max_num_steps: steps, num_prompts_per_step: prompts, val_at_start: false, val_at_end: false, val_period: 0 },
     checkpointing: { ...checkpointing, checkpoint_must_save_by: null },
-    ...{ batch: {}, logger: {}, executor: { plugin: defaultPlugin(propertyOf(CONFIG_SCHEMA, 'executor'))! } },
+    ...{ batch: {}, logger: {}, executor: { plugin: defaultPlugin('executor')! } },
   };
 }
 

@@ -41,7 +41,7 @@ export async function splitsOf(tasks: BuiltSlots['tasks']): Promise<Pick<StageTa
 export async function tasksOf(graph: Graph, { config }: Stage, generates = (): boolean => false): Promise<StageTasks> {
   const { env, tasks } = graph.slots;
   checkEnv(env!, `env ${config.env.plugin}`);
-  const isEnvs = config.tasks.plugin === defaultPlugin(propertyOf(CONFIG_SCHEMA, 'tasks'));
+  const isEnvs = config.tasks.plugin === defaultPlugin('tasks');
   const source = isEnvs ? `env ${config.env.plugin}` : `tasks ${config.tasks.plugin}`;
   const { splits: given, badRows } = await splitsOf(tasks!);
   const splits = checkedSplits(given, source);
