@@ -1,9 +1,9 @@
 import { printable } from '../core/base/display.js';
 import { exportRecipe } from '../core/recipe/convert/export.js';
 import type { FrameworkName } from '../core/recipe/convert/frameworks.js';
-import { writeNew } from '../core/recipe/convert/output.js';
 import { exportText, withoutBigInts } from '../core/recipe/convert/report.js';
 import { loadRecipe } from '../core/recipe/load.js';
+import { writeNew } from '../core/recipe/new-file.js';
 import { builtins } from '../plugins/index.js';
 import { printConfig } from './streams.js';
 

@@ -2,8 +2,8 @@ import { printable } from '../core/base/display.js';
 import { ConfigError, problemText } from '../core/config/problem.js';
 import type { FrameworkName } from '../core/recipe/convert/frameworks.js';
 import { importConfig } from '../core/recipe/convert/import.js';
-import { writeNew } from '../core/recipe/convert/output.js';
 import { accountText, withoutBigInts } from '../core/recipe/convert/report.js';
+import { writeNew } from '../core/recipe/new-file.js';
 import { builtins } from '../plugins/index.js';
 import { printConfig } from './streams.js';
 

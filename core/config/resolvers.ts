@@ -95,7 +95,7 @@ export interface ResolveOptions {
   readonly resolvers?: Readonly<Record<string, Resolver>>;
   /** What `oc.env` reads; `process.env` unless given. */
   readonly env?: Readonly<Record<string, string | undefined>>;
-  /** Told of deprecated keys and of text that is probably a slip. */
+  /** Told of deprecated keys and of text that is probably a typo. */
   readonly onWarning?: (problem: Problem) => void;
 }
 

@@ -1,4 +1,4 @@
-// A recipe's stages at `scale=paper`: what a run's departures are measured from. A lock file carries them as `lock.paper_scale`.
+// A recipe's stages at `scale=paper`: what a run's departures are measured from. A lock file records them as `lock.paper_scale`.
 import { isDeepStrictEqual } from 'node:util';
 import pickBy from 'lodash/pickBy.js';
 import { RecipeError } from '../base/errors.js';
@@ -26,7 +26,7 @@ export function paperFile(source: RecipeSource): string {
   return (source.family.find(({ root }) => titleOf(root) !== undefined) ?? source.primary).path;
 }
 
-/** For a lock file that carries no paper scale: the recipe with its paper's title, the one of its own name first. */
+/** For a lock file that records no paper scale: the recipe with its paper's title, the one of its own name first. */
 export function paperFileOfLock(source: RecipeSource, folders: readonly string[]): string | undefined {
   const { root } = source.primary;
   const [name, title] = [String(nodeAt(root, ['lock', 'name'])?.value), titleOf(root)];

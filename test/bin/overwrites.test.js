@@ -2,8 +2,8 @@ import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 
 import { join } from 'node:path';
 import t from 'tap';
 import { writeAtomically } from '#core/base/files.js';
-import { writeNew } from '#core/recipe/convert/output.js';
 import { initProject } from '#core/recipe/editor/init.js';
+import { writeNew } from '#core/recipe/new-file.js';
 import { givenDestination } from '#core/run/folder/layout.js';
 import { builtins } from '#plugins/index.js';
 import schema from '../../dist/bin/schema.js';
@@ -37,7 +37,7 @@ t.test('an init or a conversion that is refused leaves nothing', async (t) => {
   const dir = writeFolder(t, { '.vscode': 'a file', 'mine.yaml': 'a: 1' });
   await changesNothing(t, dir, () => initProject(dir, builtins), /a file stands where its folder should be/);
   await changesNothing(t, dir, () => writeNew(join(dir, 'mine.yaml'), ''), /exists already/);
-  await changesNothing(t, dir, () => writeNew(join(dir, 'new/folder', 'x'.repeat(300)), ''), /cannot be written/);
+  await changesNothing(t, dir, () => writeNew(join(dir, 'new/folder', 'x'.repeat(300)), ''), /cannot write/);
 });
 
 t.test("run.dir may hold the user's files, but none that a run would replace or read", async (t) => {

@@ -53,7 +53,7 @@ function adapterErrors(recipe: Recipe, checks: readonly StageCheck[]): Problem[]
 }
 
 /** A commit that was written beside one model's name, and outlives that name. */
-function strandedRevision({ derivation, noEffects, errors }: StageCheck): Problem[] {
+function staleRevision({ derivation, noEffects, errors }: StageCheck): Problem[] {
   const revision = nodeAt(derivation.tree, ['policy', 'revision']);
   const names = historyOf(nodeAt(derivation.tree, ['policy', 'model_name']));
   const [pinned, current] = [names.findLast(({ origin }) => isSameSource(origin, revision?.origin)), names.at(-1)];
@@ -91,7 +91,7 @@ export async function checkRecipe(draft: Recipe, open: ModelOpener = withoutDown
   const { problems } = recipe.composition;
   const warnings = [
     ...gather((check) => check.warnings),
-    ...stages.flatMap(strandedRevision).slice(0, 1),
+    ...stages.flatMap(staleRevision).slice(0, 1),
     ...settingsWithoutEffect(recipe, stages),
     ...(problems.length === 0 ? [...undoneOverrides(recipe), ...unknownSources(recipe)] : []),
   ];

@@ -1,6 +1,7 @@
 // The warnings "… has no effect in this run": for a setting that no stage uses, and for an override that a later one undoes.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import groupBy from 'lodash/groupBy.js';
 import { childOf, isMap, nodeAt, pathText, walk, withChild, type Node, type Origin, type Path } from '../../config/node.js';
 import type { Assignment } from '../../config/override.js';
 import { originText, type Problem } from '../../config/problem.js';
@@ -85,28 +86,22 @@ function settingsOf(recipe: Recipe, checks: readonly StageCheck[]): Setting[] {
   return [...settings.values()];
 }
 
-function listed(keys: readonly string[]): string {
-  return keys.length === 1 ? `${keys[0]} has` : `${keys.slice(0, -1).join(', ')} and ${keys.at(-1)} have`;
-}
-
 /** The settings that do nothing in any stage. Those of one file with one reason share a warning. */
 export function settingsWithoutEffect(recipe: Recipe, checks: readonly StageCheck[]): Problem[] {
-  const groups = new Map<string, Setting[]>();
-  for (const setting of settingsOf(recipe, checks).filter(({ isEffective, isUsers }) => isUsers && !isEffective)) {
-    const { origin, reasons, hint, key } = setting;
-    const id = JSON.stringify([origin.kind === 'file' ? origin.file : origin, [...reasons], hint && key]);
-    groups.set(id, [...(groups.get(id) ?? []), setting]);
-  }
-  return [...groups.values()].map((group) => {
+  const unused = settingsOf(recipe, checks).filter(({ isEffective, isUsers }) => isUsers && !isEffective);
+  const groups = groupBy(unused, ({ origin, reasons, hint, key }) => {
+    return JSON.stringify([origin.kind === 'file' ? origin.file : origin, [...reasons], hint && key]);
+  });
+  return Object.values(groups).map((group) => {
     const { origin, reasons, hint } = group[0]!;
     const keys = [...new Set(group.map(({ key }) => key))];
-    const message = `${listed(keys)} no effect in this run`;
+    const message = `${new Intl.ListFormat('en-GB').format(keys)} ${keys.length === 1 ? 'has' : 'have'} no effect in this run`;
     if (reasons.size === 1) return { origin, message: `${message}: ${[...reasons.keys()][0]}`, hint };
     return { origin, message, hint: [...reasons].map(([reason, stages]) => `in stage ${stages.join(', ')}: ${reason}`).join('\n  ') };
   });
 }
 
-/** True for an override that sets one value, which then carries the override as its origin. */
+/** True for an override that sets one value, which then has the override as its origin. */
 function setsValue({ action, path, value }: Assignment): boolean {
   const [section, ...rest] = withinStage(path);
   if (action === 'delete' || section === undefined || value instanceof Map || value === '???') return false;
@@ -122,9 +117,9 @@ function isPointFolder(dir: string | null): boolean {
 /** The overrides that a later one undid. */
 export function undoneOverrides({ composition, config }: Recipe): Problem[] {
   const trees = [composition.base, ...composition.stages.values()].map(({ tree }) => tree);
-  const standing = new Set(trees.flatMap(originsIn).map((origin) => origin.kind === 'override' && origin.text));
+  const surviving = new Set(trees.flatMap(originsIn).map((origin) => origin.kind === 'override' && origin.text));
   return composition.overrides.filter(setsValue).flatMap(({ key, path, origin }): Problem[] => {
-    if (standing.has(origin.text) || (key === 'run.dir' && isPointFolder(config.run.dir))) return [];
+    if (surviving.has(origin.text) || (key === 'run.dir' && isPointFolder(config.run.dir))) return [];
     const [tree, inner] = path[0] === 'stages' ? [composition.stages.get(path[1]!)?.tree, path.slice(2)] : [trees.at(-1), path];
     const node = nodeAt(tree, inner);
     const successor = [isMap(node) ? childOf(node, 'plugin') : node, nodeAt(tree, [inner[0]!, 'plugin'])]

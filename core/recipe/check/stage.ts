@@ -43,7 +43,6 @@ export class StageCheck {
   readonly derivation: Derivation;
   /** The model's name, if it was not to be had. */
   unopened: string | undefined;
-  private readonly config: Stage['config'];
   private readonly graph: Graph;
 
   /** `recipe` and `stage` are as `readable` gives them. */
@@ -53,7 +52,6 @@ export class StageCheck {
     open: ModelOpener,
   ) {
     this.derivation = recipe.composition.stages.get(stage.name)!;
-    this.config = stage.config;
     const buildable = this.derivation.faults.length > 0 ? aroundInvalid(this.derivation, new Catalog(recipe.plugins)).mended : stage.config;
     const openModel = async (): Promise<ModelFiles> => {
       const source = untrainedSource(recipe, stage);
@@ -92,7 +90,7 @@ export class StageCheck {
     if (this.slots.agent) return this.slots.agent;
     const absent = { create: () => ({ observes: [], actions: [] }) as unknown as Env };
     const plugins = this.recipe.plugins.map((plugin) => (plugin.slot === 'env' ? { ...plugin, ...absent } : plugin));
-    const graph = new Graph(this.config, plugins, async () => this.graph.modelFiles);
+    const graph = new Graph(this.stage.config, plugins, async () => this.graph.modelFiles);
     return graph.buildAlone('agent').catch(() => undefined).finally(() => graph.dispose());
   }
 
@@ -126,7 +124,7 @@ export class StageCheck {
   }
 
   private facts(): StageFacts {
-    const { config, wiring } = this;
+    const { stage: { config }, wiring } = this;
     const { objective, model } = this.slots;
     const requireObjective = (): NonNullable<typeof objective> => {
       if (!objective || this.isFaulty('objective')) throw new NotKnown();
@@ -143,13 +141,13 @@ export class StageCheck {
     };
   }
 
-  private checkStart({ error, noEffect }: StageFacts): void {
+  private checkStart({ config, error, noEffect }: StageFacts): void {
     const parent = parentOf(this.recipe, this.stage);
     const { name, from } = this.stage;
-    const model = from === undefined || from === this.config.policy.model_name ? [] : ['policy.model_name'];
+    const model = from === undefined || from === config.policy.model_name ? [] : ['policy.model_name'];
     if (parent) noEffect([...model, 'policy.revision', 'policy.from_scratch'], ['from'], `stage ${name} continues stage ${parent.name}`);
     else if (model.length > 0) noEffect([...model, 'policy.revision'], ['from'], `stage ${name} starts from ${from}`);
-    if (!parent && this.config.policy.from_scratch && this.slots.lora?.adapter && !this.isFaulty('lora')) {
+    if (!parent && config.policy.from_scratch && this.slots.lora?.adapter && !this.isFaulty('lora')) {
       error(['policy.from_scratch', 'lora'], 'policy.from_scratch trains random weights, so it needs lora=none');
     }
   }

@@ -1,3 +1,4 @@
+// The frameworks whose configs can be imported and exported.
 import { NEMO_RL } from './nemo-rl/table.js';
 import { VERL } from './verl/table.js';
 

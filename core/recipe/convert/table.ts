@@ -97,7 +97,7 @@ export function cluster(why: string, ...keys: string[]): Row {
   return { fate: 'cluster-only', keys, why };
 }
 
-/** A setting that depends on the machine. An export carries it over; an import leaves it to the machine that the recipe will run on. */
+/** A setting that depends on the machine. An export writes it; an import leaves it to the machine that the recipe will run on. */
 export function perMachine(key: string, ourKey: string, valueOf: (ours: RecipeConfig) => unknown): Row {
   return { ...cluster('a recipe sets it for its own machine', key), exportsKey: ourKey, write: (ours) => ({ [key]: valueOf(ours) }) };
 }

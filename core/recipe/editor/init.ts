@@ -1,10 +1,8 @@
 // `recipe init`: the files of a new project, and how they are written without harm to what is there.
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { InputError, messageOf } from '../../base/errors.js';
-import { createFile } from '../../base/files.js';
-import { displayPath } from '../../config/problem.js';
 import type { Plugin } from '../../plugin/define.js';
+import { writeIfAbsent } from '../new-file.js';
 import { settingsFileIn } from '../project.js';
 import { editorSchemaText } from './schema.js';
 
@@ -94,18 +92,6 @@ export interface NewProject {
   readonly settingsToEdit?: string;
 }
 
-/** Gives the function that undoes it, or nothing when something of that name is there. */
-function writeNew(file: string, text: string): (() => void) | undefined {
-  try {
-    return createFile(file, text);
-  } catch (error) {
-    const { code, syscall } = error as NodeJS.ErrnoException;
-    if (code === 'EEXIST' && syscall === 'open') return undefined;
-    const isBlocked = code === 'EEXIST' || code === 'ENOTDIR';
-    throw new InputError(`cannot write ${displayPath(file)}: ${isBlocked ? 'a file stands where its folder should be' : messageOf(error)}`);
-  }
-}
-
 /** Writes the files of a project that `dir` lacks, and changes none that it has. If one cannot be written, none stays. */
 export function initProject(dir: string, builtins: readonly Plugin[]): NewProject {
   const settingsFile = settingsFileIn(dir);
@@ -117,7 +103,7 @@ export function initProject(dir: string, builtins: readonly Plugin[]): NewProjec
     for (const [path, text] of Object.entries(projectFiles(builtins))) {
       // A second settings file would hide the first, or be hidden by it.
       const rival = path === SETTINGS_FILE ? settings : undefined;
-      const undo = rival === undefined && writeNew(join(dir, path), text);
+      const undo = rival === undefined && writeIfAbsent(join(dir, path), text);
       if (undo) written.set(path, undo);
       else kept.add(rival ?? path);
     }

@@ -31,21 +31,21 @@ function lossIn({ cause, tree, note }: Layer, before: Node, path: Path): Change 
 /** All that happened to a key, in order. The layers also tell what a value's own history does not: when it was removed or dropped. */
 function changesOf({ layers, tree }: Derivation, path: Path, site?: Origin): Change[] {
   const changes: Change[] = [];
-  let standing = new Set<Origin>();
+  let known = new Set<Origin>();
   let before: Node | undefined;
   for (const layer of layers) {
     const history = historyOf(nodeAt(layer.tree, path));
     const old = nodeAt(before, path);
     if (old && !history.some(({ origin }) => origin === old.origin)) changes.push(lossIn(layer, before!, path));
-    for (const node of history.filter(({ origin }) => !standing.has(origin))) {
+    for (const node of history.filter(({ origin }) => !known.has(origin))) {
       changes.push({ origin: node.origin, note: isSameSource(node.origin, site) ? 'site default' : layer.note, node });
     }
-    standing = new Set(history.map(({ origin }) => origin));
+    known = new Set(history.map(({ origin }) => origin));
     before = layer.tree;
   }
   // A schema's default, or a part of what an interpolation gave.
   const last = nodeAt(tree, path);
-  if (last && !standing.has(last.origin)) {
+  if (last && !known.has(last.origin)) {
     changes.push({ origin: last.origin, node: last, note: last.origin === DEFAULT ? undefined : 'by way of an interpolation' });
   }
   return changes;

@@ -1,5 +1,6 @@
 // `recipe diff --paper`: each departure from the paper, beside the published value and where that is written.
 import { isDeepStrictEqual } from 'node:util';
+import isPlainObject from 'lodash/isPlainObject.js';
 import { counted } from '../../base/format.js';
 import { childOf, entriesIn, fromPlain, isList, isMap, MISSING, nodeAt, toPlain, type Node, type Origin } from '../../config/node.js';
 import { originText } from '../../config/problem.js';
@@ -42,9 +43,15 @@ function entryLines({ key, source, here, scaled }: Entry): string[] {
   return [`  ${key}`, ...columns(rows, '    '), ...(note ? [`    ${note.value}`] : [])];
 }
 
-function isContested({ source }: Entry): boolean {
-  const [paper, code] = ['paper', 'code'].map((name) => childOf(source, name));
-  return paper !== undefined && code !== undefined && !isDeepStrictEqual(toPlain(paper), toPlain(code));
+/** What an entry of `paper.sources` gives for the paper and for its code. */
+function publishedValues(source: Node | undefined): unknown[] {
+  return ['paper', 'code'].flatMap((side) => childOf(source, side) ?? []).map(toPlain);
+}
+
+/** The paper and its code disagree, and the recipe follows one of them. */
+function takesSide({ source, here }: Entry): boolean {
+  const values = publishedValues(source);
+  return values.length === 2 && !isDeepStrictEqual(values[0], values[1]) && values.some((each) => isDeepStrictEqual(each, toPlain(here)));
 }
 
 /** Each departure from the paper. A key is that of the last stage, whose result is the run's, unless it names another. */
@@ -61,15 +68,15 @@ export function paperText(recipe: Recipe): string {
   const entryOf = (key: string, departure?: Difference): Entry => {
     const [named = stage, own] = splitStageKey(key);
     const source = sources.get(key) ?? sources.get(key.replace(/\.plugin$/, ''));
-    const published = ['paper', 'code'].flatMap((side) => childOf(source, side) ?? []);
-    const here = nodeIn(composition.stages.get(named)?.tree, own, published.some(isMap));
+    const published = publishedValues(source);
+    const here = nodeIn(composition.stages.get(named)?.tree, own, published.some(isPlainObject));
     if (!departure) return { key, source, here };
     const { value, expected } = departure;
     const there = nodeIn(paperScale?.get(paperStageOf(paperScale, names, named)!), own, false);
     // A value that a resume has replaced is no longer in the config, and a list of stages or members never was.
     const isAsSet = here !== undefined && (isMap(here) || isDeepStrictEqual(toPlain(here), value));
     const origin = isAsSet ? here.origin : here ? EARLIER : undefined;
-    const isPublished = (each: unknown): boolean => published.some((node) => isDeepStrictEqual(toPlain(node), each));
+    const isPublished = (each: unknown): boolean => published.some((other) => isDeepStrictEqual(other, each));
     return {
       key,
       source,
@@ -80,12 +87,9 @@ export function paperText(recipe: Recipe): string {
   const changes = childOf(composition.lock, 'changes');
   const found = departuresOf(recipe, { name: stage }, isList(changes) ? (toPlain(changes) as Lock['changes']) : []);
   const differing = found.map((departure) => entryOf(departure.key, departure));
-  const isFollowed = ({ source, here }: Entry): boolean => {
-    return ['paper', 'code'].some((side) => here && isDeepStrictEqual(toPlain(childOf(source, side)!), toPlain(here)));
-  };
   const contested = [...sources.keys()]
     .map((key) => entryOf(key))
-    .filter((entry) => isContested(entry) && isFollowed(entry) && !differing.some(({ source }) => source === entry.source));
+    .filter((entry) => takesSide(entry) && !differing.some(({ source }) => source === entry.source));
   const { title, url, departures } = shownConfig(recipe, { name: stage }).paper;
 
   const subject = stages.length > 1 ? `${name} (stage ${stage})` : name;

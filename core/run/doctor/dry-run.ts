@@ -6,7 +6,7 @@ import { counted, sizeText } from '../../base/format.js';
 import type { Episode, StepMetrics, TaskSplits } from '../../plugin/domain.js';
 import type { Advantage } from '../../plugin/slots.js';
 import type { Trainer } from '../../plugin/trainer.js';
-import { CONFIG_SCHEMA, defaultPlugin, propertyOf } from '../../recipe/catalog.js';
+import { defaultPlugin } from '../../recipe/catalog.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { testConditions } from '../../train/corruptions.js';
 import { evaluate } from '../../train/evaluation.js';

@@ -11,7 +11,7 @@ import type { Task, TaskSplits } from '../../plugin/domain.js';
 import { Graph } from '../../plugin/graph.js';
 import { checkedSplits, checkEnv } from '../../plugin/return-values.js';
 import { SLOTS } from '../../plugin/wiring.js';
-import { CONFIG_SCHEMA, defaultPlugin, propertyOf } from '../../recipe/catalog.js';
+import { defaultPlugin } from '../../recipe/catalog.js';
 import { checkedContext, NoRunYet, untrainedSource } from '../../recipe/lineage.js';
 import type { Recipe, Stage } from '../../recipe/load.js';
 import { BadRowsError } from '../../train/bad-tasks.js';

@@ -75,7 +75,7 @@ export const DAPO_ROWS: Row[] = [
     (theirs) => hasV1Trainer(theirs) && stepSize(theirs) % roundSize(theirs) === 0,
     cluster('how many prompts are fetched at once', 'data.gen_batch_size'),
   ),
-  unsupported('data.gen_batch_size', stepSize, 'playing another number of prompts than a step takes, without a filter'),
+  unsupported('data.gen_batch_size', stepSize, 'sampling another number of prompts than a step takes, without a filter'),
   cluster('how many prompts are fetched at once', `${FILTER}.max_inflight_gen_batches`),
   ...only(
     (theirs) => !bufferOf(theirs),
@@ -96,7 +96,7 @@ export const DAPO_DEPARTURES: readonly Departure[] = [
   ],
   [
     (theirs) => filters(theirs) && hasV1Trainer(theirs) && theirs.number(`${FILTER}.max_num_gen_batches`) > 0,
-    'main_ppo ignores max_num_gen_batches and plays until a step is full; the recipe stops at batch.dynamic_sampling.max_rounds.',
+    'main_ppo ignores max_num_gen_batches and samples until a step is full; the recipe stops at batch.dynamic_sampling.max_rounds.',
   ],
   [
     (theirs) => filters(theirs) && theirs.value(`${FILTER}.metric`) === 'acc',
