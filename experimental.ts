@@ -100,6 +100,7 @@ export { dumps, fromPython, loads, toPython } from './core/model/chat/python-jso
 export { spacedJson } from './core/model/chat/tool-calls.js';
 
 // Files and text.
+export { attempt } from './core/base/errors.js';
 export { filesUnder, sha256Of } from './core/base/disk.js';
 export { createAtomically, withScratch, writeAtomically, writeJson } from './core/base/files.js';
 export { counted } from './core/base/format.js';
@@ -108,11 +109,11 @@ export { abridge } from './core/config/problem.js';
 export { otherEncodingOf, readText, SAMPLE_BYTES, toUtf8 } from './core/config/read-text.js';
 
 // Time limits, caches and the network.
-export { untilAborted } from './core/base/abort.js';
 export { announce } from './core/base/browser-events.js';
-export { inTurn } from './core/base/concurrency.js';
-export { Deadlines, LONGEST_TIMER, secondsSince, withDeadline } from './core/base/deadline.js';
-export { networkReason, proxyFetch, UnreachableError } from './core/base/http/fetch.js';
+export { limiter, type Limiter } from './core/base/concurrency.js';
+export { Deadlines, secondsSince, untilAborted, watchSilence, withDeadline } from './core/base/deadline.js';
+export { basicLogin, networkReason, proxyFetch, UnreachableError } from './core/base/http/fetch.js';
+export { busyError, withRetries } from './core/base/http/retry.js';
 export { BoundedCache } from './core/base/memo.js';
 
 // Keeping secrets out of messages and child processes.

@@ -1,6 +1,5 @@
 import { existsSync, statSync, writeFileSync } from 'node:fs';
-import { attempt } from '../core/base/disk.js';
-import { InputError, messageOf } from '../core/base/errors.js';
+import { attempt, InputError, messageOf } from '../core/base/errors.js';
 import { createFile } from '../core/base/files.js';
 import { readText } from '../core/config/read-text.js';
 import { editorSchemaText, isEditorSchema } from '../core/recipe/editor/schema.js';

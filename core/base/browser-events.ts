@@ -1,6 +1,6 @@
+// How a plugin's browser reports to `recipe doctor`, without core knowing which plugins have one.
 import { channel } from 'node:diagnostics_channel';
 
-/** What `recipe doctor` learns of browsers, whichever plugin uses them. */
 export type BrowserEvent =
   | { readonly type: 'launched'; readonly path: string; readonly version: string }
   | { readonly type: 'glyphs'; readonly characters: number };

@@ -1,29 +1,17 @@
-/** Lets at most `size` pieces of work be under way at once. They begin in the order in which they came. */
-export class Limiter {
-  private running = 0;
-  private readonly waiting: (() => void)[] = [];
+export type Limiter = <T>(work: () => Promise<T>) => Promise<T>;
 
-  constructor(private readonly size: number) {}
-
-  async run<T>(work: () => Promise<T>): Promise<T> {
-    if (this.running < this.size) this.running++;
-    else await new Promise<void>((resolve) => this.waiting.push(resolve));
-    try {
-      return await work();
-    } finally {
-      const next = this.waiting.shift();
-      if (next) next();
-      else this.running--;
-    }
-  }
-}
-
-/** Gives a function that does its work after all that was given to it before. */
-export function inTurn(): <T>(work: () => Promise<T>) => Promise<T> {
-  let last: Promise<unknown> = Promise.resolve();
+/** Lets at most `size` pieces of work be under way at once. They begin in the order in which they came, so `limiter(1)` is a queue. */
+export function limiter(size: number): Limiter {
+  // Below 0, it counts those that wait.
+  let free = size;
+  const waiting: (() => void)[] = [];
+  const release = (): void => {
+    free++;
+    waiting.shift()?.();
+  };
   return (work) => {
-    const result = last.then(work);
-    last = result.catch(() => {});
+    const result = new Promise<void>((begin) => (free-- > 0 ? begin() : waiting.push(begin))).then(work);
+    result.then(release, release);
     return result;
   };
 }

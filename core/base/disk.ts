@@ -50,12 +50,3 @@ export function flush(path: string): void {
 export function isDiskFull(error: unknown): boolean {
   return /\b(ENOSPC|EDQUOT)\b|system error -122\b/.test(messageOf(error));
 }
-
-/** Undefined where `read` throws: for what may be missing, unreadable or half written. */
-export function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}

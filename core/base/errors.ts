@@ -1,3 +1,4 @@
+// The errors that a user sees. The class decides the exit code, and no message holds a secret.
 import { errorWithoutSecrets } from './secrets.js';
 
 // For the config engine, which imports nothing else of core/.
@@ -26,4 +27,13 @@ export class CheckError extends RecipeError {
 /** What was thrown, as text without secrets. */
 export function messageOf(error: unknown): string {
   return errorWithoutSecrets(String(error instanceof Error ? error.message : error), !(error instanceof RecipeError));
+}
+
+/** Undefined where `read` throws: for what may be missing, unreadable or half written. */
+export function attempt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
 }

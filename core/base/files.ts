@@ -4,6 +4,7 @@ import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs
 import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
+import { attempt } from './errors.js';
 import { secretReplacer } from './secrets.js';
 
 /** Beside `path`, under a hidden name that no file of the user's has. */
@@ -39,13 +40,10 @@ export async function createAtomically<T>(path: string, create: (partial: string
 export function makeFolder(path: string): () => void {
   const dir = resolve(path);
   const first = mkdirSync(dir, { recursive: true });
-  return () => {
-    try {
-      for (let made = dir; first !== undefined && made.length >= first.length; made = dirname(made)) rmdirSync(made);
-    } catch {
-      // Something is in it.
-    }
-  };
+  // Removing fails at the first that has something in it.
+  return () => attempt(() => {
+    for (let made = dir; first !== undefined && made.length >= first.length; made = dirname(made)) rmdirSync(made);
+  });
 }
 
 /** Writes a file that is not there yet, be it only as a broken link, or else changes nothing. Gives the function that undoes that. */

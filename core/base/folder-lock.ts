@@ -5,8 +5,7 @@ import { readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimesSync, 
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { attempt } from './disk.js';
-import { InputError } from './errors.js';
+import { attempt, InputError } from './errors.js';
 
 /** Milliseconds. A process on another machine counts as alive while it keeps touching its file. */
 const HEARTBEAT = 3_000;

@@ -1,34 +1,22 @@
-/**
- * A memo of bounded total weight. Entries live in two generations: when the young one is full it replaces the old one, and a
- * hit in the old one moves the entry back. That keeps what is in use, as an LRU cache does, at one look-up a hit.
- */
-export class BoundedCache<Value> {
-  private young = new Map<string, Value>();
-  private old = new Map<string, Value>();
-  private youngWeight = 0;
+import { LRUCache } from 'lru-cache';
 
-  constructor(
-    private readonly capacity: number,
-    private readonly weigh: (key: string, value: Value) => number,
-  ) {}
+/** Remembers computed values up to a total size, in any unit, and drops those that were used least recently. */
+export class BoundedCache<Value extends NonNullable<unknown>> {
+  private readonly entries: LRUCache<string, Value>;
+
+  constructor(capacity: number, sizeOf: (key: string, value: Value) => number) {
+    // The library takes only positive whole sizes.
+    const whole = (size: number): number => Math.min(Math.max(1, Math.ceil(size)), Number.MAX_SAFE_INTEGER);
+    this.entries = new LRUCache({ maxSize: whole(capacity), sizeCalculation: (value, key) => whole(sizeOf(key, value)) });
+  }
 
   peek(key: string): Value | undefined {
-    return this.young.get(key) ?? this.old.get(key);
+    return this.entries.get(key);
   }
 
   get(key: string, compute: () => Value): Value {
-    const hit = this.young.get(key);
-    if (hit !== undefined) return hit;
-    const value = this.old.get(key) ?? compute();
-    const weight = this.weigh(key, value);
-    if (weight > this.capacity / 2) return value;
-    if (this.youngWeight + weight > this.capacity / 2) {
-      this.old = this.young;
-      this.young = new Map();
-      this.youngWeight = 0;
-    }
-    this.young.set(key, value);
-    this.youngWeight += weight;
+    let value = this.entries.get(key);
+    if (value === undefined) this.entries.set(key, (value = compute()));
     return value;
   }
 }

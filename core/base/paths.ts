@@ -1,3 +1,4 @@
+// Where things are on this machine: the package, the user's cache, and `~`.
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';

@@ -1,3 +1,4 @@
+// Keyed randomness. Every random choice of a run comes from here, which is why a lock file or a resumed run repeats its numbers.
 import { createHash } from 'node:crypto';
 
 export type RandomState = readonly [number, number, number, number];

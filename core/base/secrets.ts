@@ -3,6 +3,7 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { unescape } from 'node:querystring';
+import { tryParseJson } from './json.js';
 
 export const HIDDEN_SECRET = '***';
 
@@ -120,7 +121,7 @@ function withoutPlaces(text: string): string {
   return withoutUrlSecrets(text).replace(ASSIGNMENT, `$1${HIDDEN_SECRET}`);
 }
 
-/** `withoutPasswords` for many texts: it looks through the environment once. */
+/** `withoutSecrets` for many texts: it looks through the environment once. */
 export function secretHider(): (text: string) => string {
   const hide = valueHider();
   return (text) => withoutPlaces(hide(text));
@@ -161,17 +162,9 @@ export function hiddenRecords<T extends object>(records: readonly T[]): T[] {
   return records.map((record) => JSON.parse(JSON.stringify(record, replacer)) as T);
 }
 
-function isJson(text: string): boolean {
-  try {
-    return /^\s*[[{]/.test(text) && JSON.parse(text) !== null;
-  } catch {
-    return false;
-  }
-}
-
-/** Like `withoutPasswords`, but JSON stays JSON: only its strings change. */
+/** Like `withoutSecrets`, but JSON stays JSON: only its strings change. */
 export function outputWithoutSecrets(text: string): string {
-  if (!isJson(text)) return withoutSecrets(text);
+  if (!/^\s*[[{]/.test(text) || tryParseJson(text) === undefined) return withoutSecrets(text);
   const hide = secretHider();
   return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, (literal) => {
     const value = JSON.parse(literal) as string;
@@ -180,7 +173,7 @@ export function outputWithoutSecrets(text: string): string {
   });
 }
 
-/** Has all that is written to one of a process's standard streams pass through `outputWithoutPasswords`. */
+/** Has all that is written to one of a process's standard streams pass through `outputWithoutSecrets`. */
 export function hideSecretsIn(stream: NodeJS.WriteStream): void {
   const write = stream.write.bind(stream) as (chunk: unknown, ...rest: unknown[]) => boolean;
   stream.write = (chunk: unknown, ...rest: unknown[]): boolean => {

@@ -2,8 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import get from 'lodash/get.js';
 import isObject from 'lodash/isObject.js';
-import { attempt } from './disk.js';
-import { InputError } from './errors.js';
+import { attempt, InputError } from './errors.js';
 
 /** What a later release wrote is neither guessed at nor taken for damage, which would have it written over. */
 export function refuseLater(place: string, format: unknown, latest = 1): void {

@@ -1,6 +1,6 @@
 // `recipe run`: checks the recipe, and trains its stages in order. If the backend's process dies, the run goes on from its last checkpoint.
 import sumBy from 'lodash/sumBy.js';
-import { untilAborted } from '../base/abort.js';
+import { untilAborted } from '../base/deadline.js';
 import { Display, type Output } from '../base/display.js';
 import { InputError } from '../base/errors.js';
 import { ConfigError, problemText } from '../config/problem.js';

@@ -7,7 +7,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import koffi from 'koffi';
-import { attempt, namesIn } from '../base/disk.js';
+import { namesIn } from '../base/disk.js';
+import { attempt } from '../base/errors.js';
 import { writeJson } from '../base/files.js';
 
 export type Signal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';

@@ -1,8 +1,7 @@
 // One episode in play: its env session under its corruptions, its turns so far, and the rules that end it.
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { untilAborted } from '../base/abort.js';
-import { Deadlines } from '../base/deadline.js';
+import { Deadlines, untilAborted } from '../base/deadline.js';
 import { CheckError, InputError, messageOf } from '../base/errors.js';
 import { Random } from '../base/random.js';
 import type { Prompt, Reply } from '../model/chat/messages.js';

@@ -1,8 +1,7 @@
 // Has the reward plugin score episodes, within its limits on concurrency and time. An episode that it cannot score is masked.
 import { inspect } from 'node:util';
-import { untilAborted } from '../base/abort.js';
-import { Limiter } from '../base/concurrency.js';
-import { Deadlines } from '../base/deadline.js';
+import { limiter, type Limiter } from '../base/concurrency.js';
+import { Deadlines, untilAborted } from '../base/deadline.js';
 import { CheckError, InputError, messageOf } from '../base/errors.js';
 import type { Episode, Score, ScoredEpisode, Verdict } from '../plugin/domain.js';
 import { checkedScore } from '../plugin/return-values.js';
@@ -26,7 +25,7 @@ function limiterOf({ slots: { reward }, config }: Trainer): Limiter {
   if (typeof size !== 'number' || !(size >= 1)) {
     throw new InputError(`reward ${config.reward.plugin}: its concurrency is ${inspect(size)}\n  make it a whole number from 1`);
   }
-  if (!limiters.has(reward)) limiters.set(reward, new Limiter(Math.floor(Math.min(size, asked ?? size))));
+  if (!limiters.has(reward)) limiters.set(reward, limiter(Math.floor(Math.min(size, asked ?? size))));
   return limiters.get(reward)!;
 }
 
@@ -48,13 +47,13 @@ async function score(trainer: Trainer, episode: Episode, verdict: Verdict): Prom
 
 function scoreAll(trainer: Trainer, episodes: readonly Episode[]): Promise<Episode[]> {
   const { slots, config, signal } = trainer;
-  const [limiter, deadlines] = [limiterOf(trainer), new Deadlines()];
+  const [limit, deadlines] = [limiterOf(trainer), new Deadlines()];
   const ms = 1000 * (slots.reward.timeLimit ?? config.grpo.env_timeout);
   const inTime = async (episode: Episode): Promise<Episode> => {
     const { verdict } = episode;
     if (!verdict) return { ...episode, error: episode.error ?? 'the env gave no verdict' };
     let wanted = true;
-    const scoring = limiter.run(async () => (wanted ? score(trainer, episode, verdict) : episode));
+    const scoring = limit(async () => (wanted ? score(trainer, episode, verdict) : episode));
     try {
       return await deadlines.within(untilAborted(signal, () => scoring), ms, `reward ${config.reward.plugin}`);
     } catch (error) {

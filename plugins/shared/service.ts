@@ -1,6 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+// A client for an HTTP server that the user runs, such as vLLM, MLflow or an environment: time limits, retries, and errors without secrets.
 import { InputError, RecipeError } from 'recipe-rl';
-import { Deadlines, LONGEST_TIMER, networkReason, proxyFetch, UnreachableError } from 'recipe-rl/experimental';
+import {
+  basicLogin, busyError, Deadlines, networkReason, proxyFetch, tryParseJson, UnreachableError, untilAborted, withRetries,
+} from 'recipe-rl/experimental';
 import type { Headers } from 'undici';
 
 export interface ServiceSettings {
@@ -9,7 +11,7 @@ export interface ServiceSettings {
   readonly url: string;
   /** Seconds for one attempt, up to the last byte of its reply. They start anew when another request succeeds. */
   readonly timeout: number;
-  /** How often a request is tried when no reply comes, or one that says to try later. Default: 1. */
+  /** How often a request is tried when no reply comes, or one that says to try later, whose `Retry-After` is kept to. Default: 1. */
   readonly attempts?: number;
   /** Sent as a bearer token. */
   readonly apiKey?: string;
@@ -35,27 +37,25 @@ export class ServiceError extends RecipeError {
     message: string,
     readonly status?: number,
     readonly body?: string,
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
   }
 }
 
 const TRY_LATER = new Set([408, 429, 500, 502, 503, 504]);
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const SHOWN_CHARACTERS = 300;
-/** In seconds. A pause doubles with each attempt. */
-const [FIRST_PAUSE, LONGEST_PAUSE] = [0.25, 30];
 
-/** An HTTP server that the user runs. It follows no redirect, and reaches loopback without the proxy. */
+/** It follows no redirect, and reaches loopback without the proxy. */
 export class Service {
   /** The address without its login and query, for messages. */
   readonly address: string;
   private readonly query: string;
   private readonly authorization: string | undefined;
   private readonly secrets: readonly string[];
-  private readonly open = new Set<AbortController>();
+  private readonly closed = new AbortController();
   private readonly deadlines = new Deadlines();
-  private isClosed = false;
 
   constructor(private readonly settings: ServiceSettings) {
     const { key, apiKey } = settings;
@@ -64,8 +64,8 @@ export class Service {
     }
     // `fetch` would quote a header that it refuses.
     if (apiKey && !/^[ -~]+$/.test(apiKey)) throw new InputError(`the API key for ${key} is not printable ASCII\n  look for a line break`);
-    const { origin, pathname, search, username, password } = new URL(settings.url);
-    const login = username || password ? Buffer.from(unescape(`${username}:${password}`), 'latin1').toString('base64') : undefined;
+    const url = new URL(settings.url);
+    const [{ origin, pathname, search, password }, login] = [url, basicLogin(url)];
     this.address = origin + pathname.replace(/\/+$/, '');
     this.query = search.slice(1);
     this.authorization = apiKey ? `Bearer ${apiKey}` : login && `Basic ${login}`;
@@ -75,16 +75,10 @@ export class Service {
   /** `path` is empty or starts with a slash. Anything but a 2xx reply is a `ServiceError`. */
   async request(path: string, request: ServiceRequest = {}): Promise<ServiceReply> {
     const attempts = request.attempts ?? this.settings.attempts ?? 1;
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await this.attempt(path, request);
-      } catch (error) {
-        const mayPass = error instanceof ServiceError && (error.status === undefined || TRY_LATER.has(error.status));
-        if (!mayPass || attempt >= attempts || this.isClosed) throw error;
-      }
-      const pause = Math.min(FIRST_PAUSE * 2 ** (attempt - 1), LONGEST_PAUSE);
-      await this.untilClosed(({ signal }) => sleep(pause * 1000, undefined, { signal }).catch(() => {}));
-    }
+    const mayPass = (error: unknown): boolean =>
+      error instanceof ServiceError && (error.status === undefined || TRY_LATER.has(error.status));
+    const attemptsFor = (error: unknown): number => (mayPass(error) ? attempts : 1);
+    return withRetries(() => this.attempt(path, request), { attemptsFor, signal: this.closed.signal });
   }
 
   async get(path: string, request?: ServiceRequest): Promise<unknown> {
@@ -97,15 +91,7 @@ export class Service {
 
   /** Ends the requests that are under way, and refuses new ones. */
   close(): void {
-    this.isClosed = true;
-    for (const controller of this.open) controller.abort(new Error('the client was closed'));
-  }
-
-  private async untilClosed<T>(work: (controller: AbortController) => Promise<T>): Promise<T> {
-    const controller = new AbortController();
-    this.open.add(controller);
-    if (this.isClosed) this.close();
-    return work(controller).finally(() => this.open.delete(controller));
+    this.closed.abort(new Error('the client was closed'));
   }
 
   private async attempt(path: string, request: ServiceRequest): Promise<ServiceReply> {
@@ -120,37 +106,30 @@ export class Service {
     };
     const options = { method, headers, body: JSON.stringify(json), follow: 'none', direct: LOOPBACK.test(url.hostname) } as const;
 
-    const { response, bytes } = await this.untilClosed(async (controller) => {
-      const cancel = this.deadlines.start(timeout * 1000, () => controller.abort(new Error(`no answer in ${timeout} s`)));
-      try {
-        const response = await proxyFetch(url.href, { ...options, timeout: LONGEST_TIMER, signal: controller.signal });
-        return { response, bytes: Buffer.from(await response.arrayBuffer()) };
-      } catch (error) {
-        const reason = error instanceof UnreachableError ? error.reason : networkReason(error);
-        throw new ServiceError(`${what} failed: ${this.scrubbed(reason)}\n  check that the server is running at that address`);
-      } finally {
-        cancel();
-      }
+    const controller = new AbortController();
+    const cancel = this.deadlines.start(timeout * 1000, () => controller.abort(new Error(`no answer in ${timeout} s`)));
+    const exchange = untilAborted(this.closed.signal, async () => {
+      const response = await proxyFetch(url.href, { ...options, timeout: Infinity, signal: controller.signal });
+      return { response, bytes: Buffer.from(await response.arrayBuffer()) };
+    });
+    const { response, bytes } = await exchange.finally(cancel).catch((error: unknown) => {
+      controller.abort();
+      const reason = error instanceof UnreachableError ? error.reason : networkReason(error);
+      throw new ServiceError(`${what} failed: ${this.scrubbed(reason)}\n  check that the server is running at that address`);
     });
 
     const fail = (finding: string): never => {
       const body = this.scrubbed(bytes.toString());
       const shown = body === '' ? 'with an empty body' : JSON.stringify(body.slice(0, SHOWN_CHARACTERS));
-      throw new ServiceError(`${what} ${finding}\n  ${shown}`, response.status, body);
+      throw new ServiceError(`${what} ${finding}\n  ${shown}`, response.status, body, { cause: busyError(url.origin, response) });
     };
     if (!response.ok) fail(`was answered with status ${response.status}`);
     this.deadlines.answered();
-    return {
-      headers: response.headers,
-      bytes,
-      json() {
-        try {
-          return JSON.parse(bytes.toString());
-        } catch {
-          return fail('was not answered in JSON');
-        }
-      },
+    const parsed = (): unknown => {
+      const value = tryParseJson(bytes.toString());
+      return value === undefined ? fail('was not answered in JSON') : value;
     };
+    return { headers: response.headers, bytes, json: parsed };
   }
 
   private scrubbed(text: string): string {

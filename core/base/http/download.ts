@@ -1,3 +1,4 @@
+// A file from a URL: resumed where it broke off, verified, and fetched once however many processes want it.
 import { createHash } from 'node:crypto';
 import { constants, createReadStream, existsSync } from 'node:fs';
 import { mkdir, open, rename, rm, stat, type FileHandle } from 'node:fs/promises';
@@ -6,9 +7,7 @@ import type { Response } from 'undici';
 import { RecipeError } from '../errors.js';
 import { withLock } from '../folder-lock.js';
 import { networkReason, proxyFetch, UnreachableError, type FetchOptions } from './fetch.js';
-import { askedPause, BusyError, withRetries } from './retry.js';
-
-export { proxyFetch, UnreachableError } from './fetch.js';
+import { busyError, withRetries } from './retry.js';
 
 export interface DownloadOptions extends Pick<FetchOptions, 'token' | 'timeout'> {
   /** In bytes. */
@@ -41,9 +40,8 @@ export async function assertAccepted(url: string, response: Response): Promise<v
   if (response.status < 400) return;
   await response.body?.cancel();
   const [{ origin }, { status, headers }] = [new URL(url), response];
-  if (status === 429 || status === 503) throw new BusyError(origin, status, askedPause(headers));
-  if (status >= 500 || status === 407 || status === 408) throw new UnreachableError(origin, `the server answered HTTP ${status}`);
-  throw new RefusedError(url, status, headers);
+  if (status < 500 && ![407, 408, 429].includes(status)) throw new RefusedError(url, status, headers);
+  throw busyError(origin, response) ?? new UnreachableError(origin, `the server answered HTTP ${status}`);
 }
 
 async function sizeOf(file: string): Promise<number> {
@@ -106,7 +104,7 @@ async function fetchWithRetries(url: string, partial: string, options: DownloadO
     furthest = Math.max(furthest, await sizeOf(partial));
     return furthest > before;
   };
-  await withRetries(() => fetchRest(url, partial, options), hasAdvanced);
+  await withRetries(() => fetchRest(url, partial, options), { hasAdvanced });
 }
 
 async function isIntact(file: string, options: DownloadOptions): Promise<boolean> {
@@ -129,10 +127,7 @@ async function fetchVerified(url: string, partial: string, options: DownloadOpti
   throw new RecipeError(`${withoutQuery(url)} arrived damaged: its size or checksum is wrong. Try again, and check any proxy or mirror.`);
 }
 
-/**
- * Downloads `url` to `destination`, unless that exists. The file appears only when it is whole and verified. An interrupted
- * download continues where it stopped, and of several processes that want one file, one fetches it while the others wait.
- */
+/** Downloads `url` to `destination`, unless that exists. The file appears only when it is whole and verified. */
 export async function download(url: string, destination: string, options: DownloadOptions = {}): Promise<void> {
   if (existsSync(destination)) return;
   await mkdir(dirname(destination), { recursive: true });

@@ -1,5 +1,6 @@
+// One HTTP request, through the proxy that the environment names. A token or login goes only to the origin that it was given for.
 import type { Dispatcher, Response } from 'undici';
-import { LONGEST_TIMER } from '../deadline.js';
+import { Deadlines, LONGEST_TIMER } from '../deadline.js';
 import { messageOf, RecipeError } from '../errors.js';
 
 /** The server gave no usable answer. `reason` holds no secret: no token, proxy password or signed query. */
@@ -19,9 +20,9 @@ export interface FetchOptions {
   /** Ignores the proxy variables. */
   readonly direct?: boolean;
   readonly headers?: Readonly<Record<string, string>>;
-  /** A bearer token. Only the origin of the first URL gets it. */
+  /** A bearer token. It takes the place of a login in the URL. */
   readonly token?: string;
-  /** The longest silence, before the headers or within the body, in milliseconds. */
+  /** The longest silence, before the headers or within the body, in milliseconds. It may be `Infinity`. */
   readonly timeout?: number;
   /** With `same-origin`, a redirect to another origin is returned, not followed; with `none`, every redirect is. */
   readonly follow?: 'all' | 'same-origin' | 'none';
@@ -36,40 +37,28 @@ function variable(name: string): string {
   return process.env[name.toLowerCase()] || process.env[name] || '';
 }
 
-function bypassesProxy(url: URL): boolean {
-  const port = url.port || (url.protocol === 'https:' ? '443' : '80');
-  const entries = variable('NO_PROXY').toLowerCase().split(/[\s,]+/);
-  return entries.some((entry) => {
-    if (entry === '*' || `[${entry}]` === url.hostname) return true;
-    const [, host, entryPort] = /^\*?\.?(.+?)(?::(\d+))?$/.exec(entry) ?? [];
-    if (host === undefined || (entryPort !== undefined && entryPort !== port)) return false;
-    return url.hostname === host || url.hostname.endsWith(`.${host}`);
-  });
+/** Unlike undici, this takes an address without a scheme, and does not send HTTPS through `HTTP_PROXY`. */
+function proxyFor({ protocol, origin }: URL): string {
+  const name = protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
+  const address = variable(name).replace(/^(?!.*:\/\/)(?=.)/, 'http://');
+  if (address === '' || (/^https?:/i.test(address) && URL.canParse(address))) return address;
+  throw new UnreachableError(origin, `${name} is not an http:// or https:// address`);
 }
 
-function proxyFor(url: URL): URL | undefined {
-  const name = url.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
-  const value = variable(name);
-  if (value === '' || bypassesProxy(url)) return undefined;
-  const address = value.includes('://') ? value : `http://${value}`;
-  if (!/^https?:/i.test(address) || !URL.canParse(address)) {
-    throw new UnreachableError(url.origin, `${name} is not an http:// or https:// address`);
-  }
-  return new URL(address);
+async function dispatcherFor(proxy: string, timeout: number): Promise<Dispatcher> {
+  const { EnvHttpProxyAgent, Pool } = await import('undici');
+  const factory = (origin: string | URL, options: object): Dispatcher =>
+    new Pool(origin, { ...options, headersTimeout: timeout, bodyTimeout: timeout });
+  // Proxies commonly allow a tunnel only to port 443, so plain HTTP is forwarded instead.
+  const options = { httpProxy: proxy, httpsProxy: proxy, proxyTunnel: false, factory, clientFactory: factory };
+  const key = `${timeout} ${proxy}`;
+  if (!dispatchers.has(key)) dispatchers.set(key, new EnvHttpProxyAgent(options));
+  return dispatchers.get(key)!;
 }
 
-async function dispatcherFor(proxy: URL | undefined, timeout: number): Promise<Dispatcher> {
-  const { Agent, Pool, ProxyAgent } = await import('undici');
-  const key = `${timeout} ${proxy?.href}`;
-  let dispatcher = dispatchers.get(key);
-  if (!dispatcher) {
-    const factory = (origin: string | URL, options: object): Dispatcher =>
-      new Pool(origin, { ...options, headersTimeout: timeout, bodyTimeout: timeout });
-    // Proxies commonly allow a tunnel only to port 443, so plain HTTP is forwarded instead.
-    dispatcher = proxy ? new ProxyAgent({ uri: proxy.href, proxyTunnel: false, factory, clientFactory: factory }) : new Agent({ factory });
-    dispatchers.set(key, dispatcher);
-  }
-  return dispatcher;
+/** A URL's `user:password` as the value of Basic authentication. */
+export function basicLogin({ username, password }: URL): string | undefined {
+  return username || password ? Buffer.from(unescape(`${username}:${password}`), 'latin1').toString('base64') : undefined;
 }
 
 /** `fetch` wraps the socket's error, which is the one that says what happened. */
@@ -83,17 +72,18 @@ export function networkReason(error: unknown): string {
 
 async function fetchOnce(url: URL, options: FetchOptions, headers: Record<string, string>, timeout: number): Promise<Response> {
   const { fetch } = await import('undici');
-  const proxy = options.direct ? undefined : proxyFor(url);
+  const proxy = options.direct ? '' : proxyFor(url);
   const dispatcher = await dispatcherFor(proxy, timeout);
   const abort = new AbortController();
-  const timer = setTimeout(() => abort.abort(new Error(`no answer in ${timeout / 1000} s`)), timeout);
+  const cancel = new Deadlines().start(timeout, () => abort.abort(new Error(`no answer in ${timeout / 1000} s`)));
   const signal = options.signal ? AbortSignal.any([options.signal, abort.signal]) : abort.signal;
   try {
     return await fetch(url, { method: options.method ?? 'GET', body: options.body, headers, dispatcher, redirect: 'manual', signal });
   } catch (error) {
-    throw new UnreachableError(url.origin, networkReason(error) + (proxy ? ` (through the proxy ${proxy.host})` : ''));
+    const route = proxy && ` (through the proxy ${new URL(proxy).host}${variable('NO_PROXY') && ', unless NO_PROXY names the host'})`;
+    throw new UnreachableError(url.origin, networkReason(error) + route);
   } finally {
-    clearTimeout(timer);
+    cancel();
   }
 }
 
@@ -101,10 +91,12 @@ async function fetchOnce(url: URL, options: FetchOptions, headers: Record<string
 export async function proxyFetch(address: string, options: FetchOptions = {}): Promise<Response> {
   const timeout = Math.min(Math.ceil(options.timeout ?? DEFAULT_TIMEOUT), LONGEST_TIMER);
   let url = new URL(address);
-  const { origin } = url;
+  const [{ origin }, login] = [url, basicLogin(url)];
+  const authorization = options.token ? `Bearer ${options.token}` : login && `Basic ${login}`;
   for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
-    const headers: Record<string, string> = { 'user-agent': 'recipe-rl', ...options.headers };
-    if (options.token && url.origin === origin) headers.authorization = `Bearer ${options.token}`;
+    // `fetch` refuses an address with a login, and quotes it.
+    url.username = url.password = '';
+    const headers = { 'user-agent': 'recipe-rl', ...(authorization && url.origin === origin && { authorization }), ...options.headers };
     const response = await fetchOnce(url, options, headers, timeout);
     const location = response.headers.get('location');
     if (!REDIRECTS.has(response.status) || location === null || !URL.canParse(location, url.href)) return response;

@@ -1,7 +1,8 @@
-import { randomUUID } from 'node:crypto';
+// The Hugging Face cache on disk, which this program shares with Python's huggingface_hub.
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readFile, rename, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { createAtomically } from '../../base/files.js';
 import { withLock } from '../../base/folder-lock.js';
 import type { HubSettings } from './environment.js';
 
@@ -9,20 +10,8 @@ export function isCommit(revision: string): boolean {
   return /^[0-9a-f]{40}$/.test(revision);
 }
 
-/** Makes `path` appear whole or not at all. */
-async function createAtomically(path: string, create: (temporary: string) => Promise<void>): Promise<void> {
-  await mkdir(dirname(path), { recursive: true });
-  const temporary = `${path}.${randomUUID().slice(0, 8)}.tmp`;
-  try {
-    await create(temporary);
-    await rename(temporary, path);
-  } finally {
-    await rm(temporary, { force: true });
-  }
-}
-
 /**
- * One model's folder in the Hugging Face cache, laid out as huggingface_hub does:
+ * One model's folder in it:
  *
  *     blobs/<etag>                 a file's content
  *     snapshots/<commit>/<file>    a relative link to its blob, or the content where there are no links
@@ -87,12 +76,6 @@ export class ModelCache {
 
   /** Windows allows links only to administrators and in developer mode; some file systems have none. */
   private async tryLink(blob: string, path: string): Promise<boolean> {
-    if (!this.settings.symlinks) return false;
-    try {
-      await symlink(relative(dirname(path), blob), path, 'file');
-      return true;
-    } catch {
-      return false;
-    }
+    return this.settings.symlinks && symlink(relative(dirname(path), blob), path, 'file').then(() => true, () => false);
   }
 }

@@ -1,10 +1,10 @@
+// What huggingface_hub reads from the environment (HF_HOME, HF_TOKEN and so on), with the same names and precedence.
 import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { InputError } from '../../base/errors.js';
+import { attempt, InputError } from '../../base/errors.js';
 import { expandHome } from '../../base/paths.js';
 
-/** What huggingface_hub reads from the environment, with the same names and precedence. */
 export interface HubSettings {
   readonly endpoint: string;
   readonly cacheDir: string;
@@ -24,14 +24,6 @@ function milliseconds(seconds: string | undefined, fallback: number): number {
   return 1000 * (Number(seconds) > 0 ? Number(seconds) : fallback);
 }
 
-function readToken(file: string): string {
-  try {
-    return readFileSync(file, 'utf8');
-  } catch {
-    return '';
-  }
-}
-
 export function hubSettings(env: NodeJS.ProcessEnv = process.env): HubSettings {
   const home = expandHome(env.HF_HOME || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'huggingface'));
   const endpoint = (env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
@@ -39,7 +31,7 @@ export function hubSettings(env: NodeJS.ProcessEnv = process.env): HubSettings {
     throw new InputError('HF_ENDPOINT must be an http:// or https:// address without a user name, such as https://huggingface.co.');
   }
   const tokenFile = expandHome(env.HF_TOKEN_PATH || join(home, 'token'));
-  const token = (env.HF_TOKEN || env.HUGGING_FACE_HUB_TOKEN || readToken(tokenFile)).trim();
+  const token = (env.HF_TOKEN || env.HUGGING_FACE_HUB_TOKEN || attempt(() => readFileSync(tokenFile, 'utf8')) || '').trim();
   // `fetch` would reject such a header with an error that quotes it.
   if (/[^\x21-\x7e]/.test(token)) {
     throw new InputError(`The Hugging Face token holds a space or a character that no token has. Check HF_TOKEN and ${tokenFile}.`);

@@ -1,3 +1,4 @@
+// A model's folder, as transformers' `save_pretrained` writes it: its JSON files, and its weights in one file or in shards.
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';

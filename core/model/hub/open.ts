@@ -1,3 +1,4 @@
+// From a model's name to its files: `bundled:<name>`, a folder, or a model on the Hugging Face hub.
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { DownloadProgress } from '../../base/display.js';

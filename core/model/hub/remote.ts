@@ -1,3 +1,4 @@
+// A model on the hub. Its files are fetched into the cache, and each way in which that fails gets a message with its remedy.
 import type { Response } from 'undici';
 import type { DownloadProgress } from '../../base/display.js';
 import { InputError, RecipeError } from '../../base/errors.js';
@@ -27,7 +28,6 @@ interface FileMetadata {
   readonly size?: number;
 }
 
-/** A model on the hub, read through the cache. */
 export class RemoteModel {
   readonly cache: ModelCache;
 

@@ -4,7 +4,7 @@ import chunk from 'lodash/chunk.js';
 import difference from 'lodash/difference.js';
 import range from 'lodash/range.js';
 import sumBy from 'lodash/sumBy.js';
-import { inTurn } from '../../base/concurrency.js';
+import { limiter } from '../../base/concurrency.js';
 import { InputError, RecipeError } from '../../base/errors.js';
 import type { Call, Device } from '../../tensor/backend/backend.js';
 import { elementCount, type Feeds, type TensorType } from '../../tensor/data.js';
@@ -68,7 +68,7 @@ export class Decoding {
   /** What is held for episodes that go on. */
   private kept: TokenNode[] = [];
   private tables: readonly string[] = [];
-  private readonly turn = inTurn();
+  private readonly turn = limiter(1);
 
   constructor(
     private readonly network: Network,

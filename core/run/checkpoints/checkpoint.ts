@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } fro
 import { basename, dirname, join } from 'node:path';
 import { filesUnder, flush, namesIn, sha256Of } from '../../base/disk.js';
 import { InputError, messageOf } from '../../base/errors.js';
-import { writeAtomically, writeJson } from '../../base/files.js';
+import { createAtomically, writeAtomically, writeJson } from '../../base/files.js';
 import { readRecord, refuseLater } from '../../base/versioned.js';
 import type { Lifecycle } from '../../plugin/define.js';
 import { BEFORE_MODEL } from '../../plugin/wiring.js';
@@ -65,9 +65,8 @@ export async function saveCheckpoint(
 ): Promise<Checkpoint> {
   const parent = join(runDir, CHECKPOINTS);
   const dir = join(parent, `step-${facts.step}`);
-  const partial = join(parent, `.partial-${facts.step}`);
-  mkdirSync(partial, { recursive: true });
-  try {
+  const fill = async (partial: string): Promise<CheckpointRecord> => {
+    mkdirSync(partial);
     await write(partial);
     const files: [string, { bytes: number; sha256: string }][] = [];
     for (const name of filesUnder(partial)) {
@@ -81,12 +80,11 @@ export async function saveCheckpoint(
     const record: CheckpointRecord = { format: 1, ...facts, base, files: Object.fromEntries(files) };
     writeJson(join(partial, CHECKPOINT_RECORD), record);
     for (const path of [join(partial, CHECKPOINT_RECORD), partial]) flush(path);
-    renameSync(partial, dir);
-    for (const path of [parent, runDir]) flush(path);
-    return { dir, record };
-  } finally {
-    rmSync(partial, { recursive: true, force: true });
-  }
+    return record;
+  };
+  const record = await createAtomically(dir, fill, join(parent, `.partial-${facts.step}`));
+  for (const path of [parent, runDir]) flush(path);
+  return { dir, record };
 }
 
 /** It loses its name first, so that a kill leaves no half of it to be found. */

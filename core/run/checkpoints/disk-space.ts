@@ -2,8 +2,8 @@
 import { statfsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { RecipeConfig } from '../../../schemas/options.js';
-import { attempt, nearestExisting } from '../../base/disk.js';
-import { CheckError } from '../../base/errors.js';
+import { nearestExisting } from '../../base/disk.js';
+import { attempt, CheckError } from '../../base/errors.js';
 import { sizeText } from '../../base/format.js';
 import type { Trainer } from '../../plugin/trainer.js';
 

@@ -1,8 +1,7 @@
 // `tasks/<stage>.jsonl`: the training tasks that an earlier stage's policy wrote, kept so that a resumed run has the same ones.
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { attempt } from '../../base/disk.js';
-import { InputError } from '../../base/errors.js';
+import { attempt, InputError } from '../../base/errors.js';
 import { exactJsonLines, writeAtomically } from '../../base/files.js';
 import { refuseLater } from '../../base/versioned.js';
 import type { Task } from '../../plugin/domain.js';

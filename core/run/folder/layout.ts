@@ -1,8 +1,8 @@
 // The names in a run folder, and how a new run gets a folder that holds no other run's files.
 import { accessSync, constants, existsSync, lstatSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { attempt, nearestExisting } from '../../base/disk.js';
-import { InputError, messageOf, RecipeError } from '../../base/errors.js';
+import { nearestExisting } from '../../base/disk.js';
+import { attempt, InputError, messageOf, RecipeError } from '../../base/errors.js';
 import { makeFolder } from '../../base/files.js';
 import { FolderInUse, lockFolder } from '../../base/folder-lock.js';
 import type { Plugin } from '../../plugin/define.js';

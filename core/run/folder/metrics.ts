@@ -1,7 +1,7 @@
 // `metrics.jsonl`: a line for each step, numbered over the whole run.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { attempt } from '../../base/disk.js';
+import { attempt } from '../../base/errors.js';
 import { readLines } from '../../base/versioned.js';
 import type { StepMetrics } from '../../plugin/domain.js';
 import { METRICS } from './layout.js';

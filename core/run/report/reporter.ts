@@ -1,9 +1,8 @@
 // Keeps a run's `report.html` up to date while the run goes on. The code that makes the page is loaded only when it is first due.
 import { join } from 'node:path';
 import clamp from 'lodash/clamp.js';
-import { inTurn } from '../../base/concurrency.js';
-import { attempt } from '../../base/disk.js';
-import { messageOf } from '../../base/errors.js';
+import { limiter } from '../../base/concurrency.js';
+import { attempt, messageOf } from '../../base/errors.js';
 import { REPORT } from '../folder/layout.js';
 import type { PictureCache } from './episodes.js';
 
@@ -17,7 +16,7 @@ export class Reporter {
   private readonly pictures: PictureCache = new Map();
   private due = 0;
   private rewrite = (): void => {};
-  private readonly turn = inTurn();
+  private readonly turn = limiter(1);
 
   constructor(private readonly warn: (message: string) => void) {}
 

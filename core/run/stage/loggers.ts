@@ -1,5 +1,5 @@
 // Sends a stage's metrics to its loggers. Training waits for none of them, and whatever goes wrong in one is a warning.
-import { inTurn } from '../../base/concurrency.js';
+import { limiter } from '../../base/concurrency.js';
 import { withDeadline } from '../../base/deadline.js';
 import { messageOf } from '../../base/errors.js';
 import { namedFigures } from '../../base/json.js';
@@ -12,7 +12,7 @@ const MOST_WAITING = 1000;
 
 /** One logger's calls, in order. */
 class LoggerQueue {
-  private readonly turn = inTurn();
+  private readonly turn = limiter(1);
   private waiting = 0;
   private opened = false;
   private abandoned = false;

@@ -2,7 +2,7 @@
 // and it is saved and disposed, however that ends.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { untilAborted } from '../../base/abort.js';
+import { untilAborted } from '../../base/deadline.js';
 import type { Display } from '../../base/display.js';
 import { messageOf } from '../../base/errors.js';
 import { counted } from '../../base/format.js';

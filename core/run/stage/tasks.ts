@@ -1,7 +1,7 @@
 // A stage's tasks, looked at without its weights.
 import mapValues from 'lodash/mapValues.js';
 import uniq from 'lodash/uniq.js';
-import { untilAborted } from '../../base/abort.js';
+import { untilAborted } from '../../base/deadline.js';
 import type { Display } from '../../base/display.js';
 import type { ChatFormat } from '../../model/chat/messages.js';
 import { openModel } from '../../model/hub/open.js';

@@ -4,7 +4,7 @@ import { setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import memoize from 'lodash/memoize.js';
-import { untilAborted } from '../../base/abort.js';
+import { untilAborted } from '../../base/deadline.js';
 import { Display } from '../../base/display.js';
 import { CheckError, messageOf, RecipeError } from '../../base/errors.js';
 import { lockFolderWhenFree } from '../../base/folder-lock.js';

@@ -1,5 +1,5 @@
 // The backend's process: it answers its parent's requests one at a time, and ends with its parent.
-import { inTurn } from '../../base/concurrency.js';
+import { limiter } from '../../base/concurrency.js';
 import { messageOf, RecipeError } from '../../base/errors.js';
 import type { RuntimeSettings } from './backend.js';
 import type { Reply, Request } from './process.js';
@@ -16,7 +16,7 @@ async function answer({ id, method, args }: Request): Promise<Reply> {
   }
 }
 
-const turn = inTurn();
+const turn = limiter(1);
 process.on('message', (request: Request) => {
   void turn(async () => {
     // Sending fails only when the parent is gone, and then `disconnect` follows.

@@ -1,6 +1,9 @@
+// The backend as the trainer sees it: each call goes to a `Runtime` in a child process (child.ts), so that browsers and the progress
+// display keep moving while the model works. With several workers there is one process for each GPU.
 import { fork, type ChildProcess } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import once from 'lodash/once.js';
+import { watchSilence } from '../../base/deadline.js';
 import { InputError, RecipeError } from '../../base/errors.js';
 import { BackendLostError, type Backend, type Capacity, type Device, type RuntimeSettings, type Traffic } from './backend.js';
 import { capacityOf, chooseDevice, DEVICE_NAMES, type StatedMemory } from './devices.js';
@@ -40,7 +43,6 @@ export interface Reply {
   readonly exitCode?: number;
 }
 
-/** A `Runtime` in a child process, so that browsers and the progress display keep moving while the model works. */
 export class BackendProcess implements Backend {
   device: Device = 'cpu';
   description = '';
@@ -99,22 +101,20 @@ export class BackendProcess implements Backend {
       this.failure ??= new BackendLostError(`the backend process ${cause}`);
       for (const request of this.pending.values()) request.reject(this.failure);
       this.pending.clear();
-      clearInterval(watch);
+      silence.stop();
       end();
     };
-    // Ticks, not the clock, so that time during which the whole run was suspended does not count.
-    let silence = 0;
-    const watch = setInterval(() => {
+    const silence = watchSilence(1000, (seconds) => {
       const { timeout } = this.settings;
-      silence = this.pending.size > 0 ? silence + 1 : 0;
-      if (timeout === 0 || silence <= timeout) return;
+      if (this.pending.size === 0) return silence.reset();
+      if (timeout === 0 || seconds <= timeout) return;
       const fix = 'if it is only slow, raise backend.timeout';
       this.failure ??= new BackendLostError(`the backend process gave no answer in ${timeout} s\n  ${fix}`);
       child.kill('SIGKILL');
-      if (silence > timeout + DYING_SECONDS) fail('hung');
-    }, 1000).unref();
+      if (seconds > timeout + DYING_SECONDS) fail('hung');
+    });
     child.on('message', ({ id, traffic, peakBytes, value, error, exitCode }: Reply) => {
-      silence = 0;
+      silence.reset();
       if (traffic) [this.traffic, this.peakBytes] = [traffic, peakBytes];
       const request = this.pending.get(id);
       this.pending.delete(id);

@@ -8,10 +8,10 @@ import chunk from 'lodash/chunk.js';
 import groupBy from 'lodash/groupBy.js';
 import pick from 'lodash/pick.js';
 import { RecipeError, type Image } from 'recipe-rl';
-import { BoundedCache, compressedOf, deflated, sha256Of, withCompressed, type Compressed } from 'recipe-rl/experimental';
+import { BoundedCache, compressedOf, createAtomically, deflated, sha256Of, withCompressed, type Compressed } from 'recipe-rl/experimental';
 import { decode, encode, type Packed, type Picture } from './codec.js';
 import type { Folder } from './messages.js';
-import { fillAtomically, folderStore, type Store } from './store.js';
+import { folderStore, type Store } from './store.js';
 
 const inflate = promisify(inflateRaw);
 const CACHED_BYTES = 2 ** 30;
@@ -101,7 +101,7 @@ export class BlobStore {
   /** Does nothing if the file exists. One that is written is whole, and has the key's hash. */
   async receiveFile(key: string, file: string): Promise<string> {
     if (existsSync(file)) return file;
-    await fillAtomically(file, async (partial) => {
+    await createAtomically(file, async (partial) => {
       await this.store.download(key, partial);
       this.verify(key, await sha256Of(partial));
     });

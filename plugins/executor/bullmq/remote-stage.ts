@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import sumBy from 'lodash/sumBy.js';
 import { InputError, RecipeError } from 'recipe-rl';
 import {
-  ADAPTER_CONFIG, ADAPTER_WEIGHTS, COMPANIONS, filesUnder, inTurn, rolloutBatches, secondsSince, shares, withScratch, type Actor,
+  ADAPTER_CONFIG, ADAPTER_WEIGHTS, COMPANIONS, filesUnder, limiter, rolloutBatches, secondsSince, shares, withScratch, type Actor,
   type Assignment, type GradientResult, type LoadedStage, type Policy, type Rollouts, type Trainer, type TrainSequence,
 } from 'recipe-rl/experimental';
 import type { QueueClient } from './client.js';
@@ -130,7 +130,7 @@ class RemoteStage {
   async serveSamples(): Promise<void> {
     const { client, local } = this;
     const { config, slots } = this.trainer;
-    const turn = inTurn();
+    const turn = limiter(1);
     const policy: Policy = { ...local, generate: (requests, settings) => turn(() => local.generate(requests, settings)) };
     const options = { name: 'the run', concurrency: config.sampler.plugin === 'local' ? 2 : RELAYED, timeout: 30 };
     const consumer = consume(client.redis, queueName('samples', client.workers.id), options, async ({ input, space, weights }) => {

@@ -1,7 +1,6 @@
 // The points of a sweep as jobs: each is a whole run, whose folder comes back through the store.
-import { renameSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import type { ExecutorContext, SweepRun } from 'recipe-rl/experimental';
+import { createAtomically, type ExecutorContext, type SweepRun } from 'recipe-rl/experimental';
 import type { QueueClient } from './client.js';
 import { outbound } from './job-config.js';
 import { errorFrom } from './messages.js';
@@ -15,9 +14,7 @@ export async function remoteSweep(client: QueueClient, sweep: ExecutorContext): 
     const { files, error } = await client.ask('points', { name: recipe.name, scale: recipe.scale, stages }, { space });
     // A folder that has its summary must have the rest.
     const partial = join(dirname(dir), `.${basename(dir)}.partial`);
-    rmSync(partial, { recursive: true, force: true });
-    await client.blobs.receiveFolder(files, partial);
-    if (Object.keys(files).length > 0) renameSync(partial, dir);
+    if (Object.keys(files).length > 0) await createAtomically(dir, () => client.blobs.receiveFolder(files, partial), partial);
     await client.blobs.store.remove(space);
     if (error) throw errorFrom(error);
   };

@@ -3,12 +3,12 @@ import http from 'node:http';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from 'minio';
 import { InputError, messageOf, RecipeError } from 'recipe-rl';
+import { withRetries } from 'recipe-rl/experimental';
 import type { Store } from './store.js';
 
-const ATTEMPTS = 4;
+const ATTEMPTS = 5;
 const SILENCE_MS = 120_000;
 
 /** Ends a request whose connection has been silent for `ms`. The client has no such limit. */
@@ -46,18 +46,12 @@ export function s3Store(location: string, silenceMs = SILENCE_MS): Store {
   const client = clientOf(process.env, silenceMs);
   const nameOf = (key: string): string => [...prefix, key].join('/');
 
-  async function request<T>(work: () => Promise<T>): Promise<T> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await work();
-      } catch (error) {
-        const { name, code } = error as NodeJS.ErrnoException;
-        // An S3Error is the server's considered answer.
-        if (name === 'S3Error' || attempt === ATTEMPTS) throw new RecipeError(`the store ${location} failed: ${messageOf(error) || code}`);
-        await sleep(250 * 2 ** attempt);
-      }
-    }
-  }
+  // An S3Error is the server's considered answer.
+  const attemptsFor = (error: unknown): number => ((error as Error).name === 'S3Error' ? 1 : ATTEMPTS);
+  const request = <T>(work: () => Promise<T>): Promise<T> =>
+    withRetries(work, { attemptsFor }).catch((error: NodeJS.ErrnoException) => {
+      throw new RecipeError(`the store ${location} failed: ${messageOf(error) || error.code}`);
+    });
 
   const namesUnder = async (start: string): Promise<string[]> => {
     return (await client.listObjectsV2(bucket, start, true).toArray()).map(({ name }: { name: string }) => name);

@@ -1,7 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
-import { access, copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { access, copyFile, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createAtomically } from 'recipe-rl/experimental';
 
 /** Where all that is too large for a job lies. Keys have the form of `KEY`, and a key's contents never change. */
 export interface Store {
@@ -20,25 +20,13 @@ export interface Store {
 export const SPACE = '(?:models|[0-9a-f]{16}/[a-z0-9]{1,16})';
 export const KEY = `${SPACE}/[0-9a-f]{64}`;
 
-/** `file` appears only once `fill` has written all of it. */
-export async function fillAtomically(file: string, fill: (partial: string) => Promise<void>): Promise<void> {
-  const partial = `${file}.${randomUUID()}`;
-  await mkdir(dirname(file), { recursive: true });
-  try {
-    await fill(partial);
-    await rename(partial, file);
-  } finally {
-    await rm(partial, { force: true });
-  }
-}
-
 export function folderStore(location: string): Store {
   return {
     location,
     has: (key) => access(join(location, key)).then(() => true, () => false),
-    write: (key, bytes) => fillAtomically(join(location, key), (file) => writeFile(file, bytes)),
+    write: (key, bytes) => createAtomically(join(location, key), (file) => writeFile(file, bytes)),
     read: (key) => readFile(join(location, key)),
-    upload: (key, source) => fillAtomically(join(location, key), (file) => copyFile(source, file, constants.COPYFILE_FICLONE)),
+    upload: (key, source) => createAtomically(join(location, key), (file) => copyFile(source, file, constants.COPYFILE_FICLONE)),
     download: (key, file) => copyFile(join(location, key), file, constants.COPYFILE_FICLONE),
     remove: (path) => rm(join(location, path), { recursive: true, force: true }),
   };

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { cacheFolder } from 'recipe-rl/env';
-import { inTurn, openModel, type HostedEnv, type HostedPolicy, type ModelFiles, type WorkerHost } from 'recipe-rl/experimental';
+import { limiter, openModel, type HostedEnv, type HostedPolicy, type ModelFiles, type WorkerHost } from 'recipe-rl/experimental';
 import type { BlobStore } from './blob-store.js';
 import { isPerMachine } from './job-config.js';
 import { checked, type Folder, type Job, type StageDescription } from './messages.js';
@@ -41,7 +41,7 @@ export const loadPolicy: Load<HostedPolicy & { weights?: string }> = async (host
 
 /** Holds one stage's part at a time, and lends it to one job at a time. A job of another stage replaces it. */
 export class StageCache<T extends Pick<HostedEnv, 'dispose'>> {
-  private readonly turn = inTurn();
+  private readonly turn = limiter(1);
   private held: { readonly job: Job; readonly part: T; readonly scratch: string } | undefined;
 
   /** `refuse` is given the reason why a run's stage cannot be loaded, and throws. */

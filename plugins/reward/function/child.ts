@@ -13,9 +13,9 @@ import { CallClock } from './clock.js';
 import { HEARTBEAT_MS, unpacked, type Report, type Request } from './messages.js';
 
 type RewardFunction = (given: { reply: string; answers: readonly Answer[]; row: Json; episode: Episode; verdict: Verdict }) => unknown;
-type Orders = FunctionOptions & { readonly parent: number; readonly cwd: string };
+type ChildSettings = FunctionOptions & { readonly parent: number; readonly cwd: string };
 
-const { file, name, success_from, timeout, parent, cwd } = JSON.parse(process.argv[2]!) as Orders;
+const { file, name, success_from, timeout, parent, cwd } = JSON.parse(process.argv[2]!) as ChildSettings;
 process.chdir(cwd);
 // A module that tells whether it is the main script by its arguments must not find these.
 process.argv.length = 2;

@@ -10,14 +10,14 @@ export class CallClock {
   private readonly owner = new AsyncLocalStorage<number>();
   private running: number | undefined;
   private last = performance.eventLoopUtilization();
-  private lastBeat = 0;
+  private lastHeartbeat = 0;
 
   constructor(
     private readonly limitMs: number,
     private readonly report: (message: Report) => void,
   ) {
     createHook({ before: () => this.switchTo(this.owner.getStore()) }).enable();
-    setInterval(() => this.beat(), HEARTBEAT_MS).unref();
+    setInterval(() => this.heartbeat(), HEARTBEAT_MS).unref();
   }
 
   /** Does `work` as the call `id`, which is reported `late` if it uses up its time. */
@@ -36,7 +36,7 @@ export class CallClock {
     this.charge();
     this.running = id;
     // Code of no open call may be keeping the event loop from all of them.
-    if (this.used.has(id!) && performance.now() - this.lastBeat >= HEARTBEAT_MS) this.beat();
+    if (this.used.has(id!) && performance.now() - this.lastHeartbeat >= HEARTBEAT_MS) this.heartbeat();
   }
 
   /** A call is charged the time in which all waited, its own computing, and an equal share of that which is no open call's. */
@@ -47,14 +47,14 @@ export class CallClock {
     for (const [id, ms] of used) used.set(id, ms + now.idle - last.idle + shareOf(id) * (now.active - last.active));
   }
 
-  private beat(): void {
-    this.lastBeat = performance.now();
+  private heartbeat(): void {
+    this.lastHeartbeat = performance.now();
     this.charge();
     for (const [id, ms] of this.used) {
       if (ms < this.limitMs) continue;
       this.used.delete(id);
       this.report({ type: 'late', id });
     }
-    this.report({ type: 'beat' });
+    this.report({ type: 'heartbeat' });
   }
 }

@@ -1,6 +1,6 @@
 import { definePlugin, type Episode, type ScoreContext, type Verdict } from 'recipe-rl';
 import { checkExists } from 'recipe-rl/env';
-import { inTurn } from 'recipe-rl/experimental';
+import { limiter } from 'recipe-rl/experimental';
 import type { FunctionOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/reward/function.schema.json' with { type: 'json' };
 import { packed } from './messages.js';
@@ -15,7 +15,7 @@ export default definePlugin({
     let context: ScoreContext | undefined;
     const early: [topic: string, message: string][] = [];
     const runner = new FunctionProcess(options, (...warning) => (context ? context.warn(...warning) : early.push(warning)));
-    const inOrder = inTurn();
+    const inOrder = limiter(1);
     return {
       // The process has limits of its own, which also hold under a plugin that wraps this one.
       concurrency: Infinity,

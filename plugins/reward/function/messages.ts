@@ -15,10 +15,10 @@ export interface Request {
   readonly packed: Packed;
 }
 
-/** A call that is `late` is still running, and is `ended` later or never. A `beat` says that the process is not blocked. */
+/** A call that is `late` is still running, and is `ended` later or never. A `heartbeat` says that the process is not blocked. */
 export type Report =
   | { readonly type: 'loaded'; readonly secrets: readonly string[] }
-  | { readonly type: 'beat' }
+  | { readonly type: 'heartbeat' }
   | { readonly type: 'refused' | 'stray'; readonly error: string }
   | { readonly type: 'late'; readonly id: number }
   | { readonly type: 'ended'; readonly id: number; readonly score?: Score; readonly error?: string };

@@ -3,15 +3,13 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, RecipeError, type Score } from 'recipe-rl';
-import { noteSecretValue, typedDirectory } from 'recipe-rl/experimental';
-import { relayOutput } from 'recipe-rl/plugins/shared/child-process.js';
+import { noteSecretValue, typedDirectory, watchSilence } from 'recipe-rl/experimental';
+import { exitOf, HAS_GROUPS, killAfter, killGroup, relayOutput } from 'recipe-rl/plugins/shared/child-process.js';
 import type { FunctionOptions } from 'recipe-rl/schemas';
 import { HEARTBEAT_MS, type Packed, type Report, type Request } from './messages.js';
 import { sharedNodeOptions } from './node-options.js';
 
-const HAS_GROUPS = process.platform !== 'win32';
 /** A module may load a model of its own. */
 const LOAD_SECONDS = 600;
 /** On a busy machine a process may be silent for this long without being blocked. */
@@ -36,18 +34,9 @@ interface Worker {
   isReady: boolean;
 }
 
-function kill(child: ChildProcess): void {
-  try {
-    if (HAS_GROUPS) process.kill(-child.pid!, 'SIGKILL');
-    else child.kill('SIGKILL');
-  } catch {
-    // The group is empty already.
-  }
-}
-
 export class FunctionProcess {
   private readonly waiting: Call[] = [];
-  private life: Worker | undefined;
+  private worker: Worker | undefined;
   private source: string | undefined;
   private calls = 0;
   private disposed = false;
@@ -62,60 +51,51 @@ export class FunctionProcess {
     const { file, timeout } = this.options;
     const source = readFileSync(file, 'utf8');
     if ((this.source ??= source) !== source) throw new InputError(`${file} has changed during the run, and must be loaded again`);
-    const orders = JSON.stringify({ ...this.options, parent: process.pid, cwd: process.cwd() });
-    const child = fork(new URL('child.js', import.meta.url), [orders], {
+    const settings = JSON.stringify({ ...this.options, parent: process.pid, cwd: process.cwd() });
+    const child = fork(new URL('child.js', import.meta.url), [settings], {
       // Node finds what `--import` names from here. The child then goes to the run's directory.
       cwd: typedDirectory(),
       serialization: 'advanced',
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
       execArgv: sharedNodeOptions(process.execArgv),
-      // A group of its own, so that one signal also ends the programs that it has started.
       detached: HAS_GROUPS,
     });
     for (const name of ['stdout', 'stderr'] as const) {
       relayOutput((child[name] as Socket).unref(), (text) => process[name].write(text));
     }
-    // The child's own `close` never comes once this side has disconnected.
-    const drained = Promise.all([child.stdout!, child.stderr!].map((stream) => new Promise((resolve) => stream.once('close', resolve))));
-    const ended = new Promise<string>((resolve) => {
-      child.on('error', (error) => resolve(`could not be run: ${error.message}`));
-      child.once('exit', (code, signal) => resolve(`ended its process with ${signal ?? `exit code ${code}`}`));
-    });
     return new Promise((resolve, reject) => {
-      let [silence, isLoaded, blocked] = [0, false, undefined as string | undefined];
-      // Ticks, not the clock, so that time during which the run was suspended does not count.
-      const watch = setInterval(() => {
+      let [isLoaded, blocked] = [false, undefined as string | undefined];
+      const silence = watchSilence(HEARTBEAT_MS, (seconds) => {
         const limit = isLoaded ? timeout : Math.max(timeout, LOAD_SECONDS);
-        if (++silence * HEARTBEAT_MS <= 1000 * (limit + SLACK_SECONDS)) return;
+        if (seconds <= limit + SLACK_SECONDS) return;
         blocked = `did not answer within ${limit} s`;
-        kill(child);
-      }, HEARTBEAT_MS).unref();
-      const exited = ended.then(async (how) => {
-        clearInterval(watch);
-        life.isReady = false;
-        kill(child);
-        // A program that has left the group can hold the pipes open for ever.
-        const over = new AbortController();
-        await Promise.race([drained, sleep(EXIT_MS, undefined, { signal: over.signal })]);
-        over.abort();
-        this.life = undefined;
-        if (isLoaded) this.lost(life, `${file} ${blocked ?? how}`);
-        else reject(new InputError(`reward.file ${file} cannot be loaded: it ${blocked ?? how}`));
+        killGroup(child);
       });
-      const life: Worker = (this.life = { child, exited, open: new Map(), overdue: new Set(), isReady: false });
+      child.once('exit', () => {
+        silence.stop();
+        worker.isReady = false;
+      });
+      const exited = exitOf(child).then((end) => {
+        const how = blocked ?? (typeof end === 'string' ? `ended its process with ${end}` : `could not be run: ${end.message}`);
+        silence.stop();
+        this.worker = undefined;
+        if (isLoaded) this.lost(worker, `${file} ${how}`);
+        else reject(new InputError(`reward.file ${file} cannot be loaded: it ${how}`));
+      });
+      const worker: Worker = (this.worker = { child, exited, open: new Map(), overdue: new Set(), isReady: false });
       child.on('message', (report: Report) => {
-        silence = 0;
+        silence.reset();
         if (report.type === 'refused') {
           reject(new InputError(report.error));
-          return kill(child);
+          return killGroup(child);
         }
         if (report.type === 'loaded') {
           // A program that the function starts writes to the pipes directly.
           report.secrets.forEach(noteSecretValue);
-          [isLoaded, life.isReady] = [true, child.connected];
+          [isLoaded, worker.isReady] = [true, child.connected];
           resolve();
         }
-        if (this.life === life) this.receive(life, report);
+        if (this.worker === worker) this.receive(worker, report);
       });
     });
   }
@@ -130,13 +110,11 @@ export class FunctionProcess {
   async dispose(): Promise<void> {
     this.disposed = true;
     this.dispatch();
-    if (!this.life) return;
-    const { child, exited, open } = this.life;
-    const timer = setTimeout(() => kill(child), open.size > 0 ? 0 : EXIT_MS);
+    if (!this.worker) return;
+    const { child, exited, open } = this.worker;
     child.ref();
     if (child.connected) child.disconnect();
-    await exited;
-    clearTimeout(timer);
+    await killAfter(open.size > 0 ? 0 : EXIT_MS, child, exited);
   }
 
   private receive({ open, overdue }: Worker, report: Report): void {
@@ -164,23 +142,23 @@ export class FunctionProcess {
   }
 
   private dispatch(): void {
-    const { life, waiting } = this;
+    const { worker, waiting } = this;
     const refuseAll = (error: unknown): void => waiting.splice(0).forEach((call) => call.reject(error));
     if (this.disposed) return refuseAll(new RecipeError('the reward has been stopped'));
-    if (!life) return void (waiting.length > 0 && this.start().catch(refuseAll));
-    if (!life.isReady) return;
-    const { child, open, overdue } = life;
+    if (!worker) return void (waiting.length > 0 && this.start().catch(refuseAll));
+    if (!worker.isReady) return;
+    const { child, open, overdue } = worker;
     const { concurrency } = this.options;
     // Calls that never end would in time take every place.
     const isClogged = 2 * overdue.size >= concurrency;
     const hasRoom = (call: Call): boolean =>
       open.size === 0 || (open.size + overdue.size < concurrency && !call.alone && !open.values().next().value!.alone);
-    while (!isClogged && waiting[0] && hasRoom(waiting[0])) this.send(life, waiting.shift()!);
+    while (!isClogged && waiting[0] && hasRoom(waiting[0])) this.send(worker, waiting.shift()!);
     // An idle process does not keep this one alive.
     for (const handle of [child, child.channel]) handle?.[open.size + waiting.length > 0 ? 'ref' : 'unref']();
     if (isClogged && open.size === 0 && waiting.length > 0) {
-      life.isReady = false;
-      kill(child);
+      worker.isReady = false;
+      killGroup(child);
     }
   }
 

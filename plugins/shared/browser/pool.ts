@@ -1,6 +1,8 @@
+// The pages of one headless Chromium, lent to one episode at a time. A page that failed, and a browser that died, are replaced when next
+// needed.
 import type { Page, Viewport } from 'puppeteer-core';
 import { RecipeError } from 'recipe-rl';
-import { withDeadline } from 'recipe-rl/experimental';
+import { limiter, withDeadline, type Limiter } from 'recipe-rl/experimental';
 import { launchBrowser, type RunningBrowser } from './launch.js';
 
 export interface PoolOptions {
@@ -18,16 +20,17 @@ export interface PoolOptions {
 const DEFAULT_TIMEOUT_MS = 60_000;
 const OPEN_MS = 60_000;
 
-/** Lends the pages of one headless browser. A page that failed, and a browser that died, are replaced when next needed. */
 export class BrowserPool {
   private running?: Promise<RunningBrowser>;
   /** Least recently used first. */
   private idle: { readonly page: Page; readonly key?: string }[] = [];
-  private readonly waiting: (() => void)[] = [];
+  private readonly limit: Limiter;
   private lent = 0;
   private disposed = false;
 
-  constructor(private readonly options: PoolOptions) {}
+  constructor(private readonly options: PoolOptions) {
+    this.limit = limiter(options.pages);
+  }
 
   /** Opens the first page now, so that a missing browser or a failing `prepare` shows before any episode. */
   async start(): Promise<void> {
@@ -38,20 +41,15 @@ export class BrowserPool {
    * Runs `work` with a page to itself. If it throws or runs out of time the page's state is unknown, so the page is closed.
    * `key` asks for an idle page that was last used with the same key, which saves loading a URL again.
    */
-  async use<T>(work: (page: Page) => Promise<T>, key?: string): Promise<T> {
-    if (this.lent < this.options.pages) this.lent++;
-    else await new Promise<void>((resolve) => this.waiting.push(resolve));
-
-    try {
+  use<T>(work: (page: Page) => Promise<T>, key?: string): Promise<T> {
+    const lend = async (): Promise<T> => {
+      this.lent++;
       const page = this.takeIdle(key) ?? (await this.open());
       const result = await closeOnFailure(page, work, this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
       this.idle.push({ page, key });
       return result;
-    } finally {
-      const next = this.waiting.shift();
-      if (next) next();
-      else this.lent--;
-    }
+    };
+    return this.limit(() => lend().finally(() => this.lent--));
   }
 
   /** Work that is running or waiting rejects. */

@@ -1,3 +1,4 @@
+// Python processes that are kept for a whole stage, and replaced when they crash or hang.
 import { InputError, messageOf, RecipeError } from 'recipe-rl';
 import { PythonProcess, type Program } from './process.js';
 
@@ -7,7 +8,7 @@ export interface Connection<Started> {
   readonly started: Started;
 }
 
-/** Keeps a Python program available: a process that crashed or hung is replaced when one is next needed. */
+/** Keeps one Python program available. A lost process is replaced when one is next needed. */
 export class Bridge<Started = unknown> {
   private python?: PythonProcess;
   private connecting?: Promise<Connection<Started>>;

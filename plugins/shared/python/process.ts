@@ -1,10 +1,12 @@
+// A Python program as a child process, called by lines of JSON on its standard input and output. python/recipe_bridge.py is the other end.
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import { once } from 'node:events';
 import { delimiter, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, messageOf, RecipeError } from 'recipe-rl';
-import { Deadlines, packageRoot, withoutSecrets } from 'recipe-rl/experimental';
-import { relayOutput } from '../child-process.js';
+import { Deadlines, isJsonObject, packageRoot, tryParseJson, withDeadline, withoutSecrets } from 'recipe-rl/experimental';
+import { exitOf, HAS_GROUPS, killAfter, relayOutput } from '../child-process.js';
 
 /** The interpreter to run: the plugin's option, else `RECIPE_PYTHON`, else the one on PATH. A path is made absolute. */
 export function interpreter(option: string | null): string {
@@ -20,7 +22,6 @@ const VERSION = 1;
 /** How much of the process's output is kept, for the message when it fails. */
 const TAIL_CHARACTERS = 4000;
 const DEFAULT_GRACE_SECONDS = 5;
-const HAS_GROUPS = process.platform !== 'win32';
 
 export const PYTHON_DIR: string = join(packageRoot, 'python');
 
@@ -58,16 +59,7 @@ interface Pending {
 
 const indented = (text: string): string => text.trimEnd().replace(/^/gm, '  ');
 
-function parse(line: string): Message | undefined {
-  try {
-    const value: unknown = JSON.parse(line);
-    return typeof value === 'object' && value !== null ? (value as Message) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** One life of a Python program that speaks the protocol of docs/environments/python.md. */
+/** One run of a Python program that speaks the protocol of docs/environments/python.md. */
 export class PythonProcess {
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly pending = new Map<number, Pending>();
@@ -83,26 +75,15 @@ export class PythonProcess {
     const { name, python, script, cwd, graceSeconds = DEFAULT_GRACE_SECONDS } = program;
     const PYTHONPATH = [PYTHON_DIR, process.env.PYTHONPATH].filter(Boolean).join(delimiter);
     const env = { ...process.env, PYTHONPATH, PYTHONUTF8: '1', RECIPE_BRIDGE_GRACE: String(graceSeconds) };
-    // A group of its own: Ctrl-C then reaches only this process, which may still need Python, and one signal ends all its children.
     this.child = spawn(python, ['-u', script], { cwd, env, detached: HAS_GROUPS });
     this.child.stdin.on('error', () => undefined);
     this.unfinishedLine = relayOutput(this.child.stderr, (text) => this.keep(text));
     createInterface({ input: this.child.stdout }).on('line', (line) => this.receive(line));
-    const drained = new Promise((resolve) => this.child.once('close', resolve));
-    this.exited = new Promise((resolve) => {
-      this.child.once('error', (error) => {
-        this.fail(new InputError(`${name} cannot run ${python}: ${error.message}\n  ${choosePython(program.pythonKey)}`));
-        resolve();
-      });
-      this.child.once('exit', async (code, signal) => {
-        this.signal('SIGKILL');
-        // A child that left the group can hold the pipes open for ever.
-        await Promise.race([drained, sleep(1000, undefined, { ref: false })]);
-        this.child.stdout.destroy();
-        this.child.stderr.destroy();
-        this.fail(new RecipeError(`${name}: Python ended with ${signal ?? `exit code ${code}`}${this.lastOutput()}`));
-        resolve();
-      });
+    this.exited = exitOf(this.child).then((end) => {
+      this.child.stdout.destroy();
+      this.child.stderr.destroy();
+      if (typeof end === 'string') this.fail(new RecipeError(`${name}: Python ended with ${end}${this.lastOutput()}`));
+      else this.fail(new InputError(`${name} cannot run ${python}: ${end.message}\n  ${choosePython(program.pythonKey)}`));
     });
   }
 
@@ -130,9 +111,7 @@ export class PythonProcess {
   async stop(): Promise<void> {
     this.fail(new RecipeError(`${this.program.name} has been stopped`));
     this.child.stdin.end();
-    const timer = setTimeout(() => this.signal('SIGKILL'), (this.program.graceSeconds ?? DEFAULT_GRACE_SECONDS) * 1000);
-    await this.exited;
-    clearTimeout(timer);
+    await killAfter((this.program.graceSeconds ?? DEFAULT_GRACE_SECONDS) * 1000, this.child, this.exited);
   }
 
   private async giveUp(id: number, method: string, seconds: number): Promise<void> {
@@ -141,7 +120,7 @@ export class PythonProcess {
     if (this.greeted && HAS_GROUPS) {
       // It answers this signal with the stack of each thread.
       this.child.kill('SIGUSR1');
-      await Promise.race([new Promise((resolve) => this.child.stderr.once('data', resolve)), sleep(2000, undefined, { ref: false })]);
+      await withDeadline(once(this.child.stderr, 'data'), 2000, 'it').catch(() => {});
       await sleep(200);
     }
     const error = new RecipeError(`${this.program.name}: ${method} did not answer within ${seconds} s${this.lastOutput()}`);
@@ -151,7 +130,8 @@ export class PythonProcess {
   }
 
   private receive(line: string): void {
-    const message = parse(line);
+    const parsed = tryParseJson(line);
+    const message = isJsonObject(parsed) ? (parsed as unknown as Message) : undefined;
     if (!this.greeted && message?.recipe_bridge !== undefined) return this.greet(message.recipe_bridge);
     if (!this.greeted || !message) return this.keep(line && `${withoutSecrets(line)}\n`);
     if (message.method !== undefined) return void this.answer(message, message.method);
@@ -199,14 +179,5 @@ export class PythonProcess {
   private fail(error: Error): void {
     this.failure ??= error;
     for (const { reject } of this.pending.values()) reject(this.failure);
-  }
-
-  private signal(signal: NodeJS.Signals): void {
-    try {
-      if (HAS_GROUPS) process.kill(-this.child.pid!, signal);
-      else this.child.kill(signal);
-    } catch {
-      // The group is empty already.
-    }
   }
 }

@@ -3,7 +3,7 @@ import { mock } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
 import range from 'lodash/range.js';
 import t from 'tap';
-import { inTurn } from '#core/base/concurrency.js';
+import { limiter } from '#core/base/concurrency.js';
 import { generationSettings } from '#core/train/generation.js';
 import { scoreEpisodes } from '#core/train/rewards.js';
 import { play } from '#core/train/rollouts.js';
@@ -63,7 +63,7 @@ t.test('one that never ends keeps its place, and does not hang the run', async (
 });
 
 t.test('an env that serves its sessions in turn loses only the one that hangs', async (t) => {
-  const turn = inTurn();
+  const turn = limiter(1);
   const env = counterEnv({ hook: (_, { id }) => (id === 't2' ? never() : turn(() => seconds(4))) });
   const trainer = fakeTrainer({ config, env, policy: fakePolicy({ say: () => 'done' }) });
   const assignments = episodesOf(6).map((episode) => ({ ...episode, rollout: 0, key: [0] }));

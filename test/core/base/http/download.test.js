@@ -4,7 +4,8 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { download, proxyFetch } from '#core/base/http/download.js';
+import { download } from '#core/base/http/download.js';
+import { proxyFetch } from '#core/base/http/fetch.js';
 import { mockProxy, sendBytes, serve, sha256, useEnvironment } from '../../../support/mock-hub.js';
 
 const bytes = randomBytes(10_000);
