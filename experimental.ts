@@ -95,9 +95,9 @@ export { recordedAlias } from './core/train/splits.js';
 
 // JSON, also as Python writes it.
 export { isJsonObject, keyLike, namedLeaves, plainName, tryParseJson, type JsonObject } from './core/base/json.js';
+export { shapeFault, shapes } from './core/base/shapes.js';
 export type { Value } from './core/config/python.js';
-export { dumps, fromPython, loads, toPython } from './core/model/chat/python-json.js';
-export { spacedJson } from './core/model/chat/tool-calls.js';
+export { dumps, fromPython, loads, spacedJson, toPython } from './core/model/chat/python-json.js';
 
 // Files and text.
 export { attempt } from './core/base/errors.js';

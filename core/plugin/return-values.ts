@@ -1,26 +1,15 @@
 // Checks what a plugin returns before anything is made of it. What passes is copied, since a plugin may go on to change its own
 // objects and buffers, and each picture gets a hash that was computed here: prompts and encoded images are shared by that hash.
-import { inspect } from 'node:util';
-import { Ajv } from 'ajv';
 import pickBy from 'lodash/pickBy.js';
 import { InputError, messageOf, RecipeError } from '../base/errors.js';
+import { shapeFault, shapes, shown } from '../base/shapes.js';
 import type { GivenImage, Image, Message, MessagePart, Reply } from '../model/chat/messages.js';
 import { isHashed, ownImage, wasOverwritten } from '../model/images/image.js';
 import type { Action, Observation, Score, TaskSplits, Verdict } from './domain.js';
 import type { Env, EnvSession } from './slots.js';
 
 // The domain's types as JSON Schemas. Fields that they do not name are let through.
-const [string, number, integer] = [{ type: 'string' }, { type: 'number' }, { type: 'integer' }];
-const count = { ...integer, minimum: 1 };
-const flag = { enum: [true, false, 1, 0] };
-const list = (items: object): object => ({ type: 'array', items });
-const map = (values: object): object => ({ type: 'object', additionalProperties: values });
-const record = (required: object, optional: object = {}): object => ({
-  type: 'object',
-  required: Object.keys(required),
-  properties: { ...required, ...optional },
-});
-
+const { string, number, count, flag, list, map, record } = shapes;
 const tasks = list(record({ id: string, template: string, maxSteps: count }, { place: string, tags: map(string) }));
 const part = {
   ...record({ type: { enum: ['text', 'image'] } }),
@@ -66,23 +55,6 @@ const SHAPES = {
   verdict: record({ goal: flag }, { progress: number, sideEffects: { type: 'array' }, score: number, facts: { type: 'object' } }),
   score: record({ value: number, success: flag }, { terms: map(number) }),
 };
-
-const ajv = new Ajv({ strict: false, verbose: true, meta: false, validateSchema: false });
-
-function shown(value: unknown): string {
-  return inspect(value, { depth: 0, maxArrayLength: 4, maxStringLength: 60, breakLength: Infinity });
-}
-
-/** The first field that does not fit, such as `goal is 'false', but must be true or false`. `root` is the value's own path. */
-function shapeFault(shape: object, value: unknown, root = ''): string | undefined {
-  if (ajv.validate(shape, value)) return undefined;
-  const { instancePath, params, message, data, parentSchema } = ajv.errors![0]!;
-  const path = (root + instancePath).replace(/\/(\d+)(?=\/|$)/g, '[$1]').replaceAll('/', '.');
-  const field = (name: string): string => name.replace(/^\./, '') || 'the value';
-  if ('missingProperty' in params) return `${field(`${path}.${params.missingProperty}`)} is missing`;
-  const allowed = parentSchema === flag ? 'true or false' : params.allowedValues?.join(' or ');
-  return `${field(path)} is ${shown(data)}, but ${allowed ? `must be ${allowed}` : message}`;
-}
 
 interface Origin {
   /** Such as `env pocket`. */

@@ -1,3 +1,4 @@
+// Logs to an MLflow tracking server through its REST API.
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import chunk from 'lodash/chunk.js';

@@ -1,3 +1,4 @@
+// Writes TensorBoard's event files itself, so no Python is needed: each is a sequence of protobuf messages in TFRecord's framing.
 import { appendFile, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { BinaryWriter } from '@bufbuild/protobuf/wire';

@@ -1,3 +1,4 @@
+// Logs to Weights & Biases through its Python client, which python/recipe_wandb.py wraps.
 import { basename, join, resolve } from 'node:path';
 import { definePlugin } from 'recipe-rl';
 import { Bridge, interpreter, PYTHON_DIR } from 'recipe-rl/env';

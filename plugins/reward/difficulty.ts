@@ -1,3 +1,4 @@
+// Rewards a model that writes tasks by how hard a frozen solver finds them: the fewer attempts succeed, the better, unless none does.
 import { definePlugin, type Episode, type Verdict } from 'recipe-rl';
 import { isScored } from 'recipe-rl/experimental';
 import { proposedTask } from 'recipe-rl/plugins/shared/proposed-task.js';

@@ -1,3 +1,4 @@
+// MobileGym's reward: the share of a task's checks that pass, times a factor for each way in which the episode ended badly.
 import { definePlugin, type Episode, type Score, type Verdict } from 'recipe-rl';
 import type { ShapedProgressOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/reward/shaped_progress.schema.json' with { type: 'json' };

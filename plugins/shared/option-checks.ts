@@ -1,3 +1,4 @@
+// Checks of the options that several plugins have: a path, and a regular expression.
 import { existsSync } from 'node:fs';
 import { InputError, messageOf, type CheckContext } from 'recipe-rl';
 import { patternOf } from './data/answers.js';

@@ -94,7 +94,7 @@ t.test("a slip in the user's class ends the run", { skip }, async (t) => {
   const session = await (await started(t)).reset();
   await refused(session.step(say('refuse')), 'env python: no licence');
   await refused(session.step(say('one_value')), 'must return two values');
-  await refused(session.step(say('no_text')), /at \/observation, must have required property 'text'\n.*env.observes/);
+  await refused(session.step(say('no_text')), /observation.text is missing\n.*env.observes/);
   await refused(session.step(say('path')), /screenshot has the type str\n.*Pillow/);
 
   const dir = t.testdir({ 'broken.py': 'import no_such_package', 'empty.py': 'class Env: pass' });
@@ -109,7 +109,7 @@ t.test("a slip in the user's class ends the run", { skip }, async (t) => {
     [{ options: { colour: 1 } }, "unexpected keyword argument 'colour'"],
     [{ options: { tasks: { train: [task, task] } } }, 'lists "a" twice in train'],
     [{ options: { tasks: { train: [{ ...task, data: { seed: 2 ** 60 } }] } } }, 'would reach reset() rounded'],
-    [{ options: { tasks: { train: [{ ...task, steps: 1 }] } } }, "at /train/0, has the unknown key 'steps'"],
+    [{ options: { tasks: { train: [{ ...task, steps: 1 }] } } }, 'train[0].steps is not a known key'],
   ]) await refused(started(t, options), message);
 });
 

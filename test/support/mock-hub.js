@@ -10,7 +10,7 @@ const gitId = (bytes) => createHash('sha1').update(`blob ${bytes.length}\0`).upd
 /** Replaces every hub and proxy variable for the length of a test, so that the user's own settings and token stay out of it. */
 export function useEnvironment(t, variables) {
   const before = { ...process.env };
-  const relevant = /^(HF_|HUGGING|TRANSFORMERS_OFFLINE$|(HTTPS?|NO)_PROXY$)/i;
+  const relevant = /^(HF_|HUGGING|TRANSFORMERS_OFFLINE$|PIP_INDEX_URL$|(HTTPS?|NO)_PROXY$)/i;
   const clear = () => Object.keys(process.env).forEach((name) => relevant.test(name) && delete process.env[name]);
   clear();
   Object.assign(process.env, variables);

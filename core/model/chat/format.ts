@@ -1,3 +1,5 @@
+// From messages to a model's tokens, and from its reply back to text. The steps: layout.ts renders the chat template, markup.ts cuts the
+// result at the template's own special tokens, tokenizer.ts encodes the text between them, and each image's placeholder is expanded.
 import once from 'lodash/once.js';
 import { InputError } from '../../base/errors.js';
 import { isJsonObject, type JsonObject } from '../../base/json.js';

@@ -1,14 +1,16 @@
+// Renders a conversation with the chat template, as text in which `Markup` finds special tokens and the places of sampled ids.
+// What a template can do (tools, calls, prefills) is found by probing it, not from the model's name.
 import once from 'lodash/once.js';
 import { InputError } from '../../base/errors.js';
 import { BoundedCache } from '../../base/memo.js';
 import type { Value } from '../../config/python.js';
 import { hiding, mapStrings, type Markup } from './markup.js';
 import type { Message, MessagePart, Tool } from './messages.js';
-import { dumps, loads, toPython } from './python-json.js';
+import { dumps, loads, spacedJson, toPython } from './python-json.js';
 import { finalBlock, leavesBlockOpen, THINK, THINK_END, withoutFinalBlock } from './reasoning.js';
 import type { RenderChat, TemplateMessage } from './template.js';
 import { anyOf } from './tokenizer.js';
-import { formatToolCalls, PROBE_CALL, spacedJson } from './tool-calls.js';
+import { formatToolCalls, PROBE_CALL } from './tool-calls.js';
 
 /** In characters of text. */
 const CACHE_SIZE = 8_000_000;
@@ -50,7 +52,6 @@ function keyOf(messages: readonly TemplateMessage[], tools: MarkedChat['tools'])
   return (messages.some(({ tool_calls }) => tool_calls) ? spacedJson(messages) : JSON.stringify(messages)) + dumps(tools ?? null);
 }
 
-/** Lays a conversation out by the chat template, as text in which `Markup` finds special tokens and places for sampled ids. */
 export class ChatLayout {
   private readonly rendered = new BoundedCache<string>(CACHE_SIZE, (key, text) => key.length + text.length);
   /** So that an episode's prompts share one copy. */

@@ -1,7 +1,9 @@
+// Keeps a message from forging the chat's structure. A special token that a text spells is escaped before the template runs, so every
+// special token in the rendered string is the template's own. The template still sees the real text, which it may trim or search.
 import type { Value } from '../../config/python.js';
 import { anyOf, stripBetween, type AddedToken } from './tokenizer.js';
 
-/** A stretch of a rendered chat. A `sampled` piece stands for the ids of the message with that index. */
+/** A part of a rendered chat. A `sampled` piece stands for the ids of the message with that index. */
 export type Piece = { kind: 'text'; text: string } | { kind: 'special'; id: number } | { kind: 'sampled'; message: number };
 
 // Unicode noncharacters, which a template passes through like any letter: OPEN, a number, CLOSE.
@@ -28,10 +30,6 @@ export function unescape(text: string): string {
   return text.replace(ESCAPED, (_, code: string) => String.fromCharCode(Number(code)));
 }
 
-/**
- * Carries messages through a chat template so that, afterwards, every special token in the string is the template's own.
- * The template still sees the real text, which it may trim or search.
- */
 export class Markup {
   private readonly specials: ReadonlyMap<string, AddedToken>;
   /** Hides every special token that a text spells. */

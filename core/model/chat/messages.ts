@@ -1,3 +1,4 @@
+// The types of a chat: messages, tools and images, the prompt that they become, and the `ChatFormat` that makes it.
 import type { Json } from '../../base/json.js';
 import type { Pixels, Resampling, Size } from '../images/resize.js';
 

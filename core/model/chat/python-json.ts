@@ -63,3 +63,8 @@ export function dumps(value: Value, options: DumpOptions = {}, margin = '\n'): s
   if (sort_keys) members.sort(([a], [b]) => (a < b ? -1 : 1));
   return within('{}', members.map(([key, item]) => dumps(key, options) + colon + dumps(item, options, inner)));
 }
+
+/** As Python's `json.dumps` and a template's `tojson` write it, which is what models have seen. */
+export function spacedJson(value: unknown): string {
+  return dumps(toPython(value));
+}

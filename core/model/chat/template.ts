@@ -1,15 +1,15 @@
-// Some chat templates print today's date. It is read once, so that a run's prompts do not change at midnight.
+// Finds a model's Jinja chat template in its files, and runs it as transformers does.
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { InputError, messageOf } from '../../base/errors.js';
+import { attempt, InputError, messageOf } from '../../base/errors.js';
 import { isJsonObject, type JsonObject } from '../../base/json.js';
 import type { Value } from '../../config/python.js';
 import { readModelJson, type ModelFiles } from '../hub/model-files.js';
 import { assignment, pythonFunctions, usePythonFunctions } from './python-jinja.js';
 import { toPython } from './python-json.js';
 
-/** The local day on which the process began, as transformers would print it. */
+/** Some templates print today's date. It is the local day on which the process began, so that prompts do not change at midnight. */
 const STARTED = new Date(Date.now() - 60_000 * new Date().getTimezoneOffset()).toJSON().slice(0, 10);
 
 /** A template's `strftime_now`, at midnight of `today`, in the C locale. */
@@ -61,13 +61,7 @@ function takingStrings(render: RenderChat): RenderChat {
     });
     return render(messages.map(listed), ...rest);
   };
-  const shows = (way: RenderChat): boolean => {
-    try {
-      return way([{ role: 'user', content: PROBE }], true).includes(PROBE);
-    } catch {
-      return false;
-    }
-  };
+  const shows = (way: RenderChat): unknown => attempt(() => way([{ role: 'user', content: PROBE }], true).includes(PROBE));
   return !shows(render) && shows(inParts) ? inParts : render;
 }
 

@@ -1,3 +1,5 @@
+// A model's tokenizer.json on @huggingface/tokenizers, mended where that differs from the Rust library that transformers uses.
+// It reaches into the library's stages, which is one reason why package.json pins its version.
 import escapeRegExp from 'lodash/escapeRegExp.js';
 import { InputError, messageOf } from '../../base/errors.js';
 import { isJsonObject, type JsonObject } from '../../base/json.js';

@@ -1,21 +1,17 @@
-// Reads tool calls out of a reply. A model's form is found by having its template write a call, and seeing which reader gets it back.
+// Tool calls in a reply's text, in the forms of Hermes, Qwen's XML and Llama. A model's form is found by having its template write a
+// call, and seeing which reader gets it back.
 import { isDeepStrictEqual } from 'node:util';
 import get from 'lodash/get.js';
+import { attempt } from '../../base/errors.js';
 import { isJsonObject, type Json } from '../../base/json.js';
 import type { ReplySyntax, Tool, ToolCall } from './messages.js';
-import { dumps, fromPython, JSON_STRING, loads, toPython } from './python-json.js';
+import { fromPython, JSON_STRING, loads, spacedJson } from './python-json.js';
 import { splitReasoning, THINK_END } from './reasoning.js';
 
 /** `start` is where the first call begins. Undefined when any call is malformed. `mayReason`: the text may begin inside reasoning. */
 type CallReader = (text: string, tools: readonly Tool[], mayReason: boolean) => { calls: ToolCall[]; start: number } | undefined;
 
-function parsed(source: string): Json | undefined {
-  try {
-    return fromPython(loads(source));
-  } catch {
-    return undefined;
-  }
-}
+const parsed = (source: string): Json | undefined => attempt(() => fromPython(loads(source)));
 
 function callIn(call: Json | undefined, field: string): ToolCall | undefined {
   if (!isJsonObject(call) || typeof call.name !== 'string' || call[field] === undefined) return undefined;
@@ -118,13 +114,10 @@ export function readingCalls(reader: CallReader = readHermes, isThinking: boolea
 /** For a model whose template is not known here. */
 export const HERMES: ReplySyntax = { answerOf: (reply) => reply, readCalls: readingCalls(), writeCalls: formatToolCalls };
 
-// The Hermes form of a tool call, which Qwen's templates ask for: <tool_call>{"name": …, "arguments": …}</tool_call>. It also serves
-// where no template writes calls: for a model whose template ignores them, and for those that a server has parsed.
-/** As Python's `json.dumps` and a template's `tojson` write it, which is what models have seen. */
-export function spacedJson(value: unknown): string {
-  return dumps(toPython(value));
-}
-
+/**
+ * The Hermes form, which Qwen's templates ask for: <tool_call>{"name": …, "arguments": …}</tool_call>. It also serves where no template
+ * writes calls: for a model whose template ignores them, and for those that a server has parsed.
+ */
 export function formatToolCalls(calls: readonly { readonly name: string; readonly arguments: unknown }[], text = ''): string {
   const blocks = calls.map((call) => `<tool_call>\n${spacedJson({ name: call.name, arguments: call.arguments })}\n</tool_call>`);
   return (text === '' ? blocks : [text, ...blocks]).join('\n');

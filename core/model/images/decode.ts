@@ -1,6 +1,7 @@
 // Decodes picture files with sharp. sharp has only asynchronous calls, so a caller that cannot wait blocks on a thread that makes them.
 import { createRequire } from 'node:module';
 import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort } from 'node:worker_threads';
+import type { Sharp } from 'sharp';
 import { messageOf, RecipeError } from '../../base/errors.js';
 import type { Pixels } from './resize.js';
 
@@ -20,35 +21,32 @@ export function undecodable(bytes: Uint8Array, cause: unknown): RecipeError {
   return new RecipeError(`Cannot decode an image of ${bytes.length} bytes: ${messageOf(cause)}`, { cause });
 }
 
-/** Alpha and colour profiles are dropped, as by Pillow's `convert('RGB')`. With `top`, it stops after those rows. */
-export async function decodeFile(bytes: Uint8Array, top?: Pick<Pixels, 'width' | 'height'>): Promise<Pixels> {
+/** Alpha and colour profiles are dropped, as by Pillow's `convert('RGB')`. */
+async function pixelsAfter(bytes: Uint8Array, convert: (picture: Sharp) => Sharp): Promise<Pixels> {
   const { default: sharp } = await import('sharp');
   try {
-    const whole = sharp(bytes, { ignoreIcc: true }).removeAlpha().toColourspace('srgb');
-    const { data, info } = await (top ? whole.extract({ left: 0, top: 0, ...top }) : whole).raw().toBuffer({ resolveWithObject: true });
+    const { data, info } = await convert(sharp(bytes, { ignoreIcc: true }).removeAlpha()).raw().toBuffer({ resolveWithObject: true });
     return { width: info.width, height: info.height, rgb: new Uint8Array(data.buffer, data.byteOffset, data.length) };
   } catch (error) {
     throw undecodable(bytes, error);
   }
 }
 
+/** With `top`, it stops after those rows. */
+export function decodeFile(bytes: Uint8Array, top?: Pick<Pixels, 'width' | 'height'>): Promise<Pixels> {
+  return pixelsAfter(bytes, (picture) => (top ? picture.extract({ left: 0, top: 0, ...top }) : picture).toColourspace('srgb'));
+}
+
 /** As transformers' `load_image`: turned as its EXIF data say, and with CMYK converted by Pillow's formula, which uses no profile. */
 export async function decodeUpright(bytes: Uint8Array, isCmyk: boolean): Promise<Pixels> {
-  const { default: sharp } = await import('sharp');
-  try {
-    const upright = sharp(bytes, { ignoreIcc: true, autoOrient: true }).removeAlpha();
-    const converted = isCmyk ? upright.pipelineColourspace('cmyk').toColourspace('cmyk') : upright.toColourspace('srgb');
-    const { data, info: { width, height } } = await converted.raw().toBuffer({ resolveWithObject: true });
-    if (!isCmyk) return { width, height, rgb: new Uint8Array(data.buffer, data.byteOffset, data.length) };
-    const rgb = new Uint8Array(width * height * 3);
-    for (let pixel = 0; pixel < width * height; pixel++) {
-      const light = (255 - data[4 * pixel + 3]!) / 255;
-      for (let channel = 0; channel < 3; channel++) rgb[3 * pixel + channel] = Math.round((255 - data[4 * pixel + channel]!) * light);
-    }
-    return { width, height, rgb };
-  } catch (error) {
-    throw undecodable(bytes, error);
+  if (!isCmyk) return pixelsAfter(bytes, (picture) => picture.autoOrient().toColourspace('srgb'));
+  const { rgb: cmyk, ...size } = await pixelsAfter(bytes, (each) => each.autoOrient().pipelineColourspace('cmyk').toColourspace('cmyk'));
+  const rgb = new Uint8Array(size.width * size.height * 3);
+  for (let pixel = 0; pixel < size.width * size.height; pixel++) {
+    const light = (255 - cmyk[4 * pixel + 3]!) / 255;
+    for (let channel = 0; channel < 3; channel++) rgb[3 * pixel + channel] = Math.round((255 - cmyk[4 * pixel + channel]!) * light);
   }
+  return { ...size, rgb };
 }
 
 function startDecoder(): NonNullable<typeof decoder> {

@@ -1,3 +1,4 @@
+// An `Image`: its hash, and how its pixels are kept.
 // A step holds every turn's screenshot, and a phone's pixels take 8 MB. So an image that came as a file stays that file, one that
 // was drawn here is deflated once it is no longer new, and only the pixels that were read last are kept.
 import { createHash } from 'node:crypto';

@@ -1,3 +1,4 @@
+// The contract between the model's code and a device: a `Backend` holds named tensors, and runs ONNX graphs on them.
 import { RecipeError } from '../../base/errors.js';
 import type { Feeds, TensorData, TensorType } from '../data.js';
 import type { Form } from '../quantization.js';
@@ -37,7 +38,7 @@ export interface Call {
 export interface CompileOptions {
   /** Held tensors that never change, so that the graph may keep them in a faster arrangement. */
   readonly frozen?: readonly string[];
-  /** Whether a float32 product may round its factors to TF32's 11 bits. */
+  /** Whether a float32 matmul may round its factors to TF32's 11 bits. */
   readonly tf32?: boolean;
 }
 

@@ -1,4 +1,4 @@
-// Which device a run gets.
+// Which device a run gets, and how much memory that has.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { totalmem } from 'node:os';

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { attempt } from '../../base/errors.js';
 import type { DownloadOptions } from '../../base/http/download.js';
 import { cacheFolder } from '../../base/paths.js';
 
@@ -54,14 +55,7 @@ export async function installCuda(index: string | null, onProgress?: DownloadOpt
 /** Says which of NVIDIA's libraries do not load, and how to get them. Undefined if all do. */
 export async function missingLibraries(): Promise<string | undefined> {
   const { default: koffi } = await import('koffi');
-  const missing = Object.entries(NVIDIA_LIBRARIES).filter(([name]) => {
-    try {
-      koffi.load(name);
-      return false;
-    } catch {
-      return true;
-    }
-  });
+  const missing = Object.entries(NVIDIA_LIBRARIES).filter(([name]) => !attempt(() => koffi.load(name)));
   if (missing.length === 0) return undefined;
   return [
     "these of NVIDIA's libraries are missing:",

@@ -10,12 +10,12 @@ import { fusedAttentionFault, replayFault } from './kernel-check.js';
 import { missingLibraries } from './libraries.js';
 import { Runtime } from './runtime.js';
 
-/** Milliseconds for a chain of matrix products, once compiled. */
-async function time(runtime: Runtime, size: number, products: number): Promise<number> {
+/** Milliseconds for a chain of matmuls, once compiled. */
+async function time(runtime: Runtime, size: number, matmuls: number): Promise<number> {
   const x = input('x', [size, size]);
   let y = x;
-  for (let i = 0; i < products; i++) y = matmul(y, x);
-  // CUDA's provider loads cuDNN only when a kernel needs it, as a maximum does and a product does not.
+  for (let i = 0; i < matmuls; i++) y = matmul(y, x);
+  // CUDA's provider loads cuDNN only when a kernel needs it, as a maximum does and a matmul does not.
   const graph = await runtime.compile(toOnnx({ y, most: y.rowMax() }));
   // The matrix of 1/size is its own square.
   const call = { graph, feeds: { x: floats(new Float32Array(size * size).fill(1 / size), [size, size]) }, fetch: ['y', 'most'] };
@@ -30,8 +30,8 @@ async function time(runtime: Runtime, size: number, products: number): Promise<n
 /** A software adapter does not say that it is one, but it is many times slower than the CPU's own kernels. */
 async function isSlower(runtime: Runtime, threads: number): Promise<boolean> {
   const cpu = new Runtime({ threads });
-  const ratio = async (size: number, products: number): Promise<number> =>
-    (await time(runtime, size, products)) / Math.max(5, await time(cpu, size, products));
+  const ratio = async (size: number, matmuls: number): Promise<number> =>
+    (await time(runtime, size, matmuls)) / Math.max(5, await time(cpu, size, matmuls));
   // The small trial spares a software adapter the large one, which would take it many seconds.
   return (await ratio(256, 4)) > 10 || (await ratio(1024, 8)) > 1;
 }

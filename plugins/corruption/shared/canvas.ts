@@ -1,3 +1,4 @@
+// Draws boxes and shapes on a screenshot.
 import type { Image } from 'recipe-rl';
 import { imageFromRgb } from 'recipe-rl/env';
 

@@ -1,3 +1,4 @@
+// Draws text on a screenshot.
 import escape from 'lodash/escape.js';
 import sumBy from 'lodash/sumBy.js';
 import { InputError } from 'recipe-rl';

@@ -1,3 +1,4 @@
+// The two kinds of corruption, as wrappers of an env's session: one repaints each screenshot, and one disturbs the env's machine.
 import { InputError, type Corruption, type Disturbance, type EnvSession, type Image, type Observation, type Random } from 'recipe-rl';
 
 /** The same session as a plain object, so that a layer can replace some of its methods. */

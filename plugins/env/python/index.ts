@@ -43,13 +43,13 @@ export default definePlugin({
     const program = { name: 'env python', python: interpreter(options.python), script: join(PYTHON_DIR, 'recipe_env.py') };
     const params = { ...locate(options.module), options: options.options };
     const pool = new BridgePool(() => new Bridge<{ expert: boolean }>(program, params, options.reset_timeout));
-    let checker: ReturnType<typeof replyChecker> | undefined;
+    const checkReply = replyChecker(program.name, options.observes);
     let splits: Promise<TaskSplits> | undefined;
 
     async function ask<T>(python: PythonProcess, method: Method, args: object = {}): Promise<T> {
       const seconds = method === 'reset' || method === 'tasks' ? options.reset_timeout : options.step_timeout;
       const reply = await python.call<T>(method, args, seconds);
-      (await (checker ??= replyChecker(program.name, options.observes)))(method, reply);
+      checkReply(method, reply);
       return reply;
     }
 

@@ -1,68 +1,40 @@
-import type { ValidateFunction } from 'ajv';
+// What each method of a Python env must return. An unknown key is refused, since it is most likely a misspelt one.
+import pick from 'lodash/pick.js';
 import { InputError, type Modality } from 'recipe-rl';
-
-const string = { type: 'string' };
-const list = (items: object): object => ({ type: 'array', items });
-const record = (required: readonly string[], properties: object): object =>
-  ({ type: 'object', required, properties, additionalProperties: false });
-
-const task = record(['id', 'max_steps'], {
-  id: string,
-  template: string,
-  max_steps: { type: 'integer', minimum: 1 },
-  tags: { type: 'object', additionalProperties: string },
-  data: true,
-});
-
-const element = record(['id', 'kind', 'text'], {
-  id: { type: 'integer' },
-  kind: string,
-  text: string,
-  checked: { type: 'boolean' },
-  value: string,
-});
-
-function schemasOf(observes: readonly Modality[]): Record<Method, object> {
-  const observation = record(['instruction', ...observes], {
-    instruction: string,
-    text: string,
-    elements: list(element),
-    screenshot: string,
-    messages: list(record(['role', 'content'], { role: { enum: ['system', 'user', 'assistant', 'tool'] }, content: string })),
-    tools: list(record(['name', 'description', 'parameters'], { name: string, description: string, parameters: { type: 'object' } })),
-    results: list(string),
-  });
-  return {
-    tasks: record(['train'], { train: list(task), validation: list(task), test: list(task) }),
-    reset: observation,
-    step: record(['observation', 'over'], { observation, over: { type: 'boolean' } }),
-    verdict: record(['goal'], {
-      goal: { type: 'boolean' },
-      progress: { type: 'number', minimum: 0, maximum: 1 },
-      side_effects: list(string),
-      score: { type: 'number' },
-      facts: { type: 'object' },
-    }),
-    expert: { type: 'object', required: ['type'], properties: { type: string } },
-  };
-}
+import { shapeFault, shapes } from 'recipe-rl/experimental';
 
 export type Method = 'tasks' | 'reset' | 'step' | 'verdict' | 'expert';
 
+const { string, number, count, list, map } = shapes;
+const [boolean, object] = [{ type: 'boolean' }, { type: 'object' }];
+const record = (required: object, optional?: object): object => ({ ...shapes.record(required, optional), additionalProperties: false });
+
+const tasks = list(record({ id: string, max_steps: count }, { template: string, tags: map(string), data: true }));
+const OBSERVED = {
+  text: string,
+  elements: list(record({ id: { type: 'integer' }, kind: string, text: string }, { checked: boolean, value: string })),
+  screenshot: string,
+  messages: list(record({ role: { enum: ['system', 'user', 'assistant', 'tool'] }, content: string })),
+  tools: list(record({ name: string, description: string, parameters: object })),
+  results: list(string),
+};
+const progress = { ...number, minimum: 0, maximum: 1 };
+
 /** Gives a check of each method's reply. A wrong shape is a slip in the user's class, so it ends the run. */
-export async function replyChecker(name: string, observes: readonly Modality[]): Promise<(method: Method, reply: unknown) => void> {
-  const { Ajv } = await import('ajv');
-  const ajv = new Ajv();
-  const schemas = schemasOf(observes);
-  const compiled: Partial<Record<Method, ValidateFunction>> = {};
+export function replyChecker(name: string, observes: readonly Modality[]): (method: Method, reply: unknown) => void {
+  const observation = record({ instruction: string, ...pick(OBSERVED, observes) }, OBSERVED);
+  const replies: Record<Method, object> = {
+    tasks: record({ train: tasks }, { validation: tasks, test: tasks }),
+    reset: observation,
+    step: record({ observation, over: boolean }),
+    verdict: record({ goal: boolean }, { progress, side_effects: list(string), score: number, facts: object }),
+    expert: shapes.record({ type: string }),
+  };
   return (method, reply) => {
-    const validate = (compiled[method] ??= ajv.compile(schemas[method]));
-    if (validate(reply)) return;
-    const { instancePath, message, params } = validate.errors![0]!;
-    const problem = 'additionalProperty' in params ? `has the unknown key '${params.additionalProperty}'` : message;
-    const hint = observes.includes(params.missingProperty)
-      ? 'env.observes lists what every observation holds'
-      : 'see docs/environments/python.md';
-    throw new InputError(`${name}: what ${method}() returned${instancePath && `, at ${instancePath},`} ${problem}\n  ${hint}`);
+    const fault = shapeFault(replies[method], reply);
+    if (fault === undefined) return;
+    const isObserved = observes.some((field) => [field, `observation.${field}`].some((path) => fault === `${path} is missing`));
+    const hint = isObserved ? 'env.observes lists what every observation holds' : 'see docs/environments/python.md';
+    throw new InputError(`${name}: in what ${method}() returned, ${fault}\n  ${hint}`);
   };
 }

@@ -1,3 +1,4 @@
+// `reward=function`: the user's JavaScript function scores each episode, in a child process (process.ts, child.ts).
 import { definePlugin, type Episode, type ScoreContext, type Verdict } from 'recipe-rl';
 import { checkExists } from 'recipe-rl/env';
 import { limiter } from 'recipe-rl/experimental';

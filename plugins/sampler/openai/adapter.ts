@@ -1,3 +1,4 @@
+// Hands a LoRA adapter to vLLM, as a folder that both can read.
 import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';

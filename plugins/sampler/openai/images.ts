@@ -1,12 +1,13 @@
+// Images as a server is sent them.
 import type { Image } from 'recipe-rl';
 import { decoded, encodePng, imageFromRgb } from 'recipe-rl/env';
 import { fileOf, resize, type ImageFile, type PatchSource, type Prompt } from 'recipe-rl/experimental';
 
-/** Not every server reads WebP, and some apply the transparency or the EXIF orientation that is ignored here. */
+/** Not every server reads WebP, and some apply the transparency that is ignored here. */
 async function looksAlikeThere({ format, bytes }: ImageFile): Promise<boolean> {
   const { default: sharp } = await import('sharp');
-  const { hasAlpha, orientation = 1, space } = await sharp(bytes).metadata();
-  return format !== 'webp' && !hasAlpha && orientation === 1 && space === 'srgb';
+  const { hasAlpha, space } = await sharp(bytes).metadata();
+  return format !== 'webp' && !hasAlpha && space === 'srgb';
 }
 
 export async function dataUrl(image: Image): Promise<string> {

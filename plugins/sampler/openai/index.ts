@@ -1,3 +1,5 @@
+// `sampler=openai`: replies come from a server. With `sampler.model` that is any chat API, which can only be evaluated (served-policy.ts).
+// Without it, the server holds the policy's own model, and is sent token ids and each new adapter (policy-sampler.ts).
 import { definePlugin, minimum, where, type CheckContext, type Lifecycle, type Tensor, type TokenTensors } from 'recipe-rl';
 import type { Sampler } from 'recipe-rl/experimental';
 import type { OpenaiSamplerOptions } from 'recipe-rl/schemas';

@@ -1,3 +1,5 @@
+// Samples the policy's own model on the server, and keeps the server's adapter equal to the policy's. Before the first reply, it checks
+// that the server really holds that model.
 import mean from 'lodash/mean.js';
 import { InputError, Random, RecipeError, type Image } from 'recipe-rl';
 import type { Completion, GenerationRequest, GenerationSettings, Policy, Prompt } from 'recipe-rl/experimental';
@@ -28,7 +30,6 @@ async function gapAt(policy: Policy, { prompt, tokens, logprobs }: Probe, temper
   return mean(logprobs.map((logprob, at) => Math.abs(logprob - own![at]!)));
 }
 
-/** Samples the policy's own model on the server, and keeps the server's adapter equal to the policy's. */
 export class PolicySampler {
   /** Whether the server's log-probabilities are those after the temperature, top-k and top-p, and not the model's raw ones. */
   isProcessed = false;

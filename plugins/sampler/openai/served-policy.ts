@@ -1,8 +1,10 @@
+// A model behind a chat API, as a `Policy` that can generate and nothing else.
 import omit from 'lodash/omit.js';
 import { InputError, type Json, type Message, type Tool, type ToolCall } from 'recipe-rl';
 import { ServiceError } from 'recipe-rl/env';
 import {
-  definitionOf, formatToolCalls, fromPython, type Completion, type GenerationRequest, type GenerationSettings, type Prompt, type Sampler,
+  definitionOf, formatToolCalls, fromPython, tryParseJson, type Completion, type GenerationRequest, type GenerationSettings, type Prompt,
+  type Sampler,
 } from 'recipe-rl/experimental';
 import { dataUrl } from './images.js';
 import { neutralFields, samplingFields, SEE_DOCTOR, untilStop, type Server } from './server.js';
@@ -43,14 +45,11 @@ async function contentOf({ content }: Message): Promise<unknown> {
 
 /** Arguments that are not JSON stay the text that the model wrote, for the agent or the tool to refuse. */
 function callOf({ name = '', arguments: text = '' }: ServedCall = {}): ToolCall {
-  try {
-    return { name, arguments: JSON.parse(text || '{}') as Json };
-  } catch {
-    return { name, arguments: text };
-  }
+  const parsed = tryParseJson(text || '{}') as Json | undefined;
+  return { name, arguments: parsed === undefined ? text : parsed };
 }
 
-/** A model behind a chat API. The server applies the template and tokenizes, so prompts and replies here have no token ids. */
+/** The server applies the template and tokenizes, so prompts and replies here have no token ids. */
 export function servedPolicy(server: Server, name: string, templateVariables: object): NonNullable<Sampler['served']> {
   /** A reply's empty `tokens` comes back with it in the history, and so finds the calls that the server had parsed out of it. */
   const withCalls = new WeakMap<readonly number[], ChatReply>();

@@ -1,6 +1,7 @@
+// The connection to the user's server, and the sampling fields that both kinds of request share.
 import { InputError, RecipeError } from 'recipe-rl';
 import { Service } from 'recipe-rl/env';
-import type { GenerationRequest, GenerationSettings } from 'recipe-rl/experimental';
+import { limiter, type GenerationRequest, type GenerationSettings } from 'recipe-rl/experimental';
 import type { OpenaiSamplerOptions } from 'recipe-rl/schemas';
 
 export const SEE_DOCTOR = '`recipe doctor` prints the whole vllm command';
@@ -45,17 +46,10 @@ export class Server {
   }
 
   /** In order, with at most `concurrency` under way. After a failure no more are started. */
-  async each<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-    const results: R[] = [];
-    let next = 0;
-    const lane = async (): Promise<void> => {
-      while (next < items.length) {
-        const index = next++;
-        results[index] = await work(items[index]!);
-      }
-    };
-    await Promise.all(Array.from({ length: this.options.concurrency }, lane)).finally(() => (next = items.length));
-    return results;
+  each<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+    const limit = limiter(this.options.concurrency);
+    let failure: Promise<never> | undefined;
+    return Promise.all(items.map((item) => limit(() => failure ?? work(item).catch((error) => (failure = Promise.reject(error))))));
   }
 
   close(): void {

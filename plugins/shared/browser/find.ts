@@ -1,7 +1,9 @@
+// Finds a Chromium-based browser on this machine, or says how to install one, or fonts for it.
 import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { RecipeError } from 'recipe-rl';
+import { attempt } from 'recipe-rl/experimental';
 
 type Commands = Readonly<Record<'browser' | 'fonts', string>>;
 
@@ -58,12 +60,7 @@ function onPath(program: string, env: NodeJS.ProcessEnv): string[] {
 }
 
 function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  return attempt(() => (accessSync(path, constants.X_OK), statSync(path).isFile())) ?? false;
 }
 
 /** The path of a Chromium-based browser: `RECIPE_BROWSER` (a path, or a name on PATH), else the first on PATH or in a usual place. */

@@ -1,3 +1,4 @@
+// Checks that the browser has a font for a page's text, since a model would otherwise be shown empty boxes.
 import type { Page } from 'puppeteer-core';
 import { CheckError } from 'recipe-rl';
 import { announce } from 'recipe-rl/experimental';

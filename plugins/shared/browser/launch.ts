@@ -1,9 +1,10 @@
+// Starts a headless browser that draws the same pixels on any desktop, and leaves no process or profile behind.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Browser } from 'puppeteer-core';
 import { messageOf, RecipeError } from 'recipe-rl';
-import { announce, withDeadline } from 'recipe-rl/experimental';
+import { announce, attempt, withDeadline } from 'recipe-rl/experimental';
 import { findBrowser } from './find.js';
 
 export const BROWSER_FLAGS = [
@@ -43,11 +44,8 @@ export async function launchBrowser(flags: readonly string[] = []): Promise<Runn
   const destroy = (): void => {
     process.off('exit', destroy);
     killer.abort();
-    try {
-      rmSync(profile, { recursive: true, force: true, maxRetries: 5 });
-    } catch {
-      // A temporary folder that is still locked must not hide the run's own result.
-    }
+    // A temporary folder that is still locked must not hide the run's own result.
+    attempt(() => rmSync(profile, { recursive: true, force: true, maxRetries: 5 }));
   };
   process.on('exit', destroy);
 

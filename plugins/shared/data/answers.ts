@@ -1,5 +1,7 @@
+// Comparing a reply with a task's right answers: exactly, as numbers, or in SQuAD's normal form.
 import { isDeepStrictEqual } from 'node:util';
 import type { Episode, Verdict } from 'recipe-rl';
+import { tryParseJson } from 'recipe-rl/experimental';
 
 const ASCII_PUNCTUATION = /[!-/:-@[-`{-~]/g;
 /** Python's `\b(a|an|the)\b`. JavaScript's `\b` knows only ASCII letters, and would find an article in "aérea". */
@@ -64,12 +66,8 @@ export function canonicalNumber(answer: Answer): string | undefined {
 
 /** A struct's spaces and the order of its keys are lost, so an answer that is compact JSON is compared by value. */
 function isSameStruct(given: string, answer: string): boolean {
-  try {
-    const struct: unknown = answer.startsWith('{"') && JSON.parse(answer);
-    return struct !== false && JSON.stringify(struct) === answer && isDeepStrictEqual(JSON.parse(given), struct);
-  } catch {
-    return false;
-  }
+  const struct = answer.startsWith('{"') ? tryParseJson(answer) : undefined;
+  return JSON.stringify(struct) === answer && isDeepStrictEqual(tryParseJson(given), struct);
 }
 
 function equals(given: string, answer: Answer, comparison: Comparison): boolean {

@@ -104,12 +104,8 @@ export function textOf({ content }: StoredMessage): string {
 }
 
 export function lastUserText(messages: readonly StoredMessage[]): string {
-  return (
-    messages
-      .filter(({ role }) => role === 'user')
-      .map(textOf)
-      .at(-1) ?? ''
-  );
+  const last = messages.findLast(({ role }) => role === 'user');
+  return last ? textOf(last) : '';
 }
 
 export function loadMessages(messages: readonly StoredMessage[]): Promise<Message[]> {
@@ -123,13 +119,12 @@ export function loadMessages(messages: readonly StoredMessage[]): Promise<Messag
   );
 }
 
-// A prompt that has been through a chat template already. As a user's message it would go through a second one.
 /** ChatML, as Qwen's and SmolLM's templates write it. The last turn may be open. */
 const CHATML_TURN = /\s*<\|im_start\|>(system|user|assistant)(?:\r?\n|$)((?:(?!<\|im_(?:start|end)\|>)[^])*)(<\|im_end\|>\s*|$)/gy;
 const OPENING = /^\s*(<[|｜][^<>\s]+[|｜]>|<s>|<bos>|<start_of_turn>|\[INST\])/;
 const ASSISTANT_HEADER = /[|｜>]\s*assistant|\[\/INST\]|<start_of_turn>model/i;
 
-/** The messages that `text` was rendered from. Undefined for plain text. */
+/** The messages of a prompt that has been through a chat template already, and must not go through a second. Else undefined. */
 export function renderedChat(text: string, origin: Origin, field: string): Json[] | undefined {
   const opening = OPENING.exec(text)?.[1];
   if (opening === undefined) return undefined;
@@ -143,13 +138,15 @@ export function renderedChat(text: string, origin: Origin, field: string): Json[
   return refuseRow(origin, finding, "give the question alone, or a list of messages; the model's own template is applied to it");
 }
 
-// The aliases by which one question is known in a data set, in demonstrations of it, and under another system prompt or template.
 /** Letter case and white space make no other question. */
 export function questionAlias(text: string, images: readonly string[] = []): string {
   return JSON.stringify([text.normalize('NFKC').toLowerCase().split(/\s+/).filter(Boolean).join(' '), ...images]);
 }
 
-/** Of the whole prompt, of what the user says in it, and of each of `others`, all with the prompt's images. */
+/**
+ * The aliases by which one question is known in a data set, in demonstrations of it, and under another system prompt: those of the
+ * whole prompt, of what the user says in it, and of each of `others`, all with the prompt's images.
+ */
 export async function chatAliases(messages: readonly StoredMessage[], ...others: string[]): Promise<string[]> {
   const parts = messages.flatMap(({ content }) => (typeof content === 'string' ? [] : content));
   // An image that cannot be read is named when the tasks are checked.

@@ -1,6 +1,7 @@
+// A row of a user's data file, whatever its format, and the reading of its fields. Each error names the row and says how to mend it.
 import get from 'lodash/get.js';
 import { InputError, type Json } from 'recipe-rl';
-import { isJsonObject, keyLike, plainName } from 'recipe-rl/experimental';
+import { isJsonObject, keyLike, plainName, tryParseJson } from 'recipe-rl/experimental';
 
 export interface Row {
   /** `file:line`, for an error about the row. */
@@ -70,12 +71,8 @@ export function textField(row: Row, ...names: string[]): string {
 /** A cell of a table holds a list of texts or of objects as JSON. pandas writes one in Python's syntax, which must not pass for text. */
 export function listIn(cell: Json, row: Row, name: string): Json {
   if (!row.isText || typeof cell !== 'string' || !/^\s*\[\s*((\{\s*)?["'].*)?\]\s*$/s.test(cell)) return cell;
-  try {
-    return JSON.parse(cell);
-  } catch {
-    const remedy = 'write it like ["one", "other"], as json.dumps does';
-    return refuseRow(row, `has a list in ${name} that is not JSON: ${cell.slice(0, 60)}`, remedy);
-  }
+  const remedy = 'write it like ["one", "other"], as json.dumps does';
+  return (tryParseJson(cell) as Json) ?? refuseRow(row, `has a list in ${name} that is not JSON: ${cell.slice(0, 60)}`, remedy);
 }
 
 /** How pandas writes 8 in a column that has a gap, and how a spreadsheet writes a long number. */
@@ -119,8 +116,7 @@ export function textsField(row: Row, ...names: string[]): string[] {
   return items.map((item) => textOfValue(item, row, name));
 }
 
-// The white space around a text in a user's row. It matters in code, whose first line is indented like the others.
-/** One line without the spaces around it. Text that is indented, or has several lines, stays as it is. */
+/** One line without the spaces around it. Text that is indented or has several lines may be code, and stays as it is. */
 export function unpadded(text: string): string {
   return /^\n*(\t| {2})/.test(text) || text.trim().includes('\n') ? text : text.trim();
 }

@@ -1,10 +1,11 @@
+// The images that a user's row names, as files or as embedded bytes.
 import { createHash } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { InputError, messageOf, type Image, type Json } from 'recipe-rl';
-import { abridge, checkedImage, isJsonObject } from 'recipe-rl/experimental';
+import { abridge, attempt, checkedImage, isJsonObject } from 'recipe-rl/experimental';
 import { refuseRow } from './fields.js';
 
 /** A row's place, and the file whose folder its paths start at. */
@@ -18,12 +19,7 @@ const DATA_URL = /^data:[^,]*;base64,/;
 /** The paths that `source` may mean. Qwen's tools put `file://` before any path, without escaping it; Windows writes backslashes. */
 function pathsIn(source: string): string[] {
   const path = source.replace(/^file:\/\//i, '');
-  const paths = [path, path.replaceAll('\\', '/')];
-  try {
-    return /^file:/i.test(source) ? [...paths, fileURLToPath(source)] : paths;
-  } catch {
-    return paths;
-  }
+  return [path, path.replaceAll('\\', '/'), (/^file:/i.test(source) && attempt(() => fileURLToPath(source))) || path];
 }
 
 /** A path, a file or data URL, OpenAI's `{url}`, or Parquet's `{bytes, path}`: as a data URL, or the path of a file that exists. */

@@ -1,4 +1,5 @@
-// JSON as Python writes it and as people edit it: with NaN, integers of any length, comments and trailing commas.
+// Rows from JSON and JSON Lines, as Python writes them and as people edit them: with NaN, integers of any length, comments and trailing
+// commas.
 import { isUtf8 } from 'node:buffer';
 import sumBy from 'lodash/sumBy.js';
 import { InputError, messageOf } from 'recipe-rl';

@@ -1,3 +1,4 @@
+// Rows from a Parquet file, as the JSON values that were written to it.
 import { isUtf8 } from 'node:buffer';
 import type { SchemaElement, SchemaTree } from 'hyparquet';
 import { InputError, messageOf, type Json } from 'recipe-rl';

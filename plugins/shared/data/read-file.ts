@@ -1,4 +1,4 @@
-// A user's data file as UTF-8 bytes. It may be a named pipe, but nothing without an end: a device, or a pipe that nobody writes to.
+// A user's file as UTF-8 bytes or text. It may be a named pipe, but nothing without an end: a device, or a pipe that nobody writes to.
 import { isUtf8 } from 'node:buffer';
 import { constants, createReadStream, openSync } from 'node:fs';
 import { stat } from 'node:fs/promises';

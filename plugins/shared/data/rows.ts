@@ -1,3 +1,4 @@
+// Reads the rows of a data file, with the reader for its ending.
 import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { InputError, messageOf } from 'recipe-rl';

@@ -1,6 +1,6 @@
 // Tools and calls in a user's row. They stay JSON text, so that the chat template gets every number and key as the file has it.
 import type { Json, MessageCall, Tool } from 'recipe-rl';
-import { definitionOf, dumps, fromPython, isJsonObject, loads, toPython, type Value } from 'recipe-rl/experimental';
+import { attempt, definitionOf, dumps, fromPython, isJsonObject, loads, toPython, type Value } from 'recipe-rl/experimental';
 import { refuseRow, valueAt, type Row } from './fields.js';
 import type { Origin } from './images.js';
 
@@ -11,11 +11,8 @@ const isMap = (value: Value | undefined): value is ReadonlyMap<string, Value> =>
 
 /** A table's cell, and OpenAI's `arguments`, hold JSON as text. Other text stays text. */
 export function exact(value: Json | undefined): Value {
-  try {
-    return typeof value === 'string' ? loads(value) : toPython(value);
-  } catch {
-    return value as string;
-  }
+  const parsed = typeof value === 'string' ? attempt(() => loads(value)) : toPython(value);
+  return parsed === undefined ? (value as string) : parsed;
 }
 
 function withToolsAsText(value: Value, key: string = ''): Json {

@@ -12,6 +12,7 @@ for (const key of 'abcdefghijklmnopqrstuvwxyza') {
 }
 t.equal(times('*'), 1, 'what is in use stays');
 t.equal(times('a'), 2, 'what is not is dropped');
-get('too heavy');
-get('too heavy');
-t.equal(times('too heavy'), 2, 'an entry that would fill the cache is not kept');
+get('far too heavy');
+get('far too heavy');
+get('*');
+t.same([times('far too heavy'), times('*')], [2, 1], 'an entry larger than the cache is not kept, and drops no other');

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { Service } from '#plugins/shared/service.js';
 import { jsonServer } from '../../support/json-server.js';
+import { skipPauses } from '../../support/mock-hub.js';
 
 const serviceAt = (url, more) => new Service({ key: 'env.url', url, timeout: 60, ...more });
 const failure = (work) => work.then(() => Promise.reject(new Error('it did not fail')), (error) => error);
@@ -27,6 +28,13 @@ t.test('tries again after a 503 or a broken connection, but not after a 400 or a
     t.match(await failure(serviceAt(url, { attempts: 2 }).get('/x')), { status, body: 'why', message: /GET http.*\/x \(env.url\) was/ });
     t.equal(requests.length, tries);
   }
+});
+
+t.test('waits as long as Retry-After asks, unless that is over 5 minutes', async (t) => {
+  const [pauses, asked] = [skipPauses(t), [3, 0, 3600]];
+  const { url } = await jsonServer(t, (_, response) => void response.writeHead(429, { 'retry-after': asked.shift() }).end());
+  t.match(await failure(serviceAt(url, { attempts: 9 }).get('')), { status: 429 });
+  t.same(pauses, [3000, 500]);
 });
 
 t.test('a reply that is empty, not JSON, or never finished is an error', async (t) => {

@@ -151,6 +151,8 @@ await t.test('proxies', async (t) => {
     [{ HTTPS_PROXY: proxy.url }, false],
     [{ HTTP_PROXY: proxy.url, NO_PROXY: 'localhost, 127.0.0.1' }, false],
     [{ HTTP_PROXY: proxy.url, no_proxy: host }, false],
+    [{ HTTP_PROXY: proxy.url, NO_PROXY: '.0.0.1' }, false],
+    [{ HTTP_PROXY: proxy.url, NO_PROXY: '0.0.1' }, false],
     [{ HTTP_PROXY: proxy.url, NO_PROXY: '*' }, false],
     [{ HTTP_PROXY: proxy.url, NO_PROXY: `127.0.0.1:${Number(port) + 1},27.0.0.1` }, true],
   ]) {

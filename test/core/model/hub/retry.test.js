@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import t from 'tap';
@@ -72,4 +72,27 @@ await t.test("a package index's page is asked for again", async (t) => {
     t.equal(readFileSync(join(folder, name, 'a.txt'), 'utf8'), 'a', name);
   };
   await Promise.all(Object.entries(FAULTS).map(unpackDespite));
+});
+
+await t.test("PIP_INDEX_URL's login goes to the index and its files, and to no other host or message", async (t) => {
+  const [archive, folder] = [zipSync({ 'pkg/a.txt': Buffer.from('a') }), t.testdir()];
+  const login = `Basic ${btoa('me:p@ss/word')}`;
+  const storage = await serve(t, (_, response) => response.end(archive));
+  const index = await serve(t, ({ url, headers }, response) => {
+    if (headers.authorization !== login) return response.writeHead(401).end();
+    if (url === '/moved.whl') return response.writeHead(302, { location: storage.url }).end();
+    return response.end(url === '/pkg/' ? `<a href="/own.whl"><a href="/moved.whl"><a href="${storage.url}/far.whl">` : archive);
+  });
+  useEnvironment(t, {});
+  const unpack = (password, file) => {
+    process.env.PIP_INDEX_URL = index.url.replace('//', `//me:${password}@`);
+    return unpackWheel({ project: 'pkg', file, sha256: sha256(archive) }, 'pkg/', join(folder, file), { index: null });
+  };
+  for (const file of ['own.whl', 'moved.whl', 'far.whl']) {
+    await unpack('p%40ss%2Fword', file);
+    t.same(readdirSync(join(folder, file)), ['a.txt'], file);
+  }
+  t.same(storage.requests.map(({ headers }) => headers.authorization), [undefined, undefined]);
+  await t.rejects(unpack('wrong', 'no.whl'), { message: `Cannot download ${index.url}/pkg/: the server answered HTTP 401.` });
+  await t.rejects(unpack('pass/word', 'no.whl'), { message: /^the package index's address is no URL; in a password, write/ });
 });
