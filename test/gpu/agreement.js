@@ -15,7 +15,7 @@ const CASES = [
   ['images, all weights, recomputed in groups', 'qwen2.5-vl', { memory: { ...LEAN, nested: true } }],
   ['images, LoRA over 4 bits', 'qwen3-vl', { ...withAdapter(goldenPath('qwen3-vl', 'adapter')), precision: { quantization: 'int4' } }],
   ['images, a frozen tower', 'idefics3', { lora: { adapter: { rank: 2, alpha: 4, targetModules: ['down_proj'] } } }],
-  ['recurrent layers, all weights, recomputed', 'qwen3.5-text', { memory: { recompute: true } }],
+  ['recurrent layers, LoRA, recomputed', 'qwen3.5-text', { ...withAdapter(goldenPath('qwen3.5-text', 'adapter')), memory: { recompute: true } }],
   ['experts, LoRA', 'qwen3-moe', withAdapter(goldenPath('qwen3-moe', 'adapter'))],
 ];
 

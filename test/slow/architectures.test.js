@@ -13,6 +13,7 @@ import { floats } from '#core/tensor/data.js';
 import { input, topK } from '#core/tensor/index.js';
 import { writeTensors } from '#core/tensor/safetensors.js';
 import { agree, agreeByName, relativeError } from '../support/agree.js';
+import { testArchitecture } from '../support/architecture.js';
 import { counterPlugins, readJsonLines, transcript, writeCounterRecipe } from '../support/counter-recipe.js';
 import { ADAMW, RoundingRuntime } from '../support/emitted.js';
 import * as golden from '../support/golden.js';
@@ -28,7 +29,7 @@ const partsFor = (name, kind) => ({
   objective: golden.goldenObjective(golden.readJson(goldenPath(name, 'expected', 'cases.json')).entropyCoef),
 });
 const sequencesOf = async (name, { chat }) => (await golden.goldenCases(name, chat)).sequences;
-const scores = async (policy, sequences) => joined(await policy.score(sequences, 'current', PASS));
+const scores = async (policy, sequences) => joined(await policy.logprobs(sequences, 'current', PASS));
 const expectedGradient = (name, kind) => readTensors(goldenPath(name, 'expected', `${kind}.safetensors`), 'gradient/');
 const fresh = (targetModules, more) => ({ lora: { adapter: { rank: 3, alpha: 5, targetModules, ...more } } });
 
@@ -43,6 +44,8 @@ function withWeights(t, name, tensors, edit) {
   writeTensors(join(dir, 'model.safetensors'), new Map(tensors));
   return dir;
 }
+
+for (const name of ['qwen3.5', 'qwen3.5-text', 'qwen3-moe']) testArchitecture(t, name);
 
 for (const name of ['qwen3.5', 'qwen3-moe']) {
   for (const [kind, memory] of [
@@ -78,12 +81,13 @@ for (const name of ['qwen3.5', 'qwen3-moe']) {
   }
 
   t.test(`${name}: a run trains it from scratch, and with LoRA`, async (t) => {
-    for (const [keys, from_scratch] of [[{ lora: 'none' }, true], [{ lora: 'standard' }, false]]) {
+    for (const [lora, from_scratch] of [['none', true], ['standard', false]]) {
       const dir = temporaryFolder(t);
-      const file = writeCounterRecipe(dir, { ...keys, policy: { model_name: goldenPath(name), from_scratch } });
+      // A random model earns no reward, so the entropy gives the gradient.
+      const file = writeCounterRecipe(dir, { lora, loss: { entropy_coef: 0.1 }, policy: { model_name: goldenPath(name), from_scratch } });
       await run(file, [`run.dir='${join(dir, 'run')}'`], { plugins: counterPlugins(), progress: transcript() });
       const norms = readJsonLines(dir, 'run', 'metrics.jsonl').flatMap(({ grad_norm }) => grad_norm ?? []);
-      t.ok(norms.length === 2 && norms.every(Number.isFinite), norms.join());
+      t.ok(norms.length === 2 && norms.every((norm) => norm > 0 && norm < Infinity), norms.join());
     }
   });
 }

@@ -1,4 +1,5 @@
 // Recurrent layers on prefix trees and in the cache. test/core/model/layers/architectures.test.js ties both of their forms to transformers.
+import partition from 'lodash/partition.js';
 import range from 'lodash/range.js';
 import t from 'tap';
 import { Random } from '#core/base/random.js';
@@ -14,6 +15,12 @@ const ALONE = { temperature: 1, microBatchSize: 1 };
 
 const text = (random, length) => range(length).map(() => 7 + random.int(40));
 const promptOf = (tokens) => ({ tokens, images: [] });
+
+/** A layer's A_log and dt_bias have two entries, each a sum over all tokens that may nearly cancel. So they share one scale. */
+function withDecaysJoined(gradient) {
+  const [decays, rest] = partition([...gradient], ([name]) => /A_log|dt_bias/.test(name));
+  return new Map([...rest, ['decays', { shape: [], data: joined(decays.map(([, { data }]) => data)) }]]);
+}
 
 for (const seed of range(4)) {
   t.test(`a random tree has the gradient of its sequences one by one, seed ${seed}`, async (t) => {
@@ -37,7 +44,7 @@ for (const seed of range(4)) {
     const [apart, shared] = results;
     t.ok(shared.computed < 0.8 * apart.computed);
     agree(t, shared.logprobs, apart.logprobs, 'log-probabilities');
-    agreeByName(t, shared.gradient, apart.gradient, 'gradient');
+    agreeByName(t, withDecaysJoined(shared.gradient), withDecaysJoined(apart.gradient), 'gradient');
   });
 }
 

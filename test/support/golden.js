@@ -12,9 +12,7 @@ import { Runtime } from '#core/tensor/backend/runtime.js';
 import { listTensors, readTensor } from '#core/tensor/safetensors.js';
 import models from '#plugins/model/index.js';
 
-export const CHECKPOINTS = [
-  'llama-tied', 'llama3', 'qwen2', 'qwen3', 'qwen3-vl', 'qwen2.5-vl', 'idefics3', 'qwen3.5', 'qwen3.5-text', 'qwen3-moe',
-];
+export const CHECKPOINTS = ['llama-tied', 'llama3', 'qwen2', 'qwen3', 'qwen3-vl', 'qwen2.5-vl', 'idefics3'];
 
 export const goldenPath = (...parts) => join(fileURLToPath(new URL('../oracle/golden', import.meta.url)), ...parts);
 

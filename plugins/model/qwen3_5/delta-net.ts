@@ -52,18 +52,20 @@ function deltaRule(keyHeads: number, heads: number, keySize: number, valueSize: 
       const [q, k, v, g, beta] = inputs.map(byHead) as Inputs;
       const [chunks, size] = [g.shape[0]!, g.size(2)];
       const causal = mask(size, (row, column) => row >= column);
-      const total = matmul(g.reshape([-1, size]), causal, { transposeB: true }).reshape(g.shape);
-      const last = total.slice(2, size - 1, 1);
-      // From token j to token i. It is masked before the exponential too, which would overflow.
-      const decay = total.sub(total.reshape([chunks, heads, 1, size])).mul(causal).exp().mul(causal);
+      const across = (x: Tensor): Tensor => x.reshape([chunks, heads, 1, size]);
+      // The decay from the chunk's start to token i, and from token j to i. Differences of running sums would lose digits to cancellation.
+      const upTo = across(g).mul(causal);
+      const total = upTo.sum([-1], { keep: true }).exp();
+      const decay = matmul(upTo.reshape([-1, size]), mask(size, (row, column) => row > column)).reshape(upTo.shape).exp().mul(causal);
+      const [toEnd, whole] = [decay.slice(2, size - 1, 1).reshape(g.shape), total.slice(2, size - 1, 1)];
 
-      const rates = unitLowerInverse(matmul(k, k, { transposeB: true }).mul(decay).mul(beta)).mul(beta.reshape([chunks, heads, 1, size]));
-      const [u, w] = [matmul(rates, v), matmul(rates.mul(total.exp().reshape([chunks, heads, 1, size])), k)];
-      const states = scan([u, w, k.mul(last.sub(total).exp()), last.exp()], (state, ownU, ownW, keys, kept) =>
+      const rates = unitLowerInverse(matmul(k, k, { transposeB: true }).mul(decay).mul(beta)).mul(across(beta));
+      const [u, w] = [matmul(rates, v), matmul(rates.mul(across(total)), k)];
+      const states = scan([u, w, k.mul(toEnd), whole], (state, ownU, ownW, keys, kept) =>
         state.mul(kept).add(matmul(keys, ownU.sub(matmul(ownW, state)), { transposeA: true })),
       );
       const within = matmul(matmul(q, k, { transposeB: true }).mul(decay), u.sub(matmul(w, states)));
-      return matmul(q, states).mul(total.exp()).add(within).transpose([0, 2, 1, 3]).reshape([chunks, size, -1]);
+      return matmul(q, states).mul(total).add(within).transpose([0, 2, 1, 3]).reshape([chunks, size, -1]);
     },
   };
 }
