@@ -115,7 +115,7 @@ export interface Vision {
   feeds(images: readonly Patches[]): Feeds;
 }
 
-/** A model, written once: sampling, scoring and training all trace `logits`. */
+/** A model, written once: sampling, log-probabilities and training all trace `logits`. */
 export interface Architecture {
   /** Whether it takes images. */
   readonly sees: boolean;

@@ -16,7 +16,7 @@ import { layOutRecurrence, layOutRecurrentStep, traceRecurrence, type StateMove 
 const WIDTHS = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 /** The most pairs of a query and a key in a block. It bounds the memory of attention that takes a block at a time. */
 const BLOCK_PAIRS = 2 ** 22;
-/** Fetching a key for a block costs about as much as scoring it against this many queries. */
+/** Fetching a key for a block costs about as much as multiplying it with this many queries. */
 const KEY_COST = 24;
 
 function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend' | 'previous' | 'recur'> {

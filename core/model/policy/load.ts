@@ -1,4 +1,4 @@
-// Puts a policy together: its weights on each worker, and the graphs that sample, score and update.
+// Puts a policy together: its weights on each worker, and the graphs that sample, give log-probabilities and update.
 import sumBy from 'lodash/sumBy.js';
 import type { Backend } from '../../tensor/backend/backend.js';
 import { elementCount } from '../../tensor/data.js';
@@ -75,7 +75,7 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
   // Tracing the model is what declares its parameters.
   const copies = backends.map((backend) => {
     const network = new Network(architecture, parameters, backend, parts.memory, imageMemory);
-    return { network, scoring: new ForwardBackward(network, objective, limits), decoding: new Decoding(network, chat, limits) };
+    return { network, passes: new ForwardBackward(network, objective, limits), decoding: new Decoding(network, chat, limits) };
   });
   const store = new WeightStore(backends, parameters, use);
   const updating = new OptimizerStep(store, use === 'training' ? parts.optimizer : { ...parts.optimizer, state: [] });
@@ -91,15 +91,15 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
 
   const reference = Object.fromEntries(parameters.trainable.map(({ name }) => [name, referenceName(name)]));
   // Training needs the cache's memory.
-  const workers = copies.map(({ scoring, decoding }): Worker => ({
+  const workers = copies.map(({ passes, decoding }): Worker => ({
     generate: (requests, settings) => decoding.generate(requests, settings),
     logprobs: async (sequences, weights, settings) => {
       if (weights === 'reference' && !hasReference) throw new Error('the objective uses no reference, so none was kept');
       await decoding.release();
-      return scoring.logprobs(sequences, weights === 'reference' ? reference : {}, settings);
+      return passes.logprobs(sequences, weights === 'reference' ? reference : {}, settings);
     },
-    logKeptMass: (...args) => decoding.release().then(() => scoring.logKeptMass(...args)),
-    accumulate: (sequences, settings) => decoding.release().then(() => scoring.accumulate(sequences, settings)),
+    logKeptMass: (...args) => decoding.release().then(() => passes.logKeptMass(...args)),
+    accumulate: (sequences, settings) => decoding.release().then(() => passes.accumulate(sequences, settings)),
   }));
   const clearCache = async (): Promise<void> => void (await Promise.all(copies.map(({ decoding }) => decoding.release())));
 

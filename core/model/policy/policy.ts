@@ -36,7 +36,7 @@ export interface Completion {
   readonly finish: 'end' | 'stop' | 'length';
 }
 
-/** One reply to score. Sequences that start alike are computed once, so an episode is simply its turns. */
+/** One reply whose tokens are known. Sequences that start alike are computed once, so an episode is simply its turns. */
 export interface Sequence {
   readonly prompt: Prompt;
   readonly reply: readonly number[];

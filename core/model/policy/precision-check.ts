@@ -35,7 +35,7 @@ const objective: Objective = {
   loss: ({ logprobs }) => ({ loss: logprobs.neg(), metrics: {} }),
 };
 
-/** Named results of one precision. `replies` are scored; without them, it scores what it samples. */
+/** Named results of one precision. It takes the log-probabilities of `replies` or, without them, of what it samples. */
 async function trial(backend: Backend, half?: HalfType, given?: readonly (readonly number[])[]): Promise<Trial> {
   const architecture = new Decoder(new ModelSettings('the trial model', CONFIG), {
     prefix: 'trial',
@@ -46,7 +46,7 @@ async function trial(backend: Backend, half?: HalfType, given?: readonly (readon
   });
   const parameters = new Parameters(undefined, undefined, { half });
   const network = new Network(architecture, parameters, backend);
-  const [scoring, decoding] = [new ForwardBackward(network, objective), new Decoding(network, { endTokens: new Set(), decode: () => '' })];
+  const [passes, decoding] = [new ForwardBackward(network, objective), new Decoding(network, { endTokens: new Set(), decode: () => '' })];
   const store = new WeightStore([backend], parameters, 'gradients');
   const random = new Random('trial');
   const values = (shape: readonly number[]): number[] => range(elementCount(shape)).map(() => (shape.length > 1 ? random.normal() / 8 : 1));
@@ -58,7 +58,7 @@ async function trial(backend: Backend, half?: HalfType, given?: readonly (readon
   const sampled = await decoding.generate(prompts.map((prompt, at) => ({ prompt, random: new Random('trial', at) })), settings);
   const replies = given ?? sampled.map(({ tokens }) => tokens);
   const sequences = prompts.map((prompt, at) => ({ prompt, reply: replies[at]!, weight: 1, advantage: 1 }));
-  const logprobs = (await scoring.accumulate(sequences, PASS)).sequences.flatMap((sequence) => [...sequence.logprobs]);
+  const logprobs = (await passes.accumulate(sequences, PASS)).sequences.flatMap((sequence) => [...sequence.logprobs]);
 
   const names = parameters.all.map(({ name }) => name);
   const reader = new Program(backend, () => ({ copy: input('held', ['size']).neg() }));

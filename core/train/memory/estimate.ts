@@ -62,7 +62,7 @@ export class Estimate {
   readonly trains: boolean;
   private readonly parameters: Parameters;
   private readonly network: Network;
-  private readonly scoring: ForwardBackward;
+  private readonly forwardBackward: ForwardBackward;
   private readonly decoding: Decoding;
   private readonly update = once(() => {
     const { optimizer, precision, use } = this.setup;
@@ -75,7 +75,7 @@ export class Estimate {
     const { architecture, backend, objective, optimizer, adapter, layout, precision, memory, use, capacity } = setup;
     this.parameters = new Parameters(adapter, layout, precision);
     this.network = new Network(architecture, this.parameters, backend, memory);
-    this.scoring = new ForwardBackward(this.network, objective);
+    this.forwardBackward = new ForwardBackward(this.network, objective);
     this.decoding = new Decoding(this.network, { endTokens: new Set(), decode: () => '' });
     const { all, trainable, gradientType } = this.parameters;
     const shard = (own: readonly Parameter[]): number =>
@@ -86,14 +86,14 @@ export class Estimate {
     this.state = this.trains ? BYTES[gradientType] * valuesOf(trainable) + (objective.usesReference ? bytesOf(trainable) : 0) + owned : 0;
   }
 
-  /** Of a pass that takes the gradient of `count` samples, and of one that only scores them. */
-  training(workload: Workload, count: number): { gradient: number; scores: number } {
-    if (!this.trains) return { gradient: 0, scores: 0 };
+  /** Of a pass that takes the gradient of `count` samples, and of one that only gives their log-probabilities. */
+  training(workload: Workload, count: number): { gradient: number; logprobs: number } {
+    if (!this.trains) return { gradient: 0, logprobs: 0 };
     const feeds = this.setup.layouts.training(workload, count);
     const { count: images, down, across } = workload.images;
     const encoder = this.network.encoderFor('backward');
     const features = count * images * down * across * sumBy(encoder?.features, (tensor) => tensor.size(1) * BYTES[tensor.dtype]);
-    const passes = [this.scoring.backward.peak(feeds)];
+    const passes = [this.forwardBackward.backward.peak(feeds)];
     if (encoder && !encoder.isFrozen) {
       const oneImage = this.setup.layouts.training(
         { ...workload, tokens: down * across + 2, replyTokens: 1, images: { count: 1, down, across } },
@@ -104,7 +104,7 @@ export class Estimate {
         encoder.backward.peak({ ...oneImage, 'image:rows': { shape: [down * across] } }) + 2 * features,
       );
     }
-    return { gradient: SLACK * Math.max(...passes) + features, scores: SLACK * this.scoring.forward.peak(feeds) + features };
+    return { gradient: SLACK * Math.max(...passes) + features, logprobs: SLACK * this.forwardBackward.forward.peak(feeds) + features };
   }
 
   /** Of a pass over a prompt or its images, and of decoding for each token that is cached and for each row. */
@@ -125,10 +125,10 @@ export class Estimate {
   }
 
   /** All of it, given the bytes of each kind of pass, of the cache, and of drawing tokens. The cache is freed before training. */
-  total(parts: { gradient: number; scores: number; prompts: number; cache: number; draws: number }): Bytes {
+  total(parts: { gradient: number; logprobs: number; prompts: number; cache: number; draws: number }): Bytes {
     const { weights, state, parameters, setup: { capacity: { device, workers } } } = this;
-    const { gradient, scores, prompts, cache, draws } = parts;
-    const passing = Math.max(gradient, scores, this.update(), prompts + cache + draws);
+    const { gradient, logprobs, prompts, cache, draws } = parts;
+    const passing = Math.max(gradient, logprobs, this.update(), prompts + cache + draws);
     const largest = (some: readonly Parameter[]): number => max(some.map(({ shape }) => elementCount(shape))) ?? 0;
     const exchanged = Math.min(valuesOf(parameters.trainable), SYNC_VALUES + largest(parameters.trainable));
     const shared = this.trains ? (workers - 1) * exchanged * BYTES[parameters.gradientType] : 0;
@@ -139,7 +139,7 @@ export class Estimate {
     const frozen = bytesOf(difference(parameters.all, parameters.trainable).filter(({ name }) => !parameters.stacks.has(name)));
     const packed = cache > 0 && frozen <= MAX_PACKED_BYTES ? frozen : 0;
     // A small model's graphs each keep the most memory that they have used.
-    const pools = weights > LARGE_MODEL_BYTES ? passing : gradient + scores + prompts + cache + draws;
+    const pools = weights > LARGE_MODEL_BYTES ? passing : gradient + logprobs + prompts + cache + draws;
     return { host: workers * (PROCESS + weights + state + packed + pools) + shared, gpu: 0 };
   }
 }

@@ -54,13 +54,13 @@ export function fitOf(estimate: Estimate, demand: Demand): Fit {
   const one = estimate.training(workload, 1);
   const probed = demand.samples > 1 && trains ? clamp(Math.round(PROBE_TOKENS / workload.tokens), 2, demand.samples) : 1;
   const several = probed > 1 ? estimate.training(workload, probed) : one;
-  const further = (part: 'gradient' | 'scores'): number => Math.max(0, several[part] - one[part]) / Math.max(1, probed - 1);
+  const further = (part: 'gradient' | 'logprobs'): number => Math.max(0, several[part] - one[part]) / Math.max(1, probed - 1);
   const { prompts, cachedToken, row } = demand.rows > 0 ? estimate.sampling(workload) : { prompts: 0, cachedToken: 0, row: 0 };
 
   const bytesAt = (samples: number, rows: number): Bytes =>
     estimate.total({
       gradient: one.gradient + (samples - 1) * further('gradient'),
-      scores: one.scores + (samples - 1) * further('scores'),
+      logprobs: one.logprobs + (samples - 1) * further('logprobs'),
       prompts,
       cache: rows * workload.tokens * cachedToken,
       draws: rows * row,

@@ -15,9 +15,9 @@ async function run(options, splits = SPLITS) {
   await train(trainer, splits, {
     begin: () => log.events.push('plan'),
     evaluating() {},
-    evaluated(moment, episodes) {
-      log.events.push(`eval ${moment}`);
-      log.evaluations[moment] = episodes;
+    evaluated(point, episodes) {
+      log.events.push(`eval ${point}`);
+      log.evaluations[point] = episodes;
     },
     stepped(step, metrics, episodes, advantages) {
       log.events.push(`step ${step}`);
@@ -100,7 +100,7 @@ t.test('cut and unparseable replies are counted apart, and shown', async (t) => 
 t.test('periods play the validation tasks, the last step too, and the test tasks are played only before and after', async (t) => {
   const splits = { ...SPLITS, validation: tasksOf('val', 2) };
   const { evaluations } = await run({ config: { grpo: { max_num_steps: 3, val_period: 2 } } }, splits);
-  const played = Object.entries(evaluations).map(([moment, episodes]) => [moment, episodes[0].task.id, episodes.length]);
+  const played = Object.entries(evaluations).map(([point, episodes]) => [point, episodes[0].task.id, episodes.length]);
   t.same(played, [['2', 'val0', 2], ['3', 'val0', 2], ['before', 'test0', 20], ['after', 'test0', 20]]);
 });
 

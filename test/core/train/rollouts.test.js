@@ -56,7 +56,7 @@ t.test('an episode is stuck when the same screenshot follows stuck_limit actions
   t.equal(await endOf([...'aaaaaa'], 0), 'step_limit 5');
 });
 
-t.test('a wave is sampled together, within the limit of the env, and cut between groups', async (t) => {
+t.test('a rollout batch is sampled together, within the limit of the env, and cut between groups', async (t) => {
   const trainer = fakeTrainer({ env: counterEnv({ maxParallel: 10 }), policy: fakePolicy({ say: () => 'done' }) });
   await sample(trainer, groupsOf([taskOf('a', 1), taskOf('b', 2), taskOf('c', 3)], 4));
   t.same(trainer.policy.calls.generate.map((call) => call.count), [8, 4]);
@@ -64,7 +64,7 @@ t.test('a wave is sampled together, within the limit of the env, and cut between
   t.equal(trainer.policy.calls.prompt, 3, 'a group builds its prompt once');
 });
 
-t.test('episodes depend on their key, and not on waves or on which env answers first', async (t) => {
+t.test('episodes depend on their key, and not on rollout batches or on which env answers first', async (t) => {
   const assignments = groupsOf([taskOf('a'), taskOf('b')], 6);
   const plain = transcript(await sample(fakeTrainer(), assignments));
   const slow = counterEnv({ maxParallel: 5, hook: (_, task) => setTimeout(task.id === 'a' ? 3 : 0) });
