@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
 import { applyOverride } from './apply-override.js';
-import { expandDefaults } from './defaults-list.js';
+import { DefaultsList } from './defaults-list.js';
 import { withHydraResolvers } from './hydra-job.js';
 import { inherit } from './inherit.js';
 import { refuseMalformed } from './interpolation.js';
@@ -151,7 +151,7 @@ export class Composer {
   private mergeDefaults(groups: readonly Assignment[], skipMissing: boolean): Merged {
     const { source, primary, rules } = this;
     const environment = { ...rules.environment, warn: this.options.onFileWarning ?? rules.environment.warn };
-    const { layers: files, choices } = expandDefaults(primary, groups, { source, environment, skipMissing });
+    const { layers: files, choices } = new DefaultsList(primary, groups, { source, environment, skipMissing });
     // An application with a policy reports it when it resolves, together with the other faults.
     if (!rules.policy) refuseMalformed(files);
     let tree = emptyMap(primary.root.origin);

@@ -106,13 +106,6 @@ function choiceKeyOf(entry: Entry, scope: Scope): string {
   return target === group.replaceAll('/', '.') ? group : `${group}@${target || '_global_'}`;
 }
 
-interface DefaultsList {
-  /** Each file's content under its package, in merge order. */
-  readonly layers: readonly Node[];
-  /** The option chosen for each group. */
-  readonly choices: ReadonlyMap<string, string | null>;
-}
-
 interface DefaultsOptions {
   readonly source: Source;
   readonly environment: Environment;
@@ -138,7 +131,10 @@ function isHydraGroup(group: string): boolean {
 }
 
 /** Walks the defaults lists from last entry to first, so that an `override` is met before the entry that it changes. */
-class Walk {
+export class DefaultsList {
+  /** Each file's content under its package, in merge order. */
+  readonly layers: readonly Node[];
+  /** The option chosen for each group. */
   readonly choices = new Map<string, string | null>();
   private readonly choosers = new Map<string, Origin>();
   private readonly changes = new Map<string, Request>();
@@ -147,16 +143,15 @@ class Walk {
   private readonly included = new Set<string>();
   private files = 0;
 
+  /** `overrides` are those that name a group. */
   constructor(
+    primary: ConfigFile,
     overrides: readonly Assignment[],
     private readonly options: DefaultsOptions,
   ) {
     for (const override of overrides) this.request(override);
-  }
-
-  primary(file: ConfigFile): Node[] {
     const top: Parent = { group: '', package: '', trail: [], isInterpolated: false };
-    const layers = this.file(file, configEntry('', { origin: file.root.origin }), top, this.appended);
+    this.layers = this.file(primary, configEntry('', { origin: primary.root.origin }), top, this.appended);
     for (const [key, { used, origin, selection }] of this.changes) {
       if (used) continue;
       const [group] = key.split('@');
@@ -168,7 +163,6 @@ class Walk {
     for (const [key, { used, origin, selection }] of this.deletions) {
       if (!used) fail(origin, `cannot delete ${key}${selection === null ? '' : `=${selection}`}: no defaults list has it`);
     }
-    return layers;
   }
 
   private request({ action, key, package: target, value, origin }: Assignment): void {
@@ -306,10 +300,4 @@ class Walk {
     const hints = [suggestion(name, known, 'options'), group === '' && source.absenceHint];
     return fail(origin, message, hints.filter(Boolean).join('\n  ') || undefined);
   }
-}
-
-/** Which files make up the config. `overrides` are those that name a group. */
-export function expandDefaults(primary: ConfigFile, overrides: readonly Assignment[], options: DefaultsOptions): DefaultsList {
-  const walk = new Walk(overrides, options);
-  return { layers: walk.primary(primary), choices: walk.choices };
 }

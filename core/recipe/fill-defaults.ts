@@ -1,8 +1,8 @@
 // Fills in the schemas' defaults before interpolations are resolved, so that a default has an origin and `${…}` can read it.
 import { escapeInterpolation } from '../config/interpolation.js';
 import {
-  childOf, entriesIn, fromPlain, isInterpolation, isList, isMap, mapChildren, mapText, nodeAt, withChild, type Key, type MapNode, type Node,
-  type Origin, type Path,
+  childOf, entriesIn, fromPlain, isInterpolation, isList, isMap, mapChildren, mapText, nodeAt, withChild, withoutPath, type Key,
+  type MapNode, type Node, type Origin, type Path,
 } from '../config/node.js';
 import { Resolution, type Environment } from '../config/resolve.js';
 import { environmentOf } from '../config/resolvers.js';
@@ -21,10 +21,8 @@ export const RELEASED_SPLITS: Node = fromPlain({ data: { val_on_test: true, test
 
 /** So that the lock file of a run that goes on still tells what its user never chose. */
 export function withoutReleased(tree: MapNode): MapNode {
-  const data = childOf(tree, 'data');
-  return isMap(data)
-    ? withChild(tree, 'data', { ...data, value: new Map([...data.value].filter(([, { origin }]) => origin !== RELEASED)) })
-    : tree;
+  const unchosen = entriesIn(childOf(tree, 'data')).filter(([, { origin }]) => origin === RELEASED);
+  return unchosen.reduce((rest, [key]) => withoutPath(rest, ['data', key]), tree);
 }
 
 /** A resolved node as one that resolves to itself. */

@@ -1,8 +1,9 @@
 // Reads a config through its framework's table: the recipe's settings that result, and an account of what became of every key.
 import { isDeepStrictEqual } from 'node:util';
 import isEmpty from 'lodash/isEmpty.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { MISSING, toPlain, type Node, type Origin } from '../../config/node.js';
-import { collecting, ConfigError, type Problem } from '../../config/problem.js';
+import { collecting, problemText, type Problem } from '../../config/problem.js';
 import { closest } from '../../config/suggest.js';
 import { Foreign, Unsupported } from './foreign-config.js';
 import { defaultsOf, rowsNaming, Unknown, type Framework, type Row, type Settings, type Status } from './table.js';
@@ -18,43 +19,38 @@ export interface Entry {
   readonly sets?: Settings;
 }
 
-export interface Reading {
-  /** The recipe's, by dotted key. */
-  readonly settings: ReadonlyMap<string, { readonly value: unknown; readonly origin?: Origin }>;
-  /** One entry for each key of the config. */
-  readonly account: readonly Entry[];
-  /** The keys that the config left out, with the framework's defaults. */
-  readonly defaulted: Settings;
-  readonly departures: readonly string[];
-  readonly problems: readonly Problem[];
-}
-
 const LEFT_OPEN = new Unknown('the original leaves it to its launch command');
 
 function isBlank(value: unknown): boolean {
   return value === null || (typeof value === 'object' && isEmpty(value));
 }
 
-class Reader implements Reading {
+export class Reading {
+  /** The recipe's, by dotted key. */
   readonly settings = new Map<string, { value: unknown; origin?: Origin }>();
-  readonly account: Entry[];
+  /** One entry for each key of the config. */
+  readonly account: readonly Entry[];
+  /** The keys that the config left out, with the framework's defaults. */
   readonly defaulted: Record<string, unknown> = {};
-  readonly departures: string[];
+  readonly departures: readonly string[];
   readonly problems: Problem[] = [];
+  private readonly theirs: Foreign;
   private readonly rows: readonly Row[];
   private readonly results = new Map<Row, Settings>();
   /** Why each refused key is unsupported. */
   private readonly refused = new Map<string, string>();
 
   constructor(
-    private readonly theirs: Foreign,
     private readonly framework: Framework,
+    tree: Node,
   ) {
+    const theirs = (this.theirs = new Foreign(tree, defaultsOf(framework)));
     // A condition that cannot be worked out is reported, and its keys are then not unknown as well.
     this.rows = framework.table.filter((row) => this.attempt(() => row.when?.(theirs) ?? true) ?? row.fate === 'inert');
     for (const row of this.rows) if (row.read) this.apply(row);
     this.account = [...theirs.leaves].map(([key, node]) => this.entryOf(key, node));
     this.departures = framework.departures.filter(([when]) => this.attempt(() => when(theirs))).map(([, text]) => text);
+    this.problems = uniqBy(this.problems, problemText);
   }
 
   private attempt<T>(work: () => T): T | undefined {
@@ -124,10 +120,4 @@ class Reader implements Reading {
     this.problems.push(isSection(key) ? { origin, message: `${key} must be a section of keys` } : { origin, message, hint });
     return { key, fate: 'unknown' };
   }
-}
-
-export function readThrough(framework: Framework, tree: Node): Reading {
-  const reading = new Reader(new Foreign(tree, defaultsOf(framework)), framework);
-  const { settings, account, defaulted, departures, problems } = reading;
-  return { settings, account, defaulted, departures, problems: new ConfigError(problems).problems };
 }

@@ -17,7 +17,7 @@ import { Catalog } from '../catalog.js';
 import { differencesBetween } from '../differences.js';
 import type { Recipe, Stage } from '../load.js';
 import { referenceWriter, shownConfig } from '../secrets.js';
-import { readThrough } from './account.js';
+import { Reading } from './account.js';
 import { FRAMEWORKS, type FrameworkName } from './frameworks.js';
 import { spelledOut } from './mappings.js';
 import { commentedYaml, completed, treeOf } from './recipe-tree.js';
@@ -97,7 +97,7 @@ export function exportRecipe(recipe: Recipe, to: FrameworkName, stageName?: stri
   const settings = [...values];
   const tree = treeOf(settings.map(([key, value]) => [key, { value }]));
 
-  const reading = readThrough(framework, new Resolution(tree, environmentOf()).wholeTree());
+  const reading = new Reading(framework, new Resolution(tree, environmentOf()).wholeTree());
   const back = completed(reading, new Catalog(recipe.plugins)).config;
   for (const { exportsKey, keys } of framework.table) if (exportsKey && values.has(keys[0]!)) set(back, exportsKey, values.get(keys[0]!));
   const others = recipe.stages.filter((other) => other !== stage);

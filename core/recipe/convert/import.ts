@@ -8,7 +8,7 @@ import { isFile, Source } from '../../config/source.js';
 import type { Plugin } from '../../plugin/define.js';
 import { Catalog } from '../catalog.js';
 import { referenceWriter, withoutSecrets } from '../secrets.js';
-import { readThrough, type Entry, type Reading } from './account.js';
+import { Reading, type Entry } from './account.js';
 import { FRAMEWORKS, type FrameworkName } from './frameworks.js';
 import { commentedYaml, completed, inSchemaOrder, treeOf } from './recipe-tree.js';
 import { Unknown } from './table.js';
@@ -37,16 +37,11 @@ function searchPath(root: Node): string[] {
   });
 }
 
-interface Opened {
-  readonly name: FrameworkName;
-  /** An interpolation that cannot be resolved, such as a variable that only the cluster sets, is `???` here. */
-  readonly tree: Node;
-  /** Why those could not be resolved. */
-  readonly unresolved: readonly Problem[];
-}
+/** An interpolation that cannot be resolved, such as a variable that only the cluster sets, is `???` in `tree`; `unresolved` says why. */
+type Composed = { readonly name: FrameworkName; readonly tree: Node; readonly unresolved: readonly Problem[] };
 
 /** Composes a file as its framework would. */
-function openForeign(file: string, overrides: readonly string[], from?: FrameworkName): Opened {
+function compose(file: string, overrides: readonly string[], from?: FrameworkName): Composed {
   const path = resolve(file);
   const folders = [dirname(path)];
   const source = new Source(folders);
@@ -103,10 +98,10 @@ function withoutSecret(entry: Entry, tree: Node, shown: Node): Entry {
 
 /** Turns a NeMo RL or verl config into a recipe. A file that cannot be composed throws a `ConfigError`. */
 export function importConfig(file: string, overrides: readonly string[], { plugins, from }: ImportOptions): Imported {
-  const { name, tree, unresolved } = openForeign(file, overrides, from);
+  const { name, tree, unresolved } = compose(file, overrides, from);
   const framework = FRAMEWORKS[name];
   const shown = withoutSecrets(tree as MapNode, process.env, false);
-  const reading = readThrough(framework, tree);
+  const reading = new Reading(framework, tree);
   const { defaulted, departures } = reading;
   const account = reading.account.map((entry) => withoutSecret(entry, tree, shown));
   const isRead = ({ fate }: Entry): boolean => fate === 'mapped' || fate === 'unsupported' || fate === 'unknown';

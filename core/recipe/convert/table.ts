@@ -2,6 +2,7 @@
 // both directions, or why they do not. Import and export read the same table.
 import escapeRegExp from 'lodash/escapeRegExp.js';
 import get from 'lodash/get.js';
+import mapKeys from 'lodash/mapKeys.js';
 import memoize from 'lodash/memoize.js';
 import type { RecipeConfig } from '../../../schemas/options.js';
 import type { Dependent, Foreign } from './foreign-config.js';
@@ -129,6 +130,11 @@ export function feature(isOn: Condition, whyOff: string, ...rows: (Row | Row[])[
 /** `prefix.name` for each of the names, which are separated by white space. */
 export function under(prefix: string, names: string): string[] {
   return names.trim().split(/\s+/).map((name) => `${prefix}.${name}`);
+}
+
+/** The values, with their keys under `prefix`. */
+export function within(prefix: string, values: object): Settings {
+  return mapKeys(values, (_, name) => `${prefix}.${name}`);
 }
 
 export function defaultsOf({ table }: Framework): Map<string, Dependent> {

@@ -241,12 +241,9 @@ export function explain(subject: Subject, key: string, checks: readonly StageChe
   const group = subject.choices.has(key) ? [groupText(subject, key)] : [];
   if (!explanations.some(({ isKnown }) => isKnown)) return group[0] ?? refuseKey(inner, subject, stages.map(([, { tree }]) => tree));
 
-  const paragraphs = new Map<string, string[]>();
-  explanations.forEach((explanation, index) => {
-    const text = [explanation.headline, ...explanation.body()].join('\n');
-    paragraphs.set(text, [...(paragraphs.get(text) ?? []), stages[index]![0]]);
-  });
-  const labelled = [...paragraphs].map(([text, names]) => {
+  const texts = explanations.map((explanation) => [explanation.headline, ...explanation.body()].join('\n'));
+  const labelled = [...new Set(texts)].map((text) => {
+    const names = stages.filter((_, index) => texts[index] === text).map(([name]) => name);
     if (subject.stages.size === 1) return text;
     const label = names.length === subject.stages.size ? 'in every stage' : `in stage ${names.join(', ')}`;
     return text.replace(/$/m, () => `   (${label})`);

@@ -1,7 +1,7 @@
 // The keys of NeMo RL's training backends (DTensor, Automodel and Megatron), of which a config turns one on.
 import type { Foreign } from '../foreign-config.js';
 import { ALL_LINEAR, readMegatronSchedule } from '../mappings.js';
-import { cluster, feature, inert, like, mapped, only, paired, savedAdapter, under, unsupported, type Row } from '../table.js';
+import { cluster, feature, inert, like, mapped, only, paired, savedAdapter, under, unsupported, within, type Row } from '../table.js';
 
 const MEGATRON = 'policy.megatron_cfg';
 const OPTIMIZER = `${MEGATRON}.optimizer`;
@@ -58,8 +58,7 @@ function torchRows(section: string): Row[] {
         'lora.target_modules': theirs.flag(`${lora}.match_all_linear`) ? ALL_LINEAR : readTargets(theirs, `${lora}.target_modules`),
       }),
       ({ lora: { target_modules: names } }) => {
-        if (!Array.isArray(names)) return {};
-        return { [`${lora}.match_all_linear`]: false, [`${lora}.target_modules`]: names.map((name) => `*.${name}`) };
+        return Array.isArray(names) ? within(lora, { match_all_linear: false, target_modules: names.map((name) => `*.${name}`) }) : {};
       },
     ),
     paired(`${lora}.lora_A_init`, 'xavier', 'lora.init', (theirs, key) => (theirs.value(key) === 'xavier' ? 'xavier' : 'uniform')),

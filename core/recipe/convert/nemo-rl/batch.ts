@@ -1,11 +1,13 @@
 // NeMo RL's reward scaling, dynamic sampling and handling of overlong replies, which are members of the `batch` slot in a recipe.
+import mapValues from 'lodash/mapValues.js';
 import type { RecipeConfig } from '../../../../schemas/options.js';
 import type { Foreign } from '../foreign-config.js';
 import { batchOptions, readShaping, shapingOf } from '../mappings.js';
-import { inert, like, mapped, only, unsupported, type Row } from '../table.js';
+import { inert, like, mapped, only, unsupported, within, type Row } from '../table.js';
 
 const SCALING = 'grpo.reward_scaling';
 const SHAPING = 'grpo.reward_shaping';
+const CONTEXT = like('policy.max_total_sequence_length');
 const RANGES = { source_min: 0, source_max: 1, target_min: 0, target_max: 1 };
 
 /** The switch of a member of the `batch` slot, the rows that apply while it is on, and the keys that are inert while it is off. */
@@ -25,11 +27,9 @@ export const BATCH_ROWS: Row[] = [
     `${SCALING}.enabled`,
     [SCALING],
     mapped(
-      Object.fromEntries(Object.entries(RANGES).map(([name, value]) => [`${SCALING}.${name}`, value])),
-      (theirs) => ({
-        'batch.reward_scaling': Object.fromEntries(Object.keys(RANGES).map((name) => [name, theirs.number(`${SCALING}.${name}`)])),
-      }),
-      (ours) => Object.fromEntries(Object.keys(RANGES).map((name) => [`${SCALING}.${name}`, batchOptions(ours, 'reward_scaling')?.[name]])),
+      within(SCALING, RANGES),
+      (theirs) => ({ 'batch.reward_scaling': mapValues(RANGES, (_, name) => theirs.number(`${SCALING}.${name}`)) }),
+      (ours) => within(SCALING, mapValues(RANGES, (_, name) => batchOptions(ours, 'reward_scaling')?.[name])),
     ),
   ),
   ...member(
@@ -52,19 +52,14 @@ export const BATCH_ROWS: Row[] = [
     [SHAPING],
     unsupported(`${SHAPING}.stop_properly_penalty_coef`, null, "scaling a truncated reply's reward"),
     mapped(
-      {
-        [`${SHAPING}.max_response_length`]: like('policy.max_total_sequence_length'),
-        [`${SHAPING}.overlong_buffer_length`]: 128,
-        [`${SHAPING}.overlong_buffer_penalty`]: 1,
-      },
+      within(SHAPING, { max_response_length: CONTEXT, overlong_buffer_length: 128, overlong_buffer_penalty: 1 }),
       (theirs) => {
         const limit = theirs.number(`${SHAPING}.max_response_length`);
         return readShaping(limit, theirs.number(`${SHAPING}.overlong_buffer_length`), theirs.number(`${SHAPING}.overlong_buffer_penalty`));
       },
       (ours) => {
         const { limit, buffer, penalty } = shapingOf(ours) ?? {};
-        const values = { max_response_length: limit, overlong_buffer_length: buffer, overlong_buffer_penalty: penalty };
-        return Object.fromEntries(Object.entries(values).map(([name, value]) => [`${SHAPING}.${name}`, value]));
+        return within(SHAPING, { max_response_length: limit, overlong_buffer_length: buffer, overlong_buffer_penalty: penalty });
       },
     ),
   ),

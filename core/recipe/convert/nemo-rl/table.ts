@@ -9,8 +9,8 @@ import {
   replyCap, unlessAuto,
 } from '../mappings.js';
 import {
-  cluster, feature, harmless, inert, like, mapped, only, paired, perMachine, Reference, task, under, Unknown, unsupported, type Departure,
-  type Framework, type Row,
+  cluster, feature, harmless, inert, like, mapped, only, paired, perMachine, Reference, task, under, Unknown, unsupported, within,
+  type Departure, type Framework, type Row,
 } from '../table.js';
 import { BACKEND_ROWS, torchSection, usesMegatron } from './backends.js';
 import { BATCH_ROWS } from './batch.js';
@@ -133,13 +133,10 @@ const ADVANTAGE: Row[] = [
       const read = theirs.choice(`${ESTIMATOR}.name`, 'estimator', { grpo: readAdvantage });
       return read(theirs.flag(`${ESTIMATOR}.normalize_rewards`), theirs.flag(`${ESTIMATOR}.use_leave_one_out_baseline`));
     },
-    ({ advantage }) => ({
-      'grpo.normalize_rewards': advantage.normalize,
-      'grpo.use_leave_one_out_baseline': advantage.leave_one_out,
-      [`${ESTIMATOR}.name`]: 'grpo',
-      [`${ESTIMATOR}.normalize_rewards`]: advantage.normalize,
-      [`${ESTIMATOR}.use_leave_one_out_baseline`]: advantage.leave_one_out,
-    }),
+    ({ advantage }) => {
+      const options = { normalize_rewards: advantage.normalize, use_leave_one_out_baseline: advantage.leave_one_out };
+      return { ...within('grpo', options), ...within(ESTIMATOR, { name: 'grpo', ...options }) };
+    },
   ),
   inert('the grpo estimator does not read it', ...under(ESTIMATOR, 'minus_baseline reward_weights')),
   unsupported('grpo.advantage_clip_low', null, 'clipping advantages'),

@@ -1,5 +1,6 @@
 // verl's GRPO config, key by key. The defaults are those of ppo_trainer.yaml in the release that defaults.json names. Keys of earlier
 // releases have rows too.
+import get from 'lodash/get.js';
 import isEmpty from 'lodash/isEmpty.js';
 import type { RecipeConfig } from '../../../../schemas/options.js';
 import type { Foreign } from '../foreign-config.js';
@@ -56,13 +57,10 @@ function warmupSteps(theirs: Foreign): number | Unknown {
 
 /** An evaluation setting. In a recipe, null is "as in training". */
 function validation(name: 'temperature' | 'top_p', byDefault: number): Row {
-  return mapped(
-    { [`${VAL}.${name}`]: byDefault },
-    (theirs) => ({
-      [`policy.generation.val_${name}`]: theirs.follows(`${VAL}.${name}`, `${ROLLOUT}.${name}`) ? null : theirs.number(`${VAL}.${name}`),
-    }),
-    ({ policy }) => ({ [`${VAL}.${name}`]: policy.generation[`val_${name}`] ?? new Reference(`${ROLLOUT}.${name}`) }),
-  );
+  const [key, training] = [`${VAL}.${name}`, `${ROLLOUT}.${name}`];
+  const read = (theirs: Foreign): number | null => (theirs.follows(key, training) ? null : theirs.number(key));
+  const ourKey = `policy.generation.val_${name}`;
+  return paired(key, byDefault, ourKey, read, (ours) => get(ours, ourKey) ?? new Reference(training));
 }
 
 function gradientClip(key: string): Row {
