@@ -31,8 +31,8 @@ export class Monitor {
     this.hadSignal ||= hasSignal(metrics);
     this.withoutSignal = this.hadSignal ? undefined : episodes;
     this.history = [...this.history, metrics].slice(-HISTORY);
-    for (const [index, name] of Object.keys(config.guard).entries()) {
-      const alarm = slots.guard[index]!.watch({ history: this.history, episodes });
+    for (const [index, guard] of slots.guard.entries()) {
+      const [name, alarm] = [Object.keys(config.guard)[index], guard.watch({ history: this.history, episodes })];
       if (alarm?.stops) throw new CheckError(`${alarm.message}\n  guard ${name} stopped the run; to switch it off, add '~guard.${name}'`);
       if (alarm) warn(`guard ${name}`, alarm.message);
     }
