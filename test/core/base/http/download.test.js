@@ -28,7 +28,7 @@ function assertArrived(t, file) {
 
 /** Resolves once the process has reported progress, which it also does while it waits for another. */
 async function downloadInProcess(t, url, file) {
-  const script = `import { download } from '#core/hub/download.js';
+  const script = `import { download } from '#core/base/http/download.js';
     await download(process.argv[1], process.argv[2], { onProgress: (received) => received > 0 && console.log(received) });`;
   const child = spawn(process.execPath, ['--input-type=module', '-e', script, url, file], { cwd: import.meta.dirname });
   t.teardown(() => child.kill());

@@ -12,7 +12,7 @@ const { version } = createRequire(import.meta.url)('onnxruntime-node/package.jso
 t.test('the runtime keeps no device id or events in the home folder', async (t) => {
   const home = temporaryFolder(t);
   const program = `
-    import { Runtime } from '#core/backend/runtime.js';
+    import { Runtime } from '#core/tensor/backend/runtime.js';
     import { input } from '#core/tensor/index.js';
     import { toOnnx } from '#core/tensor/onnx.js';
     await new Runtime({ threads: 1 }).compile(toOnnx({ y: input('x', []).neg() }));`;

@@ -94,7 +94,7 @@ t.test('starts under a temporary folder whose path is too long for a socket', as
 
 t.test('the browser dies with a parent that is killed outright', { skip: needsPs }, async (t) => {
   const script = `
-    import { BrowserPool } from '#core/browser/pool.js';
+    import { BrowserPool } from '#plugins/shared/browser/pool.js';
     const { pid, spawnargs } = await new BrowserPool({ pages: 1 }).use(async (page) => page.browser().process());
     console.log(JSON.stringify({ pid, spawnargs }));`;
   const parent = spawn(process.execPath, ['--input-type=module', '-e', script], { stdio: ['ignore', 'pipe', 'inherit'] });
