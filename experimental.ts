@@ -10,12 +10,12 @@ export { BlockAttention } from './core/model/layers/attention.js';
 export { causalConvolution } from './core/model/layers/convolution.js';
 export { Decoder, gatedMlp, type DecoderVariant, type FeedForward, type Mixer } from './core/model/layers/decoder.js';
 export { routed } from './core/model/layers/experts.js';
-export { asLayer, asMlp } from './core/model/layers/memory-options.js';
+export { asLayer, asMlp, asStack } from './core/model/layers/memory-options.js';
 export { ModelSettings } from './core/model/layers/model-settings.js';
 export {
   normalised, patchPositions, PatchRow, pixelScale, VISION_PREFIX, type Cell, type PixelScale,
 } from './core/model/layers/patch-row.js';
-export { interleavedAxes, ropeSettings } from './core/model/layers/rotary.js';
+export { interleavedAxes, ropeSettings, rotary, textRope } from './core/model/layers/rotary.js';
 export { withVision } from './core/model/layers/vision-language.js';
 export { VisionTransformer } from './core/model/layers/vision-transformer.js';
 export type { Model } from './core/plugin/slots.js';
