@@ -1,0 +1,63 @@
+// The files and commands of the tutorial and the guides, taken from their Markdown and run in an empty project.
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import t from 'tap';
+import { gradients } from '#core/tensor/index.js';
+import { agree } from '../support/agree.js';
+import { readJson } from '../support/counter-recipe.js';
+import { evaluate } from '../support/evaluate.js';
+import { follow, newUser } from '../support/manual.js';
+
+t.setTimeout(900_000);
+const options = { timeout: 600_000, skip: process.platform === 'win32' && 'the pages are written for a POSIX shell' };
+const resultOf = (user, run) => readJson(user.cwd, 'runs', run, 'summary.json').eval;
+
+await t.test('the tutorial', options, async (t) => {
+  const user = newUser(t);
+  // These two build the clone, under the other tests. The long suite has the run of `npm start`.
+  follow(t, user, 'docs/start/tutorial.md', (command) => ['npm start', 'npm link'].includes(command));
+
+  const [first, control, sapo] = ['first', 'control', 'sapo'].map((run) => resultOf(user, run));
+  t.ok(first.before.success_rate < 0.2 && first.after.success_rate > 0.85, 'the model learns', { first });
+  t.ok(control.after.success_rate < 0.3, 'from the reward', { control });
+  t.ok(sapo.after.success_rate > 0.6, 'and with SAPO', { sapo });
+  t.strictSame(readJson(user.cwd, 'runs/sapo/summary.json').paper_differences, []);
+  t.match(readFileSync(join(user.cwd, 'runs/first/report.html'), 'utf8'), 'progress − penalty × lost');
+
+  // The expected values are verl's and TRL's.
+  const { objective } = (await import(pathToFileURL(join(user.cwd, 'plugins/sapo.mjs')))).default.create({ tau_pos: 1, tau_neg: 1.05 });
+  const found = await evaluate({ logRatio: [1.25, 1.5, 0.5, 4].map(Math.log), advantage: [1, 1, -1, -1] }, ({ logRatio, advantage }) => {
+    const loss = objective({ ratio: logRatio.exp(), advantage }).neg();
+    return { loss, gradient: gradients(loss.sum(), [logRatio])[0] };
+  });
+  agree(t, found.loss, [-2.248706, -2.489837, 1.415938, 3.652986], "SAPO's loss");
+  agree(t, found.gradient, [-1.23067, -1.410022, 0.46707, 0.630445], 'its gradient');
+});
+
+await t.test('an environment in JavaScript', options, async (t) => {
+  follow(t, newUser(t), 'docs/guides/javascript-environment.md');
+});
+
+await t.test('a new architecture', options, async (t) => {
+  const python = process.env.RECIPE_PYTHON;
+  const probe = "import importlib.util as util; assert util.find_spec('torch') and util.find_spec('transformers')";
+  const hasPeer = Boolean(python) && spawnSync(python, ['-c', probe]).status === 0;
+  const user = newUser(t, python);
+  follow(t, user, 'docs/guides/new-architecture.md', (command) => command.startsWith('python ') && !hasPeer);
+  t.ok(readFileSync(join(user.cwd, 'replies.jsonl'), 'utf8').trim().split('\n').map(JSON.parse).length >= 20, 'the replies are printed');
+
+  const config = readJson(user.cwd, 'tiny-olmo/config.json');
+  user.run('cp -r tiny-olmo tiny-mistral');
+  user.write('tiny-mistral/config.json', JSON.stringify({ ...config, model_type: 'mistral', sliding_window: null }));
+  user.run('recipe run gridsim-base policy.model_name=./tiny-mistral grpo.max_num_steps=2 env.test_size=4 run.dir=runs/mistral');
+
+  await t.test('against transformers', { skip: !hasPeer && 'RECIPE_PYTHON names no Python with torch and transformers' }, async (t) => {
+    for (const checkpoint of ['runs/olmo/checkpoints/step-30', 'runs/mistral/checkpoints/step-2']) {
+      const output = user.run(`node dump.mjs ${checkpoint} | python compare.py ${checkpoint}`);
+      const difference = Number(/largest difference: (\S+)/.exec(output)[1]);
+      t.ok(difference > 0 && difference < 1e-4, checkpoint, { output });
+    }
+  });
+});
