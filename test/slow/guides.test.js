@@ -6,9 +6,9 @@ import { pathToFileURL } from 'node:url';
 import t from 'tap';
 import { gradients } from '#core/tensor/index.js';
 import { agree } from '../support/agree.js';
-import { readJson } from '../support/counter-recipe.js';
+import { readJson, readJsonLines } from '../support/counter-recipe.js';
 import { evaluate } from '../support/evaluate.js';
-import { follow, newUser } from '../support/manual.js';
+import { blocksOf, commandsOf, follow, newUser, recipeCommands } from '../support/manual.js';
 
 t.setTimeout(900_000);
 const options = { timeout: 600_000, skip: process.platform === 'win32' && 'the pages are written for a POSIX shell' };
@@ -19,12 +19,14 @@ await t.test('the tutorial', options, async (t) => {
   // These two build the clone, under the other tests. The long suite has the run of `npm start`.
   follow(t, user, 'docs/start/tutorial.md', (command) => ['npm start', 'npm link'].includes(command));
 
-  const [first, control, sapo] = ['first', 'control', 'sapo'].map((run) => resultOf(user, run));
+  const [first, sapo] = ['first', 'sapo'].map((run) => resultOf(user, run));
   t.ok(first.before.success_rate < 0.2 && first.after.success_rate > 0.85, 'the model learns', { first });
-  t.ok(control.after.success_rate < 0.3, 'from the reward', { control });
-  t.ok(sapo.after.success_rate > 0.6, 'and with SAPO', { sapo });
+  t.ok(sapo.after.success_rate > 0.6, 'with SAPO too', { sapo });
   t.strictSame(readJson(user.cwd, 'runs/sapo/summary.json').paper_differences, []);
   t.match(readFileSync(join(user.cwd, 'runs/first/report.html'), 'utf8'), 'progress − penalty × lost');
+  for (const { line, words } of recipeCommands('docs/start/tutorial.md').filter(({ isInline, words }) => isInline && words[1] === 'inbox')) {
+    t.doesNotThrow(() => user.run(line.replace('recipe run', 'recipe compose')), words.join(' '));
+  }
 
   // The expected values are verl's and TRL's.
   const { objective } = (await import(pathToFileURL(join(user.cwd, 'plugins/sapo.mjs')))).default.create({ tau_pos: 1, tau_neg: 1.05 });
@@ -45,8 +47,10 @@ await t.test('a new architecture', options, async (t) => {
   const probe = "import importlib.util as util; assert util.find_spec('torch') and util.find_spec('transformers')";
   const hasPeer = Boolean(python) && spawnSync(python, ['-c', probe]).status === 0;
   const user = newUser(t, python);
-  follow(t, user, 'docs/guides/new-architecture.md', (command) => command.startsWith('python ') && !hasPeer);
-  t.ok(readFileSync(join(user.cwd, 'replies.jsonl'), 'utf8').trim().split('\n').map(JSON.parse).length >= 20, 'the replies are printed');
+  const printed = follow(t, user, 'docs/guides/new-architecture.md', (command) => command.startsWith('python ') && !hasPeer);
+  const losses = readJsonLines(user.cwd, 'runs/olmo/metrics.jsonl').map(({ loss }) => loss);
+  t.ok(losses.at(-1) < losses[0] / 2, 'the loss falls', { losses });
+  t.ok(readJsonLines(user.cwd, 'replies.jsonl').length >= 20, 'the replies are printed');
 
   const config = readJson(user.cwd, 'tiny-olmo/config.json');
   user.run('cp -r tiny-olmo tiny-mistral');
@@ -54,10 +58,33 @@ await t.test('a new architecture', options, async (t) => {
   user.run('recipe run gridsim-base policy.model_name=./tiny-mistral grpo.max_num_steps=2 env.test_size=4 run.dir=runs/mistral');
 
   await t.test('against transformers', { skip: !hasPeer && 'RECIPE_PYTHON names no Python with torch and transformers' }, async (t) => {
-    for (const checkpoint of ['runs/olmo/checkpoints/step-30', 'runs/mistral/checkpoints/step-2']) {
-      const output = user.run(`node dump.mjs ${checkpoint} | python compare.py ${checkpoint}`);
+    const mistral = user.run('node dump.mjs runs/mistral | python compare.py runs/mistral/checkpoints/step-2');
+    for (const [name, output] of Object.entries({ olmo: printed, mistral })) {
       const difference = Number(/largest difference: (\S+)/.exec(output)[1]);
-      t.ok(difference > 0 && difference < 1e-4, checkpoint, { output });
+      t.ok(difference > 0 && difference < 1e-4, name, { output });
     }
   });
+});
+
+await t.test('the plugin reference', options, async (t) => {
+  const user = newUser(t);
+  user.run('npm init -y && npm link recipe-rl');
+  follow(t, user, 'docs/reference/plugins.md');
+  t.match(user.run('node train.mjs'), /episodes: 20\b/);
+});
+
+await t.test('the guide to recipes', options, async (t) => {
+  const user = newUser(t);
+  const blocks = blocksOf('docs/guides/recipes.md');
+  user.write('recipes/mine.yaml', blocks.find(({ text }) => text.startsWith('# recipes/mine.yaml')).text);
+  for (const command of commandsOf(blocks.find(({ language }) => language === 'sh').text)) t.ok(user.run(command), command);
+});
+
+await t.test('the README', options, async (t) => {
+  const user = newUser(t);
+  follow(t, user, 'README.md', () => true);
+  const own = recipeCommands('README.md').filter(({ words }) => words[1] === 'mine.yaml');
+  t.ok(own.length > 0, 'it has a recipe');
+  // Training it would take minutes, and a download.
+  for (const { line } of own) t.ok(user.run(line.replace('recipe run', 'recipe compose')), line);
 });

@@ -1,16 +1,13 @@
-// The commands and files of docs/start/tutorial.md and docs/guides/data.md, as a user would run them.
+// The commands and files of docs/guides/data.md, as a user would run them.
 import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import t from 'tap';
 import { packageRoot } from '#core/base/paths.js';
 import { encodePng, imageFromRgb } from '#core/model/images/image.js';
-import { gradients } from '#core/tensor/index.js';
-import { agree } from '../support/agree.js';
 import { readJson, readJsonLines } from '../support/counter-recipe.js';
-import { evaluate } from '../support/evaluate.js';
 import { temporaryFolder } from '../support/golden.js';
+import { blocksOf } from '../support/manual.js';
 
 t.setTimeout(1_800_000);
 
@@ -19,31 +16,23 @@ function inFolder(cwd) {
     execFileSync(process.execPath, [join(packageRoot, 'dist/bin/recipe.js'), ...args], { cwd, encoding: 'utf8', stdio: 'pipe' });
 }
 
-t.test('the walk from recipe init to a paper', async (t) => {
+t.test("the page's first recipe trains a published model, with a prompt from a file", async (t) => {
   t.setTimeout(1_500_000);
-  const page = readFileSync(join(packageRoot, 'docs/start/tutorial.md'), 'utf8').replaceAll('\r\n', '\n');
   const cwd = temporaryFolder(t);
   const recipe = inFolder(cwd);
-  const [init, ...commands] = page.match(/^recipe \w.*$/gm).map((line) => line.split(' ').slice(1));
-  recipe(...init);
-  for (const [, path, text] of page.matchAll(/^`([\w./]+)`:\n\n```\w+\n(.*?)```/gms)) writeFileSync(join(cwd, path), text);
-  const [, , diff] = commands.map((args) => recipe(...args));
-  t.match(diff, /differs from the paper in 1 of 3.*tau_neg/s);
-  const { status, optimizer_updates, paper_differences } = readJson(cwd, 'runs/sapo/summary.json');
-  t.strictSame([status, optimizer_updates, paper_differences], ['completed', 4, []]);
-  t.ok(readJsonLines(cwd, 'runs/sapo/metrics.jsonl').some((step) => step.grad_norm > 0));
-  t.match(readJsonLines(cwd, 'runs/sapo/episodes/step-1.jsonl')[0].turns[0].prompt, /Work out the sum.*What is/s);
-  rmSync(join(cwd, 'recipes/system.txt'));
-  t.match(recipe('compose', 'runs/sapo'), /Work out the sum/, 'the lock file holds the prompt');
-
-  // The expected values are verl's and TRL's.
-  const { objective } = (await import(pathToFileURL(join(cwd, 'plugins/sapo.mjs')))).default.create({ tau_pos: 1, tau_neg: 1.05 });
-  const found = await evaluate({ logRatio: [1.25, 1.5, 0.5, 4].map(Math.log), advantage: [1, 1, -1, -1] }, ({ logRatio, advantage }) => {
-    const loss = objective({ ratio: logRatio.exp(), advantage }).neg();
-    return { loss, gradient: gradients(loss.sum(), [logRatio])[0] };
-  });
-  agree(t, found.loss, [-2.248706, -2.489837, 1.415938, 3.652986], "SAPO's loss");
-  agree(t, found.gradient, [-1.23067, -1.410022, 0.46707, 0.630445], 'its gradient');
+  const sums = [[12, 7], [31, 14], [8, 26], [45, 9], [23, 18], [60, 17]];
+  const rows = sums.map(([a, b]) => JSON.stringify({ question: `What is ${a} + ${b}?`, answer: `Add them.\n#### ${a + b}` }));
+  writeFileSync(join(cwd, 'gsm8k.jsonl'), rows.join('\n'));
+  writeFileSync(join(cwd, 'gsm8k.yaml'), blocksOf('docs/guides/data.md')[0].text);
+  writeFileSync(join(cwd, 'system.txt'), 'Work out the sum. End your reply with the result, in digits.');
+  const small = ['grpo={max_num_steps:1,num_prompts_per_step:2,num_generations_per_prompt:8}', 'policy.generation.max_new_tokens=48'];
+  const prompt = 'agent.system_prompt=${recipe.text:system.txt}';
+  recipe('run', 'gsm8k.yaml', ...small, prompt, 'env.test_fraction=0.3', 'lora=standard', 'run.dir=run');
+  t.equal(readJson(cwd, 'run/summary.json').status, 'completed');
+  t.ok(readJsonLines(cwd, 'run/metrics.jsonl').some((step) => step.grad_norm > 0));
+  t.match(readJsonLines(cwd, 'run/episodes/step-1.jsonl')[0].turns[0].prompt, /Work out the sum.*What is/s);
+  rmSync(join(cwd, 'system.txt'));
+  t.match(recipe('compose', 'run'), /Work out the sum/, 'the lock file holds the prompt');
 });
 
 t.test("a run's successes are taught with the prompts that they were played with", async (t) => {

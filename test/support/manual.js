@@ -15,6 +15,18 @@ export function blocksOf(page) {
 
 export const commandsOf = (text) => text.replaceAll('\\\n', ' ').split('\n').filter((line) => line.trim() !== '');
 
+/** Each `recipe …` command of a page, in a block or in the text. `words` follow `recipe`, without their quotes. */
+export function recipeCommands(page) {
+  const prose = readPage(page).replace(/^ *```.*?^ *```/gms, '');
+  const inBlocks = blocksOf(page).flatMap(({ language, text }) => commandsOf(text).filter((line) => language === 'sh' || line[0] === '$'));
+  const inline = [...prose.matchAll(/`([^`]+)`/g)].map(([, code]) => code.replaceAll('\n', ' '));
+  return [...inBlocks, ...inline].flatMap((text, index) => {
+    const line = /^\s*(?:\$ |npx |\w+=\S+ )*(recipe [a-z].*?)(?:\s+[#|>&] .*)?$/.exec(text)?.[1];
+    const words = line?.match(/(?:<[^>]*>|'[^']*'|"[^"]*"|\S)+/g).map((word) => word.replace(/(['"])(.*?)\1/g, '$2'));
+    return line ? [{ line, words: words.slice(1), isInline: index >= inBlocks.length }] : [];
+  });
+}
+
 /** An empty folder, and a shell in which `npm link` has been run in the clone. npm's global folder is one of the test's own. */
 export function newUser(t, python) {
   const home = writeFolder(t, {});
@@ -56,17 +68,19 @@ function isPrinted(line, output) {
   return output.split('\n').some((other) => wording(other) === wording(line) && isNear(other));
 }
 
-/** A block's output is not looked for if one of its commands is among those that `skips` picks. */
+/** Gives all that was printed. A block's output is not looked for if `skips` picks one of its commands. */
 export function follow(t, user, page, skips = () => false) {
-  let output;
+  let [all, output] = ['', undefined];
   for (const { path, language, text } of blocksOf(page)) {
     if (path) user.write(path, text);
     else if (language === 'sh') {
       const outputs = commandsOf(text).map((command) => (skips(command) ? undefined : user.run(command)));
       output = outputs.includes(undefined) ? undefined : outputs.join('');
+      all += outputs.join('');
     } else if (language === 'text' && output !== undefined) {
       const missing = commandsOf(text).filter((line) => !isPrinted(line, output));
       t.strictSame(missing, [], `it prints: ${wording(commandsOf(text)[0])}`, { output });
     }
   }
+  return all;
 }
