@@ -83,8 +83,6 @@ await t.test('the guide to recipes', options, async (t) => {
 await t.test('the README', options, async (t) => {
   const user = newUser(t);
   follow(t, user, 'README.md', () => true);
-  const own = recipeCommands('README.md').filter(({ words }) => words[1] === 'mine.yaml');
-  t.ok(own.length > 0, 'it has a recipe');
-  // Training it would take minutes, and a download.
-  for (const { line } of own) t.ok(user.run(line.replace('recipe run', 'recipe compose')), line);
+  const { line } = recipeCommands('README.md').find(({ words }) => words[1] === 'mine.yaml');
+  t.match(user.run(`${line} grpo.max_num_steps=1 grpo.num_prompts_per_step=2 env.test_size=10`), /10 held-out episodes/);
 });
