@@ -156,7 +156,7 @@ async function checkCopies(t, project) {
 
 await t.test('from npm pack', async (t) => {
   const [{ filename, files }] = JSON.parse(run(source, 'npm', 'pack', '--json', '--pack-destination', folder));
-  const strays = files.filter(({ path }) => /^(test|core|bench)\/|tsbuildinfo$/.test(path));
+  const strays = files.filter(({ path }) => /^(test|bench)\/|^core\/(?!.*\.gz$)|tsbuildinfo$/.test(path));
   t.strictSame(strays, [], 'it holds only the product');
   const project = checkInstall(t, 'from-tarball', join(folder, filename));
 
