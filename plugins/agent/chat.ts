@@ -1,3 +1,4 @@
+// An agent for text and tools: it shows the env's messages as they are, and reads tool calls in the syntax of the model's template.
 import { definePlugin, RecipeError, type Action, type Message, type Modality, type Observation, type Turn } from 'recipe-rl';
 import { HERMES, type ReplySyntax } from 'recipe-rl/experimental';
 import type { ChatAgentOptions } from 'recipe-rl/schemas';

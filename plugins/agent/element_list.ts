@@ -1,3 +1,4 @@
+// An agent for a text-only model on a web page: it lists the page's elements, and a reply is the number of the one to click.
 import { definePlugin, RecipeError, type PageElement, type Turn } from 'recipe-rl';
 import type { ElementListOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/agent/element_list.schema.json' with { type: 'json' };

@@ -1,3 +1,4 @@
+// ONNX Runtime, on the CPU, CUDA or WebGPU, in a child process.
 import { definePlugin } from 'recipe-rl';
 import { BackendProcess, isJsonObject, type JsonObject } from 'recipe-rl/experimental';
 import type { OnnxOptions } from 'recipe-rl/schemas';
@@ -6,7 +7,9 @@ import schema from 'recipe-rl/schemas/backend/onnx.schema.json' with { type: 'js
 /** The bundled models are narrower, and SmolLM2-135M is wider. */
 const TINY_WIDTH = 512;
 
-const isTiny = (config: JsonObject): boolean => Number((isJsonObject(config.text_config) ? config.text_config : config).hidden_size) < TINY_WIDTH;
+function isTiny(config: JsonObject): boolean {
+  return Number((isJsonObject(config.text_config) ? config.text_config : config).hidden_size) < TINY_WIDTH;
+}
 
 export default definePlugin({
   slot: 'backend',

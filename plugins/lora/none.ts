@@ -1,3 +1,4 @@
+// No adapter: all weights train.
 import { definePlugin } from 'recipe-rl';
 import schema from 'recipe-rl/schemas/lora/none.schema.json' with { type: 'json' };
 import standard from 'recipe-rl/schemas/lora/standard.schema.json' with { type: 'json' };

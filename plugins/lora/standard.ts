@@ -1,3 +1,4 @@
+// LoRA, with PEFT's options. This only describes the adapter; the policy builds it.
 import { resolve } from 'node:path';
 import { definePlugin } from 'recipe-rl';
 import { expandHome, readAdapter } from 'recipe-rl/experimental';

@@ -1,4 +1,6 @@
+// Replies to actions and back, in two styles: MobileGym's JSON, and a compact one of a few tokens for the bundled model.
 import { RecipeError, type Action, type Point } from 'recipe-rl';
+import { isJsonObject, tryParseJson, type JsonObject } from 'recipe-rl/experimental';
 
 /** How a reply is written. */
 export interface Grammar {
@@ -52,8 +54,6 @@ function formatCompact(action: Action): string {
 /** `tap X Y`, `swipe X Y X Y`, `type TEXT`, `back`, `home`, `done` or `abort`. It is taught by demonstrations, not by the prompt. */
 export const compact: Grammar = { parse: parseCompact, format: formatCompact };
 
-type Fields = Readonly<Record<string, unknown>>;
-
 /** Where MobileGym puts a point that was left out: device pixel (500, 500). */
 const MISSING_POINT: Point = [500 / 1080, 500 / 2400];
 
@@ -100,17 +100,11 @@ function firstObject(text: string): string {
   return '';
 }
 
-function fieldsOf(reply: string): Fields | undefined {
+function fieldsOf(reply: string): JsonObject | undefined {
   const answer = /<answer>(.*?)<\/answer>/is.exec(reply)?.[1]?.trim() || reply;
-  for (const text of [answer, firstObject(answer)]) {
-    try {
-      const value: unknown = JSON.parse(text);
-      return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : undefined;
-    } catch {
-      continue;
-    }
-  }
-  return undefined;
+  const whole = tryParseJson(answer);
+  const value = whole === undefined ? tryParseJson(firstObject(answer)) : whole;
+  return isJsonObject(value) ? value : undefined;
 }
 
 /** Digits in quotes count too, as for Python's `float`. */
@@ -129,7 +123,7 @@ function textOf(value: unknown): string {
   return typeof value === 'string' ? value : value === undefined || value === null ? '' : JSON.stringify(value);
 }
 
-function typing(fields: Fields): Action | undefined {
+function typing(fields: JsonObject): Action | undefined {
   const action = { type: 'type' as const, text: textOf(fields.value ?? fields.text), ...(fields.clear ? { clear: true } : {}) };
   if (!fields.point || (Array.isArray(fields.point) && fields.point.length === 0)) return action;
   const point = pointOf(fields.point);

@@ -1,3 +1,4 @@
+// MobileGym's phone agent: it sees the latest screenshot and its own earlier replies, and gives points from 0 to 1000.
 import { definePlugin, type Action, type Agent, type Env, type Message, type Observation, type Turn } from 'recipe-rl';
 import type { MobilegymAgentOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/agent/mobilegym.schema.json' with { type: 'json' };

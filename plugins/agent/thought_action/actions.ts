@@ -1,5 +1,7 @@
+// Reads and writes an action as a call, `CLICK(x=0.25, y=0.60)`, or as JSON.
 import clamp from 'lodash/clamp.js';
 import { RecipeError, type Action } from 'recipe-rl';
+import { isJsonObject, tryParseJson } from 'recipe-rl/experimental';
 
 interface Size {
   readonly width: number;
@@ -21,12 +23,8 @@ function tap(x: number, y: number): Action {
 }
 
 function fromJson(text: string, { width, height }: Size): Action | undefined {
-  let fields: Record<string, unknown>;
-  try {
-    fields = JSON.parse(text) as typeof fields;
-  } catch {
-    return undefined;
-  }
+  const fields = tryParseJson(text);
+  if (!isJsonObject(fields)) return undefined;
   switch (typeof fields.action_type === 'string' && fields.action_type.toLowerCase()) {
     case 'click': {
       const point = fields.coordinate ?? fields.coords;

@@ -1,3 +1,4 @@
+// OpenAdapt's desktop agent: one screenshot and the goal in, a line of thought and one action out.
 import { definePlugin, type Action } from 'recipe-rl';
 import type { ThoughtActionOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/agent/thought_action.schema.json' with { type: 'json' };

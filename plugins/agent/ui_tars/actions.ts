@@ -1,3 +1,4 @@
+// Reads and writes UI-TARS's calls, such as `click(start_box='(12,34)')`. They look like Python, and are parsed, never evaluated.
 import clamp from 'lodash/clamp.js';
 import { RecipeError, type Action, type Point } from 'recipe-rl';
 

@@ -1,3 +1,4 @@
+// UI-TARS's desktop agent: every earlier screenshot and reply stays in the chat, and points are pixels of the resized screenshot.
 import { definePlugin, InputError, type Message, type Observation } from 'recipe-rl';
 import { loadImageProcessor, openModel, type ImageProcessor } from 'recipe-rl/experimental';
 import type { RecipeConfig } from 'recipe-rl/schemas';

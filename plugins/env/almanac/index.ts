@@ -1,3 +1,4 @@
+// A bundled stand-in for search over Wikipedia: questions of several hops about small invented worlds, for Dr. Zero's solver and proposer.
 import memoize from 'lodash/memoize.js';
 import { definePlugin, type Env } from 'recipe-rl';
 import { embeddedIndex } from 'recipe-rl/plugins/env/shared/search/bm25.js';

@@ -1,3 +1,4 @@
+// The almanac's questions and passages as tasks, and the demonstration of each.
 import { Random, type Action, type Task } from 'recipe-rl';
 import { searchCall } from 'recipe-rl/plugins/env/shared/search/session.js';
 import { drawHops, proposerTask, solverTask } from 'recipe-rl/plugins/env/shared/search/tasks.js';
@@ -9,7 +10,7 @@ export type Origin = { readonly world?: string; readonly chain?: Chain };
 
 /** The world of proposers and their questions. */
 export const HOME = 'home';
-/** Too many to learn by heart, so lessons teach reading. */
+/** Too many to learn by heart, so demonstrations teach reading. */
 const DEMONSTRATION_WORLDS = 512;
 const TEST_WORLDS = 32;
 

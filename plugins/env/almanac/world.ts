@@ -1,3 +1,4 @@
+// An invented world: names, the relations between them, and a passage on each name.
 import { Random } from 'recipe-rl';
 import type { Passage, Prompts } from 'recipe-rl/plugins/env/shared/search/tasks.js';
 

@@ -1,7 +1,9 @@
+// A dataset's row as a task: its prompt, images, tools and answers, and an id that follows from the prompt.
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import omit from 'lodash/omit.js';
 import { InputError, messageOf, type Json, type Task, type Tool } from 'recipe-rl';
+import { readEach } from 'recipe-rl/plugins/env/shared/read-each.js';
 import { fieldOf, readRows, refuseRow, type BadRows, type Row } from 'recipe-rl/env';
 import { isJsonObject } from 'recipe-rl/experimental';
 import { extract, patternOf, type Answer } from 'recipe-rl/plugins/shared/data/answers.js';
@@ -108,14 +110,9 @@ async function taskOf(row: Row, file: string, options: DatasetOptions): Promise<
 }
 
 export async function readExamples(file: string, options: DatasetOptions, bad: BadRows): Promise<Task[]> {
-  const tasks: Task[] = [];
-  const before = bad.lines.length;
-  for await (const row of readRows(file, bad.note)) {
-    const task = await bad.attempt(() => taskOf(row, file, options));
-    if (task) tasks.push(task);
-  }
+  const [before, ifEmpty] = [bad.lines.length, `${file} has no rows\n  give it a prompt and an answer on each`];
+  const tasks = await readEach(readRows(file, bad.note), bad, ifEmpty, (row) => taskOf(row, file, options));
   if (bad.lines.length > before) return tasks;
-  if (tasks.length === 0) throw new InputError(`${file} has no rows\n  give it a prompt and an answer on each`);
   const isText = ({ data }: Task): boolean => (data as ExampleData).$example.messages.every(({ content }) => typeof content === 'string');
   if (options.image_field === null || !tasks.every(isText)) return tasks;
   return refuseRow({ place: file }, `has no row with an image in ${options.image_field}`, 'check env.image_field');

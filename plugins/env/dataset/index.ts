@@ -1,3 +1,4 @@
+// A file of prompts and answers as an env of one turn.
 import max from 'lodash/max.js';
 import partition from 'lodash/partition.js';
 import { definePlugin, InputError, messageOf, Random, type Env, type EnvSession, type Task, type TaskSplits } from 'recipe-rl';

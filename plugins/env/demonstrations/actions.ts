@@ -1,10 +1,11 @@
+// Checks an action that a file of demonstrations gives as JSON.
 import type { Action, Json, ToolCall } from 'recipe-rl';
 import { refuseRow } from 'recipe-rl/env';
 import { fromPython, isJsonObject } from 'recipe-rl/experimental';
 import type { Origin } from 'recipe-rl/plugins/shared/data/images.js';
 import { exact } from 'recipe-rl/plugins/shared/data/tools.js';
 
-const isText = (value: unknown): boolean => typeof value === 'string';
+export const isText = (value: unknown): boolean => typeof value === 'string';
 const isFraction = (value: unknown): boolean => typeof value === 'number' && value >= 0 && value <= 1;
 const listOf = (fits: (item: unknown) => boolean) => (value: unknown) => Array.isArray(value) && value.length > 0 && value.every(fits);
 const isPoint = (value: unknown): boolean => Array.isArray(value) && value.length === 2 && value.every(isFraction);

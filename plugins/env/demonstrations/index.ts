@@ -1,3 +1,4 @@
+// Recorded chats and episodes as an env, for supervised training. It shows each recorded turn, and its expert gives the recorded reply.
 import { definePlugin, type Env, type EnvSession, type Json, type Modality, type Observation, type Task, type TaskSplits } from 'recipe-rl';
 import { BadRows, checkExists, refuseRow } from 'recipe-rl/env';
 import { recordedAlias, taskFaultsError } from 'recipe-rl/experimental';

@@ -1,3 +1,4 @@
+// A row as demonstrations. One with `turns` is an episode, and is read here; any other is a chat.
 import pickBy from 'lodash/pickBy.js';
 import type { Json } from 'recipe-rl';
 import { fieldOf, refuseRow, type Row } from 'recipe-rl/env';
@@ -6,7 +7,7 @@ import { storedMessages } from 'recipe-rl/plugins/shared/data/chat.js';
 import { valueAt } from 'recipe-rl/plugins/shared/data/fields.js';
 import { imageSource, type Origin } from 'recipe-rl/plugins/shared/data/images.js';
 import { toolsOf, unpacked, withExactTools } from 'recipe-rl/plugins/shared/data/tools.js';
-import { actionOf } from './actions.js';
+import { actionOf, isText } from './actions.js';
 import { ofChat } from './chats.js';
 import type { Demonstration, Shown } from './demonstration.js';
 
@@ -23,7 +24,6 @@ function ofTurn(turn: Fields, earlier: Partial<Shown>, origin: Origin, where: st
     const value = turn[name] ?? undefined;
     return value === undefined || fits(value) ? (value as T) : refuseRow(origin, `${where}.${name} is not ${what}`, TURN_FORM);
   };
-  const isText = (value: Json): boolean => typeof value === 'string';
   const listOf = (fits: (item: Json) => boolean) => (value: Json) => Array.isArray(value) && value.every(fits);
   const reply = checked<string>('reply', 'text', isText);
   if (reply === undefined && turn.action == null) refuseRow(origin, `${where} has neither a reply nor an action`, TURN_FORM);

@@ -1,3 +1,4 @@
+// Where demonstrations come from: files of rows, and the episodes in a run folder.
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import get from 'lodash/get.js';
@@ -29,9 +30,8 @@ export function partlyKept(path: string): string | undefined {
   const steps = readMetrics(path);
   const kept = sumBy(steps, ({ step, episodes }) => (existsSync(stepFile(path, step)) ? Math.min(episodes, most) : 0));
   const played = sumBy(steps, 'episodes');
-  return kept < played
-    ? `${path} kept ${kept} of its ${played} training episodes, and only the successes among those are taught`
-    : undefined;
+  if (kept >= played) return undefined;
+  return `${path} kept ${kept} of its ${played} training episodes, and only the successes among those are taught`;
 }
 
 /** Those of a file or a run folder. Of the episodes that a run recorded, only the successes count. */

@@ -1,6 +1,8 @@
+// A day's battery and prices, drawn at random or read from a file.
 import clamp from 'lodash/clamp.js';
 import round from 'lodash/round.js';
 import { InputError, Random } from 'recipe-rl';
+import { readEach } from 'recipe-rl/plugins/env/shared/read-each.js';
 import { holdsRows, readRows, type BadRows, type Row } from 'recipe-rl/env';
 import { isJsonObject } from 'recipe-rl/experimental';
 import { jsonLinesOf } from 'recipe-rl/plugins/shared/data/json.js';
@@ -107,11 +109,7 @@ function dayOf({ place, value }: Row, size: GridsimOptions['size']): Day {
   return { battery: drawBattery(size, new Random('gridsim battery', ...prices)), prices };
 }
 
-export async function readDays(file: string, size: GridsimOptions['size'], bad: BadRows): Promise<Day[]> {
-  const days: Day[] = [];
-  const before = bad.lines.length;
-  const read = holdsRows(file) ? readRows : jsonLinesOf;
-  for await (const row of read(file, bad.note)) await bad.attempt(() => days.push(dayOf(row, size)));
-  if (days.length > 0 || bad.lines.length > before) return days;
-  throw new InputError(`${file} holds no days\n  write one {"prices": […]} on each line`);
+export function readDays(file: string, size: GridsimOptions['size'], bad: BadRows): Promise<Day[]> {
+  const rows = (holdsRows(file) ? readRows : jsonLinesOf)(file, bad.note);
+  return readEach(rows, bad, `${file} holds no days\n  write one {"prices": […]} on each line`, (row) => dayOf(row, size));
 }

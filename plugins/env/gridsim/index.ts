@@ -1,3 +1,4 @@
+// GridSim's battery trading: given a day's prices, the agent submits an hourly schedule, which is graded against the best one.
 import { createHash } from 'node:crypto';
 import { definePlugin, type Task } from 'recipe-rl';
 import { BadRows, checkExists } from 'recipe-rl/env';

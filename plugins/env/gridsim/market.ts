@@ -1,3 +1,4 @@
+// What a schedule earns under the limits of the battery, the best schedule, and the grade of one against the other.
 import round from 'lodash/round.js';
 
 /** Energy is counted in whole units of `unit_mwh`. The names are GridSim's. */

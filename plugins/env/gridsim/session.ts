@@ -1,3 +1,4 @@
+// One day's episode: the prompt, the tool that submits a schedule, and the verdict.
 import round from 'lodash/round.js';
 import type { EnvSession, Json, Message, Observation, Tool, ToolCall } from 'recipe-rl';
 import { isJsonObject, spacedJson } from 'recipe-rl/experimental';

@@ -1,3 +1,4 @@
+// MiniWoB++'s web tasks, in Chromium. An episode is a seed and a list of moves, replayed from the start, so it holds no tab.
 import { definePlugin, RecipeError, type TaskSplits } from 'recipe-rl';
 import { BrowserPool } from 'recipe-rl/env';
 import type { MiniwobOptions } from 'recipe-rl/schemas';
@@ -16,11 +17,11 @@ export default definePlugin({
   schema,
   create: (options: MiniwobOptions) => {
     const pool = new BrowserPool({ pages: Math.min(options.tasks.length, MAX_TABS), viewport: options.marks ? SCREEN : undefined });
-    const players = new Map<string, TaskPage>();
+    const pages = new Map<string, TaskPage>();
     let splits: Promise<TaskSplits> | undefined;
 
     async function drawAll(): Promise<TaskSplits> {
-      const drawn = await Promise.all([...players.values()].map((player) => drawSplits(player, options)));
+      const drawn = await Promise.all([...pages.values()].map((page) => drawSplits(page, options)));
       return { train: drawn.flatMap(({ train }) => train), test: drawn.flatMap(({ test }) => test) };
     }
 
@@ -31,16 +32,16 @@ export default definePlugin({
 
       async start() {
         await pool.start();
-        for (const [task, file] of await findPages(options)) players.set(task, new TaskPage(task, file, pool));
+        for (const [task, file] of await findPages(options)) pages.set(task, new TaskPage(task, file, pool));
       },
 
       tasks: () => (splits ??= drawAll()),
       aliases: ({ id }) => [`miniwob ${id}`],
 
       async reset(task) {
-        const player = players.get(task.template);
-        if (!player) throw new RecipeError(`task ${task.id} needs the page ${task.template}; add it to env.tasks`);
-        return openSession(player, task, options);
+        const page = pages.get(task.template);
+        if (!page) throw new RecipeError(`task ${task.id} needs the page ${task.template}; add it to env.tasks`);
+        return openSession(page, task, options);
       },
 
       dispose: () => pool.dispose(),

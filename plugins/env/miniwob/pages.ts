@@ -1,3 +1,4 @@
+// Finds MiniWoB++'s HTML files: bundled, in a given folder, in an installed Python package, or downloaded.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';

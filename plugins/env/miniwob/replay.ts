@@ -1,3 +1,4 @@
+// Replays a seed and its moves, and lists the elements. These functions run in the task's page, so each uses nothing outside its body.
 import type { PageElement } from 'recipe-rl';
 
 /** A click on an element, by its id in the listing of that turn. `text` then replaces what the element holds, if it is a field. */

@@ -15,12 +15,12 @@ function movesOn({ instruction, elements }: Listing, typing: boolean): Move[] {
   return [...elements.map(({ id }) => ({ element: id })), ...fields.flatMap(({ id }) => quoted.map((text) => ({ element: id, text })))];
 }
 
-export async function openSession(player: TaskPage, task: Task, { marks, typing }: MiniwobOptions): Promise<EnvSession> {
+export async function openSession(page: TaskPage, task: Task, { marks, typing }: MiniwobOptions): Promise<EnvSession> {
   const seed = (task.data as { readonly seed?: unknown } | null)?.seed;
   if (typeof seed !== 'number') throw new RecipeError(`task ${task.id} has no page seed: its data must be {seed: <number>}`);
 
   let moves: readonly Move[] = [];
-  let state = await player.play({ seed, moves });
+  let state = await page.play({ seed, moves });
   const { first } = state;
   if (first.elements.length === 0) throw new RecipeError(`${task.template} shows nothing to click at seed ${seed}`);
 
@@ -32,7 +32,7 @@ export async function openSession(player: TaskPage, task: Task, { marks, typing 
     const [{ instruction, elements }, numbers] = [state.last, ids()];
     const listing = { instruction, elements: elements.map((element, index) => ({ ...element, id: numbers[index]! })) };
     // A page whose episode is over shows only its cover.
-    return state.over ? listing : { ...listing, screenshot: await player.screenshot({ seed: seed as number, moves }, numbers) };
+    return state.over ? listing : { ...listing, screenshot: await page.screenshot({ seed: seed as number, moves }, numbers) };
   }
 
   function moveOf(action: Action): Move {
@@ -54,7 +54,7 @@ export async function openSession(player: TaskPage, task: Task, { marks, typing 
 
     async step(action) {
       moves = [...moves, moveOf(action)];
-      state = await player.play({ seed, moves });
+      state = await page.play({ seed, moves });
       if (!isDeepStrictEqual(state.first, first)) throw new RecipeError(`${task.template} gave two different problems for seed ${seed}`);
       return { observation: await observe(), over: state.over };
     },
@@ -67,7 +67,7 @@ export async function openSession(player: TaskPage, task: Task, { marks, typing 
       for (let depth = moves.length; depth < task.maxSteps; depth++) {
         const paths = open.flatMap(({ path, listing }) => movesOn(listing, typing).map((move) => [...path, move]));
         if (paths.length > SEARCH_LIMIT) throw new RecipeError(`${task.template} takes too many clicks to search for a demonstration`);
-        const outcomes = await Promise.all(paths.map((path) => player.play({ seed, moves: path })));
+        const outcomes = await Promise.all(paths.map((path) => page.play({ seed, moves: path })));
         const win = paths[outcomes.findIndex(({ success }) => success)];
         if (win) return actionOf(win[moves.length]!);
         open = outcomes.flatMap(({ over, last }, i) => (over ? [] : [{ path: paths[i]!, listing: last }]));

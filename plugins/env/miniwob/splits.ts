@@ -1,3 +1,4 @@
+// Draws training and test tasks from a page by trying seeds, so that no problem is in both.
 import { createHash } from 'node:crypto';
 import { InputError, type Task, type TaskSplits } from 'recipe-rl';
 import type { MiniwobOptions } from 'recipe-rl/schemas';
@@ -15,8 +16,8 @@ function taskId(template: string, listing: Listing): string {
 }
 
 /** The test listings are drawn first, so they do not depend on how many are trained on. */
-export async function drawSplits(player: TaskPage, options: MiniwobOptions): Promise<TaskSplits> {
-  const template = player.task;
+export async function drawSplits(page: TaskPage, options: MiniwobOptions): Promise<TaskSplits> {
+  const template = page.task;
   const maxSteps = options.max_clicks[template] ?? 1;
   const taken = new Set<string>();
 
@@ -25,7 +26,7 @@ export async function drawSplits(player: TaskPage, options: MiniwobOptions): Pro
     let lastNew = firstSeed;
     for (let from = firstSeed; tasks.length < count; from += SEEDS_AT_ONCE) {
       if (from - lastNew >= PATIENCE) throw tooFew(template, taken.size, options);
-      const plays = Array.from({ length: SEEDS_AT_ONCE }, (_, i) => player.play({ seed: from + i, moves: [] }));
+      const plays = Array.from({ length: SEEDS_AT_ONCE }, (_, i) => page.play({ seed: from + i, moves: [] }));
       for (const [i, { first }] of (await Promise.all(plays)).entries()) {
         const id = taskId(template, first);
         if (tasks.length === count || taken.has(id)) continue;

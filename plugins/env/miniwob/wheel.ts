@@ -1,3 +1,4 @@
+// Downloads the pages from PyPI's `miniwob` wheel, at a pinned version.
 import { join } from 'node:path';
 import { messageOf, RecipeError } from 'recipe-rl';
 import { cacheFolder } from 'recipe-rl/env';

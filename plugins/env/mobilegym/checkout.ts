@@ -1,3 +1,4 @@
+// What a checkout of MobileGym, its Python and this machine lack, said before a run starts.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';

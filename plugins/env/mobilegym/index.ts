@@ -1,3 +1,4 @@
+// MobileGym's simulated phone, from the user's checkout. Its page runs in Chromium, driven from here; its tasks and judges run in Python.
 import { join } from 'node:path';
 import { CheckError, definePlugin, InputError, messageOf, type Action, type CheckContext, type Task, type TaskSplits } from 'recipe-rl';
 import { asInputError, assertGlyphs, Bridge, outerLimits, PYTHON_DIR } from 'recipe-rl/env';
@@ -73,7 +74,7 @@ export default definePlugin({
     const bridge = new Bridge<Constants>(program, {}, options.reset_timeout);
     let splits: TaskSplits;
     let site: Site | undefined;
-    let rack: PhonePool | undefined;
+    let phones: PhonePool | undefined;
 
     async function listTasks(): Promise<TaskSplits> {
       if (options.instances) return drawInstances(options.instances, options);
@@ -85,7 +86,7 @@ export default definePlugin({
 
     async function open(task: Task): Promise<Session> {
       const { python, started } = await bridge.connect();
-      return new Session(await rack!.acquire(), { python, appNames: started.app_names, clock, options }).open(task);
+      return new Session(await phones!.acquire(), { python, appNames: started.app_names, clock, options }).open(task);
     }
 
     return {
@@ -99,8 +100,9 @@ export default definePlugin({
         splits = await listTasks().catch(asInputError);
         site = await serveSite(root, options.url);
         const { started } = await bridge.connect().catch(asInputError);
-        rack = new PhonePool(site, { userAgent: started.user_agent, clock, loadMs: options.reset_timeout * 1000, scale: options.pixel_ratio });
-        await rack.inspect(probeGlyphs).catch((error: unknown) => {
+        const { reset_timeout: seconds, pixel_ratio: scale } = options;
+        phones = new PhonePool(site, { userAgent: started.user_agent, clock, loadMs: seconds * 1000, scale });
+        await phones.inspect(probeGlyphs).catch((error: unknown) => {
           if (error instanceof CheckError) throw error;
           const hint = options.url === null ? `build ${root} again` : 'start the instance that env.url names';
           throw new InputError(`env mobilegym: ${messageOf(error)}\n  ${hint}`, { cause: error });
@@ -113,7 +115,7 @@ export default definePlugin({
       reset: options.memoize ? memoized(open, MEMO_SCREENS) : open,
 
       async dispose() {
-        await Promise.all([rack?.dispose(), bridge.dispose()]);
+        await Promise.all([phones?.dispose(), bridge.dispose()]);
         await site?.close();
       },
     };

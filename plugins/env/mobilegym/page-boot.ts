@@ -1,3 +1,5 @@
+// Makes each load of MobileGym's page start alike: empty storage, seeded randomness and no blinking caret.
+
 export interface PageBoot {
   /** Restarts `Math.random`. */
   seed(value: number): void;

@@ -1,3 +1,5 @@
+// Gives MobileGym's page a clock that can be skipped ahead, so that a step need not wait for timers and animations.
+
 export interface PageTime {
   /** Lets `Date.now()` run, which has stood still while the page's stores took their first values. */
   release(): void;

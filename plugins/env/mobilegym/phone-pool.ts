@@ -51,7 +51,7 @@ export class PhonePool {
     }
   }
 
-  /** Opens a phone for `work`, which must leave it as it is, and keeps it for the first loan. */
+  /** Opens a phone for `work`, which must leave it as it is, and keeps it for the first lease. */
   async inspect(work: (phone: Phone) => Promise<void>): Promise<void> {
     const number = this.places++;
     const phone = await this.open(number);

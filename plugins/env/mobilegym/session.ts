@@ -41,10 +41,10 @@ export class Session implements EnvSession {
   private closed = false;
 
   constructor(
-    private readonly loan: Lease,
+    private readonly lease: Lease,
     private readonly setting: Setting,
   ) {
-    this.phone = loan.phone;
+    this.phone = lease.phone;
     this.clock = setting.clock;
   }
 
@@ -91,7 +91,7 @@ export class Session implements EnvSession {
   async close(): Promise<void> {
     if (this.closed) return;
     this.closed = true;
-    this.loan.release(this.sound && !this.busy);
+    this.lease.release(this.sound && !this.busy);
     await this.setting.python.call('forget', { episode: this.episode }, this.setting.options.step_timeout).catch(() => undefined);
   }
 

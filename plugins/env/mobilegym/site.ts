@@ -1,10 +1,9 @@
+// The loopback HTTP server from which the browser loads MobileGym's page, and the only address that it can reach.
 import { once } from 'node:events';
-import { createReadStream } from 'node:fs';
-import { stat } from 'node:fs/promises';
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { extname, join, posix } from 'node:path';
+import { join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 
 /** Where MobileGym's preview server takes each path from. The first that has the file wins. */
@@ -15,18 +14,6 @@ const FOLDERS: readonly (readonly [prefix: string, folder: string])[] = [
   ['/map-vector-cache/', 'apps/Map/sw/vector'],
 ];
 
-/** Those that a browser does not find out from the content. */
-const TYPES: Readonly<Record<string, string>> = {
-  '.html': 'text/html; charset=utf-8',
-  '.js': 'text/javascript',
-  '.mjs': 'text/javascript',
-  '.css': 'text/css',
-  '.json': 'application/json',
-  '.svg': 'image/svg+xml',
-  '.wasm': 'application/wasm',
-  '.xml': 'text/xml',
-};
-
 const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
 
 export interface Site {
@@ -34,21 +21,6 @@ export interface Site {
   /** Of the page. */
   readonly path: string;
   close(): Promise<void>;
-}
-
-async function sendFile(root: string, path: string, response: ServerResponse): Promise<void> {
-  const name = path.endsWith('/') ? `${path}index.html` : path;
-  for (const [prefix, folder] of FOLDERS.filter(([start]) => name.startsWith(start))) {
-    const file = join(root, folder, name.slice(prefix.length));
-    const found = await stat(file).catch(() => undefined);
-    if (!found?.isFile()) continue;
-    const type = TYPES[extname(file).toLowerCase()];
-    // The browser's profile lasts for one run, so nothing goes stale; and cached scripts keep their compiled code.
-    response.setHeader('cache-control', 'max-age=31536000, immutable');
-    response.writeHead(200, { 'content-length': found.size, ...(type && { 'content-type': type }) });
-    return pipeline(createReadStream(file), response);
-  }
-  response.writeHead(404).end();
 }
 
 async function relay(instance: URL, path: string, response: ServerResponse): Promise<void> {
@@ -61,10 +33,22 @@ async function relay(instance: URL, path: string, response: ServerResponse): Pro
 /** Serves the page on loopback: from the checkout, or from a running instance. Its `/api/gw` relays to outside hosts, so it is refused. */
 export async function serveSite(root: string, url: string | null): Promise<Site> {
   const instance = url === null ? undefined : new URL(url);
-  const answer = async ({ method, url: target = '/' }: IncomingMessage, response: ServerResponse): Promise<void> => {
+  const { default: sirv } = await import('sirv');
+  // With `dev`, it looks for a file when it is asked for, and does not list the folder first.
+  const folders = FOLDERS.map(([prefix, folder]) => ({ prefix, send: sirv(join(root, folder), { dev: true }) }));
+  const sendFile = (request: IncomingMessage, response: ServerResponse, path: string, [folder, ...others] = folders): void => {
+    if (!folder) return void response.writeHead(404, { 'cache-control': 'no-store' }).end();
+    const next = (): void => sendFile(request, response, path, others);
+    if (!path.startsWith(folder.prefix)) return next();
+    // The browser's profile lasts for one run, so nothing goes stale; and cached scripts keep their compiled code.
+    response.setHeader('cache-control', 'max-age=31536000, immutable');
+    folder.send(Object.assign(request, { url: encodeURI(path.slice(folder.prefix.length - 1)) }), response, next);
+  };
+  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const { method, url: target = '/' } = request;
     const path = posix.normalize(`/${decodeURIComponent(target.split('?')[0]!).replaceAll('\\', '/')}`);
     if (method !== 'GET' || /\/api\/gw/i.test(path)) response.writeHead(403).end();
-    else await (instance ? relay(instance, target, response) : sendFile(root, path, response));
+    else await (instance ? relay(instance, target, response) : sendFile(request, response, path));
   };
   const server = http.createServer((request, response) => {
     answer(request, response).catch(() => (response.headersSent ? response.destroy() : response.writeHead(502).end()));

@@ -1,3 +1,4 @@
+// Chooses among the checkout's own tasks, and gives each its step limit.
 import { InputError, type Task, type TaskSplits } from 'recipe-rl';
 import type { MobilegymEnvOptions } from 'recipe-rl/schemas';
 

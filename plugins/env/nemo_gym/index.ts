@@ -1,3 +1,4 @@
+// A NeMo Gym resources server as an env: tasks come from its JSON Lines files, and tool calls and grading go to it over HTTP.
 import { definePlugin, InputError, type Task } from 'recipe-rl';
 import { BadRows, checkExists, Service, ServiceError } from 'recipe-rl/env';
 import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';

@@ -1,8 +1,10 @@
+// A NeMo Gym row, which is a request to OpenAI's Responses API, as a task and its first observation.
 import { createHash } from 'node:crypto';
 import get from 'lodash/get.js';
 import { InputError, type Json, type Message, type MessageCall, type Observation, type Task, type Tool } from 'recipe-rl';
+import { readEach } from 'recipe-rl/plugins/env/shared/read-each.js';
 import type { BadRows, Row } from 'recipe-rl/env';
-import { isJsonObject } from 'recipe-rl/experimental';
+import { isJsonObject, tryParseJson } from 'recipe-rl/experimental';
 import { jsonLinesOf } from 'recipe-rl/plugins/shared/data/json.js';
 
 export type GymRow = Row['value'];
@@ -34,12 +36,8 @@ function textOf(content: unknown, where: string): string {
 
 function callOf({ name, arguments: source, call_id: id }: Readonly<Record<string, unknown>>, where: string): MessageCall {
   if (typeof name !== 'string') return refuse(`${where} names no tool`);
-  try {
-    JSON.parse(typeof source === 'string' ? source : '');
-    return { ...(typeof id === 'string' && { id }), name, arguments: source as string };
-  } catch {
-    return refuse(`${where}.arguments is not a string of JSON`);
-  }
+  if (typeof source !== 'string' || tryParseJson(source) === undefined) return refuse(`${where}.arguments is not a string of JSON`);
+  return { ...(typeof id === 'string' && { id }), name, arguments: source };
 }
 
 function messagesOf(input: unknown, instructions: unknown): TextMessage[] {
@@ -111,11 +109,8 @@ function taskOf(row: Row, first: Row, maxSteps: number): Task {
   return Object.defineProperty(task, 'place', { value: row.place });
 }
 
-export async function readTasks(file: string, maxSteps: number, bad: BadRows): Promise<Task[]> {
-  const tasks: Task[] = [];
-  const before = bad.lines.length;
+export function readTasks(file: string, maxSteps: number, bad: BadRows): Promise<Task[]> {
   let first: Row | undefined;
-  for await (const row of jsonLinesOf(file, bad.note)) await bad.attempt(() => tasks.push(taskOf(row, (first ??= row), maxSteps)));
-  if (!first && bad.lines.length === before) throw new InputError(`${file} holds no rows\n  write one NeMo Gym task on each line`);
-  return tasks;
+  const ifEmpty = `${file} holds no rows\n  write one NeMo Gym task on each line`;
+  return readEach(jsonLinesOf(file, bad.note), bad, ifEmpty, (row) => taskOf(row, (first ??= row), maxSteps));
 }

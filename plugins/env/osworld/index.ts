@@ -1,3 +1,4 @@
+// OSWorld's and AgentHijack's Ubuntu desktops, through the `DesktopEnv` of the user's checkout, in one Python process for each machine.
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { definePlugin, InputError, type Task } from 'recipe-rl';

@@ -1,3 +1,4 @@
+// The bundled apps, as data.
 import type { AppId, Topic } from './lexicon.js';
 
 /** What can be true of an item in a list. */

@@ -1,3 +1,4 @@
+// What corruptions can do to the phone: lock it, open a second app, touch it at random, and so on.
 import isEqual from 'lodash/isEqual.js';
 import uniqWith from 'lodash/uniqWith.js';
 import type { Disturbance, Image, Random } from 'recipe-rl';
@@ -8,15 +9,7 @@ import { appOf, press, type Command, type Phone } from './phone.js';
 import { PAGE } from './style.js';
 import { view, WALLPAPER } from './view.js';
 
-const DISTURBANCES = [
-  'second_app',
-  'stray_touch',
-  'minimize',
-  'lock',
-  'disconnect',
-  'skip_setup',
-  'wallpaper',
-] as const satisfies readonly Disturbance['type'][];
+const DISTURBANCES = ['second_app', 'stray_touch', 'minimize', 'lock', 'disconnect', 'skip_setup', 'wallpaper'] as const;
 
 export function disturbancesOf({ train, gestures }: PocketOptions): readonly Disturbance['type'][] {
   // A drill is a picture, with no phone behind it to disturb.

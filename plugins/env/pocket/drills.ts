@@ -1,3 +1,4 @@
+// One-step exercises that teach the base model to read a screen and find a word on it.
 import { Random, type Action } from 'recipe-rl';
 import { expertAction, tapFor } from './expert.js';
 import { instructionFor, isMet, type Goal } from './goals.js';

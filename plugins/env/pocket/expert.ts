@@ -1,3 +1,4 @@
+// The scripted policy whose actions are the demonstrations.
 import isEqual from 'lodash/isEqual.js';
 import type { Action, Point, Random } from 'recipe-rl';
 import { isMet, markingOf, type Goal } from './goals.js';

@@ -1,3 +1,4 @@
+// What a task can ask for, how that is worded and judged, and the templates that tasks are drawn from.
 import type { Verdict } from 'recipe-rl';
 import type { BundledApp, Mark } from './apps.js';
 import { APP_NAMES, phrase, PHRASES, type AppId } from './lexicon.js';

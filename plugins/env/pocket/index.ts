@@ -1,3 +1,5 @@
+// A small bundled phone that stands in for MobileGym. Its state is plain data (phone.ts), laid out as tiles of HTML (view.ts) that
+// Chromium draws (painter.ts). A task is a start state (scene.ts) and goals (goals.ts). The rest is loaded only when the env is used.
 import { definePlugin } from 'recipe-rl';
 import type { PocketOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/env/pocket.schema.json' with { type: 'json' };

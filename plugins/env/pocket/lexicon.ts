@@ -1,3 +1,5 @@
+// Every word that a screen or an instruction can hold, in English and Chinese.
+
 export const LANGUAGES = ['en', 'zh'] as const;
 export type Language = (typeof LANGUAGES)[number];
 

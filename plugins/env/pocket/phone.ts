@@ -1,3 +1,4 @@
+// The phone's state, and what each command does to it.
 import type { AppDesign, Mark } from './apps.js';
 import type { AppId, Language } from './lexicon.js';
 

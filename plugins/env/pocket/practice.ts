@@ -1,3 +1,4 @@
+// Made-up apps and tasks in them, which teach the base model the gestures without showing it every bundled app.
 import type { Random } from 'recipe-rl';
 import { APPS, marksOf, type AppDesign, type Control } from './apps.js';
 import { MARKING, markingOf, type Start, type Verb } from './goals.js';

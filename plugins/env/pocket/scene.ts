@@ -1,3 +1,4 @@
+// Draws an episode's start: the apps' contents, what is on the screen, and the goals.
 import { createHash } from 'node:crypto';
 import type { Random } from 'recipe-rl';
 import { APPS, marksOf, type AppDesign } from './apps.js';

@@ -1,3 +1,4 @@
+// The screens' CSS and icons.
 import type { Control } from './apps.js';
 import type { AppId } from './lexicon.js';
 

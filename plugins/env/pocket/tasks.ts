@@ -43,8 +43,9 @@ function isAmong(share: number, index: number): boolean {
   return Math.floor((index + 1) * share) > Math.floor(index * share);
 }
 
-/** The base model's lessons. Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
-function pretrainingTasks({ train_size: count, train_seed: seed, drills, gestures }: PocketOptions, templates: readonly Template[]): Task[] {
+/** What the base model is taught (`train: lessons`). Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
+function pretrainingTasks(options: PocketOptions, templates: readonly Template[]): Task[] {
+  const { train_size: count, train_seed: seed, drills, gestures } = options;
   const known = templates.filter((template) => template.seenBy === 'base');
   const [fewest, most] = drills.vocabulary as [number, number];
   let demonstrations = 0;

@@ -1,3 +1,4 @@
+// Applies an agent's action to the phone: a tap becomes the command of the tile under it.
 import type { Action, Point } from 'recipe-rl';
 import { goBack, press, scroll, typeText, type Command, type Phone } from './phone.js';
 import { HEIGHT, ROWS, view, WIDTH } from './view.js';

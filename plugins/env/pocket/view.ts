@@ -1,3 +1,4 @@
+// Lays the phone's state out as tiles of HTML, each with the command that a tap on it gives.
 import escape from 'lodash/escape.js';
 import type { Control } from './apps.js';
 import { APP_NAMES, LABELS, type Language } from './lexicon.js';

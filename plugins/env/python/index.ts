@@ -1,3 +1,4 @@
+// An env that the user writes as a Python class. Each open episode has a process of its own.
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import {

@@ -1,3 +1,4 @@
+// Reads a corpus as passages, one at a time, since it may be larger than memory.
 import { readdir, stat } from 'node:fs/promises';
 import { basename, extname, join } from 'node:path';
 import chunk from 'lodash/chunk.js';

@@ -1,3 +1,4 @@
+// Question answering with a search tool over the user's corpus, as in Search-R1, and Dr. Zero's proposer of such questions.
 import { definePlugin, InputError, Random, type Task } from 'recipe-rl';
 import { asInputError, BadRows, checkExists, Service } from 'recipe-rl/env';
 import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
@@ -16,7 +17,7 @@ import { retrievalServer } from './retrieval-server.js';
 /** The embedded index holds them all in memory, and takes about 2 kB for each. */
 const MAX_INDEXED = 500_000;
 const SERVER_ATTEMPTS = 3;
-/** Search-R1's server answers one request at a time, so the last of a larger wave would run out of time. */
+/** Search-R1's server answers one request at a time, so the last of a larger rollout batch would run out of time. */
 const MAX_REQUESTS = 64;
 
 function checkPaths({ corpus, questions, url, role }: SearchOptions, { grpo }: RecipeConfig): void {

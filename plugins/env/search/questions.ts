@@ -1,5 +1,6 @@
 import { basename, dirname, extname, resolve } from 'node:path';
-import { InputError, type Task } from 'recipe-rl';
+import type { Task } from 'recipe-rl';
+import { readEach } from 'recipe-rl/plugins/env/shared/read-each.js';
 import { readRows, textField, textsField, type BadRows } from 'recipe-rl/env';
 import { solverTask } from 'recipe-rl/plugins/env/shared/search/tasks.js';
 
@@ -16,20 +17,16 @@ export async function readQuestions(files: readonly string[], bad: BadRows): Pro
   // `NQ` and `nq` are one set, which keeps its first spelling.
   const spellings = new Map<string, string>();
   for (const file of files) {
-    const before = tasks.length + bad.lines.length;
-    for await (const row of readRows(file, bad.note)) {
-      await bad.attempt(() => {
-        const data = { question: textField(row, 'question'), answers: textsField(row, 'golden_answers', 'answers', 'answer') };
-        const given = row.value.data_source == null ? setOf(file) : textField(row, 'data_source');
-        const key = given.normalize('NFKC').toLowerCase().replace(/\.$/, '');
-        const set = spellings.get(key) ?? given;
-        spellings.set(key, set);
-        counts.set(set, (counts.get(set) ?? 0) + 1);
-        tasks.push(solverTask(`${set}/${counts.get(set)}`, set, data));
-      });
-    }
-    if (tasks.length + bad.lines.length === before)
-      throw new InputError(`${file} has no question\n  give it rows with question and golden_answers`);
+    const ifEmpty = `${file} has no question\n  give it rows with question and golden_answers`;
+    await readEach(readRows(file, bad.note), bad, ifEmpty, (row) => {
+      const data = { question: textField(row, 'question'), answers: textsField(row, 'golden_answers', 'answers', 'answer') };
+      const given = row.value.data_source == null ? setOf(file) : textField(row, 'data_source');
+      const key = given.normalize('NFKC').toLowerCase().replace(/\.$/, '');
+      const set = spellings.get(key) ?? given;
+      spellings.set(key, set);
+      counts.set(set, (counts.get(set) ?? 0) + 1);
+      tasks.push(solverTask(`${set}/${counts.get(set)}`, set, data));
+    });
   }
   return tasks;
 }

@@ -1,3 +1,4 @@
+// Loads tasks, and refuses those that the evaluation server would silently get wrong.
 import { resolve } from 'node:path';
 import isEmpty from 'lodash/isEmpty.js';
 import { InputError, type Task } from 'recipe-rl';

@@ -1,3 +1,4 @@
+// A run's or a sweep's end of the queue: it submits jobs, watches for workers, and tidies up.
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Redis } from 'ioredis';
@@ -138,7 +139,8 @@ export class QueueClient {
     const store = await openStore(given ?? join(dir, '.queue-store'));
     this.blobs = new BlobStore(store);
     this.workers = new WorkerPool(this.redis, recipe.name, buildOf(recipe.plugins), { address: withoutSecrets(url), patience }, notices);
-    this.atClose(() => (given === null ? rm(store.location, { recursive: true, force: true, maxRetries: 3 }) : store.remove(this.workers.id)));
+    const removeAll = (): Promise<void> => rm(store.location, { recursive: true, force: true, maxRetries: 3 });
+    this.atClose(given === null ? removeAll : () => store.remove(this.workers.id));
     this.atClose(() => this.workers.close());
   }
 

@@ -2,6 +2,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { codeHash, ownVersion, type PluginCode } from 'recipe-rl/experimental';
+import { tryParseJson } from 'recipe-rl/experimental';
 import { briefly, PREFIX } from './redis.js';
 
 /** Milliseconds between a member's records, and after which it counts as gone. */
@@ -57,11 +58,8 @@ export function mismatch(worker: Build, run: Build): string | undefined {
   const [own, theirs] = [worker.plugins, run.plugins ?? {}];
   const differing = [...new Set([...Object.keys(theirs), ...Object.keys(own)])].filter((name) => own[name] !== theirs[name]);
   const how = (name: string): string => (!own[name] ? 'is missing' : !theirs[name] ? 'is extra' : 'has other code');
-  if (differing.length === 0) return undefined;
-  return `its plugins are not the run's: ${differing
-    .slice(0, 5)
-    .map((name) => `${name} ${how(name)}`)
-    .join(', ')}`;
+  const listed = differing.slice(0, 5).map((name) => `${name} ${how(name)}`);
+  return listed.length > 0 ? `its plugins are not the run's: ${listed.join(', ')}` : undefined;
 }
 
 /** Machines' clocks differ, so records carry the server's. */
@@ -78,18 +76,14 @@ export function leave(client: Redis, kind: keyof Members, id: string): Promise<v
   return briefly(client.hdel(`${PREFIX}:${kind}`, id));
 }
 
-/** By id. Those that have fallen silent are removed. */
+/** By id. Those that have fallen silent, or cannot be read, are removed. */
 export async function membersOf<K extends keyof Members>(client: Redis, kind: K): Promise<Map<string, Members[K]>> {
   const [now, records] = await Promise.all([serverTime(client), client.hgetall(`${PREFIX}:${kind}`)]);
   const members = new Map<string, Members[K]>();
   for (const [id, record] of Object.entries(records)) {
-    try {
-      const member = JSON.parse(record) as Members[K] & { at: number };
-      if (now - member.at < SILENCE) members.set(id, member);
-    } catch {
-      // It is removed like a silent one.
-    }
-    if (!members.has(id)) await client.hdel(`${PREFIX}:${kind}`, id);
+    const member = tryParseJson(record) as (Members[K] & { at: number }) | undefined;
+    if (member && now - member.at < SILENCE) members.set(id, member);
+    else await client.hdel(`${PREFIX}:${kind}`, id);
   }
   return members;
 }

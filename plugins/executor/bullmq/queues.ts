@@ -1,3 +1,4 @@
+// BullMQ's queues: `Dispatcher` adds jobs and awaits their results, and `consume` takes them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DelayedError, Queue, QueueEvents, UnrecoverableError, WaitingError, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
@@ -128,10 +129,7 @@ export class Dispatcher {
 
   private async forget(id: string): Promise<void> {
     const pending = this.pending.get(id);
-    if (this.pending.delete(id) && this.queues.has(pending!.queue))
-      await this.queueOf(pending!.queue)
-        .remove(id)
-        .catch(() => {});
+    if (this.pending.delete(id)) await this.queues.get(pending!.queue)?.queue.remove(id).catch(() => {});
   }
 
   /** Events can be missed, and a server that restarts may have lost its jobs. */
@@ -171,7 +169,7 @@ export function consume(
   { name, concurrency, timeout }: ConsumerOptions,
   work: (job: Job) => Promise<Pick<JobResult, 'weights' | 'output'>>,
 ): Worker {
-  const timing = { lockDuration: 1000 * timeout, stalledInterval: 500 * timeout, maxStalledCount: MOST_STALLS, runRetryDelay: HEARTBEAT_MS };
+  const timing = { lockDuration: 1000 * timeout, stalledInterval: 500 * timeout, runRetryDelay: HEARTBEAT_MS };
   const declined = new Set<string | undefined>();
   const worker: Worker = new Worker(
     queue,
@@ -198,7 +196,7 @@ export function consume(
         throw new DelayedError();
       }
     },
-    { connection: client, prefix: PREFIX, concurrency, ...timing },
+    { connection: client, prefix: PREFIX, concurrency, maxStalledCount: MOST_STALLS, ...timing },
   );
   // A lost connection is told of by whoever watches it, and a lost lock means that the job has gone to another.
   worker.on('error', () => {});

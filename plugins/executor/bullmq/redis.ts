@@ -1,3 +1,4 @@
+// The connection to Redis or Valkey.
 import { isIP } from 'node:net';
 import { unescape } from 'node:querystring';
 import { Redis } from 'ioredis';

@@ -29,11 +29,7 @@ async function describe(client: QueueClient, stage: LoadedStage, runSamples: boo
   const space = files.dir.startsWith(stage.dir) ? client.space('stage') : 'models';
   const shards = fromScratch || (runSamples && !client.options.jobs.includes('gradients')) ? [] : await files.weights();
   const small = filesUnder(files.dir).filter((name) => name === 'config.json' || COMPANIONS.has(name) || name.endsWith('.jinja'));
-  const weights = await send(
-    dirname(shards[0] ?? '.'),
-    shards.map((shard) => basename(shard)),
-    space,
-  );
+  const weights = await send(dirname(shards[0] ?? '.'), shards.map((shard) => basename(shard)), space);
   return {
     name: trainer.stage,
     config: outbound(trainer.config, shown),

@@ -1,3 +1,4 @@
+// A store in an S3 bucket.
 import { createWriteStream } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';

@@ -1,3 +1,4 @@
+// Generating replies for another process, and counting the tokens that it took.
 import { Random } from 'recipe-rl';
 import type { Completion, GenerationRequest, GenerationSettings, Policy } from 'recipe-rl/experimental';
 import type { Messages } from './messages.js';

@@ -65,4 +65,6 @@ t.test('the page is served from its folders or from an instance, and the gateway
   t.strictSame(await Promise.all(paths.map((path) => answer(own, path))), ['page', 'book', 'media', 404, 404, 403, 502]);
   t.strictSame([await answer(relayed, relayed.path), await answer(relayed, '/api/%67w/fetch')], ['"/sim/"', 403]);
   t.equal(instance.requests.length, 1);
+  const { headers } = await fetch(`http://127.0.0.1:${own.port}/书.js`);
+  t.strictSame([headers.get('content-type'), headers.get('cache-control')], ['text/javascript', 'max-age=31536000, immutable']);
 });

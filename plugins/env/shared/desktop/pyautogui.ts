@@ -1,3 +1,4 @@
+// An action as a line of Python that calls pyautogui, which is what OSWorld's and Windows Agent Arena's machines run.
 import { RecipeError, type Action, type Point } from 'recipe-rl';
 
 export const ACTIONS = [

@@ -1,3 +1,4 @@
+// Reads the task lists and task files of OSWorld and Windows Agent Arena.
 import { dirname, join } from 'node:path';
 import { InputError, messageOf, type Json, type Task } from 'recipe-rl';
 import { readText } from 'recipe-rl/experimental';

@@ -1,3 +1,4 @@
+// An episode with a search tool: the tool and its replies, the solver's verdict, and Dr. Zero's score for a proposed question.
 import type { Action, EnvSession, Json, Observation, Task, Tool, ToolCall, Verdict } from 'recipe-rl';
 import { exactMatch, normalizeAnswer } from 'recipe-rl/env';
 import { lastSpan, wordsOf } from 'recipe-rl/plugins/shared/data/answers.js';

@@ -1,3 +1,4 @@
+// The tasks of the search envs: a solver answers a question, and a proposer writes one from a passage.
 import type { CheckContext, Random, Task } from 'recipe-rl';
 
 export interface Passage {
