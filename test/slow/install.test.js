@@ -75,7 +75,13 @@ const git = (...args) => run(source, 'git', '-c', 'user.name=Test', '-c', 'user.
 git('init', '--quiet');
 git('add', '--all');
 git('commit', '--quiet', '--no-gpg-sign', '--no-verify', '--message', 'The work tree');
-symlinkSync(join(root, 'node_modules'), join(source, 'node_modules'), 'junction');
+// A link for each entry. `npm pack` runs `npm ci` if they are stale, which through a link to the whole folder would empty the checkout's.
+mkdirSync(join(source, 'node_modules'));
+for (const entry of readdirSync(join(root, 'node_modules'), { withFileTypes: true })) {
+  const [from, to] = [root, source].map((dir) => join(dir, 'node_modules', entry.name));
+  if (entry.isFile()) cpSync(from, to);
+  else symlinkSync(from, to, 'junction');
+}
 
 function checkTypes(t, project) {
   // Of the checkout's type packages, a user has only Node's.
