@@ -1,8 +1,7 @@
 // Who is on the server. Every version must be able to read these records: they are how a worker learns that it does not fit.
 import { createHash, randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import { codeHash, ownVersion, type PluginCode } from 'recipe-rl/experimental';
-import { tryParseJson } from 'recipe-rl/experimental';
+import { codeHash, ownVersion, tryParseJson, type PluginCode } from 'recipe-rl/experimental';
 import { briefly, PREFIX } from './redis.js';
 
 /** Milliseconds between a member's records, and after which it counts as gone. */
