@@ -1,6 +1,7 @@
 // `env.memoize`. On a fixed clock, a task and the actions so far decide the phone's state, and the rollouts of a group often agree.
 // So each screen and verdict is kept, and an episode takes a phone only once it does what no episode has done before.
 import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
 import { RecipeError, type Action, type EnvSession, type Observation, type Task, type Verdict } from 'recipe-rl';
 
 /** An episode on a phone of its own. The phone never ends it, and can be judged at any step. */
@@ -20,19 +21,14 @@ interface Progress {
 }
 
 /** Keeps the results that were asked for last. Those who ask for one while it is being computed share it, and its failure. */
-class Recent<T> {
-  private readonly results = new Map<string, Promise<T>>();
-
-  constructor(private readonly capacity: number) {}
-
-  get(key: string, compute: () => Promise<T>): Promise<T> {
-    const result = this.results.get(key) ?? compute();
-    this.results.delete(key);
-    this.results.set(key, result);
-    result.catch(() => this.results.get(key) === result && this.results.delete(key));
-    if (this.results.size > this.capacity) this.results.delete(this.results.keys().next().value!);
+function recent<T>(max: number): (key: string, compute: () => Promise<T>) => Promise<T> {
+  const results = new LRUCache<string, Promise<T>>({ max });
+  return (key, compute) => {
+    const result = results.get(key) ?? compute();
+    results.set(key, result);
+    result.catch(() => results.peek(key) === result && results.delete(key));
     return result;
-  }
+  };
 }
 
 /** All clicks on a mark that is not shown are one action. */
@@ -42,8 +38,8 @@ function plain(action: Action, { elements }: Observation): Action {
 
 /** `capacity` counts screens. */
 export function memoized(open: (task: Task) => Promise<LiveSession>, capacity: number): (task: Task) => Promise<EnvSession> {
-  const screens = new Recent<Observation>(capacity);
-  const verdicts = new Recent<Verdict>(capacity);
+  const screens = recent<Observation>(capacity);
+  const verdicts = recent<Verdict>(capacity);
 
   return async (task) => {
     const actions: Action[] = [];
@@ -67,10 +63,10 @@ export function memoized(open: (task: Task) => Promise<LiveSession>, capacity: n
       }
     }
 
-    const verdict = (): Promise<Verdict> => verdicts.get(key(), async () => (await catchUp()).session.verdict());
+    const verdict = (): Promise<Verdict> => verdicts(key(), async () => (await catchUp()).session.verdict());
 
     async function observe(): Promise<Observation> {
-      const observation = await screens.get(key(), async () => {
+      const observation = await screens(key(), async () => {
         const { observation: fresh } = await catchUp();
         // Judging costs far less than the reset that another episode would need to end here. If it fails, that episode asks again.
         await verdict().catch(() => undefined);
