@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Page } from 'puppeteer-core';
 import { messageOf, RecipeError, type Image } from 'recipe-rl';
 import { decodeImage, withMarks, type BrowserPool } from 'recipe-rl/env';
-import { inTurn } from 'recipe-rl/experimental';
+import { limiter } from 'recipe-rl/experimental';
 import { makeRoom, replay, type Outcome, type Play } from './replay.js';
 
 /** Keeps one call into the page well within the pool's time limit. */
@@ -21,7 +21,7 @@ interface Batch {
 /** Plays one task's page. No episode holds the page: each play starts from its seed, so any number of episodes can be under way. */
 export class TaskPage {
   /** Batches run in turn, so the task stays loaded in a single tab. */
-  private readonly inTurn = inTurn();
+  private readonly inTurn = limiter(1);
   private filling?: Batch;
   /** The screenshots that are being taken. */
   private readonly taking = new Map<string, Promise<Image>>();
