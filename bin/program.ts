@@ -1,8 +1,6 @@
 // The verbs, arguments and flags.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Argument, Command, Option } from 'commander';
-import { packageRoot } from '../core/base/paths.js';
+import { ownVersion } from '../core/base/paths.js';
 
 type Verb = (args: string[], flags: never, command: Command) => Promise<void>;
 
@@ -12,11 +10,9 @@ const OVERRIDES = 'key=value, +key=value, ~key, or group=option such as scale=sm
 const ON_A_RUN = ['doctor', 'merge', 'compose', 'validate', 'explain', 'graph', 'export'];
 const FRAMEWORKS = ['nemo-rl', 'verl'];
 
-const { version } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')) as { version: string };
-
 export const program = new Command('recipe')
   .description('Turns one YAML file into a reinforcement-learning run.')
-  .version(version)
+  .version(ownVersion())
   .showHelpAfterError('(add --help for usage)')
   .exitOverride();
 
@@ -28,6 +24,10 @@ function verb(name: string, description: string, load: () => Promise<{ default: 
     if (!ON_A_RUN.includes(name)) return act(command.args, command.opts() as never);
     return (await import('./run-directory.js')).whereItRan(name, command.args, command.opts(), act);
   });
+}
+
+function onRecipe(...declared: Parameters<typeof verb>): Command {
+  return verb(...declared).argument('<recipe>', RECIPE).argument('[overrides...]', OVERRIDES);
 }
 
 function gather(value: string, earlier: string[] = []): string[] {
@@ -51,9 +51,7 @@ verb('eval', "evaluate a recipe's model, or a run's with the run's own settings"
   .option('--samples <count>', 'episodes per task')
   .option('--by <field>', 'a row for each value of a field, such as template or corruption; may be repeated', gather);
 
-verb('doctor', 'play a few episodes and take a gradient step, to find what would waste the run', () => import('./doctor.js'))
-  .argument('<recipe>', RECIPE)
-  .argument('[overrides...]', OVERRIDES);
+onRecipe('doctor', 'play a few episodes and take a gradient step, to find what would waste the run', () => import('./doctor.js'));
 
 verb('merge', "write a run's trained model as a Hugging Face folder, with its adapter added in", () => import('./merge.js'))
   .argument('<run>', 'a run folder, or one of its checkpoints')
@@ -76,16 +74,12 @@ verb('install', "download ONNX Runtime's CUDA provider, and say which of NVIDIA'
   .addArgument(new Argument('<what>').choices(['cuda']))
   .option('--index-url <url>', 'the Python package index that has it (default: PIP_INDEX_URL, else PyPI)');
 
-verb('compose', 'print the resolved config; a file without "recipe: 1" is composed as plain Hydra', () => import('./compose.js'))
-  .argument('<recipe>', RECIPE)
-  .argument('[overrides...]', OVERRIDES)
+onRecipe('compose', 'print the resolved config; a file without "recipe: 1" is composed as plain Hydra', () => import('./compose.js'))
   .option('--json', 'print JSON instead of YAML')
   .option('-m, --multirun', 'print the config of each point of a sweep, such as seed=1,2,3')
   .addOption(plainDialect());
 
-verb('validate', 'report all errors, and the settings that have no effect; downloads nothing', () => import('./validate.js'))
-  .argument('<recipe>', RECIPE)
-  .argument('[overrides...]', OVERRIDES)
+onRecipe('validate', 'report all errors, and the settings that have no effect; downloads nothing', () => import('./validate.js'))
   .addOption(plainDialect());
 
 verb('explain', 'say why a key has its value: what set it, in order, and what it means', () => import('./explain.js'))
@@ -101,9 +95,7 @@ verb('diff', 'list what differs between two recipes or runs, or from the paper',
   .option('--json', 'print JSON')
   .addOption(plainDialect());
 
-verb('graph', "print each stage's plugins and what they need", () => import('./graph.js'))
-  .argument('<recipe>', RECIPE)
-  .argument('[overrides...]', OVERRIDES)
+onRecipe('graph', "print each stage's plugins and what they need", () => import('./graph.js'))
   .option('--mermaid', 'print a Mermaid flowchart');
 
 verb('completion', 'print the script for Tab completion: eval "$(recipe completion bash)"', () => import('./completion.js'))
@@ -120,9 +112,7 @@ verb('import', 'turn a NeMo RL or verl config into a recipe, and account for eac
   .option('-o, --output <file>', 'write the recipe to this new file')
   .option('--json', 'print the recipe and the account as JSON');
 
-verb('export', "write a recipe as NeMo RL's YAML or verl's overrides, and list what has no counterpart", () => import('./export.js'))
-  .argument('<recipe>', RECIPE)
-  .argument('[overrides...]', OVERRIDES)
+onRecipe('export', "write a recipe as NeMo RL's YAML or verl's overrides, and list what has no counterpart", () => import('./export.js'))
   .addOption(new Option('--to <framework>', 'the framework').choices(FRAMEWORKS).makeOptionMandatory())
   .option('--stage <name>', 'the stage to export (default: the last)')
   .option('-o, --output <file>', 'write it to this new file')

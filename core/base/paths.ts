@@ -1,7 +1,9 @@
 // Where things are on this machine: the package, the user's cache, and `~`.
+import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { attempt } from './disk.js';
 
 /** The folder that holds package.json, `recipes/` and `models/`. This file runs from `dist/core/base/`. */
 export const packageRoot: string = fileURLToPath(new URL('../../..', import.meta.url));
@@ -16,4 +18,12 @@ export function cacheFolder(): string {
 
 export function expandHome(path: string): string {
   return path.replace(/^~(?=$|[\\/])/, () => homedir());
+}
+
+export function versionIn(dir: string): string | undefined {
+  return attempt(() => JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8')).version);
+}
+
+export function ownVersion(): string {
+  return versionIn(packageRoot)!;
 }

@@ -1,8 +1,7 @@
 // Reads the JSON that runs write. Each file, or each line, has a `format`, by which a later release is told from damage.
 import { existsSync, readFileSync } from 'node:fs';
-import get from 'lodash/get.js';
-import isObject from 'lodash/isObject.js';
 import { attempt, InputError } from './errors.js';
+import { isJsonObject, tryParseJson } from './json.js';
 
 /** What a later release wrote is neither guessed at nor taken for damage, which would have it written over. */
 export function refuseLater(place: string, format: unknown, latest = 1): void {
@@ -20,7 +19,7 @@ export function readRecord<T>(file: string, latest = 1): T | undefined {
 /** The objects of a JSON Lines file. A file that is missing, and a line that a kill cut short, give nothing. */
 export function readLines<T>(file: string): T[] {
   const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
-  const records = lines.map((line) => attempt((): unknown => JSON.parse(line))).filter(isObject);
-  for (const record of records) refuseLater(file, get(record, 'format'));
+  const records = lines.map(tryParseJson).filter(isJsonObject);
+  for (const record of records) refuseLater(file, record['format']);
   return records as T[];
 }

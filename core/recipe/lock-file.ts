@@ -1,6 +1,6 @@
 // `recipe.lock.yaml`: a run's resolved recipe, with the versions, hashes and later changes that its numbers depend on. It is itself a
 // recipe, so running it repeats the run.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -10,9 +10,8 @@ import omit from 'lodash/omit.js';
 import omitBy from 'lodash/omitBy.js';
 import set from 'lodash/set.js';
 import { flush } from '../base/disk.js';
-import { attempt } from '../base/errors.js';
 import { writeAtomically } from '../base/files.js';
-import { packageRoot } from '../base/paths.js';
+import { ownVersion, versionIn } from '../base/paths.js';
 import { refuseLater } from '../base/versioned.js';
 import { escapeInterpolation } from '../config/interpolation.js';
 import { fromPlain, toPlain, walk, type Node } from '../config/node.js';
@@ -64,14 +63,6 @@ export interface Lock {
 }
 
 const PLATFORM = `${process.platform}-${process.arch}`;
-
-function versionIn(dir: string): string | undefined {
-  return attempt(() => JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8')).version);
-}
-
-export function ownVersion(): string {
-  return versionIn(packageRoot)!;
-}
 
 function versions(): Record<string, string | undefined> {
   const { resolve } = createRequire(import.meta.url);

@@ -16,7 +16,6 @@ import { untrainedSource, type ModelSource } from '../recipe/lineage.js';
 import { loadRecipe, type Recipe, type Stage } from '../recipe/load.js';
 import { LOCK, readLockFile, type Lock } from '../recipe/lock-file.js';
 import { inRunDirectory, typedDirectory } from '../recipe/run-directory.js';
-import type { EvaluationPoint } from '../train/evaluation.js';
 import { evaluateAndRecord } from '../train/loop.js';
 import type { Checkpoint } from './checkpoints/checkpoint.js';
 import { isTrained, locateCheckpoint, namesMovedModel, stageOf, trainedSource } from './checkpoints/locate.js';
@@ -57,13 +56,11 @@ export function withFields(task: Task, fields: readonly string[]): Task {
   return tags.length > 0 ? { ...task, tags: { ...task.tags, ...Object.fromEntries(tags) } } : task;
 }
 
-/** What to evaluate, and under which folder to write the result. */
+/** What to evaluate. */
 interface Subject {
   readonly recipe: Recipe;
   readonly stage: Stage;
   readonly source: ModelSource;
-  readonly moment: EvaluationPoint;
-  readonly parent: string;
   /** The run folder that the weights are from. */
   readonly runDir?: string;
   readonly checkpoint?: Checkpoint;
@@ -109,13 +106,13 @@ async function trainedSubject(path: string, overrides: readonly string[], load: 
   const known = facts && { [stage.name]: source.adapterDir === undefined ? { ...facts, model: { name: source.name } } : facts };
   const changed = differences.map((difference) => ({ step: checkpoint.record.step, ...difference }));
   const lock = { versions, platform, stages: known, evaluated: checkpoint.dir, changes: [...resumes, ...changed] };
-  return { recipe, stage, source, moment: 'after', parent: join(runDir, 'evals'), runDir, checkpoint, trainedWith: own, lock };
+  return { recipe, stage, source, runDir, checkpoint, trainedWith: own, lock };
 }
 
 function untrainedSubject(recipe: Recipe): Subject {
   const stage = recipe.stages.at(-1)!;
   const source = untrainedSource(recipe, stage);
-  return { recipe, stage, source, moment: 'before', parent: 'runs', lock: { evaluated: source.name } };
+  return { recipe, stage, source, lock: { evaluated: source.name } };
 }
 
 /** Evaluates a checkpoint, or a run's last, with the run's own settings; or a recipe's untrained model with those of its last stage. */
@@ -127,10 +124,10 @@ export async function evaluateRecipe(
 ): Promise<RunResult> {
   const overrides = samples === undefined ? given : [...given, `grpo.val_num_generations_per_prompt=${samples}`];
   const display = new Display(progress);
-  const { recipe, stage, source, moment, parent, runDir, checkpoint, trainedWith, lock } = isTrained(ref)
+  const { recipe, stage, source, runDir, checkpoint, trainedWith, lock } = isTrained(ref)
     ? await trainedSubject(ref, overrides, load, display)
     : untrainedSubject(await load(ref, overrides));
-  const run = new RunRecord(recipe, newDestination(recipe, parent, '-eval'), display, signal, stage);
+  const run = new RunRecord(recipe, newDestination(recipe, runDir && join(runDir, 'evals'), '-eval'), display, signal, stage);
 
   return run.conclude(async () => {
     let served: string | undefined;
@@ -143,10 +140,11 @@ export async function evaluateRecipe(
     if (served !== undefined && checkpoint) {
       run.warn('', 'served', `these figures are of the served model ${served}: the weights of ${checkpoint.dir} are not used`);
     }
+    const when = checkpoint ? 'after' : 'before';
     const work: StageWork = (trainer, splits, recorder) => {
       checkFields(splits, by, trainer.slots.corruption.length > 0);
       recorder.begin();
-      return evaluateAndRecord(trainer, { ...splits, test: splits.test.map((task) => withFields(task, by)) }, recorder, moment);
+      return evaluateAndRecord(trainer, { ...splits, test: splits.test.map((task) => withFields(task, by)) }, recorder, when);
     };
     const survey = new TaskSurvey(run, { recipe, stages: [evaluatingOnly(stage)], checkpointOf: () => checkpoint, trainedWith });
     await runStage(run, stage, source, work, { survey, evaluation: { of: runDir } });

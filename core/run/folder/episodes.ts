@@ -3,6 +3,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import pick from 'lodash/pick.js';
 import sortBy from 'lodash/sortBy.js';
 import { namesIn } from '../../base/disk.js';
 import { exactJsonLines, writeAtomically } from '../../base/files.js';
@@ -17,7 +18,7 @@ import { isScored } from '../../train/rewards.js';
 import { chooseEpisodes, episodeKey } from './episode-choice.js';
 import { EPISODES } from './layout.js';
 
-export const SCREENSHOTS = 'screenshots';
+const SCREENSHOTS = 'screenshots';
 
 interface Entry {
   readonly bytes: number;
@@ -169,13 +170,7 @@ export class EpisodeStore {
     const byPath = new Map(screenshots.map((image) => [this.pathOf(image), image]));
     await Promise.all([...byPath].map(([path, image]) => this.store(path, image)));
     const records = episodes.map((episode): EpisodeRecord => ({
-      id: episode.id,
-      task: episode.task,
-      group: episode.group,
-      rollout: episode.rollout,
-      corruptions: episode.corruptions,
-      ending: episode.ending,
-      verdict: episode.verdict,
+      ...pick(episode, 'id', 'task', 'group', 'rollout', 'corruptions', 'ending', 'verdict'),
       reward: isScored(episode) ? episode.score : null,
       advantage: advantages?.get(episode),
       error: episode.error,

@@ -1,8 +1,9 @@
 // `tasks/<stage>.jsonl`: the training tasks that an earlier stage's policy wrote, kept so that a resumed run has the same ones.
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { attempt, InputError } from '../../base/errors.js';
+import { InputError } from '../../base/errors.js';
 import { exactJsonLines, writeAtomically } from '../../base/files.js';
+import { tryParseJson, type JsonObject } from '../../base/json.js';
 import { refuseLater } from '../../base/versioned.js';
 import type { Task } from '../../plugin/domain.js';
 import { TASKS } from './layout.js';
@@ -15,7 +16,7 @@ export function generatedFile(runDir: string, stage: string): string {
 
 function taskOf(line: string, place: string): Task {
   const remedy = 'restore the file, or remove it to have the tasks generated again';
-  const { format, ...task } = attempt(() => JSON.parse(line) as Record<string, unknown>) ?? {};
+  const { format, ...task } = (tryParseJson(line) ?? {}) as JsonObject;
   refuseLater(place, format);
   const isTask = typeof task.id === 'string' && typeof task.template === 'string' && Number.isInteger(task.maxSteps) && 'data' in task;
   if (format === FORMAT && isTask) return task as unknown as Task;

@@ -1,7 +1,7 @@
 // `metrics.jsonl`: a line for each step, numbered over the whole run.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { attempt } from '../../base/errors.js';
+import { tryParseJson } from '../../base/json.js';
 import { readLines } from '../../base/versioned.js';
 import type { StepMetrics } from '../../plugin/domain.js';
 import { METRICS } from './layout.js';
@@ -17,7 +17,7 @@ export function lengthUpTo(file: string, step: number): number {
   const bytes = readFileSync(file);
   let length = 0;
   for (let start = 0, end = bytes.indexOf('\n'); end >= 0; start = end + 1, end = bytes.indexOf('\n', start)) {
-    const line = attempt(() => JSON.parse(bytes.toString('utf8', start, end)) as MetricsLine | null);
+    const line = tryParseJson(bytes.toString('utf8', start, end)) as MetricsLine | null | undefined;
     if (line && !(line.step <= step)) break;
     if (line) length = end + 1;
   }

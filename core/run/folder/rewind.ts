@@ -30,16 +30,13 @@ function renameEvaluation(dir: string, from: string, to: string): void {
 }
 
 function removeLaterEpisodes(dir: string, step: number, stages: readonly StageSummary[]): void {
-  const kept = new Set(
-    stages.flatMap(({ name, eval: { before, after, periodic } }) => [
-      ...periodic.map((each) => evaluationName(name, each.step)),
-      ...(before ? [evaluationName(name, 'before')] : []),
-      ...(after ? [evaluationName(name, 'after')] : []),
-    ]),
-  );
+  const kept = stages.flatMap(({ name, eval: made }) => {
+    const ends = (['before', 'after'] as const).filter((when) => made[when]);
+    return [...ends, ...made.periodic.map((each) => each.step)].map((when) => evaluationName(name, when));
+  });
   for (const name of namesIn(join(dir, EPISODES))) {
     const evaluation = /^(eval-.*?)(\.outcomes)?\.jsonl$/.exec(name)?.[1];
-    const isLater = evaluation === undefined ? Number(/^step-(\d+)\.jsonl$/.exec(name)?.[1]) > step : !kept.has(evaluation);
+    const isLater = evaluation === undefined ? Number(/^step-(\d+)\.jsonl$/.exec(name)?.[1]) > step : !kept.includes(evaluation);
     if (isLater || name.endsWith('.partial')) rmSync(join(dir, EPISODES, name));
   }
 }

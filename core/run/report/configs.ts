@@ -43,7 +43,7 @@ export function departuresSection(runs: readonly RunView[]): Content {
 }
 
 /** A slot with several plugins counts as the list of their names, whose order matters, and as each one's options. */
-function leavesOf(config: Config): Map<string, unknown> {
+function settingsIn(config: Config): Map<string, unknown> {
   const members = SEVERAL.map((slot): [string, unknown] => [slot, Object.keys(config[slot] ?? {})]);
   const leaves = namedLeaves(config, '').filter(([, value]) => JSON.stringify(value) !== '{}');
   return new Map([...leaves, ...members]);
@@ -52,7 +52,7 @@ function leavesOf(config: Config): Map<string, unknown> {
 /** Whole stages are compared, and a difference that several have is one row. */
 function differenceRows(runs: readonly RunView[], ignored: readonly string[]): Content[][] {
   const stages = alignedStages(runs).flatMap((stage) => {
-    const configs = runs.map((run) => run.stages.get(stage.nameIn(run) ?? '')).map((config) => config && leavesOf(omit(config, ignored)));
+    const configs = runs.map((run) => run.stages.get(stage.nameIn(run) ?? '')).map((config) => config && settingsIn(omit(config, ignored)));
     return configs.filter(Boolean).length > 1 ? [{ title: stage.title, configs }] : [];
   });
   const found = stages.flatMap(({ title, configs }) => {

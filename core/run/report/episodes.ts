@@ -24,7 +24,7 @@ const SMALL_BYTES = 30_000;
 const LONGEST_SIDE = 800;
 
 /** A screenshot as a data URL. Undefined for a path that is none of ours, and for a file that is missing or damaged. */
-export async function pictureAt(dir: string, path: string): Promise<string | undefined> {
+async function pictureAt(dir: string, path: string): Promise<string | undefined> {
   const format = /^screenshots\/[\w%-]+\.(png|jpeg|webp)$/.exec(path)?.[1];
   if (!format) return undefined;
   try {

@@ -18,7 +18,7 @@ import { isDemonstrated, type RunView } from './read.js';
 import { meansTable, pointsTable } from './sweep.js';
 
 /** What the paper gives before and after, where it gives both. */
-export function published({ config }: RunView, { field }: Measure): { before: number; after: number } | undefined {
+function published({ config }: RunView, { field }: Measure): { before: number; after: number } | undefined {
   const [before, after] = ['before', 'after'].map((when): unknown => get(config.paper?.reports, [field, when]));
   return typeof before === 'number' && typeof after === 'number' ? { before, after } : undefined;
 }
@@ -64,11 +64,11 @@ function trainingCard(run: RunView, measure: Measure): Content {
 }
 
 /** The last stage that has evaluated. */
-export function latestEvaluated({ summary }: RunView): StageSummary | undefined {
+function latestEvaluated({ summary }: RunView): StageSummary | undefined {
   return summary.stages.findLast((stage) => evaluationsIn(stage.eval).length > 0);
 }
 
-export function cards(run: RunView, measure: Measure): Content {
+function cards(run: RunView, measure: Measure): Content {
   const stage = latestEvaluated(run);
   const { before, after, gain, periodic = [] } = stage?.eval ?? {};
   const [latest, paper, { value }] = [periodic.at(-1), published(run, measure), writer(measure)];

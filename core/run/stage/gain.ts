@@ -54,14 +54,8 @@ export function evaluationSettings(
   }
   const [leftOut, trainedOn] = counts ? [0, overlap.length] : [overlap.length, 0];
   const rows = skipped.length > 0 && { skipped_rows: skipped.length };
-  const test = {
-    split: 'test',
-    left_out: leftOut,
-    trained_on: trainedOn,
-    ...(isUnchecked && { unchecked: true as const }),
-    ...rows,
-    protocol: protocol(given.test),
-  } as const;
+  const remarks = { ...(isUnchecked && { unchecked: true as const }), ...rows };
+  const test: Setting = { split: 'test', left_out: leftOut, trained_on: trainedOn, ...remarks, protocol: protocol(given.test) };
   if (!validation) return { test, periodic: test };
   return { test, periodic: { split: 'validation', left_out: unfit, trained_on: met, ...rows, protocol: protocol(validation) } };
 }

@@ -20,7 +20,7 @@ import { CHECKPOINTS } from '../folder/layout.js';
 const MOST_HASHED = 2 ** 28;
 const SCRIPT = /\.[cm]?[jt]s$/;
 
-export async function hashOfFiles(files: readonly string[]): Promise<string | undefined> {
+async function hashOfFiles(files: readonly string[]): Promise<string | undefined> {
   const hashes: string[] = [];
   for (const file of files) {
     const { size } = statSync(file);
@@ -31,7 +31,7 @@ export async function hashOfFiles(files: readonly string[]): Promise<string | un
 }
 
 /** The file at `path`, or those in the folder there. */
-export function filesAt(path: string): string[] {
+function filesAt(path: string): string[] {
   if (!isFolder(path)) return isFile(path) ? [path] : [];
   return filesUnder(path).filter((name) => !/(^|\/)(\.|__pycache__)/.test(name)).map((name) => join(path, name));
 }

@@ -2,7 +2,6 @@
 // from its run's lock file; where that fails, or gives other tasks than the run had, the keys include `UNRECORDED`.
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import compact from 'lodash/compact.js';
 import { RecipeError } from '../../base/errors.js';
 import { findModel } from '../../model/hub/open.js';
 import { lineageOf, NoRunYet, untrainedSource } from '../../recipe/lineage.js';
@@ -30,10 +29,8 @@ export async function tasksTrainedOnAtStart(recipe: Recipe, stage: Stage, signal
   const { name, revision } = untrainedSource(recipe, stage);
   const model = await findModel(name, { revision }).catch(() => undefined);
   const lora = await pluginOf(recipe, stage, 'lora').catch(() => undefined);
-  const dirs = compact([model?.dir, lora?.adapter?.restoreFrom]);
-  const keys: (readonly string[])[] = [];
-  for (const dir of dirs) keys.push(await tasksTrainedOn(dir, recipe, signal));
-  return keys.flat();
+  const keysIn = async (dir?: string): Promise<readonly string[]> => (dir === undefined ? [] : tasksTrainedOn(dir, recipe, signal));
+  return [...(await keysIn(model?.dir)), ...(await keysIn(lora?.adapter?.restoreFrom))];
 }
 
 /** The keys of the tasks that the weights in `dir` trained on. `own` is the recipe of the checkpoint's run, if it is loaded already. */

@@ -53,6 +53,19 @@ t.test('an evaluation and generated tasks of format 1 are read', async (t) => {
   t.strictSame(tasks, [{ id: 'proposed/0', template: 'count', maxSteps: 4, data: { target: 2 } }]);
 });
 
+t.test('generated tasks may have been saved by an editor, and a line that is no task is named', async (t) => {
+  const line = readFileSync(join(old, 'tasks.jsonl'), 'utf8').trim();
+  const dir = t.testdir({ saved: `\ufeff${line}\r\n\r\n`, cut: `${line}\n${line.slice(0, -5)}\n` });
+  t.strictSame(await keptTasks(join(dir, 'saved'), t.fail), await keptTasks(join(old, 'tasks.jsonl'), t.fail));
+  await t.rejects(keptTasks(join(dir, 'cut'), t.fail), { exitCode: 2, message: /cut:2 {2}is not a task.*\n {2}restore the file/ });
+});
+
+t.test('what its stages learnt from is told by their objective', async (t) => {
+  const lock = readFileSync(join(old, 'recipe.lock.yaml'), 'utf8').replace('objective:\n  plugin: grpo', 'objective:\n  plugin: sft');
+  const supervised = t.testdir({ 'recipe.lock.yaml': lock, 'summary.json': readFileSync(join(old, 'summary.json')) });
+  t.same([old, supervised].map((dir) => readSummary(dir).stages[0].learns_from), ['rollouts', 'demonstrations']);
+});
+
 t.test('its summary still makes the closing lines', async (t) => {
   const lines = summaryText(readSummary(old), 'there', ['odd']).split('\n');
   t.match(lines[0], /^counter: 1 step and 1 optimizer update in /);

@@ -29,6 +29,7 @@ t.test('stages continue each other, and number their steps and checkpoints as on
   t.same(readdirSync(join(dir, 'checkpoints')), ['step-40', 'step-42']);
   const record = { format: 1, stage: 'rl', step: 42, stage_step: 2, base: { checkpoint: 'step-40' } };
   t.hasStrict(readJson(dir, 'checkpoints/step-42/checkpoint.json'), record);
+  t.same(summary.stages.map((stage) => stage.learns_from), ['demonstrations', 'rollouts']);
   t.ok(summary.eval.before.success_rate > 0, 'the warm start has taught something');
   t.same(summary.eval.before, summary.stages[0].eval.after, 'and the next stage starts from it');
   t.hasStrict(readJson(dir, 'summary.json'), { format: 2, status: 'completed', steps: 42, eval: { after: { episodes: 24 } } });
