@@ -54,7 +54,7 @@ export type {
 } from './core/plugin/executor.js';
 export type { Actor, Assignment, Rollouts, Trainer } from './core/plugin/trainer.js';
 export { differencesBetween } from './core/recipe/differences.js';
-export { ownVersion } from './core/recipe/lock-file.js';
+export { ownVersion } from './core/base/paths.js';
 export { codeHash } from './core/run/stage/provenance.js';
 
 /** Cuts episodes into batches of at most `size`, between groups where it can. */

@@ -2,13 +2,13 @@ import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { FolderInUse, isFolderLocked, lockFolder, withLock } from '#core/base/folder-lock.js';
+import { isFolderLocked, lockFolder, withLock } from '#core/base/folder-lock.js';
 
 t.test('a folder has one holder at a time, and a copy of it has none', async (t) => {
   const root = t.testdir({ run: {} });
   const [dir, copy] = [join(root, 'run'), join(root, 'copy')];
   const release = lockFolder(dir);
-  t.throws(() => lockFolder(dir), FolderInUse);
+  t.throws(() => lockFolder(dir), { exitCode: 2, message: /is in use by process/ });
   cpSync(dir, copy, { recursive: true });
   t.same([dir, copy].map(isFolderLocked), [true, false]);
   release();
