@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { attempt } from './disk.js';
+import { attempt } from './errors.js';
 
 /** The folder that holds package.json, `recipes/` and `models/`. This file runs from `dist/core/base/`. */
 export const packageRoot: string = fileURLToPath(new URL('../../..', import.meta.url));
