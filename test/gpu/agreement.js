@@ -6,7 +6,7 @@ import { goldenCases, goldenPath, joined, openPolicy, readTensors, requestsFor, 
 
 const PASS = { temperature: 0.8, microBatchSize: 2 };
 const SAMPLING = { maxNewTokens: 4, temperature: 0.8, topK: 0, topP: 1, stopStrings: [] };
-/** Of the largest value. A CPU that rounds as these types do is within a third of them: see test/core/model/layers/memory-options.test.js. */
+/** Of the largest value. A CPU that rounds as these types do is within a third: see test/core/model/layers/memory-options.test.js. */
 const TOLERANCES = { float32: 1e-4, float16: 0.03, bfloat16: 0.15 };
 
 const CASES = [
@@ -15,7 +15,7 @@ const CASES = [
   ['images, all weights, recomputed in groups', 'qwen2.5-vl', { memory: { ...LEAN, nested: true } }],
   ['images, LoRA over 4 bits', 'qwen3-vl', { ...withAdapter(goldenPath('qwen3-vl', 'adapter')), precision: { quantization: 'int4' } }],
   ['images, a frozen tower', 'idefics3', { lora: { adapter: { rank: 2, alpha: 4, targetModules: ['down_proj'] } } }],
-  ['recurrent layers, LoRA, recomputed', 'qwen3.5-text', { ...withAdapter(goldenPath('qwen3.5-text', 'adapter')), memory: { recompute: true } }],
+  ['recurrent layers, LoRA', 'qwen3.5-text', { ...withAdapter(goldenPath('qwen3.5-text', 'adapter')), memory: { recompute: true } }],
   ['experts, LoRA', 'qwen3-moe', withAdapter(goldenPath('qwen3-moe', 'adapter'))],
 ];
 
