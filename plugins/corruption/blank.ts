@@ -1,3 +1,4 @@
+// Replaces each screenshot with one flat grey, which shows how much of a result comes from the screen.
 import { definePlugin, type Image } from 'recipe-rl';
 import { imageFromRgb } from 'recipe-rl/env';
 import { repainting } from 'recipe-rl/plugins/corruption/shared/wrappers.js';

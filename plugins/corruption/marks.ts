@@ -1,3 +1,4 @@
+// Scatters red stars over each screenshot. These are not the numbered marks by which an agent names elements.
 import memoize from 'lodash/memoize.js';
 import { definePlugin } from 'recipe-rl';
 import { decoded } from 'recipe-rl/env';

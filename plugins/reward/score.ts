@@ -1,3 +1,4 @@
+// Adopts the env's own grade as the reward.
 import { definePlugin } from 'recipe-rl';
 import schema from 'recipe-rl/schemas/reward/score.schema.json' with { type: 'json' };
 

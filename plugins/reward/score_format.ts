@@ -1,3 +1,4 @@
+// The env's grade, less a penalty for a reply that cannot be parsed or was cut.
 import { definePlugin } from 'recipe-rl';
 import type { ScoreFormatOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/reward/score_format.schema.json' with { type: 'json' };

@@ -108,11 +108,11 @@ export class Service {
 
     const controller = new AbortController();
     const cancel = this.deadlines.start(timeout * 1000, () => controller.abort(new Error(`no answer in ${timeout} s`)));
-    const exchange = untilAborted(this.closed.signal, async () => {
+    const answer = untilAborted(this.closed.signal, async () => {
       const response = await proxyFetch(url.href, { ...options, timeout: Infinity, signal: controller.signal });
       return { response, bytes: Buffer.from(await response.arrayBuffer()) };
     });
-    const { response, bytes } = await exchange.finally(cancel).catch((error: unknown) => {
+    const { response, bytes } = await answer.finally(cancel).catch((error: unknown) => {
       controller.abort();
       const reason = error instanceof UnreachableError ? error.reason : networkReason(error);
       throw new ServiceError(`${what} failed: ${this.scrubbed(reason)}\n  check that the server is running at that address`);

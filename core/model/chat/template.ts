@@ -13,7 +13,7 @@ import { toPython } from './python-json.js';
 const STARTED = new Date(Date.now() - 60_000 * new Date().getTimezoneOffset()).toJSON().slice(0, 10);
 
 /** A template's `strftime_now`, at midnight of `today`, in the C locale. */
-export function fixedStrftime(today: unknown = STARTED): (format: string) => string {
+function fixedStrftime(today: unknown = STARTED): (format: string) => string {
   const date = new Date(`${String(today)}T00:00Z`);
   if (date.toJSON()?.slice(0, 10) !== today) {
     throw new InputError(`policy.tokenizer.chat_template_kwargs.today is ${JSON.stringify(today)}\n  write a date as '${STARTED}'`);

@@ -68,7 +68,7 @@ function spelling(latex: string): string {
 /** Read as products, "lemon" and "melon" would be equal. */
 const isProse = (latex: string): boolean => /^[\p{L} ]*\p{L}{4}[\p{L} ]*$/u.test(latex);
 
-export function areEquivalent(given: string, expected: string): boolean {
+function areEquivalent(given: string, expected: string): boolean {
   if (given.length > LONGEST_ANSWER || expected.length > LONGEST_ANSWER) return false;
   const [one, other] = [tidied(given), tidied(expected)];
   if (spelling(one) === spelling(other)) return spelling(one) !== '';

@@ -1,5 +1,5 @@
 // Finds the answer that a reply gives: its last \boxed{…}, or what follows "Answer:", "the answer is", "####" or <answer>.
-// A reply may have any length, so every search here is either linear or within a bounded stretch.
+// A reply may have any length, so every search here is either linear or within a bounded length.
 
 /** In characters. A longer answer counts as none. */
 export const LONGEST_ANSWER = 500;

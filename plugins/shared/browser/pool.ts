@@ -21,7 +21,8 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 const OPEN_MS = 60_000;
 
 export class BrowserPool {
-  private running?: Promise<RunningBrowser>;
+  private running?: RunningBrowser;
+  private readonly inOrder = limiter(1);
   /** Least recently used first. */
   private idle: { readonly page: Page; readonly key?: string }[] = [];
   private readonly limit: Limiter;
@@ -55,8 +56,7 @@ export class BrowserPool {
   /** Work that is running or waiting rejects. */
   async dispose(): Promise<void> {
     this.disposed = true;
-    const running = await this.running?.catch(() => undefined);
-    await running?.close();
+    await this.inOrder(async () => this.running?.close());
   }
 
   /** Undefined when a new page should be opened. */
@@ -91,15 +91,12 @@ export class BrowserPool {
 
   /** Each call waits for the one before it, so pages that open together share one launch. */
   private connected(): Promise<RunningBrowser> {
-    const previous = this.running?.catch(() => undefined);
-    this.running = (async () => {
-      const last = await previous;
-      if (last?.browser.connected) return last;
-      await last?.close();
+    return this.inOrder(async () => {
+      if (this.running?.browser.connected) return this.running;
+      await this.running?.close();
       this.assertOpen();
-      return launchBrowser(this.options.flags);
-    })();
-    return this.running;
+      return (this.running = await launchBrowser(this.options.flags));
+    });
   }
 
   private assertOpen(): void {

@@ -55,7 +55,7 @@ const DECIMAL = /^([+-]?)(\d{1,3}(?:,\d{3})+|\d*)(?:\.(\d*))?$/;
 const FULL_WIDTH = /[＋-９]/g;
 
 /** One spelling for each number, made from its digits so that a long one loses none. */
-export function canonicalNumber(answer: Answer): string | undefined {
+function canonicalNumber(answer: Answer): string | undefined {
   const text = typeof answer === 'number' ? answer.toLocaleString('en-US', { maximumSignificantDigits: 21 }) : answer.trim();
   const ascii = text.replace('−', '-').replace(FULL_WIDTH, (each) => each.normalize('NFKC'));
   const [, sign, whole = '', fraction = ''] = DECIMAL.exec(ascii) ?? [];

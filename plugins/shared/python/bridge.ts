@@ -1,5 +1,6 @@
 // Python processes that are kept for a whole stage, and replaced when they crash or hang.
 import { InputError, messageOf, RecipeError } from 'recipe-rl';
+import { limiter } from 'recipe-rl/experimental';
 import { PythonProcess, type Program } from './process.js';
 
 export interface Connection<Started> {
@@ -11,7 +12,8 @@ export interface Connection<Started> {
 /** Keeps one Python program available. A lost process is replaced when one is next needed. */
 export class Bridge<Started = unknown> {
   private python?: PythonProcess;
-  private connecting?: Promise<Connection<Started>>;
+  private connection?: Connection<Started>;
+  private readonly inOrder = limiter(1);
   private disposed = false;
 
   /** Each new process is first called with `start`, which gets `params` and may take `startSeconds`. */
@@ -23,16 +25,13 @@ export class Bridge<Started = unknown> {
 
   /** An episode keeps the process that it began with, so a restart fails it and cannot hand it another's state. */
   connect(): Promise<Connection<Started>> {
-    const previous = this.connecting?.catch(() => undefined);
-    this.connecting = (async () => {
-      const last = await previous;
-      if (last?.python.alive) return last;
+    return this.inOrder(async () => {
+      if (this.connection?.python.alive) return this.connection;
       await this.python?.stop();
       if (this.disposed) throw new RecipeError(`${this.program.name} has been stopped`);
       const python = (this.python = new PythonProcess(this.program));
-      return { python, started: await python.call<Started>('start', this.params, this.startSeconds) };
-    })();
-    return this.connecting;
+      return (this.connection = { python, started: await python.call<Started>('start', this.params, this.startSeconds) });
+    });
   }
 
   async dispose(): Promise<void> {
