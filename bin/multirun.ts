@@ -1,3 +1,4 @@
+// `recipe run --multirun`
 import { printable } from '../core/base/display.js';
 import { RecipeError } from '../core/base/errors.js';
 import { openRecipe } from '../core/recipe/load.js';
@@ -7,7 +8,6 @@ import { sweepText } from '../core/run/sweep/results.js';
 import { runSweep } from '../core/run/sweep/run.js';
 import { builtins } from '../plugins/index.js';
 
-/** `recipe run --multirun` */
 export async function multirun(ref: string, overrides: readonly string[]): Promise<void> {
   const plan = await planSweep(await openRecipe(ref, { plugins: builtins }), overrides);
   const record = await interruptible((signal) => runSweep(plan, { signal, progress: process.stderr }));

@@ -173,7 +173,8 @@ async function resumeLocked(dir: string, overrides: readonly string[], load: Loa
 export async function resumeRun(path: string, overrides: readonly string[], load: Load, options: RunOptions = {}): Promise<RunResult> {
   const dir = resolve(path);
   checkIsTraining(dir);
-  const release = await lockFolderWhenFree(dir, (text) => new Display(options.progress).note(text), options.signal).catch((error: unknown) => {
+  const display = new Display(options.progress);
+  const release = await lockFolderWhenFree(dir, (text) => display.note(text), options.signal).catch((error: unknown) => {
     throw isDiskFull(error) ? diskFull(dir) : error;
   });
   try {

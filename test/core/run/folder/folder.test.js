@@ -6,6 +6,7 @@ import { lockedRevision, LockFile } from '#core/recipe/lock-file.js';
 import { checkpointsOf, saveCheckpoint, sourceOf } from '#core/run/checkpoints/checkpoint.js';
 import { EpisodeStore } from '#core/run/folder/episodes.js';
 import { givenDestination, timestampedDestination } from '#core/run/folder/layout.js';
+import { changesIn } from '#core/run/stage/provenance.js';
 import { readJsonLines } from '../../../support/counter-recipe.js';
 import { fakePolicy, taskOf } from '../../../support/fake-trainer.js';
 import { fileFor, picture } from '../../../support/picture.js';
@@ -46,7 +47,10 @@ t.test("a lock file pins a hub model's commit", async (t) => {
 
 t.test('a stage that goes on in another precision is told so', async (t) => {
   const lock = new LockFile(t.testdir(), { name: 'mine', lockable: { recipe: 1 }, composition: { paperScale() {} } });
-  const inType = (precision) => lock.addStage('train', { model: { name: 'org/model' }, tasks: { train: {}, test: {} }, precision });
+  const inType = (precision) => {
+    const facts = { model: { name: 'org/model' }, tasks: { train: {}, test: {} }, precision };
+    return changesIn(facts, lock.addStage('train', facts) ?? facts);
+  };
   t.strictSame([undefined, 'bfloat16', 'bfloat16', 'float32'].map(inType), [[], [], [], ['the model computes in float32, not bfloat16']]);
 });
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { packageRoot } from '#core/base/paths.js';
 import { checkRecipe } from '#core/recipe/check/index.js';
+import { examineEpisodes } from '#core/run/doctor/episodes.js';
 import { serverCommands } from '#core/run/doctor/servers.js';
 import { goldenPath, temporaryFolder } from '../../../support/golden.js';
 import { load, writeQuestionRecipe } from '../../../support/question-recipe.js';
@@ -64,4 +65,14 @@ t.test('a served model with tools gets its parser, and no secret is shown', asyn
   const command = await served("it's; mine", { url: 'http://me:hunter2@127.0.0.1:8123', api_key_env: 'MY_KEY' });
   t.match(command, /^VLLM_API_KEY="\$MY_KEY" vllm serve 'it'\\''s; mine' --host 127.0.0.1 --port 8123 /);
   t.notMatch(command, /hunter2/);
+});
+
+t.test("the sampler is held to the limit of any guard that states one, and without one to the doctor's own", async (t) => {
+  const { config } = await load(writeQuestionRecipe(temporaryFolder(t), {}), []);
+  const trial = { episodes: [], groups: [1, 1], metrics: { logprob_gap: 0.3, grad_norm: 1 } };
+  const gradeWith = (guard) => {
+    const findings = examineEpisodes(config, trial, { objective: { learnsFrom: 'rollouts' }, guard });
+    return findings.find(({ topic }) => topic === 'sampler').grade;
+  };
+  t.same([[], [{}], [{ limits: { logprob_gap: 0.5 } }]].map(gradeWith), ['fatal', 'fatal', 'ok']);
 });
