@@ -43,7 +43,7 @@ function isAmong(share: number, index: number): boolean {
   return Math.floor((index + 1) * share) > Math.floor(index * share);
 }
 
-/** What the base model is taught (`train: lessons`). Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
+/** For `train: lessons`. Blocks of drills and of whole tasks alternate evenly, so that every batch has the same mix. */
 function pretrainingTasks(options: PocketOptions, templates: readonly Template[]): Task[] {
   const { train_size: count, train_seed: seed, drills, gestures } = options;
   const known = templates.filter((template) => template.seenBy === 'base');

@@ -1,4 +1,4 @@
-// One Windows Agent Arena machine, over HTTP: its own server takes actions, and OpenAdapt's evaluation server sets tasks up and judges them.
+// One Windows Agent Arena machine, over HTTP: its own server takes actions; OpenAdapt's evaluation server sets tasks up and judges them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { definePlugin, RecipeError, type EnvSession, type Observation, type Task } from 'recipe-rl';
 import { asInputError, checkExists } from 'recipe-rl/env';

@@ -116,7 +116,8 @@ t.test("a job carries no secret, and cannot read the worker's", async (t) => {
   t.equal(admit(config, ['agent.system_prompt=mine']).agent.system_prompt, 'mine');
 
   const prying = { ...config, agent: { ...config.agent, system_prompt: '${oc.env:QUEUE_TOKEN}' }, defaults: ['other'] };
-  const recipe = await loadReceived({ name: 'point', stages: [{ name: 'train', config: admit(prying, [], 'run') }] }, builtins, t.testdir());
+  const stages = [{ name: 'train', config: admit(prying, [], 'run') }];
+  const recipe = await loadReceived({ name: 'point', stages }, builtins, t.testdir());
   t.equal(recipe.stages[0].config.agent.system_prompt, '${oc.env:QUEUE_TOKEN}');
 });
 
