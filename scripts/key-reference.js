@@ -4,8 +4,8 @@ const INTRODUCTION = `<!-- Generated from the schemas by \`npm run generate\`. D
 
 # Keys
 
-Every key of a recipe, then each slot with its plugins and their options. [Recipes](../guides/recipes.md) has the defaults list, overrides and
-interpolation.`;
+Every key of a recipe, then each slot with its plugins and their options. [Recipes](../guides/recipes.md) has the defaults list,
+overrides and interpolation.`;
 
 const TYPE_NAMES = { object: 'map', array: 'list', string: 'text' };
 const BOUNDS = { minimum: '≥', exclusiveMinimum: '>', maximum: '≤', exclusiveMaximum: '<' };
