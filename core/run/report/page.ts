@@ -8,8 +8,8 @@ import { configsSection, departuresSection, generatedSection } from './configs.j
 import { curvesSection, endingsSection } from './curves.js';
 import { viewerData, type PictureCache, type ViewerData } from './episodes.js';
 import { folded, Html, html, section, type Content } from './html.js';
-import { OPENING, writeReport } from './output.js';
-import { readRuns, type RunView } from './read.js';
+import { OPENING } from './output.js';
+import type { RunView } from './read.js';
 import { resultSection } from './results.js';
 import { runStatus, timeOfWriting, watchAge } from './status.js';
 import { STYLE } from './style.js';
