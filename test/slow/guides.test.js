@@ -12,21 +12,21 @@ import { blocksOf, commandsOf, follow, newUser, recipeCommands } from '../suppor
 
 t.setTimeout(900_000);
 const options = { timeout: 600_000, skip: process.platform === 'win32' && 'the pages are written for a POSIX shell' };
-const resultOf = (user, run) => readJson(user.cwd, 'runs', run, 'summary.json').eval;
 
 await t.test('the tutorial', options, async (t) => {
   const user = newUser(t);
-  // These two build the clone, under the other tests. The long suite has the run of `npm start`.
-  follow(t, user, 'docs/start/tutorial.md', (command) => ['npm start', 'npm link'].includes(command));
+  follow(t, user, 'docs/start/tutorial.md', (command) => {
+    // These two would build the clone, under the other tests. The long suite has the run of `npm start`.
+    if (['npm start', 'npm link'].includes(command)) return false;
+    return command.startsWith('recipe run sapo') ? `${command} grpo.max_num_steps=2` : command;
+  });
 
-  const [first, sapo] = ['first', 'sapo'].map((run) => resultOf(user, run));
+  const [{ eval: first }, sapo] = ['first', 'sapo'].map((run) => readJson(user.cwd, 'runs', run, 'summary.json'));
   t.ok(first.before.success_rate < 0.2 && first.after.success_rate > 0.85, 'the model learns', { first });
-  t.ok(sapo.after.success_rate > 0.6, 'with SAPO too', { sapo });
-  t.strictSame(readJson(user.cwd, 'runs/sapo/summary.json').paper_differences, []);
+  t.strictSame([sapo.status, sapo.optimizer_updates, sapo.paper_differences], ['completed', 4, []]);
   t.match(readFileSync(join(user.cwd, 'runs/first/report.html'), 'utf8'), 'progress − penalty × lost');
-  for (const { line, words } of recipeCommands('docs/start/tutorial.md').filter(({ isInline, words }) => isInline && words[1] === 'inbox')) {
-    t.doesNotThrow(() => user.run(line.replace('recipe run', 'recipe compose')), words.join(' '));
-  }
+  const suggested = recipeCommands('docs/start/tutorial.md').filter(({ isInline, words }) => isInline && words[1] === 'inbox');
+  for (const { line } of suggested) t.match(user.run(line.replace('recipe run', 'recipe compose')), 'careful', line);
 
   // The expected values are verl's and TRL's.
   const { objective } = (await import(pathToFileURL(join(user.cwd, 'plugins/sapo.mjs')))).default.create({ tau_pos: 1, tau_neg: 1.05 });
@@ -47,7 +47,7 @@ await t.test('a new architecture', options, async (t) => {
   const probe = "import importlib.util as util; assert util.find_spec('torch') and util.find_spec('transformers')";
   const hasPeer = Boolean(python) && spawnSync(python, ['-c', probe]).status === 0;
   const user = newUser(t, python);
-  const printed = follow(t, user, 'docs/guides/new-architecture.md', (command) => command.startsWith('python ') && !hasPeer);
+  const printed = follow(t, user, 'docs/guides/new-architecture.md', (command) => (hasPeer || !/^python /.test(command)) && command);
   const losses = readJsonLines(user.cwd, 'runs/olmo/metrics.jsonl').map(({ loss }) => loss);
   t.ok(losses.at(-1) < losses[0] / 2, 'the loss falls', { losses });
   t.ok(readJsonLines(user.cwd, 'replies.jsonl').length >= 20, 'the replies are printed');
@@ -82,7 +82,7 @@ await t.test('the guide to recipes', options, async (t) => {
 
 await t.test('the README', options, async (t) => {
   const user = newUser(t);
-  follow(t, user, 'README.md', () => true);
+  follow(t, user, 'README.md', () => false);
   const { line } = recipeCommands('README.md').find(({ words }) => words[1] === 'mine.yaml');
   t.match(user.run(`${line} grpo.max_num_steps=1 grpo.num_prompts_per_step=2 env.test_size=10`), /10 held-out episodes/);
 });

@@ -68,13 +68,13 @@ function isPrinted(line, output) {
   return output.split('\n').some((other) => wording(other) === wording(line) && isNear(other));
 }
 
-/** Gives all that was printed. A block's output is not looked for if `skips` picks one of its commands. */
-export function follow(t, user, page, skips = () => false) {
+/** Gives all that was printed. `adapt` may change a command, or skip it with `false`; its block's output is then not looked for. */
+export function follow(t, user, page, adapt = (command) => command) {
   let [all, output] = ['', undefined];
   for (const { path, language, text } of blocksOf(page)) {
     if (path) user.write(path, text);
     else if (language === 'sh') {
-      const outputs = commandsOf(text).map((command) => (skips(command) ? undefined : user.run(command)));
+      const outputs = commandsOf(text).map(adapt).map((command) => (command ? user.run(command) : undefined));
       output = outputs.includes(undefined) ? undefined : outputs.join('');
       all += outputs.join('');
     } else if (language === 'text' && output !== undefined) {
