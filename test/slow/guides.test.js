@@ -11,9 +11,10 @@ import { evaluate } from '../support/evaluate.js';
 import { blocksOf, commandsOf, follow, newUser, recipeCommands } from '../support/manual.js';
 
 t.setTimeout(900_000);
-const options = { timeout: 600_000, skip: process.platform === 'win32' && 'the pages are written for a POSIX shell' };
+const skip = process.platform === 'win32' && 'the pages are written for a POSIX shell';
+const test = (name, body) => t.test(name, { skip, timeout: 600_000 }, body);
 
-await t.test('the tutorial', options, async (t) => {
+await test('the tutorial', async (t) => {
   const user = newUser(t);
   follow(t, user, 'docs/start/tutorial.md', (command) => {
     // These two would build the clone, under the other tests. The long suite has the run of `npm start`.
@@ -38,11 +39,11 @@ await t.test('the tutorial', options, async (t) => {
   agree(t, found.gradient, [-1.23067, -1.410022, 0.46707, 0.630445], 'its gradient');
 });
 
-await t.test('an environment in JavaScript', options, async (t) => {
+await test('an environment in JavaScript', async (t) => {
   follow(t, newUser(t), 'docs/guides/javascript-environment.md');
 });
 
-await t.test('a new architecture', options, async (t) => {
+await test('a new architecture', async (t) => {
   const python = process.env.RECIPE_PYTHON;
   const probe = "import importlib.util as util; assert util.find_spec('torch') and util.find_spec('transformers')";
   const hasPeer = Boolean(python) && spawnSync(python, ['-c', probe]).status === 0;
@@ -66,21 +67,21 @@ await t.test('a new architecture', options, async (t) => {
   });
 });
 
-await t.test('the plugin reference', options, async (t) => {
+await test('the plugin reference', async (t) => {
   const user = newUser(t);
   user.run('npm init -y && npm link recipe-rl');
   follow(t, user, 'docs/reference/plugins.md');
   t.match(user.run('node train.mjs'), /episodes: 20\b/);
 });
 
-await t.test('the guide to recipes', options, async (t) => {
+await test('the guide to recipes', async (t) => {
   const user = newUser(t);
   const blocks = blocksOf('docs/guides/recipes.md');
   user.write('recipes/mine.yaml', blocks.find(({ text }) => text.startsWith('# recipes/mine.yaml')).text);
   for (const command of commandsOf(blocks.find(({ language }) => language === 'sh').text)) t.ok(user.run(command), command);
 });
 
-await t.test('the README', options, async (t) => {
+await test('the README', async (t) => {
   const user = newUser(t);
   follow(t, user, 'README.md', () => false);
   const { line } = recipeCommands('README.md').find(({ words }) => words[1] === 'mine.yaml');
