@@ -1,4 +1,5 @@
 // One HTTP request, through the proxy that the environment names. A token or login goes only to the origin that it was given for.
+import { isIPv6 } from 'node:net';
 import type { Dispatcher, Response } from 'undici';
 import { Deadlines, LONGEST_TIMER } from '../deadline.js';
 import { messageOf, RecipeError } from '../errors.js';
@@ -31,6 +32,8 @@ export interface FetchOptions {
 const DEFAULT_TIMEOUT = 30_000;
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+/** Stands for a proxy that cannot be used, so that undici still decides which hosts need none. Nothing connects to it. */
+const UNUSABLE = 'http://proxy.invalid/';
 const dispatchers = new Map<string, Dispatcher>();
 
 function variable(name: string): string {
@@ -38,20 +41,28 @@ function variable(name: string): string {
 }
 
 /** Unlike undici, this takes an address without a scheme, and does not send HTTPS through `HTTP_PROXY`. */
-function proxyFor({ protocol, origin }: URL): string {
+function proxyFor({ protocol }: URL): string | Error {
   const name = protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   const address = variable(name).replace(/^(?!.*:\/\/)(?=.)/, 'http://');
   if (address === '' || (/^https?:/i.test(address) && URL.canParse(address))) return address;
-  throw new UnreachableError(origin, `${name} is not an http:// or https:// address`);
+  return new Error(`${name} is not an http:// or https:// address`);
 }
 
-async function dispatcherFor(proxy: string, timeout: number): Promise<Dispatcher> {
+/** `NO_PROXY` as undici needs it: `*` alone, and an IPv6 address in brackets. */
+function directHosts(): string {
+  const hosts = variable('NO_PROXY').split(/[\s,]+/);
+  return hosts.includes('*') ? '*' : hosts.map((host) => (isIPv6(host) ? `[${host}]` : host)).join();
+}
+
+async function dispatcherFor(proxy: string | Error, timeout: number): Promise<Dispatcher> {
   const { EnvHttpProxyAgent, Pool } = await import('undici');
+  const [uri, noProxy] = [proxy instanceof Error ? UNUSABLE : proxy, directHosts()];
+  const refusing = { connect: (_: unknown, done: (error: Error, socket: null) => void): void => done(proxy as Error, null) };
   const factory = (origin: string | URL, options: object): Dispatcher =>
-    new Pool(origin, { ...options, headersTimeout: timeout, bodyTimeout: timeout });
+    new Pool(origin, { ...options, ...(String(origin) === UNUSABLE && refusing), headersTimeout: timeout, bodyTimeout: timeout });
   // Proxies commonly allow a tunnel only to port 443, so plain HTTP is forwarded instead.
-  const options = { httpProxy: proxy, httpsProxy: proxy, proxyTunnel: false, factory, clientFactory: factory };
-  const key = `${timeout} ${proxy}`;
+  const options = { httpProxy: uri, httpsProxy: uri, noProxy, proxyTunnel: false, factory, clientFactory: factory };
+  const key = `${timeout} ${noProxy} ${proxy}`;
   if (!dispatchers.has(key)) dispatchers.set(key, new EnvHttpProxyAgent(options));
   return dispatchers.get(key)!;
 }
@@ -80,7 +91,8 @@ async function fetchOnce(url: URL, options: FetchOptions, headers: Record<string
   try {
     return await fetch(url, { method: options.method ?? 'GET', body: options.body, headers, dispatcher, redirect: 'manual', signal });
   } catch (error) {
-    const route = proxy && ` (through the proxy ${new URL(proxy).host}${variable('NO_PROXY') && ', unless NO_PROXY names the host'})`;
+    const unless = directHosts() && ', unless NO_PROXY names the host';
+    const route = proxy instanceof Error || proxy === '' ? '' : ` (through the proxy ${new URL(proxy).host}${unless})`;
     throw new UnreachableError(url.origin, networkReason(error) + route);
   } finally {
     cancel();

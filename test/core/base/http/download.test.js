@@ -154,6 +154,8 @@ await t.test('proxies', async (t) => {
     [{ HTTP_PROXY: proxy.url, NO_PROXY: '.0.0.1' }, false],
     [{ HTTP_PROXY: proxy.url, NO_PROXY: '0.0.1' }, false],
     [{ HTTP_PROXY: proxy.url, NO_PROXY: '*' }, false],
+    [{ HTTP_PROXY: proxy.url, NO_PROXY: 'localhost,*' }, false],
+    [{ HTTP_PROXY: proxy.url.replace('http', 'socks5'), NO_PROXY: '::1,127.0.0.1' }, false],
     [{ HTTP_PROXY: proxy.url, NO_PROXY: `127.0.0.1:${Number(port) + 1},27.0.0.1` }, true],
   ]) {
     await t.test(`${Object.keys(variables).join(' with ')}: ${proxied ? 'used' : 'not used'}`, async (t) => {
@@ -174,7 +176,9 @@ await t.test('proxies', async (t) => {
     t.strictSame([method, url, headers['proxy-authorization'], headers.authorization], ['CONNECT', host, password, undefined]);
   });
   await t.test('a proxy of another kind is named', async (t) => {
-    useEnvironment(t, { HTTP_PROXY: proxy.url.replace('http', 'socks5') });
+    const socks = proxy.url.replace('http', 'socks5');
+    useEnvironment(t, { HTTP_PROXY: socks, HTTPS_PROXY: socks });
     await t.rejects(proxyFetch(server.url), /HTTP_PROXY is not an http/);
+    await t.rejects(proxyFetch(`https://${host}`), /HTTPS_PROXY is not an http/);
   });
 });
