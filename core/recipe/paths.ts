@@ -7,7 +7,7 @@ import { isSlot } from './catalog.js';
 import { withinStage } from './keys.js';
 
 /** These hold a path, whether it exists or not. */
-const PATH_KEY = /[._](file|dir|folder|store)s?$/;
+const PATH_KEY = /[._](file|dir|folder)s?$|^executor\.store$/;
 /** In these a bare word is a path if it exists. Elsewhere that takes a slash or an extension. */
 const WORD_KEY = /(^|[._])(model_name|from|root|corpus|questions|paths?)$/;
 const LONGEST_PATH = 4096;

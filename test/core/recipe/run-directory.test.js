@@ -13,7 +13,7 @@ const start = process.cwd();
 const options = { plugins: builtins };
 const plugin = (owner, name = 'judge') => `export default {
   slot: 'reward', name: '${name}', owner: '${owner}', create: () => ({}),
-  schema: { type: 'object', properties: { rubric: { type: 'string' }, word: { type: 'string' } } },
+  schema: { type: 'object', properties: { rubric: { type: 'string' }, word: { type: 'string' }, store: { type: 'string' } } },
 };`;
 const RECIPE = `recipe: 1
 policy: {model_name: ./model}
@@ -76,6 +76,10 @@ t.test("an override's path starts where it is typed", async (t) => {
   t.hasStrict(await opened(run, 'reward.rubric=only.txt', 'policy.model_name=owner/hub-model-1.5', 'reward.word=../home/only.txt'), {
     reward: { rubric: at('other/only.txt'), word: 'only.txt' },
     policy: { model_name: 'owner/hub-model-1.5' },
+  });
+  t.hasStrict(await opened(run, 'reward.store=grocer', 'executor=bullmq', 'executor.store=blobs'), {
+    reward: { store: 'grocer' },
+    executor: { store: at('other/blobs') },
   });
   const own = await opened(run, 'env.train_file=../home/d.csv', 'policy.model_name=../home/model', 'env.test_file=../home/t.csv');
   t.equal(hashOf(own.recipe), hashOf(recipe), "the run's own files are no change");
