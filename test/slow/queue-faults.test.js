@@ -89,15 +89,15 @@ t.test("a worker that declines one run's jobs reaches another's behind them", op
 t.test('a worker that keeps trying and refusing does not keep a run waiting for ever', options, async (t) => {
   const { client } = await queueOf(t);
   const [build, silent] = [buildOf([]), { note() {}, warn() {}, status() {} }];
-  const crew = new WorkerPool(client, 'run', build, { address: 'here', patience: 3 }, silent);
-  const outcome = crew.submit('gradients', job).catch((error) => error);
+  const workers = new WorkerPool(client, 'run', build, { address: 'here', patience: 3 }, silent);
+  const outcome = workers.submit('gradients', job).catch((error) => error);
   let error;
   for (let beat = 0; beat < 12 && !error; beat++) {
-    const refusals = beat % 4 < 2 ? { [crew.id]: 'no memory' } : {};
+    const refusals = beat % 4 < 2 ? { [workers.id]: 'no memory' } : {};
     await announce(client, 'workers', 'id', { name: 'small', build: buildNameOf(build), takes: ['gradients'], refusals });
     error = await Promise.race([outcome, sleep(1000)]);
   }
-  await crew.close();
+  await workers.close();
   t.match(error, { message: /no worker takes gradients, and executor.patience is 3 s/ });
 });
 

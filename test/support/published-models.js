@@ -85,8 +85,8 @@ export async function parametersOf(dir) {
 }
 
 /**
- * In bfloat16, in two shards. Matrices are stretches of one table of normal values, since drawing billions would take minutes.
- * With `zeros` the files are holes, which take no disk.
+ * In bfloat16, in two shards. Matrices are slices of one table of normal values, since drawing billions would take minutes.
+ * With `zeros` the files are sparse, and take no disk.
  */
 export async function writeRandomWeights(dir, { zeros = false } = {}) {
   const random = new Random('weights');

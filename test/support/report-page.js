@@ -77,11 +77,11 @@ export async function writeRun(dir, stages, { config = {}, summary = {}, keep = 
   const store = new EpisodeStore(dir);
   const [metrics, made] = [[], []];
   for (const [name, { lines = [], before, after, periodic = [], setting, learnsFrom }] of Object.entries(stages)) {
-    const evaluate = async (moment, episodes, earlier) => {
-      const [file, outcomes] = [evaluationName(name, moment), episodes.map(outcomeOf)];
+    const evaluate = async (when, episodes, earlier) => {
+      const [file, outcomes] = [evaluationName(name, when), episodes.map(outcomeOf)];
       await store.writeEvaluation(file, episodes, keep, chat, earlier);
       store.writeLines(`${file}.outcomes`, outcomes);
-      const split = typeof moment === 'number' ? 'validation' : 'test';
+      const split = typeof when === 'number' ? 'validation' : 'test';
       return { ...summarize(outcomes), split, left_out: 0, trained_on: 0, protocol: 'usual', ...setting };
     };
     for (const [index, line] of lines.entries()) {

@@ -55,6 +55,6 @@ export async function assertSameReplies(t, chat, cases) {
     if (!isDeepStrictEqual(action.calls ?? [], calls)) differences.calls.push({ text: reply.text, read: action.calls, calls });
   }
   for (const [name, found] of Object.entries(differences)) t.strictSame(found.slice(0, 2), [], `${name}: ${found.length} differ`);
-  const [calling, seeing] = [turns.filter(({ action }) => action.calls), turns.filter(({ prompt }) => prompt.images.length > 0)];
-  t.comment(`${calling.length} with calls, ${seeing.length} with images`);
+  const [calling, withImages] = [turns.filter(({ action }) => action.calls), turns.filter(({ prompt }) => prompt.images.length > 0)];
+  t.comment(`${calling.length} with calls, ${withImages.length} with images`);
 }

@@ -124,7 +124,7 @@ export class Decoding {
     const { cache, network: { architecture, backend, parameters } } = this;
     const known = new PrefixTree(architecture.vision, cache.root);
     // Each request holds what the cache has of its prompt, until its batch comes.
-    const found = requests.map(({ prompt }) => cache.hold(cache.resumable(known.longestKnown(prompt)))).reverse();
+    const found = requests.map(({ prompt }) => cache.pin(cache.resumable(known.longestKnown(prompt)))).reverse();
     for (const node of this.kept.splice(0)) cache.release(node);
 
     const size = settings.batchSize ?? defaultBatchSize(backend.device, sumBy(parameters.all, ({ shape }) => elementCount(shape)));
@@ -135,8 +135,8 @@ export class Decoding {
     const room = Math.min(cache.pages.limit / longest, (cache.states?.limit ?? Infinity) / 2);
     for (const batch of chunk(requests, Math.min(size, Math.max(1, Math.floor(room))))) {
       const tree = new PrefixTree(architecture.vision, cache.root);
-      const rows = batch.map((request): Row => ({ ...request, tokens: [], logprobs: [], node: cache.hold(tree.add(request.prompt)) }));
-      const starts = rows.map(({ node }) => cache.hold(cache.resumable(node.parent!)));
+      const rows = batch.map((request): Row => ({ ...request, tokens: [], logprobs: [], node: cache.pin(tree.add(request.prompt)) }));
+      const starts = rows.map(({ node }) => cache.pin(cache.resumable(node.parent!)));
       for (const node of [...ended, ...found.splice(-batch.length)]) cache.release(node);
 
       // Without room, the episodes whose next turn is furthest off give way.
@@ -144,7 +144,7 @@ export class Decoding {
       while (!cache.hasRoom(needed, rows.length) && kept.length > 0) cache.release(kept.pop()!);
       for (let at = 0; !cache.hasRoom(needed, rows.length) && at < found.length; at++) {
         cache.release(found[at]!);
-        found[at] = cache.hold(cache.root);
+        found[at] = cache.pin(cache.root);
       }
 
       await this.decode(tree, rows, starts, settings);
@@ -177,10 +177,10 @@ export class Decoding {
 
     const all = [...passes(nodes, this.network.memory.fusedAttention, Boolean(cache.states))];
     // Each pass holds the tokens that it goes on from, so that their states are written, and kept until then.
-    const held = all.map((pass) => difference(pass.map(({ parent }) => parent!), pass).map((node) => cache.hold(node)));
+    const held = all.map((pass) => difference(pass.map(({ parent }) => parent!), pass).map((node) => cache.pin(node)));
     for (const node of starts) cache.release(node);
     for (const [at, pass] of all.entries()) {
-      const stateless = pass.filter(({ holders, state }) => holders > 0 && state < 0);
+      const stateless = pass.filter(({ pins, state }) => pins > 0 && state < 0);
       const states = await cache.states?.take(stateless.length);
       states?.forEach((state, index) => (stateless[index]!.state = state));
       await this.readPrompts(pass, waiting, settings);
@@ -199,7 +199,7 @@ export class Decoding {
   private async readPrompts(nodes: TokenNode[], waiting: ReadonlyMap<TokenNode, Row[]>, settings: GenerationSettings): Promise<void> {
     const { architecture, encoder } = this.network;
     const outputs = nodes.filter((node) => waiting.has(node));
-    const images = (await encoder?.hold(imagesOf(nodes))) ?? [];
+    const images = (await encoder?.place(imagesOf(nodes))) ?? [];
     const draws = outputs.flatMap((node, output) => waiting.get(node)!.map((row) => ({ row, output })));
     const feeds = layOutPrompts(architecture, nodes, outputs, images);
     await this.step(this.program, { feeds, room: this.program.room(feeds) }, draws, settings);
@@ -236,7 +236,7 @@ export class Decoding {
       });
       if (states && node.state < 0) node.state = states[index]!.to;
       else if (states) cache.states!.giveBack(states[index]!.to);
-      cache.hold(node);
+      cache.pin(node);
       cache.release(row.node);
       row.node = node;
     });

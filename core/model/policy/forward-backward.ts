@@ -252,7 +252,7 @@ export class ForwardBackward {
       const { images } = laidOut;
       const see = async (): Promise<Feeds> =>
         encoder
-          ? laidOut.feeds(await encoder.hold(images))
+          ? laidOut.feeds(await encoder.place(images))
           : { ...laidOut.feeds(images), ...(vision && (await pixelFeeds(vision, images))) };
       const seen = await (latest = latest.then(see));
       const feeds = { ...call.feeds, ...seen, temperature: scalar(temperature || 1) };

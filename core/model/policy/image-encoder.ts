@@ -109,7 +109,7 @@ export class ImageEncoder {
   }
 
   /** Puts the features of these images on the device. Gives all the images that are there, in the order of their rows. */
-  async hold(images: readonly Patches[]): Promise<readonly Patches[]> {
+  async place(images: readonly Patches[]): Promise<readonly Patches[]> {
     const { held, names } = this;
     if (held && images.every(({ hash }) => held.some((image) => image.hash === hash))) return held;
     this.held = undefined;

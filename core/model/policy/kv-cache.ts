@@ -90,28 +90,28 @@ export class KeyValueCache {
     return node;
   }
 
-  hold(node: TokenNode): TokenNode {
-    node.holders++;
+  pin(node: TokenNode): TokenNode {
+    node.pins++;
     return node;
   }
 
   /** Frees the part of its path that nobody else needs. */
   release(node: TokenNode): void {
-    if (--node.holders === 0) this.dropState(node);
-    for (; node.parent && node.holders === 0 && node.children.length === 0; node = node.parent) {
+    if (--node.pins === 0) this.dropState(node);
+    for (; node.parent && node.pins === 0 && node.children.length === 0; node = node.parent) {
       node.parent.children.splice(node.parent.children.indexOf(node), 1);
       if (node.slot >= 0) this.pages.giveBack(node.slot);
     }
   }
 
   /**
-   * For sequences that each hold one of `ends`, and are about to leave it: the state that each starts from, and one for it to write.
+   * For sequences that each pin one of `ends`, and are about to leave it: the state that each starts from, and one for it to write.
    * A step reads all states before it writes any, so those that nobody else needs are lent again.
    */
   async moveOn(ends: readonly TokenNode[]): Promise<{ from: number; to: number }[] | undefined> {
     if (!this.states) return undefined;
     const starts = ends.map(({ state }) => state);
-    for (const end of ends) if (end.holders === ends.filter((other) => other === end).length) this.dropState(end);
+    for (const end of ends) if (end.pins === ends.filter((other) => other === end).length) this.dropState(end);
     return (await this.states.take(ends.length)).map((to, at) => ({ from: starts[at]!, to }));
   }
 

@@ -13,7 +13,7 @@ export class TokenNode {
   /** Where its keys and values are, once it has been laid out. */
   slot = -1;
   /** In the key-value cache: how many need the path to it. */
-  holders = 0;
+  pins = 0;
   /** Where the cache has the recurrent layers' state after it. Only a token that is held has one. */
   state = -1;
 

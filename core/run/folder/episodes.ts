@@ -144,9 +144,9 @@ function imagesIn({ screenshot, messages = [] }: Observation): Image[] {
   return [...(screenshot ? [screenshot] : []), ...parts.flatMap((part) => (part.type === 'image' ? part.image : []))];
 }
 
-/** A numbered moment counts over the whole run. */
-export function evaluationName(stage: string, moment: EvaluationPoint): string {
-  return `eval-${stage}-${typeof moment === 'number' ? `step-${moment}` : moment}`;
+/** A step counts over the whole run. */
+export function evaluationName(stage: string, when: EvaluationPoint): string {
+  return `eval-${stage}-${typeof when === 'number' ? `step-${when}` : when}`;
 }
 
 /** The file in `episodes/` that holds the lines of this name. */

@@ -137,9 +137,9 @@ function withMasked(rate: Rate): Rate {
 }
 
 function evaluationsOf({ name, eval: old }: StageSummary, summary: Summary, dir: string, lock: Lock): StageEvaluations {
-  const fileOf = (moment: EvaluationPoint, kind = ''): string => join(dir, EPISODES, linesFile(evaluationName(name, moment) + kind));
-  const outcomesOf = (moment: EvaluationPoint, evaluation: Evaluation | null): Outcome[] | undefined => {
-    const outcomes = readLines<Outcome>(fileOf(moment, '.outcomes'));
+  const fileOf = (when: EvaluationPoint, kind = ''): string => join(dir, EPISODES, linesFile(evaluationName(name, when) + kind));
+  const outcomesOf = (when: EvaluationPoint, evaluation: Evaluation | null): Outcome[] | undefined => {
+    const outcomes = readLines<Outcome>(fileOf(when, '.outcomes'));
     return evaluation && outcomes.length === evaluation.episodes + evaluation.masked ? outcomes : undefined;
   };
   // The release compared a stage's test tasks with its own training tasks alone.

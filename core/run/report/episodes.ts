@@ -38,7 +38,7 @@ async function pictureAt(dir: string, path: string): Promise<string | undefined>
   }
 }
 
-/** How a task went at one moment. `episode` is absent if only its outcome was kept. */
+/** How a task went in one evaluation or step. `episode` is absent if only its outcome was kept. */
 export interface Side {
   readonly label: string;
   readonly result: 'succeeded' | 'failed' | 'masked' | 'demonstrated';
@@ -125,14 +125,14 @@ function sceneOf(known: Known, sides: readonly Side[]): Ranked {
   };
 }
 
-type Labelled = readonly [label: string, moment: EvaluationPoint];
+type Labelled = readonly [label: string, when: EvaluationPoint];
 
-/** The last of `moments` says which episodes there are, and an earlier one stands beside it. */
-function evaluationScenes(run: RunView, stage: StageSummary, moments: readonly Labelled[]): Source['scenes'] {
+/** The last of `compared` says which episodes there are, and an earlier one stands beside it. */
+function evaluationScenes(run: RunView, stage: StageSummary, compared: readonly Labelled[]): Source['scenes'] {
   const config = run.stages.get(stage.name);
-  const evaluations = moments.map(([label, moment]) => {
-    const records = hiddenRecords(evaluationLines<EpisodeRecord>(run, stage, moment, ''));
-    const known = [...evaluationLines<Outcome>(run, stage, moment, '.outcomes'), ...records.map(knownOf)];
+  const evaluations = compared.map(([label, when]) => {
+    const records = hiddenRecords(evaluationLines<EpisodeRecord>(run, stage, when, ''));
+    const known = [...evaluationLines<Outcome>(run, stage, when, '.outcomes'), ...records.map(knownOf)];
     const shown = new Map(records.map((each) => [episodeKey(each.task.id, each), shownEpisode(each, config, false)]));
     return { label, shown, all: new Map(known.map((each) => [episodeKey(each.task, each), each])) };
   });
@@ -144,8 +144,8 @@ function evaluationScenes(run: RunView, stage: StageSummary, moments: readonly L
 
 function evaluationSources(run: RunView, stage: StageSummary): Omit<Source, 'run'>[] {
   const { before, after, gain, periodic } = stage.eval;
-  const source = (title: string, { episodes: played }: Evaluation, ...moments: Labelled[]): Omit<Source, 'run'> => {
-    return { title, played, scenes: evaluationScenes(run, stage, moments), limit: 'run.keep_eval_episodes' };
+  const source = (title: string, { episodes: played }: Evaluation, ...compared: Labelled[]): Omit<Source, 'run'> => {
+    return { title, played, scenes: evaluationScenes(run, stage, compared), limit: 'run.keep_eval_episodes' };
   };
   const origin = before?.measured_in;
   const first: Labelled = [origin === undefined ? 'Before training' : `At the start of stage ${origin}`, 'before'];

@@ -108,9 +108,9 @@ export function readRuns(paths: readonly string[]): RunView[] {
 }
 
 /** The lines of a stage's evaluation. A `before` that it took over has no files of its own, or only its outcomes. */
-export function evaluationLines<T>({ dir }: RunView, stage: StageSummary, moment: EvaluationPoint, kind: '' | '.outcomes'): T[] {
-  const names = [stage.name, (moment === 'before' && stage.eval.before?.measured_in) || stage.name];
-  const [own, taken] = names.map((name) => join(dir, EPISODES, linesFile(evaluationName(name, moment) + kind)));
+export function evaluationLines<T>({ dir }: RunView, stage: StageSummary, when: EvaluationPoint, kind: '' | '.outcomes'): T[] {
+  const names = [stage.name, (when === 'before' && stage.eval.before?.measured_in) || stage.name];
+  const [own, taken] = names.map((name) => join(dir, EPISODES, linesFile(evaluationName(name, when) + kind)));
   return readLines<T>(existsSync(own!) ? own! : taken!);
 }
 

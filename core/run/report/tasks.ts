@@ -38,8 +38,8 @@ function breakdownTable(tested: readonly Tested[], measure: Measure, title: stri
 }
 
 function taskTable({ run, stage, label }: Tested, measure: Measure, isAlone: boolean): Content {
-  const byTask = (moment: 'before' | 'after'): Map<string, Outcome[]> => {
-    const outcomes = stage.eval[moment] ? evaluationLines<Outcome>(run, stage, moment, '.outcomes') : [];
+  const byTask = (when: 'before' | 'after'): Map<string, Outcome[]> => {
+    const outcomes = stage.eval[when] ? evaluationLines<Outcome>(run, stage, when, '.outcomes') : [];
     return new Map(Object.entries(groupBy(outcomes, 'task')));
   };
   const [before, after] = [byTask('before'), byTask('after')];

@@ -84,9 +84,9 @@ export class StageRecorder implements Recorder {
     return this.done > 0 ? readMetrics(this.run.folder.dir).filter(({ stage }) => stage === this.stage.name) : [];
   }
 
-  has(moment: EvaluationPoint): boolean {
+  has(when: EvaluationPoint): boolean {
     const { eval: made } = this.summary;
-    return typeof moment === 'number' ? made.periodic.some(({ step }) => step === this.earlierSteps + moment) : made[moment] !== null;
+    return typeof when === 'number' ? made.periodic.some(({ step }) => step === this.earlierSteps + when) : made[when] !== null;
   }
 
   entering(phase: 'rollouts' | 'learning'): void {
@@ -98,42 +98,42 @@ export class StageRecorder implements Recorder {
     if (!this.droppable) this.saver.leaveBoundary();
   }
 
-  evaluating(moment: EvaluationPoint, finished: number, total: number): void {
-    this.report(this.activityOf(moment), finished, total);
+  evaluating(when: EvaluationPoint, finished: number, total: number): void {
+    this.report(this.activityOf(when), finished, total);
     if (finished === 0) {
       this.stopIfAsked();
       this.droppable = true;
       void this.run.refresh();
     }
-    this.run.display.count(this.evaluationLabel(moment), finished, total);
+    this.run.display.count(this.evaluationLabel(when), finished, total);
   }
 
-  async evaluated(moment: EvaluationPoint, episodes: readonly Episode[]): Promise<void> {
+  async evaluated(when: EvaluationPoint, episodes: readonly Episode[]): Promise<void> {
     const { run, stage, summary } = this;
     const { config, policy, signal } = this.trainer;
     signal.throwIfAborted();
     this.droppable = false;
-    const isPeriodic = typeof moment === 'number';
-    const name = evaluationName(stage.name, isPeriodic ? this.earlierSteps + moment : moment);
+    const isPeriodic = typeof when === 'number';
+    const name = evaluationName(stage.name, isPeriodic ? this.earlierSteps + when : when);
     const origin = originOf(run, stage);
     const outcomes = episodes.map(outcomeOf);
     const evaluation: Evaluation = { ...summarize(outcomes), ...this.start.settings[isPeriodic ? 'periodic' : 'test'] };
-    const compared = moment === 'after' && origin ? evaluationName(summary.eval.before ? stage.name : origin.name, 'before') : undefined;
+    const compared = when === 'after' && origin ? evaluationName(summary.eval.before ? stage.name : origin.name, 'before') : undefined;
     await run.folder.episodes.writeEvaluation(name, episodes, config.run.keep_eval_episodes, policy.chat, compared);
     run.folder.episodes.writeLines(`${name}.outcomes`, outcomes);
     this.limitEpisodes();
 
     const isBest = isPeriodic && this.isBest(evaluation);
-    const isOfEarlier = moment === 'before' && !this.start.facts && origin !== stage;
-    if (isPeriodic) summary.eval.periodic.push({ step: this.earlierSteps + moment, ...evaluation });
-    else summary.eval[moment] = isOfEarlier ? { ...evaluation, measured_in: origin!.name } : evaluation;
+    const isOfEarlier = when === 'before' && !this.start.facts && origin !== stage;
+    if (isPeriodic) summary.eval.periodic.push({ step: this.earlierSteps + when, ...evaluation });
+    else summary.eval[when] = isOfEarlier ? { ...evaluation, measured_in: origin!.name } : evaluation;
     if (!isPeriodic) computeGain(run, stage);
     this.loggers?.log(this.earlierSteps + summary.steps, evaluation.split === 'test' ? 'eval' : 'val', evaluation);
     if (isBest) await this.saver.save();
     run.keepCheckpoints(stage);
     run.writeSummary();
     const headline = headlineOf(config.checkpointing.metric_name, summary.eval);
-    run.display.finish(`${this.evaluationLabel(moment)}  ${evaluationText(evaluation, headline)}`);
+    run.display.finish(`${this.evaluationLabel(when)}  ${evaluationText(evaluation, headline)}`);
     await run.refresh();
   }
 
@@ -200,12 +200,12 @@ export class StageRecorder implements Recorder {
     this.trainer.warn('metric_name', `${finding}\n  a step has ${Object.keys(metrics).join(', ')}`);
   }
 
-  private activityOf(moment: EvaluationPoint): string {
-    if (typeof moment !== 'number') return `evaluation ${moment} training`;
-    return `${this.start.settings.periodic.split === 'test' ? 'evaluation' : 'validation'} at step ${moment}`;
+  private activityOf(when: EvaluationPoint): string {
+    if (typeof when !== 'number') return `evaluation ${when} training`;
+    return `${this.start.settings.periodic.split === 'test' ? 'evaluation' : 'validation'} at step ${when}`;
   }
 
-  private evaluationLabel(moment: EvaluationPoint): string {
-    return `${this.trainer.stage}: ${this.activityOf(moment)}`;
+  private evaluationLabel(when: EvaluationPoint): string {
+    return `${this.trainer.stage}: ${this.activityOf(when)}`;
   }
 }

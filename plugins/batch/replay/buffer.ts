@@ -28,7 +28,7 @@ export class ReplayBuffer {
       // zlib gives a view of a larger buffer, which a copy lets go of.
       if (!this.pixels.has(name)) this.pixels.set(name, { zipped: new Uint8Array(gzipSync(read(), { level: 1 })), users: 0 });
     }
-    this.hold(packed);
+    this.keep(packed);
   }
 
   /** Any of the task's episodes, each as likely. It stays in the buffer. */
@@ -53,7 +53,7 @@ export class ReplayBuffer {
       for (const line of lines) {
         const packed = JSON.parse(line) as PackedEpisode;
         for (const name of packed.pixels) if (!this.pixels.has(name)) await this.readPixels(dir, name);
-        this.hold(packed);
+        this.keep(packed);
       }
     } catch (error) {
       const remedy = 'resume from another checkpoint, or with the version that wrote this one';
@@ -68,7 +68,7 @@ export class ReplayBuffer {
     this.pixels.set(name, { zipped, users: 0 });
   }
 
-  private hold(episode: PackedEpisode): void {
+  private keep(episode: PackedEpisode): void {
     for (const name of episode.pixels) this.pixels.get(name)!.users++;
     const stored = [...(this.byTask.get(episode.task.id) ?? []), episode];
     this.byTask.set(episode.task.id, stored);

@@ -9,7 +9,7 @@ import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../s
 
 const [width, height] = [2, 2];
 const pixelsOf = (target) => Uint8Array.from({ length: 12 }, (_, at) => at * target);
-const seeing = (screenshot) => ({ instruction: 'look', text: '', screenshot });
+const showing = (screenshot) => ({ instruction: 'look', text: '', screenshot });
 
 /** Plays three tasks of one tap each. `change(task)` is laid over each session. */
 async function played(change, { config, ...slots } = {}) {
@@ -24,35 +24,35 @@ const screensOf = ({ episodes }) => episodes.map(({ turns }) => turns[0].observa
 const expected = [1, 2, 3].map((target) => imageFromRgb(width, height, pixelsOf(target)));
 const layer = (paint) => ({
   config: { corruption: { own: { plugin: 'own' } } },
-  corruption: [{ wrap: async (session) => ({ ...session, first: seeing(paint(session.first.screenshot)) }) }],
+  corruption: [{ wrap: async (session) => ({ ...session, first: showing(paint(session.first.screenshot)) }) }],
 });
 
 t.test('three screens stay three', async (t) => {
   for (const hash of [undefined, 'same']) {
-    t.strictSame(screensOf(await played(({ target }) => ({ first: seeing({ width, height, rgb: pixelsOf(target), hash }) }))), expected);
+    t.strictSame(screensOf(await played(({ target }) => ({ first: showing({ width, height, rgb: pixelsOf(target), hash }) }))), expected);
   }
-  const shared = seeing({ width, height, rgb: new Uint8Array(12) });
+  const shared = showing({ width, height, rgb: new Uint8Array(12) });
   const drawOver = ({ target }) => (shared.screenshot.rgb.set(pixelsOf(target)), { first: shared });
   t.strictSame(screensOf(await played(drawOver)), expected, 'from one buffer');
 
-  const own = ({ target }) => ({ first: seeing(expected[target - 1]) });
+  const own = ({ target }) => ({ first: showing(expected[target - 1]) });
   t.equal(screensOf(await played(own))[0], expected[0], 'one that was hashed here is not copied');
   const [repainted] = screensOf(await played(own, layer((image) => ({ ...image, rgb: pixelsOf(2) }))));
   t.equal(repainted.hash, expected[1].hash, "a corruption's does not keep the old hash");
   const inPlace = layer((image) => (image.rgb.reverse(), image));
-  await t.rejects(played(() => ({ first: seeing({ width, height, rgb: pixelsOf(1) }) }), inPlace), /corruption own: .* drawn on in place/);
+  await t.rejects(played(() => ({ first: showing({ width, height, rgb: pixelsOf(1) }) }), inPlace), /corruption own: .* drawn on in place/);
 });
 
 t.test('PNG and JPEG bytes are pictures, also in messages', async (t) => {
   const png = await encodePng(expected[0]);
   const files = [png, await sharp(png).jpeg().toBuffer(), png.subarray(0, 60)];
-  const { episodes } = await played(({ target }) => ({ first: seeing(files[target - 1]) }));
+  const { episodes } = await played(({ target }) => ({ first: showing(files[target - 1]) }));
   t.strictSame(episodes[0].turns[0].observation.screenshot.rgb, pixelsOf(1));
   t.match(episodes[1].turns[0].observation.screenshot, { width, height, hash: /^\w{32}$/ });
   t.match(episodes[2], { ending: 'env_error', error: /env counter: .* task t3, first.screenshot is no PNG, JPEG or WebP file/ });
 
   const messages = [{ role: 'user', content: [png, { ...expected[0], rgb: pixelsOf(2) }].map((image) => ({ type: 'image', image })) }];
-  const opened = (await played(() => ({ first: { ...seeing(), messages } }))).episodes[0].turns[0].observation.messages;
+  const opened = (await played(() => ({ first: { ...showing(), messages } }))).episodes[0].turns[0].observation.messages;
   for (const [{ content }] of [opened, await checkedMessages(messages, { plugin: 'agent own' })]) {
     t.strictSame([content[0].image.rgb, content[1].image.hash], [pixelsOf(1), expected[1].hash]);
   }
@@ -63,12 +63,12 @@ t.test('a wrong shape ends the run, and names the plugin and the field', async (
   for (const [change, message] of [
     [{ first: undefined }, /^env counter: in what reset\(\) returned for task t1, first is undefined, but must be object/],
     [{ first: { text: '' } }, /first.instruction is missing/],
-    [{ first: seeing('shot.png') }, /first.screenshot is 'shot.png'\n {2}give the bytes of a PNG/],
-    [{ first: seeing({ width, height, rgb: new Uint8Array(16) }) }, /first.screenshot.rgb has 16 bytes, but 2 × 2 pixels have 12/],
-    [{ first: { ...seeing(), elements: [{ id: '1', kind: '', text: '' }] } }, /first.elements\[0\].id is '1', but must be number/],
+    [{ first: showing('shot.png') }, /first.screenshot is 'shot.png'\n {2}give the bytes of a PNG/],
+    [{ first: showing({ width, height, rgb: new Uint8Array(16) }) }, /first.screenshot.rgb has 16 bytes, but 2 × 2 pixels have 12/],
+    [{ first: { ...showing(), elements: [{ id: '1', kind: '', text: '' }] } }, /first.elements\[0\].id is '1', but must be number/],
     [{ step: undefined }, /step is undefined, but must be a function/],
-    [{ step: gives(seeing()) }, /step\(\) returned for task t1, observation is missing/],
-    [{ step: gives({ observation: seeing(), over: 'false' }) }, /over is 'false', but must be true or false/],
+    [{ step: gives(showing()) }, /step\(\) returned for task t1, observation is missing/],
+    [{ step: gives({ observation: showing(), over: 'false' }) }, /over is 'false', but must be true or false/],
     [{ verdict: gives({ goal: 'false' }) }, /verdict\(\) returned for task t1, goal is 'false', but must be true or false/],
     [{ verdict: gives({ goal: true, progress: 50 }) }, /progress is 50, but must be from 0 to 1/],
   ]) {
