@@ -37,7 +37,7 @@ export { BackendProcess } from './core/tensor/backend/process.js';
 
 // sampler: the policy, and the chat format that turns messages into its tokens.
 export { loadChatFormat } from './core/model/chat/format.js';
-export { definitionOf } from './core/model/chat/layout.js';
+export { definitionOf } from './core/model/chat/render.js';
 export type { ChatFormat, MessageFields, Prompt, Reply, ReplySyntax } from './core/model/chat/messages.js';
 export { formatToolCalls, HERMES } from './core/model/chat/tool-calls.js';
 export type { Completion, GenerationRequest, GenerationSettings, Policy } from './core/model/policy/policy.js';

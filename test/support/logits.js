@@ -1,4 +1,4 @@
-import { imagesOf, layOut, traceBatch } from '#core/model/policy/layout.js';
+import { imagesOf, layOut, traceBatch } from '#core/model/policy/batch-layout.js';
 import { Parameters } from '#core/model/policy/parameters.js';
 import { PrefixTree } from '#core/model/policy/prefix-tree.js';
 import { Program } from '#core/model/policy/program.js';

@@ -2,7 +2,7 @@
 import { closeSync, copyFileSync, ftruncateSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Random } from '#core/base/random.js';
-import { traceBatch } from '#core/model/policy/layout.js';
+import { traceBatch } from '#core/model/policy/batch-layout.js';
 import { Parameters } from '#core/model/policy/parameters.js';
 import { elementCount } from '#core/tensor/data.js';
 import { goldenPath, policyParts } from './golden.js';

@@ -1,14 +1,14 @@
-// From messages to a model's tokens, and from its reply back to text. The steps: layout.ts renders the chat template, markup.ts cuts the
+// From messages to a model's tokens, and from its reply back to text. The steps: render.ts renders the chat template, markup.ts cuts the
 // result at the template's own special tokens, tokenizer.ts encodes the text between them, and each image's placeholder is expanded.
 import once from 'lodash/once.js';
 import { InputError } from '../../base/errors.js';
 import { isJsonObject, type JsonObject } from '../../base/json.js';
 import { readModelJson, type ModelFiles } from '../hub/model-files.js';
 import { loadImageProcessor } from '../images/processors.js';
-import { ChatLayout, PROBE_TOOLS, type MarkedChat } from './layout.js';
 import { Markup, nextSpecial, unescape, type Piece } from './markup.js';
 import type { ChatFormat, Image, ImageProcessor, Message, Prompt, ReplyFormat, Tool } from './messages.js';
 import { splitReasoning } from './reasoning.js';
+import { ChatLayout, PROBE_TOOLS, type MarkedChat } from './render.js';
 import { SftTargets } from './sft-targets.js';
 import { loadTemplate, type RenderChat } from './template.js';
 import { loadTokenizer, type TextTokenizer } from './tokenizer.js';

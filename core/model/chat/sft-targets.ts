@@ -1,11 +1,11 @@
 // The target of supervised training: the chat is rendered with its reply, and the target is what follows the prompt, up to the end token.
 import once from 'lodash/once.js';
 import { InputError } from '../../base/errors.js';
-import { QUESTION, type ChatLayout, type MarkedChat } from './layout.js';
 import { nextSpecial, unescape, type Markup } from './markup.js';
 import type { Reply, ToolCall } from './messages.js';
 import { spacedJson } from './python-json.js';
 import { finalBlock, leavesBlockOpen, splitReasoning, THINK, THINK_END, withoutFinalBlock } from './reasoning.js';
+import { QUESTION, type ChatLayout, type MarkedChat } from './render.js';
 import type { TemplateMessage } from './template.js';
 import { anyOf } from './tokenizer.js';
 

@@ -11,15 +11,15 @@ import { constant, gradients, input, scatterAdd, where, type Tensor } from '../.
 import type { Patches } from '../chat/messages.js';
 import type { Architecture } from '../layers/architecture.js';
 import { dropoutFeeds } from '../lora/dropout.js';
+import { checkToken, imagesOf, layOut, sharedDepth } from './batch-layout.js';
 import { featureGradientName, pixelFeeds } from './image-encoder.js';
-import { checkToken, imagesOf, layOut, sharedDepth } from './layout.js';
 import type { Network } from './network.js';
 import type { Parameter } from './parameters.js';
 import type { GradientResult, Limits, PassSettings, Sequence, TrainSequence, Truncation } from './policy.js';
 import { PrefixTree, type TokenNode } from './prefix-tree.js';
 import { Program } from './program.js';
-import type { Objective } from './training.js';
 import { RECURRENT_CHUNK } from './recurrence.js';
+import type { Objective } from './training.js';
 import { sumBindings, traceSums } from './weights.js';
 
 /** Micro-batches on their way to the backend: the next is laid out while one runs, and memory does not grow with the batch. */

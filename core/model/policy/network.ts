@@ -2,8 +2,8 @@
 import type { Backend } from '../../tensor/backend/backend.js';
 import { inChunks, input, logSoftmax, type Tensor } from '../../tensor/index.js';
 import type { Architecture, MemoryOptions } from '../layers/architecture.js';
+import { traceBatch } from './batch-layout.js';
 import { ImageEncoder, type ImageMemory } from './image-encoder.js';
-import { traceBatch } from './layout.js';
 import type { Parameters } from './parameters.js';
 import type { Truncation } from './policy.js';
 import { logKeptMass } from './token-sampler.js';

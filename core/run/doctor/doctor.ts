@@ -22,7 +22,7 @@ import { planText } from '../stage/progress-text.js';
 import { runStage, type StageWork } from '../stage/stage.js';
 import { TaskSurvey } from '../stage/task-survey.js';
 import { dryRun, dryRunConfig, examineDisk, secondsOf } from './dry-run.js';
-import { examineEpisodes, sampleText } from './episodes.js';
+import { examineEpisodes, sampleText } from './episode-findings.js';
 import { finding, type Diagnosis, type Finding, type StageDiagnosis } from './findings.js';
 import { serverCommands } from './servers.js';
 

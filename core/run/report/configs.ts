@@ -12,8 +12,8 @@ import type { Task } from '../../plugin/domain.js';
 import { SEVERAL } from '../../plugin/slots.js';
 import { generatedFile } from '../folder/generated-tasks.js';
 import { alignedStages } from './comparison.js';
+import { smallPrint } from './figure-columns.js';
 import { folded, html, section, tableOf, type Content } from './html.js';
-import { smallPrint } from './measures.js';
 import type { Config, RunView } from './read.js';
 
 const SHOWN_TASKS = 25;

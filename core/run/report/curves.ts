@@ -13,8 +13,8 @@ import type { MetricsLine } from '../folder/metrics.js';
 import { REWARD, SUCCESS, type Estimate } from '../measures.js';
 import { lineChart, stackedChart, type Mark, type Point, type Series, type Span } from './charts.js';
 import { alignedStages, type AlignedStage, type Setting } from './comparison.js';
+import { measuresOf } from './figure-columns.js';
 import { folded, html, legend, section, type Content, type Html } from './html.js';
-import { measuresOf } from './measures.js';
 import { isDemonstrated, type RunView } from './read.js';
 
 interface Curve {

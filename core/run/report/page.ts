@@ -6,14 +6,14 @@ import { counted } from '../../base/format.js';
 import { representatives, settingsOf } from './comparison.js';
 import { configsSection, departuresSection, generatedSection } from './configs.js';
 import { curvesSection, endingsSection } from './curves.js';
-import { viewerData, type PictureCache, type ViewerData } from './episodes.js';
+import { viewerData, type PictureCache, type ViewerData } from './episode-selection.js';
 import { folded, Html, html, section, type Content } from './html.js';
 import { OPENING } from './output.js';
 import type { RunView } from './read.js';
 import { resultSection } from './results.js';
 import { runStatus, timeOfWriting, watchAge } from './status.js';
 import { STYLE } from './style.js';
-import { tasksSection } from './tasks.js';
+import { tasksSection } from './task-tables.js';
 import { viewer } from './viewer.js';
 
 export { viewerData };

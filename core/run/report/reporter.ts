@@ -4,7 +4,7 @@ import clamp from 'lodash/clamp.js';
 import { limiter } from '../../base/concurrency.js';
 import { attempt, messageOf } from '../../base/errors.js';
 import { REPORT } from '../folder/layout.js';
-import type { PictureCache } from './episodes.js';
+import type { PictureCache } from './episode-selection.js';
 
 /** Milliseconds between two reports of a run that is going, and the share of its time that they should take at most. */
 const INTERVAL = 15_000;

@@ -10,10 +10,10 @@ import type { StageSummary } from '../folder/summary.js';
 import { directionOf, SUCCESS, writer, type Estimate, type Measure, type Writer } from '../measures.js';
 import { intervalPlot } from './charts.js';
 import { protocolNames, type Setting } from './comparison.js';
-import { folded, html, section, tableOf, type Content, type Html } from './html.js';
 import {
   BEFORE_COLOUR, evaluationsIn, figureCells, figureHeadings, measuresOf, plotCell, plotHeading, plotScale, smallPrint, valuesIn, type Row,
-} from './measures.js';
+} from './figure-columns.js';
+import { folded, html, section, tableOf, type Content, type Html } from './html.js';
 import { isDemonstrated, type RunView } from './read.js';
 import { meansTable, pointsTable } from './sweep.js';
 

@@ -6,8 +6,8 @@ import { writer, type Estimate, type Measure, type Writer } from '../measures.js
 import { figuresOf, meansOf, type Seed } from '../sweep/results.js';
 import { intervalPlot } from './charts.js';
 import type { ProtocolNames, Setting } from './comparison.js';
+import { BEFORE_COLOUR, plotHeading, plotScale, smallPrint } from './figure-columns.js';
 import { folded, html, swatch, tableOf, type Content, type Html } from './html.js';
-import { BEFORE_COLOUR, plotHeading, plotScale, smallPrint } from './measures.js';
 import { statusChip } from './status.js';
 
 /** What the status in `sweep.json` means for a point that has no run folder. */

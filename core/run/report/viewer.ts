@@ -1,6 +1,6 @@
 // The episode viewer: a list of tasks, and each one's turns before and after training, side by side.
 import type { Action, Point } from '../../plugin/domain.js';
-import type { Collection, Scene, Side, ViewerData } from './episodes.js';
+import type { Collection, Scene, Side, ViewerData } from './episode-selection.js';
 import type { ShownEpisode } from './shown-episode.js';
 
 /** Runs in the page, from its source text, so it can use nothing outside itself. All that it shows enters as text nodes. */

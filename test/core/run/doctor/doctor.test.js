@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { packageRoot } from '#core/base/paths.js';
 import { checkRecipe } from '#core/recipe/check/index.js';
-import { examineEpisodes } from '#core/run/doctor/episodes.js';
+import { examineEpisodes } from '#core/run/doctor/episode-findings.js';
 import { serverCommands } from '#core/run/doctor/servers.js';
 import { goldenPath, temporaryFolder } from '../../../support/golden.js';
 import { load, writeQuestionRecipe } from '../../../support/question-recipe.js';

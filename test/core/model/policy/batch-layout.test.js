@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { imagesOf, layOutChunk, layOutPrompts } from '#core/model/policy/layout.js';
+import { imagesOf, layOutChunk, layOutPrompts } from '#core/model/policy/batch-layout.js';
 import { PrefixTree } from '#core/model/policy/prefix-tree.js';
 
 const MERGE = 2;

@@ -7,8 +7,8 @@ import type { Outcome } from '../../train/figures.js';
 import type { StageSummary } from '../folder/summary.js';
 import { breakdownOf, REWARD, type Measure, type Part } from '../measures.js';
 import type { Setting } from './comparison.js';
+import { BEFORE_COLOUR, figureCells, figureHeadings, measuresOf, plotCell, plotHeading, plotScale, valuesIn } from './figure-columns.js';
 import { folded, html, legend, section, tableOf, type Content } from './html.js';
-import { BEFORE_COLOUR, figureCells, figureHeadings, measuresOf, plotCell, plotHeading, plotScale, valuesIn } from './measures.js';
 import { evaluationLines, type RunView } from './read.js';
 
 /** A table with more rows starts folded, or has no plots, which would make up most of the page. */
