@@ -1,3 +1,4 @@
+// The derivative of each operator, for autodiff.ts.
 import { joined, type Dim, type Shape } from './shape.js';
 import { concat, constant, matmul, scatterAdd, Tensor, where, zeros, type DifferentiableOp } from './tensor.js';
 

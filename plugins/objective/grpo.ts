@@ -1,3 +1,4 @@
+// GRPO's loss of a token, made from the `clipping` and `kl` slots and the sampler's correction.
 import { definePlugin, type Tensor } from 'recipe-rl';
 import { differs, ONE_UPDATE, UPDATE_KEYS, updatesOncePerRollout } from 'recipe-rl/plugins/shared/surrogate.js';
 import type { GrpoObjectiveOptions } from 'recipe-rl/schemas';

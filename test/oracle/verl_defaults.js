@@ -1,4 +1,4 @@
-// Writes core/convert/verl/defaults.json: the default of each key of the verl in RECIPE_VERL_PYTHON that no row of the table names.
+// Writes core/recipe/convert/verl/defaults.json: the default of each key of the verl in RECIPE_VERL_PYTHON that no row of the table names.
 import { writeFileSync } from 'node:fs';
 import { unnamedDefaults } from '../support/verl.js';
 

@@ -14,7 +14,7 @@ export class TokenNode {
   slot = -1;
   /** In the key-value cache: how many need the path to it. */
   pins = 0;
-  /** Where the cache has the recurrent layers' state after it. Only a token that is held has one. */
+  /** Where the cache has the recurrent layers' state after it. Only a pinned token has one. */
   state = -1;
 
   constructor(

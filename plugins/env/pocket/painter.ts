@@ -1,3 +1,4 @@
+// Draws screenshots from the tiles of view.ts, in Chromium.
 import type { Page } from 'puppeteer-core';
 import type { Image } from 'recipe-rl';
 import { assertGlyphs, BrowserPool, decoded, decodeImage, imageFromRgb } from 'recipe-rl/env';

@@ -1,3 +1,4 @@
+// A client for one Windows Agent Arena machine: its own server, and OpenAdapt's evaluation server.
 import omit from 'lodash/omit.js';
 import { InputError, messageOf, RecipeError, type Image } from 'recipe-rl';
 import { checkedImage, Service, ServiceError } from 'recipe-rl/env';

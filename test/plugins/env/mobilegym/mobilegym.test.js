@@ -8,7 +8,7 @@ import { missingData, requireCheckout } from '#plugins/env/mobilegym/checkout.js
 import plugin from '#plugins/env/mobilegym/index.js';
 import { serveSite } from '#plugins/env/mobilegym/site.js';
 import { chooseTasks } from '#plugins/env/mobilegym/tasks.js';
-import { jsonServer } from '../../support/json-server.js';
+import { jsonServer } from '../../../support/json-server.js';
 
 const task = (name, apps, rest) => ({ name, seed: 1, apps, level: 'L1', own_steps: null, answer_sheet: false, ...rest });
 const question = task('notes.Count', ['notes'], { level: 'L2', own_steps: 45, answer_sheet: true });

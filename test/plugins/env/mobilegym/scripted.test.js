@@ -6,7 +6,7 @@ import plugin from '#plugins/env/mobilegym/index.js';
 import { memoized } from '#plugins/env/mobilegym/memoize.js';
 import { drawInstances, scriptOf } from '#plugins/env/mobilegym/scripted.js';
 import { BrowserPool } from '#plugins/shared/browser/pool.js';
-import { optionsOf } from '../../support/plugin-options.js';
+import { optionsOf } from '../../../support/plugin-options.js';
 
 const draw = (counts, options) => drawInstances(counts, optionsOf(plugin, options));
 
