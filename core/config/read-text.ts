@@ -22,7 +22,9 @@ const announced = new Set<string>();
 /** Undefined where there is nothing to convert: for UTF-8, for ASCII, and for what is no text. */
 export function otherEncodingOf(bytes: Uint8Array, others: readonly string[] = []): string | undefined {
   const { chardet } = require('jschardet') as typeof import('jschardet');
-  const { encoding } = chardet.detect(bytes, { includeEncodings: [...ENCODINGS, ...others], maxBytes: SAMPLE_BYTES });
+  // Half a character would not be UTF-8, so the sample ends before a byte that continues none.
+  const maxBytes = [0, 1, 2, 3].map((back) => SAMPLE_BYTES - back).find((end) => bytes[end]! >> 6 !== 0b10) ?? SAMPLE_BYTES;
+  const { encoding } = chardet.detect(bytes, { includeEncodings: [...ENCODINGS, ...others], maxBytes });
   return encoding === null || ['ascii', 'utf-8'].includes(encoding) ? undefined : encoding;
 }
 

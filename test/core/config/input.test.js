@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { compose, sweep } from '#core/config/index.js';
+import { otherEncodingOf, SAMPLE_BYTES } from '#core/config/read-text.js';
 import { refusal, writeFolder } from '../../support/config-files.js';
 
 const TEXT = '# @package a\nname: "héllo 你好"\nnote: |\n  one\n  two\n';
@@ -31,6 +32,12 @@ t.test("a file in Windows' code page is read, with a warning that shows the read
   const warnings = t.capture(process, 'emitWarning');
   t.equal(compose(join(folder, 'c.yaml')).get('a'), '“Un café très léger” pour 2 €');
   t.match(warnings.args(), [[/c\.yaml is not UTF-8, and is read as Windows-1252, which gives "“Un café/]]);
+});
+
+t.test('UTF-8 stays UTF-8 where the sample ends inside its first character beyond ASCII', async (t) => {
+  for (const [character, before] of [['é', 1], ['中', 2], ['😀', 3]]) {
+    t.equal(otherEncodingOf(Buffer.from(`${'x'.repeat(SAMPLE_BYTES - before)}${character}\n`)), undefined, character);
+  }
 });
 
 const REFUSED = [
