@@ -65,8 +65,8 @@ function spelling(latex: string): string {
   return /^\p{L}{2,}$/u.test(bare) ? bare.toLowerCase() : bare;
 }
 
-/** Read as products, "lemon" and "melon" would be equal. */
-const isProse = (latex: string): boolean => /^[\p{L} ]*\p{L}{4}[\p{L} ]*$/u.test(latex);
+/** Read as products, "lemon" and "melon" would be equal, and so would the orders ABC and ACB. */
+const isProse = (latex: string): boolean => /^[\p{L} ]*\p{L}{4}[\p{L} ]*$|^[A-Z]{3}$/u.test(latex);
 
 function areEquivalent(given: string, expected: string): boolean {
   if (given.length > LONGEST_ANSWER || expected.length > LONGEST_ANSWER) return false;

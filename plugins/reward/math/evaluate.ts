@@ -11,6 +11,8 @@ const FUNCTION = new RegExp(`^\\\\(?:${FUNCTIONS})$`);
 const LETTER = new RegExp(`^(?:(?!π)\\p{L}|\\\\(?:${GREEK}))$`, 'u');
 const OPENING = /^(?:[\dπ([{⌊⌈]|\\(?:frac|binom|sqrt|matrix))$/;
 const NAME = /^[("]?[a-zA-Z\\\p{Script=Greek}]+(?:_\{[^{}]*\})?(?:\([a-z,]+\)|(?:,[a-z])+)?\)?$/u;
+/** Text after a number that changes or hedges it. Its spaces are gone, and "or" has become a comma. */
+const NO_UNIT = /^"(?:[ap]\.?m\.?$|squared$|cubed$|halves|thirds|(?:four|fif|six|seven|eigh|nin|ten)ths|,|\(or)/i;
 const DEGREE = constant(divide(CONSTANTS.get('π')!, exact(180)));
 
 function negated(value: Value): Value {
@@ -101,9 +103,9 @@ class Evaluator {
     return OPENING.test(this.next) || LETTER.test(this.next) || (this.next === '|' && this.bars === 0);
   }
 
-  /** Such as `\text{ m}/\text{s}^2`. Text with a figure in it is no unit, and nor is p.m. */
+  /** Such as `\text{ m}/\text{s}^2`. Text with a figure in it is no unit. */
   private skipUnit(): boolean {
-    if (!/^"(?![ap]\.?m\.?$)\D*$/i.test(this.next)) return false;
+    if (!/^"\D*$/.test(this.next) || NO_UNIT.test(this.next)) return false;
     this.at++;
     if (this.take('^')) this.group();
     if (this.tokens[this.at + 1]?.startsWith('"')) this.take('/', '*');

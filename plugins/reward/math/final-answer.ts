@@ -6,9 +6,14 @@ export const LONGEST_ANSWER = 500;
 
 const MARKER = /\banswers?\*{0,2}(?: (?:is|are)\b:?| ?:)|<answer>|^####(?= ?\S+ *$)/gim;
 const MATH = /\$\$(.+?)\$\$|(?<!\\)\$((?:\\\$|[^$\n])+)\$(?!\d)|\\\((.+?)\\\)|\\\[(.+?)\\\]/gs;
-/** What stands between the members of a list, such as `$\boxed{1}$ and $\boxed{2}$`. */
-const SEPARATOR = /^(?:[\s$,;{}]|\\[()[\], ]|\\q?quad|\\text|and|or|[a-z] ?=)*$/;
+/** What stands between the members of a list, such as `$\boxed{1}$ and $\boxed{2}$`, or between guesses, as "or maybe" does. */
+const SEPARATOR = /^(?:[\s$,;{}]|\\[()[\], ]|\\q?quad|\\text|and|or|[a-z] ?=)*$|^[\s$]*\/[\s$]*$|^(?:\W|\\[a-z]+)*or\b/i;
 const NUMBER = /-?\d+(?:[.,/]\d+)*%?/g;
+/** Where a stated answer ends, and its reason begins. */
+const REASON = /(?<=\S),? \(?(?:since|because)\b/;
+/** With one of these before or after it, a number is only a bound, a guess or a part of the answer. */
+const BEFORE = /\bnot\b|n't|(?:\b(?:than|at least|at most|but|except|root of|negative|minus|or(?: \w+)?) |\d ?[-+*/^] ?|(?<!\w)-)\$?$/i;
+const AFTER = /^[\s,(]*or\b|^ ?[-+*/^] ?[$\d]|^ (?:hundred|thousand|[mb]illion|trillion|squared|cubed)\b/i;
 
 interface Span {
   readonly start: number;
@@ -48,16 +53,19 @@ function boxesIn(reply: string): Span[] {
 /** The answer in what follows a marker. `isDirect` says that no words stand before it. */
 function statement(following: string): { text: string; isDirect: boolean } {
   const rest = following.slice(0, 2 * LONGEST_ANSWER).split('</answer>')[0]!.replaceAll('**', '').trim();
-  const sentence = rest.split(/\n|\. (?=[A-Z])/)[0]!;
-  const spans = [...rest.matchAll(MATH)].map((match): Span => {
-    return { start: match.index, end: match.index + match[0].length, text: match.slice(1).join('') };
-  });
-  const lists = listsOf(rest, spans).filter(([first]) => first!.start < sentence.length);
-  if (lists[0]?.[0]!.start === 0) return { text: listed(lists[0]), isDirect: true };
-  if (lists.length > 0) return { text: listed(lists.at(-1)!), isDirect: false };
-  const numbers = sentence.match(NUMBER) ?? [];
-  const isProse = /^[a-z]{2,} [a-z]{2,} /i.test(sentence) && numbers.length === 1 && !/\bnot\b|n't/.test(sentence);
-  return { text: isProse ? numbers[0]! : sentence, isDirect: /^\$?-?\d[\d.,/]*$/.test(sentence) };
+  const sentence = rest.split(/\n(?!\s*or\b)|\. (?=[A-Z])/)[0]!.split(REASON)[0]!;
+  const spansOf = (text: string, pattern: RegExp): Span[] =>
+    [...text.matchAll(pattern)].map((match) => {
+      return { start: match.index, end: match.index + match[0].length, text: match.slice(1).join('') || match[0] };
+    });
+  const lists = listsOf(rest, spansOf(rest, MATH)).filter(([first]) => first!.start < sentence.length);
+  const numbers = spansOf(sentence, NUMBER);
+  const isProse = /^[a-z]{2,} [a-z]{2,} /i.test(sentence) && numbers.length === 1;
+  const opens = lists[0]?.[0]!.start === 0;
+  const found = opens ? lists[0] : (lists.at(-1) ?? (isProse ? numbers : undefined));
+  if (!found) return { text: sentence, isDirect: /^\$?-?\d[\d.,/]*$/.test(sentence) };
+  const isQualified = BEFORE.test(rest.slice(0, found[0]!.start)) || AFTER.test(rest.slice(found.at(-1)!.end));
+  return { text: isQualified ? sentence : listed(found), isDirect: opens };
 }
 
 /** A box wins, unless a bare answer is stated after it. */

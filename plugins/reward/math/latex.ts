@@ -73,10 +73,14 @@ const REWRITES: readonly (readonly [RegExp, string])[] = [
   [/(?<=\d)(?:,\\!\s*|\{,\})(?=\d{3})/g, ''],
   [/(\\\\)|\\[,;:! ]|~|\\q?quad|\\(?:display|text)style|\\[bB]igg?[lr]?\b|\\(?:boxed|fbox|rm|bf)\b|\\[()[\]]|\\?\$|[€£¥]|\*\*/g, '$1 '],
   [/\\[dtc](?=frac|binom)/g, '\\'],
+  [/\\math(?:bf|it)\s*\{([a-zA-Z])\}/g, ' $1'],
   [/\\(?:text(?:bf|it|rm|normal)|math(?:bf|it|rm)|mbox|operatorname)\b/g, '\\text'],
   [/\\text\s*\{([^a-zA-Z{}]*|[ei])\}/g, '$1'],
   [/\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\degree/g, '°'],
   [/\\text\s*\{\s*percent\s*\}|\bpercent\b|\\?%/g, '\\%'],
+  ...Object.entries({ hundred: 2, thousand: 3, million: 6, billion: 9, trillion: 12 }).map(([word, zeros]) => {
+    return [new RegExp(`(?<=[\\d}])\\s*(\\\\text\\s*\\{\\s*)?${word}\\b`, 'gi'), `*10^{${zeros}} $1`] as const;
+  }),
   [/,?\s*(?:\\text\s*\{[\s,]*(?:and|or)\s*\}|\s(?:and|or)\s)/g, ', '],
   [/^\s+|[\s.]+$/g, ''],
   [new RegExp(`(?<![\\\\a-zA-Z{])(sqrt|pi|${FUNCTIONS})(?![a-zA-Z])`, 'g'), '\\$1'],
@@ -84,7 +88,7 @@ const REWRITES: readonly (readonly [RegExp, string])[] = [
   [/(\\sqrt|\^)\s*(?:\(([^()]*)\)|(-?\d+))/g, '$1{$2$3}'],
   [/(?<=\d) +(\d+)\/(\d+)/g, '\\frac{$1}{$2}'],
   [/^(-?(?:\d\.\d+|1))e([+-]?\d+)$/i, '$1*10^{$2}'],
-  [/^(-?\d[\d.,/]*) +((?:[a-z]{3,}|[ckm]m|kg|ft)(?: [a-z]+)*)/i, '$1\\text{$2}'],
+  [/^\s*(-?\d[\d.,/]*(?:\*10\^\{\d+\})?) +((?:[a-z]{3,}|[ckm]m|kg|ft)(?: [a-z]+)*)/i, '$1\\text{$2}'],
 ];
 
 /** Outside brackets, a comma with no space and then three digits groups thousands. */

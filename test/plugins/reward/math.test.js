@@ -49,6 +49,9 @@ t.test('equal answers', async (t) => {
     3:4 :: 0.75
     52_8 :: 52
     18 dollars :: 18
+    1.5 million dollars :: 1,500,000
+    \$2 \text{ billion} :: 2 \cdot 10^9
+    \mathbf{a} + 2\mathbf{b} :: 2b + a
     9.8 \text{ m}/\text{s}^2 :: 9.8
     x < 1 \text{ or } x >= 2 :: (-\infty, 1) \cup [2, \infty)
     \{x \mid x > 0\} :: (0, \infty)
@@ -94,6 +97,12 @@ t.test('unequal answers', async (t) => {
     0.27\% :: 0.27
     4:30 \text{ a.m.} :: 4:30 \text{ p.m.}
     lemon :: melon
+    ABC :: ACB
+    5 \text{ million} :: 5
+    5 \text{ or more} :: 5
+    5 squared :: 5
+    2 thirds :: 2
+    2\mathbf{a} :: 2\mathbf{b}
     \text{ABC} :: \text{CBA}
     A :: a
     \text{} :: \,
@@ -121,6 +130,13 @@ t.test('the answer is read, and the reasoning is not', async (t) => {
     ['Answer: It is not 12.', false],
     ['Answer: She has 7 or 12 eggs.', false],
     ['The answer is $12$ or $7$.', false],
+    [raw`\boxed{7}, or maybe \boxed{12}`, false],
+    [raw`$\boxed{7}$ Or $\boxed{12}$`, false],
+    [raw`\boxed{24/2} or, in short, \boxed{12}`, true],
+    ...['$12$ or maybe $7$', '$12$ or 7', '7 or $12$', '12\nor 7', 'not $12$', 'less than 12', 'at least $12$', 'the square root of 12']
+      .concat(['-$12$', '$12$ + $1$', '$12$ million', '7, since $x=12$'])
+      .map((stated) => [`The answer is ${stated}.`, false]),
+    ...['12, because $x=7$', '$12$ or 12.0', 'that Ann has 12 more than Bo'].map((stated) => [`The answer is ${stated}.`, true]),
     ['#### 1. Count\n7 + 5\n#### 12', true],
     ['<think>7</think> <answer>\n12\n</answer>', true],
     ['<think>\\boxed{7}</think>12', true],
