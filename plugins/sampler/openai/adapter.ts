@@ -1,11 +1,11 @@
 // Hands a LoRA adapter to vLLM, as a folder that both can read.
 import { randomUUID } from 'node:crypto';
-import { rm } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { InputError } from 'recipe-rl';
 import { ServiceError } from 'recipe-rl/env';
-import { ADAPTER_WEIGHTS, listTensors, readTensor, type StoredTensor } from 'recipe-rl/experimental';
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, listTensors, readTensor, type StoredTensor } from 'recipe-rl/experimental';
 import { SEE_DOCTOR, type Server } from './server.js';
 
 const NEEDS = 'vLLM needs --enable-lora, a --max-lora-rank of at least lora.rank, and VLLM_ALLOW_RUNTIME_LORA_UPDATING=1';
@@ -33,6 +33,15 @@ export class Snapshot {
   isNeutral(): boolean {
     const tensors = this.tensors().filter(({ name }) => /\.lora_(B|embedding_A)\b/.test(name));
     return tensors.every((tensor) => readTensor(tensor).data.every((value) => value === 0));
+  }
+
+  /** By default vLLM takes a matrix for each expert, where PEFT saves one for their whole stack. */
+  async checkHasNoStacks(): Promise<void> {
+    if (!('target_parameters' in JSON.parse(await readFile(join(this.dir, ADAPTER_CONFIG), 'utf8')))) return;
+    throw new InputError(
+      'the adapter covers the experts of a mixture, which sampler=openai cannot hand to a server\n' +
+        `  leave them out with "lora.exclude_modules=['*experts*']", or use sampler=local`,
+    );
   }
 
   async load(): Promise<void> {

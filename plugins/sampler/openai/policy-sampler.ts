@@ -109,6 +109,7 @@ export class PolicySampler {
               '  train with vLLM or sampler=local; to evaluate an adapter, start llama.cpp with --lora and set sampler.model',
           );
         }
+        await snapshot.checkHasNoStacks();
         await snapshot.load();
         model = snapshot.name;
       }

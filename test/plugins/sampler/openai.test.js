@@ -164,6 +164,16 @@ t.test("a server that skips the adapter's vision layers is refused at the first 
   await t.rejects(blind(await imageTokens()), { exitCode: 2, message: /layers model.visual.*\n.*--enable-tower-connector-lora/ });
 });
 
+t.test('an adapter on experts is refused before the server gets it', async (t) => {
+  const name = goldenPath('qwen3-moe');
+  const lora = { adapter: { rank: 3, alpha: 5, targetModules: [], restoreFrom: join(name, 'adapter') } };
+  const { url } = await jsonServer(t, () => ({ data: [{ id: 'moe', owned_by: 'vllm' }] }));
+  const sampler = plugin.create({ ...DEFAULTS, url }, { ...CONTEXT, lora });
+  t.teardown(() => sampler.dispose());
+  const replies = sampler.generate(await openPolicy(name, { lora }), [], greedy(1));
+  await t.rejects(replies, { exitCode: 2, message: /covers the experts.*\n.*lora.exclude_modules/ });
+});
+
 t.test('a file is sent as it is, unless a server might see it otherwise', async (t) => {
   const jpeg = await fileFor(picture(20, 30), 'jpeg');
   t.equal(await dataUrl(await decodeImage(jpeg)), `data:image/jpeg;base64,${jpeg.toString('base64')}`);
