@@ -49,7 +49,8 @@ function messagesIn(row: Row, name: string): Json[] | undefined {
 function promptIn(row: Row, field: string, origin: Origin): Json[] {
   const given = messagesIn(row, field);
   if (given) return given;
-  const content = [textIn(row, field), optionalText(row, 'input', 'context') ?? []].flat().join('\n');
+  const [text, input] = [textIn(row, field), optionalText(row, 'input', 'context')];
+  const content = input === undefined || (field === 'prompt' && text.includes(input)) ? text : `${text}\n${input}`;
   const history = unpacked(valueAt(row, 'history') || []);
   const isPair = (pair: Json): boolean => Array.isArray(pair) && pair.length === 2;
   if (!Array.isArray(history) || !history.every(isPair)) {
@@ -59,8 +60,15 @@ function promptIn(row: Row, field: string, origin: Origin): Json[] {
   return [...earlier, ...(renderedChat(content, origin, field) ?? [{ role: 'user', content }])];
 }
 
+/** Alpaca data often has a `prompt` too: its other fields in a template, and the output among them. */
+function hasDerivedPrompt(row: Row): boolean {
+  const [prompt, instruction] = PROMPTS.map((name) => valueAt(row, name));
+  if (typeof prompt !== 'string' || typeof instruction !== 'string' || valueAt(row, 'completion') !== undefined) return false;
+  return instruction.trim() !== '' && prompt.includes(instruction.trim());
+}
+
 function chatIn(row: Row, origin: Origin): Chat {
-  const [field, value] = fieldOf(row, 'turns', ...CHATS, ...PROMPTS);
+  const [field, value] = fieldOf(row, 'turns', ...CHATS, ...(hasDerivedPrompt(row) ? ['instruction'] : PROMPTS));
   if (!PROMPTS.includes(field)) return [field, unpacked(value)!, 0];
   const [prompt, [answer]] = [promptIn(row, field, origin), fieldOf(row, ...COMPLETIONS)];
   return [answer, [...prompt, ...(messagesIn(row, answer) ?? [{ role: 'assistant', content: textIn(row, answer) }])], prompt.length];

@@ -151,6 +151,8 @@ await t.test('every form of a demonstration teaches the same', async (t) => {
     ['prompt and completion', lines({ prompt: before.map(({ role, content }) => ({ role, content })), completion: [assistant(code)] })],
     ['a rendered prompt', lines({ prompt: expected[0][0], completion: code })],
     ['Alpaca', lines(alpaca)],
+    ['Alpaca with its fields in a prompt too', lines({ ...alpaca, prompt: `### Instruction:\n${question}\n### Output:\n${code}` })],
+    ['a prompt that holds its input', lines({ ...alpaca, instruction: null, prompt: question })],
     ['Alpaca in a table', `System,History,Instruction,Input,Output\n${Object.values(alpaca).map(cell)}`, 'd.csv'],
     ['messages in a table', `Messages,Tools\n${cell([...before, assistant(code)])},`, 'd.csv'],
   ]) {
