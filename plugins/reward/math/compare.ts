@@ -20,6 +20,7 @@ function definedPairs(a: Scalar, b: Scalar): [Num, Num][] {
 }
 
 function sameScalars(a: Scalar, b: Scalar): boolean {
+  if (a.base && b.base && a.base !== b.base) return false;
   const pairs = definedPairs(a, b);
   const mayBeRounded = a.written === 'decimal' || b.written === 'decimal';
   if (pairs.length > 0 && pairs.every((pair) => areEqual(...pair) || (mayBeRounded && roundAlike(...pair)))) return true;
@@ -65,8 +66,8 @@ function spelling(latex: string): string {
   return /^\p{L}{2,}$/u.test(bare) ? bare.toLowerCase() : bare;
 }
 
-/** Read as products, "lemon" and "melon" would be equal, and so would the orders ABC and ACB. */
-const isProse = (latex: string): boolean => /^[\p{L} ]*\p{L}{4}[\p{L} ]*$|^[A-Z]{3}$/u.test(latex);
+/** Read as products, "lemon" and "melon" would be equal, and so would "no" and "on", and the orders ABC and ACB. */
+const isProse = (latex: string): boolean => /^[\p{L} ]*\p{L}{4}[\p{L} ]*$|^[A-Z]{3}$|^(?:[Yy]es|[Nn]o|[Oo]dd)$/u.test(latex);
 
 function areEquivalent(given: string, expected: string): boolean {
   if (given.length > LONGEST_ANSWER || expected.length > LONGEST_ANSWER) return false;

@@ -162,7 +162,8 @@ class Evaluator {
       if (whole + fraction === '') throw new Unreadable();
       return { ...constant(exact(`0${whole}.${fraction}0`)), written: 'decimal' };
     }
-    this.subscript();
+    const base = this.subscript();
+    if (base) return { ...constant(exact(whole)), base };
     const isMixed = /^\\frac\{\d+\}\{\d+\}(?!\^)/.test(this.tokens.slice(this.at).join(''));
     return isMixed ? combine(add, constant(exact(whole)), this.atom()) : constant(exact(whole));
   }

@@ -14,6 +14,8 @@ const REASON = /(?<=\S),? \(?(?:since|because)\b/;
 /** With one of these before or after it, a number is only a bound, a guess or a part of the answer. */
 const BEFORE = /\bnot\b|n't|(?:\b(?:than|at least|at most|but|except|root of|negative|minus|or(?: \w+)?) |\d ?[-+*/^] ?|(?<!\w)-)\$?$/i;
 const AFTER = /^[\s,(]*or\b|^ ?[-+*/^] ?[$\d]|^ (?:hundred|thousand|[mb]illion|trillion|squared|cubed)\b/i;
+/** A second guess after a box, which ends its sentence. */
+const UNBOXED_GUESS = /^[\s$,(]*or (?:maybe |perhaps )?\$?(-?\d+(?:[.,/]\d+)*)\$?\)?\.?(?: *\n| *$|(?<=\.) )/;
 
 interface Span {
   readonly start: number;
@@ -74,7 +76,10 @@ function markedAnswer(reply: string): string | undefined {
   const marker = [...reply.matchAll(MARKER)].at(-1);
   const stated = marker && statement(reply.slice(marker.index + marker[0].length));
   if (!boxes) return stated?.text;
-  return stated?.isDirect && marker!.index >= boxes.at(-1)!.end ? stated.text : listed(boxes);
+  const { end } = boxes.at(-1)!;
+  if (stated?.isDirect && marker!.index >= end) return stated.text;
+  const guess = UNBOXED_GUESS.exec(reply.slice(end, end + LONGEST_ANSWER))?.[1];
+  return guess ? `${listed(boxes)}, ${guess}` : listed(boxes);
 }
 
 /** What follows the reasoning is the answer itself, if it marks none. */

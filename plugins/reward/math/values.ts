@@ -10,6 +10,8 @@ export interface Scalar {
   readonly at: readonly Num[];
   /** A decimal may have been rounded, and a percentage also stands for its figure. */
   readonly written?: 'decimal' | 'percent';
+  /** Of a numeral such as 101₂, which is otherwise known by its digits. */
+  readonly base?: string;
 }
 
 /** `brackets` is such as `[)` for a tuple or an interval, `{}` for a set and empty for a bare list. Only the last two have no order. */

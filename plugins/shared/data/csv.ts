@@ -109,6 +109,8 @@ export async function* csvRows(file: string, onBadRow: OnBadRow = throwBadRow): 
   for (const row of rows) {
     const { cells, line } = row;
     const place = `${file}:${line}`;
+    // Files that were joined repeat their header.
+    if (names.length > 1 && cells.length === names.length && cells.every((cell, index) => cell.trim() === names[index])) continue;
     if (cells.length === 0) {
       onBadRow(new InputError(`${place}  ${OPEN_QUOTE}`));
     } else if (!fits(cells, names)) {

@@ -97,6 +97,8 @@ t.test('unequal answers', async (t) => {
     0.27\% :: 0.27
     4:30 \text{ a.m.} :: 4:30 \text{ p.m.}
     lemon :: melon
+    no :: on
+    101_2 :: 101_3
     ABC :: ACB
     5 \text{ million} :: 5
     5 \text{ or more} :: 5
@@ -118,6 +120,9 @@ t.test('the answer is read, and the reasoning is not', async (t) => {
     [raw`$\boxed 12$`, true],
     [raw`\boxed{12} or rather \boxed{7}`, false],
     [raw`\boxed{7} or \boxed{12}`, false],
+    [raw`$\boxed{12}$ or 7.`, false],
+    [raw`\boxed{12} or 24/2`, true],
+    [raw`\boxed{12} or 720 minutes`, true],
     ['\\boxed{12}\nNo.\nAnswer: 7', false],
     ['\\boxed{12}\n**Final Answer:** There are 12 in 2 rows.', true],
     [raw`\boxed{12} and so \boxed{1`, false],

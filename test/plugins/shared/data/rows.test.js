@@ -25,6 +25,7 @@ t.test('a table gives the same rows however it was laid out', async (t) => {
   const files = {
     'plain.csv': `q,a\n${rows}`,
     'title.csv': `Sums,\n,\nq,a\n${rows}`,
+    'joined.csv': `q,a\n${rows.replace('\n', '\nq,a\n')}`,
     'bare-title.csv': `Questions of May, June, July\n\nq;a\nWho wrote "Faust"?;Goethe\n27" or 32", then?;27" is\n`,
     'details.csv': `# Exported: 2024-05-13, 10:00\n# By: me\nq,a\n${rows}`,
     'fenced.csv': `\`\`\`csv\nq,a\n${rows}\`\`\`\n`,
