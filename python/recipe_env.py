@@ -67,9 +67,9 @@ def tasks(_):
 
 def step(_, action):
     result = env.step(action)
-    if not isinstance(result, (tuple, list)) or len(result) != 2:
-        raise InputError(f"{type(env).__name__}.step() must return two values\n  return observation, over")
-    return {"observation": _sendable(result[0]), "over": result[1]}
+    if not isinstance(result, (tuple, list)) or len(result) not in (2, 3):
+        raise InputError(f"{type(env).__name__}.step() must return two values, or three\n  return observation, over, and a reward if there is one")
+    return dict(zip(("observation", "over", "reward"), (_sendable(result[0]), *result[1:])))
 
 
 if __name__ == "__main__":

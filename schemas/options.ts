@@ -1964,7 +1964,7 @@ export interface PatternOptions {
 }
 
 /**
- * The env's own grade, however the episode ended. An episode whose goal was reached is a success.
+ * The env's own grade, however the episode ended: its verdict's score, or else the sum of its turns' rewards. An episode whose goal was reached is a success.
  */
 export interface ScoreRewardOptions {}
 

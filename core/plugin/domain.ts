@@ -97,7 +97,7 @@ export interface Verdict {
   readonly progress: number;
   /** Changes that the task did not ask for. */
   readonly sideEffects: readonly string[];
-  /** The score that the env itself proposes, if it has one. `reward=score` adopts it; nothing trains on it otherwise. */
+  /** What the env proposes for the whole episode, turns' rewards included. `reward=score` adopts it; nothing trains on it otherwise. */
   readonly score?: number;
   /** Whatever else this env knows, for the rewards that are written for it. */
   readonly facts?: Readonly<Record<string, Json>>;
@@ -122,6 +122,8 @@ export interface Turn {
   readonly reply: Completion;
   /** Absent when the reply was cut or did not parse. */
   readonly action?: Action;
+  /** What the env's `step` proposed for the action, if anything. `reward=score` adopts it; nothing trains on it otherwise. */
+  readonly reward?: number;
 }
 
 /** One attempt at a task, from the env's reset to a named ending. */
@@ -159,6 +161,8 @@ export interface Score {
   readonly terms: Readonly<Record<string, number>>;
   /** How the terms make the value, such as `score + 0.5 × format`. The report fills in their values. */
   readonly formula?: string;
+  /** How much of `value` each turn earned, for an advantage that credits turns. What is left of `value` falls to the last turn. */
+  readonly turns?: readonly number[];
 }
 
 /** An episode that counts. One without a verdict or a finite reward is masked and never gets here. */

@@ -51,9 +51,9 @@ const SHAPES = {
   reply: record({ role: { enum: ['assistant'] }, content: string }, ofReply),
   action: record({}, fieldsOfActions),
   pixels: record({ width: count, height: count }),
-  step: record({ observation: true }, { over: flag }),
+  step: record({ observation: true }, { over: flag, reward: number }),
   verdict: record({ goal: flag }, { progress: number, sideEffects: { type: 'array' }, score: number, facts: { type: 'object' } }),
-  score: record({ value: number, success: flag }, { terms: map(number) }),
+  score: record({ value: number, success: flag }, { terms: map(number), turns: list(number) }),
 };
 
 interface Origin {
@@ -162,8 +162,9 @@ export async function checkedSession(session: EnvSession<GivenImage>, origin: Or
     ...session,
     first: await checkedObservation(session.first, opening, 'first'),
     async step(action) {
-      const result = fieldsOf(await having('step').step(action), ['observation', 'over']);
+      const result = fieldsOf(await having('step').step(action), ['observation', 'over', 'reward']);
       check(callOf('step'), SHAPES.step, result);
+      if (!Number.isFinite(result.reward ?? 0)) refuse(callOf('step'), `reward is ${result.reward}, but must be finite`);
       const observation = await checkedObservation(result.observation, callOf('step'), 'observation');
       return { ...result, observation, over: Boolean(result.over) };
     },
@@ -211,9 +212,12 @@ export function checkedMessages(given: readonly Message<GivenImage>[], origin: O
 }
 
 /** A term that is not finite is left out, since terms are averaged. */
-export function checkedScore(given: unknown, origin: Origin): Score {
-  const score = fieldsOf(given as Score, ['value', 'success', 'terms']);
-  check({ ...origin, method: 'score' }, SHAPES.score, score);
+export function checkedScore(given: unknown, origin: Origin, turns: number): Score {
+  const [score, call] = [fieldsOf(given as Score, ['value', 'success', 'terms', 'turns']), { ...origin, method: 'score' }];
+  check(call, SHAPES.score, score);
+  if (score.turns && !(score.turns.length === turns && score.turns.every(Number.isFinite))) {
+    refuse(call, `turns is ${shown(score.turns)}, but must hold a finite number for each of the episode's ${turns} turns`);
+  }
   return { ...score, success: Boolean(score.success), terms: pickBy(score.terms, Number.isFinite) };
 }
 

@@ -34,8 +34,8 @@ export type Disturbance =
 export interface EnvSession<Picture = Image> {
   /** What is seen before any action. */
   readonly first: Observation<Picture>;
-  /** Carries out an action. `over` says that the env itself has ended the episode. */
-  step(action: Action): Promise<{ readonly observation: Observation<Picture>; readonly over: boolean }>;
+  /** Carries out an action. `over` says that the env itself has ended the episode, and `reward` is kept in the turn. */
+  step(action: Action): Promise<{ readonly observation: Observation<Picture>; readonly over: boolean; readonly reward?: number }>;
   /** Called once, at the end. `last` is the action of the last turn, if it parsed, and `reply` its text in any case. */
   verdict(end: { readonly ending: Ending; readonly last?: Action; readonly reply?: string }): Promise<Verdict>;
   /** Takes those in the env's `disturbances`, and gives what is seen afterwards. Whatever it chooses, it draws from `random`. */

@@ -167,12 +167,13 @@ export class LiveEpisode {
   private async perform(action: Action): Promise<Ending | undefined> {
     if (action.type === 'done' || action.type === 'abort') return action.type;
     if (this.isLooping(action)) return 'loop';
-    const { observation, over } = await this.inTime('step', this.session!.step(action)).catch((error: unknown) => {
+    const { observation, over, reward } = await this.inTime('step', this.session!.step(action)).catch((error: unknown) => {
       const field = error instanceof TypeError && missingField(action);
       if (!field) throw error;
       throw new Error(`${error.message}; the ${action.type} action of agent ${this.trainer.config.agent.plugin} has no ${field}`);
     });
     this.observation = observation;
+    if (reward !== undefined) this.turns.push({ ...this.turns.pop()!, reward });
     if (over) return 'done';
     if (this.isStuck()) return 'loop';
     return this.turns.length >= this.turnLimit ? 'step_limit' : undefined;

@@ -39,7 +39,8 @@ async function score(trainer: Trainer, episode: Episode, verdict: Verdict): Prom
   const { value } = (result ?? {}) as Partial<Score>;
   if (typeof value === 'number' && !Number.isFinite(value)) return { ...episode, error: `the reward was ${value}` };
   try {
-    return { ...episode, verdict, score: checkedScore(result, { plugin: `the reward ${trainer.config.reward.plugin}` }) };
+    const origin = { plugin: `the reward ${trainer.config.reward.plugin}` };
+    return { ...episode, verdict, score: checkedScore(result, origin, episode.turns.length) };
   } catch (error) {
     return { ...episode, error: messageOf(error) };
   }

@@ -109,6 +109,7 @@ interface TurnRecord {
   readonly reply_tokens: number;
   readonly finish: Turn['reply']['finish'];
   readonly action: Action | null;
+  readonly reward?: number;
 }
 
 /** A line of a file of episodes. */
@@ -209,7 +210,7 @@ export class EpisodeStore {
   }
 
   /** It holds the whole observation, so that env `demonstrations` can show it again. Messages and tools are written when they change. */
-  private turnRecord({ observation, prompt, reply, action }: Turn, previous: Turn | undefined, chat: ChatFormat): TurnRecord {
+  private turnRecord({ observation, prompt, reply, action, reward }: Turn, previous: Turn | undefined, chat: ChatFormat): TurnRecord {
     const changed = <T>(part: (of: Observation) => T): T | undefined =>
       isDeepStrictEqual(part(observation), previous && part(previous.observation)) ? undefined : part(observation);
     return {
@@ -226,6 +227,7 @@ export class EpisodeStore {
       reply_tokens: reply.tokens.length,
       finish: reply.finish,
       action: action ?? null,
+      reward,
     };
   }
 

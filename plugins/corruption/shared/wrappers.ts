@@ -25,8 +25,8 @@ export function repainting(paint: (screenshot: Image, random: Random) => Image |
         ...passThrough(session),
         first: await see(session.first),
         async step(action) {
-          const { observation, over } = await session.step(action);
-          return { observation: await see(observation), over };
+          const result = await session.step(action);
+          return { ...result, observation: await see(result.observation) };
         },
         disturb: session.disturb && (async (disturbance, its) => see(await session.disturb!(disturbance, its))),
       };
@@ -65,7 +65,7 @@ export function disturbing<Type extends Disturbance['type']>(
         first: due === 1 ? await strike() : session.first,
         async step(action) {
           const result = await session.step(action);
-          return ++turn === due && !result.over ? { observation: await strike(), over: false } : result;
+          return ++turn === due && !result.over ? { ...result, observation: await strike() } : result;
         },
       };
     },

@@ -67,8 +67,8 @@ export default definePlugin({
       pool.lend(async ({ python, started }, release) => ({
         first: await observationOf(await ask(python, 'reset', { task: { ...task, max_steps: maxSteps } })),
         async step(action) {
-          const { observation, over } = await ask<{ observation: SentObservation; over: boolean }>(python, 'step', { action });
-          return { observation: await observationOf(observation), over };
+          const result = await ask<{ observation: SentObservation; over: boolean; reward?: number }>(python, 'step', { action });
+          return { ...result, observation: await observationOf(result.observation) };
         },
         async verdict({ ending, last = null, reply = null }: { ending: Ending; last?: Action | null; reply?: string | null }) {
           const end = { end: { ending, last, reply } };

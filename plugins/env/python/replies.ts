@@ -26,7 +26,7 @@ export function replyChecker(name: string, observes: readonly Modality[]): (meth
   const replies: Record<Method, object> = {
     tasks: record({ train: tasks }, { validation: tasks, test: tasks }),
     reset: observation,
-    step: record({ observation, over: boolean }),
+    step: record({ observation, over: boolean }, { reward: number }),
     verdict: record({ goal: boolean }, { progress, side_effects: list(string), score: number, facts: object }),
     expert: shapes.record({ type: string }),
   };

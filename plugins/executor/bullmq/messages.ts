@@ -105,7 +105,7 @@ const settings = record({ maxNewTokens: count, temperature: number, topP: number
 const reply = record({ tokens: list(count), logprobs: list(number), text, finish: { enum: ['end', 'stop', 'length'] } });
 const task = record({ id: text, template: text, maxSteps: count });
 const placed = { id: text, task, group: count, rollout: count, 'corruptions?': list(text) };
-const episode = record({ ...placed, ending: text, turns: list(record({ observation: map, prompt, reply })) });
+const episode = record({ ...placed, ending: text, turns: list(record({ observation: map, prompt, reply, 'reward?': number })) });
 
 const SCHEMAS: Record<keyof Messages, SchemaObject> = {
   job: {

@@ -1,10 +1,11 @@
 import sharp from 'sharp';
 import t from 'tap';
 import { encodePng, imageFromRgb } from '#core/model/images/image.js';
-import { checkedMessages, checkedSplits, checkEnv } from '#core/plugin/return-values.js';
+import { checkedMessages, checkedScore, checkedSplits, checkEnv } from '#core/plugin/return-values.js';
 import { generationSettings } from '#core/train/generation.js';
 import { scoreEpisodes } from '#core/train/rewards.js';
 import { play } from '#core/train/rollouts.js';
+import { disturbing, repainting } from '#plugins/corruption/shared/wrappers.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf, wordsAgent } from '../../support/fake-trainer.js';
 
 const [width, height] = [2, 2];
@@ -69,6 +70,8 @@ t.test('a wrong shape ends the run, and names the plugin and the field', async (
     [{ step: undefined }, /step is undefined, but must be a function/],
     [{ step: gives(showing()) }, /step\(\) returned for task t1, observation is missing/],
     [{ step: gives({ observation: showing(), over: 'false' }) }, /over is 'false', but must be true or false/],
+    [{ step: gives({ observation: showing(), reward: '1' }) }, /step\(\) returned for task t1, reward is '1', but must be number/],
+    [{ step: gives({ observation: showing(), reward: NaN }) }, /reward is NaN, but must be finite/],
     [{ verdict: gives({ goal: 'false' }) }, /verdict\(\) returned for task t1, goal is 'false', but must be true or false/],
     [{ verdict: gives({ goal: true, progress: 50 }) }, /progress is 50, but must be from 0 to 1/],
   ]) {
@@ -83,6 +86,17 @@ t.test('a wrong shape ends the run, and names the plugin and the field', async (
   t.throws(splits(taskOf(7)), /env own: in what tasks\(\) returned, validation\[0\].id is 7, but must be string/);
   t.throws(splits({ id: 'b', template: 'b', max_steps: 1 }), /validation\[0\].maxSteps is missing/);
   t.throws(() => checkedSplits([], 'tasks own'), /tasks own: in what splits\(\) returned, the value is \[\], but must be object/);
+});
+
+t.test("a step's reward is kept in its turn, under corruptions too", async (t) => {
+  const observation = showing(expected[0]);
+  const step = (target) => async () => ({ observation, over: false, reward: [0, -0.5, null][target - 1] });
+  const paying = ({ target }) => ({ step: step(target), disturb: async () => observation });
+  const corruption = [repainting((image) => image), disturbing('lock', { turns: [2] }, () => ({ type: 'lock' }))];
+  for (const slots of [{}, { corruption, config: { corruption: { a: { plugin: 'a' }, b: { plugin: 'b' } } } }]) {
+    t.strictSame((await played(paying, slots)).episodes.map(({ turns }) => turns[0].reward), [0, -0.5, undefined]);
+  }
+  t.throws(() => checkedScore({ value: 1, success: true, turns: [1] }, { plugin: 'own' }, 2), /for each of the episode's 2 turns/);
 });
 
 t.test('an action with a wrong field is a reply that did not parse', async (t) => {
