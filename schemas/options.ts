@@ -505,6 +505,10 @@ export interface RecipeConfig {
      */
     val_num_generations_per_prompt: number;
     /**
+     * `lockstep`: open episodes take each turn together, so a run repeats exactly. `arrival`: each goes on as soon as it can. `auto`: by arrival if the env waits.
+     */
+    rollout_schedule: 'auto' | 'lockstep' | 'arrival';
+    /**
      * Seconds after which a reset, a step or a verdict is an `env_error`, for an env that sets no time limits of its own.
      */
     env_timeout: number;

@@ -68,6 +68,11 @@ export interface Env {
   readonly disturbances?: readonly Disturbance['type'][];
   /** The most sessions that may be open at once. */
   readonly maxParallel: number;
+  /**
+   * True if its sessions take a time of their own, as a program or a server does: no episode then waits for another. False keeps them in
+   * lockstep, so that a run repeats exactly. Default: in lockstep until the env is seen to keep the model waiting.
+   */
+  readonly waits?: boolean;
   /** The seconds after which a reset, or a step or a verdict, is an `env_error`. Default: `grpo.env_timeout`. */
   readonly timeLimits?: { readonly reset: number; readonly step: number };
   /** It shows recorded data. Every task is checked before the first step, and neither screens nor demonstrations are judged. */
@@ -201,6 +206,8 @@ export interface ServerUse {
 export interface Sampler {
   /** One reply for each request, in order. */
   generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]>;
+  /** Whether `generate` may be called while earlier calls are under way, as for a server that batches by itself. */
+  readonly concurrent?: boolean;
   /** Called before the first step of a stage that learns from rollouts. It throws if the sampler could not follow the weights. */
   prepareToTrain?(policy: Policy): Promise<void>;
   /** Once `prepareToTrain` has run: whether its log-probabilities are shares of what top-k and top-p keep. The trainer undoes that. */

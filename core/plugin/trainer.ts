@@ -25,6 +25,8 @@ export interface Rollouts {
   readonly samplingSeconds: number;
   /** All else: resetting, stepping and judging, and building prompts. */
   readonly envSeconds: number;
+  /** Prompts were batched as they came, and not in lockstep. */
+  readonly byArrival?: boolean;
 }
 
 /** What one stage trains with: its config, its started plugins and its loaded policy. */
@@ -41,6 +43,8 @@ export interface Trainer {
   readonly signal: AbortSignal;
   /** Goes to the terminal and the summary, once a stage for each topic. */
   warn(topic: string, message: string): void;
+  /** Goes to the terminal, once a stage. */
+  note?(text: string): void;
 }
 
 /** As much of a trainer as it takes to step an env and to build prompts, which needs no weights. */

@@ -138,8 +138,8 @@ export async function collect(trainer: Trainer, source: EpisodeSource, step: num
   const batch = await (sampled ? playRound(slots.batch.length) : soundDemonstrations(trainer, () => playRound(0)));
   const total = (name: Exclude<keyof Rollouts, 'episodes'>): number => sumBy(rounds, name);
   const episodes = rounds.flatMap((round) => round.episodes);
-  const played = { episodes, retries: total('retries'), samplingSeconds: total('samplingSeconds'), envSeconds: total('envSeconds') };
-  return { played, batch };
+  const seconds = { samplingSeconds: total('samplingSeconds'), envSeconds: total('envSeconds') };
+  return { played: { episodes, retries: total('retries'), byArrival: rounds.some(({ byArrival }) => byArrival), ...seconds }, batch };
 }
 
 /** Each of the step's episodes once: as the batch holds it, or else as it was played. */

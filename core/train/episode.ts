@@ -40,6 +40,8 @@ export class LiveEpisode {
     this.random = new Random(...assignment.key, 'sampling');
   }
 
+  readonly isOver = (): boolean => this.ending !== undefined;
+
   /** Whether another turn may follow the one that is due. */
   get mayGoOn(): boolean {
     return this.turns.length + 1 < this.turnLimit;

@@ -1,5 +1,5 @@
-// A CPU on which the real launchers of core/tensor/backend/kernels.ts start plain JavaScript in place of each kernel. It takes the arguments'
-// order from attention.py, and computes only the rows that the grid covers.
+// A CPU on which the real launchers of core/tensor/backend/kernels.ts start plain JavaScript in place of each kernel. It takes the
+// arguments' order from attention.py, and computes only the rows that the grid covers.
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import range from 'lodash/range.js';

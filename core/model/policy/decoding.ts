@@ -2,6 +2,7 @@
 // logits on the device, where a second graph draws from them. A recurrent model has a graph for prompts and one for replies.
 import chunk from 'lodash/chunk.js';
 import difference from 'lodash/difference.js';
+import partition from 'lodash/partition.js';
 import range from 'lodash/range.js';
 import sumBy from 'lodash/sumBy.js';
 import { limiter } from '../../base/concurrency.js';
@@ -42,6 +43,8 @@ interface Row extends GenerationRequest {
   completion?: Completion;
 }
 
+type Kept = Pick<Row, 'node' | 'random' | 'isOver'>;
+
 /** Cuts a depth-first order into passes. One that starts within an image ends with it, so that no image is encoded twice. */
 export function* passes(nodes: readonly TokenNode[], fusedAttention = false, recurrent = false): Generator<TokenNode[]> {
   const most = fusedAttention ? FUSED_PASS : PASS;
@@ -66,7 +69,7 @@ export class Decoding {
   private readonly drawing: TokenSampler;
   private readonly cache: KeyValueCache;
   /** What is held for episodes that go on. */
-  private kept: TokenNode[] = [];
+  private kept: Kept[] = [];
   private tables: readonly string[] = [];
   private readonly turn = limiter(1);
 
@@ -125,11 +128,13 @@ export class Decoding {
     const known = new PrefixTree(architecture.vision, cache.root);
     // Each request holds what the cache has of its prompt, until its batch comes.
     const found = requests.map(({ prompt }) => cache.pin(cache.resumable(known.longestKnown(prompt)))).reverse();
-    for (const node of this.kept.splice(0)) cache.release(node);
+    const asking = new Set(requests.map(({ random }) => random));
+    const [kept, done] = partition(this.kept.splice(0), ({ random, isOver }) => isOver?.() === false && !asking.has(random));
+    for (const { node } of done) cache.release(node);
 
     const size = settings.batchSize ?? defaultBatchSize(backend.device, sumBy(parameters.all, ({ shape }) => elementCount(shape)));
     const longest = requests.reduce((most, { prompt }) => Math.max(most, prompt.tokens.length), 0) + settings.maxNewTokens;
-    const [completions, kept]: [Completion[], TokenNode[]] = [[], []];
+    const completions: Completion[] = [];
     let ended: TokenNode[] = [];
     // A recurrent model's row has two states for a while: the one that its prompt goes on from, and its own.
     const room = Math.min(cache.pages.limit / longest, (cache.states?.limit ?? Infinity) / 2);
@@ -141,16 +146,16 @@ export class Decoding {
 
       // Without room, the episodes whose next turn is furthest off give way.
       const needed = tree.nodes().filter(({ slot }) => slot < 0).length + sumBy(rows, (row) => this.limit(row, settings));
-      while (!cache.hasRoom(needed, rows.length) && kept.length > 0) cache.release(kept.pop()!);
+      while (!cache.hasRoom(needed, rows.length) && kept.length > 0) cache.release(kept.pop()!.node);
       for (let at = 0; !cache.hasRoom(needed, rows.length) && at < found.length; at++) {
         cache.release(found[at]!);
         found[at] = cache.pin(cache.root);
       }
 
       await this.decode(tree, rows, starts, settings);
-      for (const { completion, continues, node } of rows) {
+      for (const { completion, continues, node, random, isOver } of rows) {
         completions.push(completion!);
-        if (continues) kept.push(node);
+        if (continues) kept.push({ node, random, isOver });
       }
       // The next batch may start with the same tokens.
       ended = rows.filter(({ continues }) => !continues).map(({ node }) => node);

@@ -23,6 +23,8 @@ export interface GenerationRequest {
   readonly random: Random;
   /** A later prompt may start with this one and its reply, so they stay in the cache until the next `generate`. */
   readonly continues?: boolean;
+  /** With it they stay through other episodes' calls too: until this says so, or until a request comes with the same `random`. */
+  readonly isOver?: () => boolean;
 }
 
 export interface Completion {

@@ -2,6 +2,7 @@
 // and it is saved and disposed, however that ends.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import memoize from 'lodash/memoize.js';
 import { untilAborted } from '../../base/deadline.js';
 import type { Display } from '../../base/display.js';
 import { messageOf } from '../../base/errors.js';
@@ -102,7 +103,8 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
     : `${counted(total, 'parameter')} (${trainable.toLocaleString('en-US')} trainable) on ${slots.backend.description}`;
   run.display.note(`${name}: ${served?.name ?? resumeDir ?? source.adapterDir ?? files!.name}, ${size}; ${splitsText(splits)}`);
   const warn = (topic: string, message: string): void => run.warn(name, topic, message);
-  const here: Trainer = { stage: name, config, slots, policy, order: carried?.order, signal, warn };
+  const note = memoize((text: string) => run.display.note(`${name}: ${text}`));
+  const here: Trainer = { stage: name, config, slots, policy, order: carried?.order, signal, warn, note };
   const shown = shownConfig(run.recipe, stage);
   const prompt = await promptFingerprint(here);
   const protocol = (some: readonly Task[]): string => protocolOf(shown, own, some, prompt?.sha256);
@@ -120,7 +122,6 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const started = { facts: fromStart ? undefined : facts, settings, changesInRollouts: changesInRollouts(graph.instances) };
   return { trainer, splits, saver, recorder: new StageRecorder(run, stage, trainer, saver, started) };
 }
-
 
 /**
  * Starts a stage, hands it to `work`, and disposes it. If it ends between two steps, for whatever reason, the last one is saved.

@@ -24,6 +24,7 @@ export default definePlugin({
       observes: ['text', 'tools'],
       actions: ['tools'],
       maxParallel: Infinity,
+      waits: false,
       tasks: async () => ({ train: trainingTasks(worlds, options, config.seed), test: testTasks(worlds, options) }),
       async reset(task) {
         const { world = HOME, chain } = task.data as Origin;

@@ -65,6 +65,7 @@ export default definePlugin({
       observes: ['messages'],
       actions: [],
       maxParallel: Infinity,
+      waits: false,
       offline: true,
       tasks: () => splitsOf(options),
       aliases: (task) => aliasesOf(task, options),

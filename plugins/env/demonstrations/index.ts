@@ -101,6 +101,7 @@ export default definePlugin({
       observes,
       actions: ACTION_TYPES,
       maxParallel: Infinity,
+      waits: false,
       offline: true,
       tasks: () => splitsOf(options, observes, origins),
       aliases: async ({ id, data }) => [

@@ -35,6 +35,7 @@ export default definePlugin({
       observes: ['messages', 'tools'] as const,
       actions: ['tools'] as const,
       maxParallel: Infinity,
+      waits: false,
       async tasks() {
         const bad = new BadRows();
         return bad.checked({

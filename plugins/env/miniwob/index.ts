@@ -29,6 +29,7 @@ export default definePlugin({
       observes: options.marks ? (['elements', 'screenshot'] as const) : (['elements'] as const),
       actions: options.typing ? (['click', 'type'] as const) : (['click'] as const),
       maxParallel: Infinity,
+      waits: false,
 
       async start() {
         await pool.start();

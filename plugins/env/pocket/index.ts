@@ -23,6 +23,7 @@ export default definePlugin({
       disturbances: disturbancesOf(options),
       // A session is a few kilobytes of JSON and holds no page.
       maxParallel: 1024,
+      waits: false,
       tasks: async () => taskSplits(options),
       aliases: ({ id }) => [`pocket ${id}`],
       reset: sessionOpener((phone) => painter.paint(view(phone))),

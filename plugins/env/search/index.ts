@@ -71,6 +71,7 @@ export default definePlugin({
       observes: ['text', 'tools'] as const,
       actions: ['tools'] as const,
       maxParallel: url === null ? Infinity : MAX_REQUESTS,
+      waits: url === null ? false : undefined,
 
       async start() {
         retriever = service ? retrievalServer(service, top_k) : await indexOf(corpus!, top_k, bad);

@@ -119,6 +119,7 @@ class RemoteStage {
       retries: sumBy(parts, 'retries'),
       samplingSeconds,
       envSeconds: wall - samplingSeconds,
+      byArrival: parts.some(({ byArrival }) => byArrival),
     };
   }
 

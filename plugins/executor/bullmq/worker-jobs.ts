@@ -1,5 +1,6 @@
 // What a worker does with each kind of job.
 import { join } from 'node:path';
+import omit from 'lodash/omit.js';
 import { messageOf, RecipeError } from 'recipe-rl';
 import { filesUnder, withScratch, type Policy, type Sampler, type WorkerHost } from 'recipe-rl/experimental';
 import type { BlobStore } from './blob-store.js';
@@ -118,7 +119,7 @@ export class Jobs {
   private async sampleFor(job: Job, blobs: BlobStore, question: Messages['samples'], runSamples: boolean): Promise<Messages['sampled']> {
     const { takes, dispatcher, buildName } = this.worker;
     if (!runSamples && takes.includes('samples')) return (await this.sampleHere(job, blobs, question))[0];
-    const input = await blobs.send(job.space, question);
+    const input = await blobs.send(job.space, { ...question, requests: question.requests.map((request) => omit(request, 'isOver')) });
     const { output } = await dispatcher.submit(queueName('samples', runSamples ? job.run : buildName), { ...job, input });
     return checked('sampled', await blobs.receive(output!));
   }

@@ -50,11 +50,13 @@ export default definePlugin({
     if (model !== null) {
       const served = servedPolicy(server, model, config.policy.tokenizer.chat_template_kwargs);
       const generate: Sampler['generate'] = (_policy, requests, settings) => served.generate(requests, settings);
-      return { served, generate, serverCommand: (use) => servedCommand(options, model, use), dispose: async () => server.close() };
+      const dispose = async (): Promise<void> => server.close();
+      return { served, generate, concurrent: true, serverCommand: (use) => servedCommand(options, model, use), dispose };
     }
     const sampler = new PolicySampler(server, options, config.policy, lora.adapter !== undefined, () => context.modelFiles.dir);
     return {
       generate: (policy, requests, settings) => sampler.generate(policy, requests, settings),
+      concurrent: true,
       prepareToTrain: (policy) => sampler.prepareToTrain(policy),
       renormalizes: () => sampler.isProcessed,
       weightsChanged: () => sampler.weightsChanged(),

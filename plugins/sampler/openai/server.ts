@@ -1,7 +1,7 @@
 // The connection to the user's server, and the sampling fields that both kinds of request share.
 import { InputError, RecipeError } from 'recipe-rl';
 import { Service } from 'recipe-rl/env';
-import { limiter, type GenerationRequest, type GenerationSettings } from 'recipe-rl/experimental';
+import { limiter, type GenerationRequest, type GenerationSettings, type Limiter } from 'recipe-rl/experimental';
 import type { OpenaiSamplerOptions } from 'recipe-rl/schemas';
 
 export const SEE_DOCTOR = '`recipe doctor` prints the whole vllm command';
@@ -18,9 +18,11 @@ export interface ModelCard {
 /** The user's server. Nothing is sent, and the key is not read, until it is first used. */
 export class Server {
   private client: Service | undefined;
+  private readonly limit: Limiter;
   private cards: Promise<ModelCard[]> | undefined;
 
   constructor(private readonly options: OpenaiSamplerOptions) {
+    this.limit = limiter(options.concurrency);
     this.connect(undefined);
   }
 
@@ -47,9 +49,8 @@ export class Server {
 
   /** In order, with at most `concurrency` under way. After a failure no more are started. */
   each<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-    const limit = limiter(this.options.concurrency);
     let failure: Promise<never> | undefined;
-    return Promise.all(items.map((item) => limit(() => failure ?? work(item).catch((error) => (failure = Promise.reject(error))))));
+    return Promise.all(items.map((item) => this.limit(() => failure ?? work(item).catch((error) => (failure = Promise.reject(error))))));
   }
 
   close(): void {

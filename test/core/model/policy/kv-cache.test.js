@@ -67,5 +67,23 @@ t.test('nothing that old weights computed is read after an update', async (t) =>
   await policy.update({ lrFactor: 1, maxGradNorm: 0 });
   const tokens = [...prompt.tokens, ...first.tokens];
   const second = await sample(tokens);
-  agree(t, second.logprobs, (await policy.logprobs([{ prompt: { ...prompt, tokens }, reply: second.tokens }], 'current', pass))[0], 'scores');
+  const [scores] = await policy.logprobs([{ prompt: { ...prompt, tokens }, reply: second.tokens }], 'current', pass);
+  agree(t, second.logprobs, scores, 'scores');
+});
+
+t.test('episodes that take turns in calls of their own keep their tokens in the cache, until they are over', async (t) => {
+  const policy = await openPolicy(goldenPath('qwen3'));
+  const episodes = [11, 12].map((first) => ({ tokens: [first, 5, 6, 7], random: new Random(first), isOver: false }));
+  const turn = async (episode) => {
+    const [before, prompt] = [policy.tokens.computed, { tokens: episode.tokens, images: [] }];
+    const request = { prompt, random: episode.random, continues: true, isOver: () => episode.isOver };
+    const [reply] = await policy.generate([request], { ...SAMPLING, maxNewTokens: 1 });
+    const computed = policy.tokens.computed - before;
+    episode.tokens = [...episode.tokens, ...reply.tokens, 9];
+    return computed;
+  };
+  const [a, b] = episodes;
+  t.same([await turn(a), await turn(b), await turn(a), await turn(b)], [4, 4, 2, 2]);
+  a.isOver = true;
+  t.same([await turn(b), await turn(a)], [2, 8]);
 });
