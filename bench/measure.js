@@ -1,9 +1,20 @@
 // What the benchmarks share: timing in turns, and the table that they print.
 import { spawnSync } from 'node:child_process';
 import { availableParallelism, cpus, loadavg } from 'node:os';
+import { InvalidArgumentError } from 'commander';
 
 /** The benchmark cannot be run, or its contenders disagree; the message says why. */
 export class BenchError extends Error {}
+
+export function checkSameWork(holds, what) {
+  if (!holds) throw new BenchError(`The two sides did not do the same work: ${what}.`);
+}
+
+/** Reads an option. */
+export function wholeNumber(text) {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number from 1.');
+}
 
 /** Runs a program to its end, and gives what it printed. */
 export function outputOf(program, args, options = {}) {

@@ -2,16 +2,14 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { tsc } from '../scripts/programs.js';
-import { BenchError, figure, machine, median, spread } from './measure.js';
+import { BenchError, figure, machine, wholeNumber } from './measure.js';
+import { HEADING, isMet, printLine, ratioOf } from './speed/table.js';
 
-const NAMES = ['agent_step', 'plain_step', 'multi_turn', 'decode', 'env_step', 'start_up', 'scaling'];
-
-function wholeNumber(text) {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a whole number from 1.');
-}
+const NAMES = [
+  'agent_step', 'plain_step', 'multi_turn', 'vision_step', 'long_episode', 'decode', 'overlap', 'env_step', 'start_up', 'scaling',
+];
 
 const options = new Command('npm run bench --')
   .addOption(new Option('--rows <name...>', 'the rows to measure; memory comes with the first three').choices(NAMES).default(NAMES))
@@ -23,16 +21,6 @@ const options = new Command('npm run bench --')
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
   .opts();
-
-const ratioOf = ({ peer, ours }) => median(peer) / median(ours);
-const isMet = (line) => ratioOf(line) >= (line.atLeast ?? 0) && ratioOf(line) <= (line.atMost ?? Infinity);
-
-function print(line) {
-  const { row, what, unit, peer, ours, atLeast, atMost } = line;
-  const cell = (values) => `${values.length > 1 ? spread(values) : figure(values[0])} ${unit}`;
-  const target = (atLeast ?? atMost) ? `${atLeast ? `≥ ${atLeast}` : `≤ ${atMost}`}: ${isMet(line) ? 'met' : 'MISSED'}` : 'none';
-  console.log(`| \`${row}\` | ${what} | ${cell(peer)} | ${cell(ours)} | ${figure(ratioOf(line))} | ${target} |`);
-}
 
 async function measure(scratch) {
   // These import what the build makes.
@@ -50,7 +38,7 @@ async function measure(scratch) {
     console.log(`In PyTorch, bfloat16 takes ${slowdown('training')} times float32's time to train, and ${slowdown('decoding')} to decode.`);
     if (options.shrink > 1) console.log(`Every length is divided by ${options.shrink}, so these are not the benchmark's figures.`);
 
-    console.log('\n| row | against | peer: median (range) | recipe | ratio | target |\n| --- | --- | --- | --- | --- | --- |');
+    console.log(`\n${HEADING}`);
     const bench = { sides, work, calibration, rounds: options.rounds, peakFlops: Math.max(...peaks) };
     const lines = [];
     for (const name of options.rows) {
@@ -62,7 +50,7 @@ async function measure(scratch) {
         return [];
       });
       await Contender.stopAll();
-      found.forEach(print);
+      found.forEach(printLine);
       lines.push(...found);
     }
     return lines;

@@ -30,8 +30,7 @@ def with_adapter():
     return PeftModel.from_pretrained(load(job["dtype"]), job["adapter"], is_trainable=job["kind"] == "gradient")
 
 
-def serve(work):
-    facts = {}
+def serve(work, facts={}):
     while True:
         facts = work(**report(facts))
 
@@ -115,6 +114,86 @@ def decode():
     serve(work)
 
 
+def episodes():
+    """Greedy episodes of many turns, whose cache lasts from turn to turn."""
+    model = with_adapter().eval()
+    observations = torch.tensor(job["observations"])
+
+    @torch.inference_mode()
+    def work(turns=observations.shape[1]):
+        ids, cache = observations[:, 0, :0], None
+        for turn in range(turns):
+            ids = torch.cat([ids, observations[:, turn]], 1)
+            settings = {"max_new_tokens": job["newTokens"], "do_sample": False, "return_dict_in_generate": True}
+            output = model.generate(input_ids=ids, attention_mask=torch.ones_like(ids), past_key_values=cache, **settings)
+            ids, cache = output.sequences, output.past_key_values
+        return {"histories": ids.tolist()}
+
+    serve(work)
+
+
+def replay():
+    """A GRPO step on given prompts, a turn at a time. No batch has padding, each screen is processed once, and attention is fused."""
+    from importlib.metadata import version
+    from itertools import groupby
+
+    import transformers
+    from peft import LoraConfig, get_peft_model
+    from PIL import Image
+
+    device, lora, length = job.get("device", "cpu"), job["lora"], job["newTokens"]
+    kind = transformers.AutoModelForImageTextToText if job.get("screens") else transformers.AutoModelForCausalLM
+    model = kind.from_pretrained(job["model"], dtype=getattr(torch, job["dtype"]), attn_implementation="sdpa", device_map=device)
+    adapter = LoraConfig(r=lora["rank"], lora_alpha=lora["alpha"], target_modules=lora["targetModules"], exclude_modules=".*vision_model.*")
+    model = get_peft_model(model, adapter, autocast_adapter_dtype=False)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(weights, lr=1e-6, fused=True)
+    is_qwen = model.config.model_type.startswith("qwen")
+    processors = transformers.Qwen2VLImageProcessor if is_qwen else transformers.AutoImageProcessor
+    processor = job.get("screens") and processors.from_pretrained(job["model"], **job.get("images", {}))
+
+    def inputs(ids, screens):
+        found = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        if screens:
+            found.update({key: torch.cat([screen[key] for screen in screens]) for key in screens[0]})
+        if screens and is_qwen:
+            found["mm_token_type_ids"] = (ids == model.config.image_token_id).long()
+        return found
+
+    def clock():
+        torch.zeros((), device=device).item()
+        return time.perf_counter()
+
+    def work(turns):
+        start, batches = clock(), []
+        files = {turn["screen"] for turn in turns} - {None}
+        pixels = {file: processor(Image.open(file).convert("RGB"), return_tensors="pt", device=device).to(device) for file in files}
+        shape = lambda turn: (turn["index"], len(turn["tokens"]))
+        for _, batch in groupby(sorted(turns, key=shape), shape):
+            batch = list(batch)
+            ids, screens = torch.tensor([turn["tokens"] for turn in batch], device=device), [pixels[t["screen"]] for t in batch if files]
+            with torch.no_grad():
+                settings = {"do_sample": True, "top_k": 0, "max_new_tokens": length, "min_new_tokens": length}
+                whole = model.generate(**inputs(ids, screens), **settings, suppress_tokens=[model.config.image_token_id] if files else None)
+            batches.append((whole, screens, torch.tensor([2.0 * (turn["rollout"] % 2) - 1 for turn in batch], device=device)))
+        sampled, size = clock(), job["microBatch"]["peer"]
+        for whole, screens, advantages in batches:
+            for at in range(0, len(whole), size):
+                ids = whole[at : at + size]
+                logits = model(**inputs(ids[:, :-1], screens[at : at + size]), logits_to_keep=length, use_cache=False).logits
+                losses = torch.nn.functional.cross_entropy(logits.float().flatten(0, 1), ids[:, -length:].flatten(), reduction="none")
+                ((losses.view(-1, length).mean(1) * advantages[at : at + size]).sum() / len(turns)).backward()
+        norm = torch.nn.utils.clip_grad_norm_(weights, 1).item()
+        optimizer.step()
+        optimizer.zero_grad()
+        times = {"sampling_seconds": sampled - start, "training_seconds": clock() - sampled}
+        return {"replyLengths": [length] * len(turns), "gradNorm": norm, **times}
+
+    gpu = [torch.cuda.get_device_name()] if device == "cuda" else []
+    versions = ", ".join(gpu + [f"{name} {version(name)}" for name in ("torch", "transformers", "peft")])
+    serve(work, {"trainable": sum(weight.numel() for weight in weights), "versions": versions})
+
+
 def fastest(work, repeats=2):
     def once():
         start = time.perf_counter()
@@ -170,4 +249,4 @@ def gguf():
     report({})
 
 
-{"step": step, "gradient": gradient, "decode": decode, "calibrate": calibrate, "gguf": gguf}[job["kind"]]()
+{kind.__name__: kind for kind in (step, gradient, decode, episodes, replay, calibrate, gguf)}[job["kind"]]()

@@ -28,6 +28,7 @@ const policy = await loadPolicy({
 await policy.save(job.adapter);
 
 const promptOf = (tokens) => ({ tokens, images: [] });
+const greedy = (maxNewTokens) => ({ maxNewTokens, temperature: 0, topP: 1, topK: 0, stopStrings: [] });
 
 async function gradient() {
   const weight = 1 / job.samples.reduce((total, { reply }) => total + reply.length, 0);
@@ -38,9 +39,20 @@ async function gradient() {
 
 async function decode({ batch, newTokens }) {
   const requests = job.batches[batch].map((tokens) => ({ prompt: promptOf(tokens), random: new Random() }));
-  const replies = await policy.generate(requests, { maxNewTokens: newTokens, temperature: 0, topP: 1, topK: 0, stopStrings: [] });
+  const replies = await policy.generate(requests, greedy(newTokens));
   return { replies: replies.map(({ tokens }) => tokens) };
 }
 
+/** Each turn's prompt is the episode so far. */
+async function episodes({ turns = job.observations[0].length }) {
+  const [histories, randoms] = [job.observations.map(() => []), job.observations.map(() => new Random())];
+  for (let turn = 0; turn < turns; turn++) {
+    histories.forEach((history, at) => history.push(...job.observations[at][turn]));
+    const requests = histories.map((history, at) => ({ prompt: promptOf([...history]), random: randoms[at], continues: turn + 1 < turns }));
+    (await policy.generate(requests, greedy(job.newTokens))).forEach(({ tokens }, at) => histories[at].push(...tokens));
+  }
+  return { histories };
+}
+
 const report = reporter();
-for (let facts = {}; ; ) facts = await { gradient, decode }[job.kind](await report(facts));
+for (let facts = {}; ; ) facts = await { gradient, decode, episodes }[job.kind](await report(facts));

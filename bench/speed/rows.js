@@ -1,16 +1,13 @@
 // Measures each row, and checks that both sides did the same work. A row gives lines of `{row, what, unit, peer, ours, atLeast}`.
 import { isDeepStrictEqual } from 'node:util';
 import minBy from 'lodash/minBy.js';
-import { BenchError, median, outputOf } from '../measure.js';
+import { checkSameWork as check, median, outputOf } from '../measure.js';
 import { hasModules, llamaBench } from './peers.js';
+import { againstReplay } from './replay.js';
 import { metricsOf } from './sides.js';
 import { SIZES } from './work.js';
 
 const BATCHES = [8, 32];
-
-function check(holds, what) {
-  if (!holds) throw new BenchError(`The two sides did not do the same work: ${what}.`);
-}
 
 const seconds = (rounds) => rounds.map((round) => round.seconds);
 const total = ({ own, children }) => own + children;
@@ -41,7 +38,7 @@ async function startBoth({ sides }, job) {
 
 function memoryLines(row, { ours, peer }) {
   if (!ours.peak()) return [];
-  return [{ row: 'memory', what: row, unit: 'GB', peer: [total(peer.peak()) / 1e9], ours: [total(ours.peak()) / 1e9], atLeast: 1 }];
+  return [{ row: 'memory', what: row, unit: 'GB', peer: [total(peer.peak()) / 1e9], ours: [total(ours.peak()) / 1e9], atLeast: 1.6 }];
 }
 
 function checkRollouts(job, { prompts, replyLengths }) {
@@ -73,7 +70,7 @@ async function step(bench, row, atLeast) {
     `${row}: recipe samples for ${sampling.toFixed(1)} s and trains for ${training.toFixed(1)} s, at ${(rate / 1e9).toFixed(0)} GFLOP/s: ` +
     `${((100 * rate) / bench.peakFlops).toFixed(0)}% of the peak. Sharing saves ${metrics[0].tokens_saved} tokens of ` +
     `${metrics[0].tokens_saved + metrics[0].tokens_computed}.`;
-  const line = { row, what: `TRL, ${job.dtype}`, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast, note };
+  const line = { row, what: `GRPOTrainer, ${job.dtype}`, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast, note };
   return [line, ...memoryLines(row, both)];
 }
 
@@ -94,8 +91,42 @@ async function multiTurn(bench) {
   check(Math.max(...errorsOf(ours)) < 1e-3, `the loss and the gradient's norm differ by ${shown(ours)}`);
   const rounding = job.dtype === 'float32' ? '' : `; its own in ${job.dtype}, to ${shown(peer)}`;
   const note = `multi_turn: the loss and the gradient's norm agree with the peer's in float32 to ${shown(ours)}${rounding}.`;
-  const line = { row: 'multi_turn', what: `transformers, ${job.dtype}`, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast: 3 };
+  const line = { row: 'multi_turn', what: `transformers, ${job.dtype}`, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast: 8 };
   return [{ ...line, note }, ...memoryLines('multi_turn', both)];
+}
+
+async function visionStep(bench) {
+  const job = { ...(await bench.work.visionStep(SIZES.vision_step)), dtype: typeFor(bench, 1, 0) };
+  const line = await againstReplay(bench.sides, job, { rounds: Math.ceil(bench.rounds / 3) });
+  return [{ ...line, row: 'vision_step', what: `transformers, ${job.dtype}`, atLeast: 6, note: `vision_step: ${line.note}` }];
+}
+
+async function longEpisode(bench) {
+  const job = { ...bench.work.episodes(SIZES.long_episode), dtype: typeFor(bench, 8 * 16, 8) };
+  const both = await startBoth(bench, job);
+  for (const side of Object.values(both)) await side.round({ turns: 1 });
+  const { ours, peer } = await inTurns(bench, { ours: () => both.ours.round({}), peer: () => both.peer.round({}) });
+  const lengths = ([{ histories }]) => histories.map((history) => history.length);
+  check(isDeepStrictEqual(lengths(ours), lengths(peer)), 'a reply ended early');
+  const equal = ours[0].histories.filter((history, at) => isDeepStrictEqual(history, peer[0].histories[at])).length;
+  check(job.dtype !== 'float32' || equal >= 0.5 * job.observations.length, `only ${equal} greedy episodes are equal`);
+  const note = `long_episode: ${equal} of ${job.observations.length} greedy episodes are equal.`;
+  return [{ row: 'long_episode', what: `generate, ${job.dtype}`, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast: 1.5, note }];
+}
+
+/** The "peer" is recipe itself in lockstep: the build that `RECIPE_RELEASE` names, or else this one. */
+async function overlap(bench) {
+  const [job, release] = [bench.work.step(SIZES.overlap), process.env.RECIPE_RELEASE];
+  const lockstep = release ? { root: release } : { overrides: ['grpo.rollout_schedule=lockstep'] };
+  const both = { ours: bench.sides.recipe(job), peer: bench.sides.recipe({ ...job, ...lockstep }) };
+  for (const side of Object.values(both)) await side.answer();
+  const { ours, peer } = await inTurns(bench, { ours: () => both.ours.round(), peer: () => both.peer.round() });
+  check([...ours, ...peer].every(({ turns }) => turns.length === job.prompts.length * job.rollouts * job.turns), 'an episode ended early');
+  const parts = (side) => ['env', 'sampling', 'training'].map((part) => median(metricsOf(side).map((line) => line[`${part}_seconds`])));
+  const shown = (side) => parts(side).map((time) => time.toFixed(1)).join(', ');
+  const note = `overlap: seconds idle, sampling and training are ${shown(both.ours)}; in lockstep ${shown(both.peer)}.`;
+  const what = release ? 'the release' : 'lockstep';
+  return [{ row: 'overlap', what, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast: 2, note }];
 }
 
 /** Gives the seconds for a batch, or nothing where llama.cpp cannot be had. */
@@ -127,7 +158,7 @@ async function decode(bench) {
     check(job.dtype !== 'float32' || equal >= 0.75 * rows, `only ${equal} of ${rows} greedy replies are equal`);
     const line = { row: 'decode', unit: 's', ours: seconds(results.ours) };
     const note = `decode: ${equal} of ${rows} greedy replies are equal.`;
-    lines.push({ ...line, what: `batch ${rows}: generate, ${job.dtype}`, peer: seconds(results.peer), atLeast: 1.5, note });
+    lines.push({ ...line, what: `batch ${rows}: generate, ${job.dtype}`, peer: seconds(results.peer), atLeast: 1.6, note });
     if (llama) lines.push({ ...line, what: `batch ${rows}: llama.cpp, float32, no adapter`, peer: seconds(results.llama) });
   }
   return lines;
@@ -176,10 +207,13 @@ async function scaling(bench) {
 }
 
 export const ROWS = {
-  agent_step: (bench) => step(bench, 'agent_step', 3),
-  plain_step: (bench) => step(bench, 'plain_step', 1),
+  agent_step: (bench) => step(bench, 'agent_step', 8),
+  plain_step: (bench) => step(bench, 'plain_step', 2),
   multi_turn: multiTurn,
+  vision_step: visionStep,
+  long_episode: longEpisode,
   decode,
+  overlap,
   env_step: envRow,
   start_up: startUp,
   scaling,

@@ -6,7 +6,7 @@ import { Contender } from './contender.js';
 
 const HERE = join(root, 'bench', 'speed');
 
-function recipeOf({ model, lora, prompts, rollouts, newTokens, microBatch, threads, output }) {
+function recipeOf({ model, lora, prompts, rollouts, turns, newTokens, longest, images, microBatch, device = 'cpu', threads, output }) {
   return {
     recipe: 1,
     run: { dir: output },
@@ -23,16 +23,18 @@ function recipeOf({ model, lora, prompts, rollouts, newTokens, microBatch, threa
       model_name: model,
       train_micro_batch_size: microBatch.recipe,
       // Without it, memory is planned for samples as long as the model's context.
-      max_total_sequence_length: 2 * Math.max(prompts[0].tokens.length, newTokens) + newTokens,
+      max_total_sequence_length: longest ?? (2 * Math.max(prompts[0].tokens.length, newTokens) + newTokens) * (turns ?? 1),
+      ...(images && { image_processor_kwargs: images }),
       generation: { max_new_tokens: newTokens, temperature: 1 },
     },
     env: 'bench',
     agent: 'bench',
     reward: 'bench',
+    ...(turns && { sampler: 'bench' }),
     kl: 'none',
-    lora: { plugin: 'standard', rank: lora.rank, alpha: lora.alpha, target_modules: lora.targetModules },
+    lora: { plugin: 'standard', rank: lora.rank, alpha: lora.alpha, target_modules: lora.targetModules, exclude_modules: lora.frozen },
     optimizer: { plugin: 'adamw', lr: 1e-6 },
-    backend: { plugin: 'onnx', device: 'cpu', threads },
+    backend: { plugin: 'onnx', device, threads },
   };
 }
 
@@ -57,7 +59,8 @@ export class Sides {
     return this.start('recipe', given, (job, dir) => {
       if (job.kind !== 'step') return [process.execPath, 'policy.js'];
       writeFileSync(join(dir, 'bench.yaml'), JSON.stringify(recipeOf(job)));
-      return [process.execPath, join(root, 'dist', 'bin', 'recipe.js'), 'run', join(dir, 'bench.yaml'), '~guard.truncation'];
+      const program = join(job.root ?? root, 'dist', 'bin', 'recipe.js');
+      return [process.execPath, program, 'run', join(dir, 'bench.yaml'), '~guard.truncation', ...(job.overrides ?? [])];
     });
   }
 

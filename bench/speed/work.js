@@ -1,21 +1,29 @@
 // The work of each row. Both sides get it as one JSON file, a job.
-import { copyFileSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import times from 'lodash/times.js';
 import { Random } from '#core/base/random.js';
 import { openModel } from '#core/model/hub/open.js';
 
 const MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+const VISION_MODEL = 'HuggingFaceTB/SmolVLM-256M-Instruct';
 /** The model as good as never writes it, so as the only end token it makes every reply run to its full length. */
 const END_TOKEN = '<jupyter_script>';
 
-const LORA = { rank: 16, alpha: 32, targetModules: ['q_proj', 'k_proj', 'v_proj', 'o_proj', 'gate_proj', 'up_proj', 'down_proj'] };
+export const LORA = {
+  rank: 16,
+  alpha: 32,
+  targetModules: ['q_proj', 'k_proj', 'v_proj', 'o_proj', 'gate_proj', 'up_proj', 'down_proj'],
+};
 
 /** `microBatch`: the replies in one training pass. Each side's pass then holds about a thousand tokens, or fewer. */
 export const SIZES = {
   agent_step: { prompts: 4, rollouts: 8, promptTokens: 512, newTokens: 32, microBatch: { recipe: 8, peer: 2 } },
   plain_step: { prompts: 4, rollouts: 2, promptTokens: 32, newTokens: 256, microBatch: { recipe: 4, peer: 4 } },
   multi_turn: { episodes: 8, turns: 10, observationTokens: 16, replyTokens: 8, microBatch: { recipe: 20, peer: 8 } },
+  vision_step: { prompts: 4, rollouts: 8, turns: 3, screens: true, promptTokens: 128, newTokens: 8, microBatch: { recipe: 24, peer: 4 } },
+  long_episode: { episodes: 8, turns: 30, observationTokens: 16, newTokens: 8 },
+  overlap: { prompts: 8, rollouts: 8, turns: 10, waits: [0.1, 3], promptTokens: 32, newTokens: 4, microBatch: { recipe: 80 } },
   decode: { promptTokens: 8, newTokens: 32 },
   start_up: { prompts: 1, rollouts: 2, promptTokens: 32, newTokens: 8, microBatch: { recipe: 2, peer: 2 } },
   scaling: { prompts: 4, rollouts: 8, promptTokens: 32, newTokens: 4, microBatch: { recipe: 8 } },
@@ -23,19 +31,23 @@ export const SIZES = {
 
 const readJson = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 
+/** Makes a folder of the model with its own end token, and with `template` if there is one. Gives its vocabulary. */
+async function writeEndless(files, dir, template) {
+  mkdirSync(dir);
+  symlinkSync(realpathSync((await files.weights())[0]), join(dir, 'model.safetensors'));
+  const copied = ['tokenizer.json', 'preprocessor_config.json', 'processor_config.json', 'chat_template.json'];
+  for (const name of copied.filter((name) => existsSync(join(files.dir, name)))) copyFileSync(join(files.dir, name), join(dir, name));
+  const { vocab } = readJson(dir, 'tokenizer.json').model;
+  const tokenizer = { ...readJson(files.dir, 'tokenizer_config.json'), eos_token: END_TOKEN, ...(template && { chat_template: template }) };
+  writeFileSync(join(dir, 'tokenizer_config.json'), JSON.stringify(tokenizer));
+  writeFileSync(join(dir, 'config.json'), JSON.stringify({ ...files.config, eos_token_id: vocab[END_TOKEN] }));
+  return vocab;
+}
+
 export class Work {
-  /** Makes a folder of the model in `dir`, with its own end token and a chat template that adds nothing. */
   static async create(dir, shrink) {
-    const files = await openModel(MODEL);
-    const model = join(dir, 'model');
-    mkdirSync(model);
-    symlinkSync(realpathSync((await files.weights())[0]), join(model, 'model.safetensors'));
-    copyFileSync(join(files.dir, 'tokenizer.json'), join(model, 'tokenizer.json'));
-    const { vocab } = readJson(model, 'tokenizer.json').model;
-    const template = '{% for message in messages %}{{ message.content }}{% endfor %}';
-    const tokenizer = { ...readJson(files.dir, 'tokenizer_config.json'), eos_token: END_TOKEN, chat_template: template };
-    writeFileSync(join(model, 'tokenizer_config.json'), JSON.stringify(tokenizer));
-    writeFileSync(join(model, 'config.json'), JSON.stringify({ ...files.config, eos_token_id: vocab[END_TOKEN] }));
+    const [files, model] = [await openModel(MODEL), join(dir, 'model')];
+    const vocab = await writeEndless(files, model, '{% for message in messages %}{{ message.content }}{% endfor %}');
     return new Work(model, files.config, Object.entries(vocab).filter(([word]) => /^Ġ[a-z]{4,}$/.test(word)).slice(0, 2000), shrink);
   }
 
@@ -61,6 +73,19 @@ export class Work {
   step({ prompts, promptTokens, newTokens, ...rest }) {
     const passages = times(prompts, (index) => this.passage(promptTokens, 'prompt', index));
     return this.job('step', { ...rest, prompts: passages, newTokens: this.length(newTokens) });
+  }
+
+  /** A screen is one tile of 64 tokens, and the tower is frozen. */
+  async visionStep(size) {
+    const model = `${this.model}-vision`;
+    await writeEndless(await openModel(VISION_MODEL), model);
+    const images = { do_image_splitting: false, size: { longest_edge: 512 } };
+    return { ...this.step(size), model, images, longest: 512, lora: { ...LORA, frozen: ['*vision_model*'] } };
+  }
+
+  episodes({ episodes, turns, observationTokens, newTokens }) {
+    const observe = (episode) => times(this.length(turns), (turn) => this.passage(observationTokens, 'observation', episode, turn).tokens);
+    return this.job('episodes', { observations: times(episodes, observe), newTokens: this.length(newTokens) });
   }
 
   /** Each turn is a sample, whose prompt is the episode so far. */

@@ -110,5 +110,5 @@ export async function writeRandomWeights(dir, { zeros = false } = {}) {
     closeSync(descriptor);
   }
   const weightMap = Object.fromEntries(shards.flatMap(([file, tensors]) => tensors.map(({ name }) => [name, file])));
-  writeFileSync(join(dir, 'model.safetensors.index.json'), JSON.stringify({ weight_map: weightMap }));
+  writeFileSync(join(dir, 'model.safetensors.index.json'), JSON.stringify({ metadata: {}, weight_map: weightMap }));
 }
