@@ -62,6 +62,9 @@ export async function rolloutBatches(assignments: readonly Assignment[], size: n
   return (await import('./core/train/rollouts.js')).rolloutBatches(assignments, size);
 }
 
+// agent: what `recipe serve` lends.
+export type { ServeFlags, ServeHost } from './core/plugin/serving.js';
+
 // A model's files.
 export type { ModelFiles } from './core/model/hub/model-files.js';
 export { findModel, openModel } from './core/model/hub/open.js';

@@ -14,8 +14,8 @@ export type { Objective, Optimizer, TokenTensors } from './core/model/policy/tra
 export type { Slots } from './core/plugin/define.js';
 export type { StepMetrics } from './core/plugin/domain.js';
 export type {
-  Advantage, Agent, Batch, Clipping, Corruption, Disturbance, Env, EnvSession, Guard, Kl, LoggedRun, Logger, Reward, Scheduler,
-  ScoreContext, Tasks,
+  Advantage, Agent, Batch, Clipping, Corruption, Disturbance, Env, EnvSession, Guard, Kl, LoggedRun, Logger, Reward, SampledReply,
+  Scheduler, ScoreContext, Tasks,
 } from './core/plugin/slots.js';
 
 // The domain: tasks, episodes and chats.

@@ -58,6 +58,12 @@ verb('merge', "write a run's trained model as a Hugging Face folder, with its ad
   .requiredOption('--out <dir>', 'a new or empty folder')
   .addOption(new Option('--dtype <type>', 'bfloat16 can round a small update away').choices(['float32', 'bfloat16']).default('float32'));
 
+verb('serve', "answer OpenAI's chat completions and Responses API with a run's trained model", () => import('./serve.js'))
+  .argument('<run>', 'a run folder or one of its checkpoints; or a recipe, for its untrained model')
+  .argument('[overrides...]', OVERRIDES)
+  .option('--port <number>', '0 takes any free one', '8000')
+  .option('--host <address>', 'any but a loopback address needs a key in RECIPE_API_KEY', '127.0.0.1');
+
 verb('report', 'write one HTML file on a run, or on several runs side by side', () => import('./report.js'))
   .argument('<run dir...>', "a run's folder, or a sweep's")
   .option('-o, --output <file>', 'default: report.html, in the folder if there is one, else here');

@@ -113,6 +113,11 @@ export interface MobilegymAgentOptions {
 }
 
 /**
+ * Adds no words of its own: shows the chat that the env sends, and hands back the reply. It is the agent of `env=program`.
+ */
+export interface RelayAgentOptions {}
+
+/**
  * OpenAdapt's agent: each turn is a new chat with the screenshot, the goal and the actions so far, and the reply is a Thought line and an Action line.
  */
 export interface ThoughtActionOptions {
@@ -1373,6 +1378,66 @@ export interface PocketOptions {
      */
     vocabulary: [number, number];
   };
+}
+
+/**
+ * Your own agent: any program that calls OpenAI's API. It runs once for each episode, and each of its calls is a turn.
+ */
+export interface ProgramOptions {
+  /**
+   * The program and its arguments, such as `[node, agent.mjs]`. It reads a row as JSON, and its last line is a reward or an answer.
+   *
+   * @minItems 1
+   */
+  command: [string, ...string[]] | null;
+  /**
+   * In place of `command`: a JavaScript or Python file whose function plays an episode, then `:name` unless that is the default export, or `episode` in Python.
+   */
+  module: string | null;
+  /**
+   * The interpreter of a Python `module`. null: `RECIPE_PYTHON`, else python3.
+   */
+  python: string | null;
+  /**
+   * The rows to train on. null: none, for evaluation alone.
+   */
+  train_file: string | null;
+  /**
+   * Rows for `grpo.val_period`. null: some training rows are set aside.
+   */
+  val_file: string | null;
+  /**
+   * The rows to test on. null: a share of `train_file` is held out.
+   */
+  test_file: string | null;
+  /**
+   * That share. A row's fields alone decide its split.
+   */
+  test_fraction: number;
+  /**
+   * The field, or dotted path, of the right answer or a list of them, in the rows that have one.
+   */
+  answer_field: string | null;
+  /**
+   * Fields for each of whose values evaluation gives a figure.
+   */
+  tag_fields: string[];
+  /**
+   * The most calls that are answered in an episode. Further ones get status 400.
+   */
+  max_calls: number;
+  /**
+   * The score of a program that fails once a call was refused for `max_calls` or for its length. Make it no more than the least that the program prints.
+   */
+  limit_reward: number;
+  /**
+   * The most episodes at once. Each has a process.
+   */
+  max_parallel: number;
+  /**
+   * Seconds for which the program may neither call nor end. Waiting for the model does not count.
+   */
+  timeout: number;
 }
 
 /**

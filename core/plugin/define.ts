@@ -4,6 +4,7 @@ import type { RecipeConfig } from '../../schemas/options.js';
 import type { ModelFiles } from '../model/hub/model-files.js';
 import type { Episode, Task, TaskSplits } from './domain.js';
 import type { Executor, WorkerFlags, WorkerHost } from './executor.js';
+import type { ServeFlags, ServeHost } from './serving.js';
 import type { Built, TrainerSlots } from './slots.js';
 
 /** What each slot's plugin builds. */
@@ -86,6 +87,8 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   readonly schema: Readonly<Record<string, unknown>>;
   /** Other slots, handed to `create` already built. */
   readonly needs?: readonly Needs[];
+  /** For an `env`: the plugins, by name, that these slots hold where a recipe names none. */
+  readonly defaults?: { readonly agent?: string; readonly reward?: string };
   /** For a `model`: the values of `model_type` in `config.json` that `model: auto` picks it for. */
   readonly modelTypes?: readonly string[];
   /** The option that holds another plugin of this slot, by default the one that this replaced. It arrives built, as `wrapped`. */
@@ -94,6 +97,8 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   check?(options: Options, context: CheckContext): void;
   /** For an `executor`: what `recipe worker` runs. It takes jobs until `host.signal` aborts. */
   work?(flags: WorkerFlags, host: WorkerHost): Promise<void>;
+  /** For an `agent`: what `recipe serve` runs. It answers calls until `host.signal` aborts. */
+  serve?(flags: ServeFlags, host: ServeHost): Promise<void>;
   /** Gets the options validated, with their defaults. It must be cheap: it also runs when a recipe is only checked. */
   create(
     options: Options,

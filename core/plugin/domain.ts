@@ -99,6 +99,8 @@ export interface Verdict {
   readonly sideEffects: readonly string[];
   /** What the env proposes for the whole episode, turns' rewards included. `reward=score` adopts it; nothing trains on it otherwise. */
   readonly score?: number;
+  /** The answer that was given, where that is not simply the last reply. Rewards that compare answers read it. */
+  readonly answer?: string;
   /** Whatever else this env knows, for the rewards that are written for it. */
   readonly facts?: Readonly<Record<string, Json>>;
 }

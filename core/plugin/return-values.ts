@@ -52,7 +52,10 @@ const SHAPES = {
   action: record({}, fieldsOfActions),
   pixels: record({ width: count, height: count }),
   step: record({ observation: true }, { over: flag, reward: number }),
-  verdict: record({ goal: flag }, { progress: number, sideEffects: { type: 'array' }, score: number, facts: { type: 'object' } }),
+  verdict: record(
+    { goal: flag },
+    { progress: number, sideEffects: { type: 'array' }, score: number, answer: string, facts: { type: 'object' } },
+  ),
   score: record({ value: number, success: flag }, { terms: map(number), turns: list(number) }),
 };
 
@@ -69,7 +72,7 @@ interface Call extends Origin {
 }
 
 const OBSERVATION_FIELDS = ['instruction', 'text', 'elements', 'screenshot', 'messages', 'tools', 'results'];
-const VERDICT_FIELDS = ['goal', 'progress', 'sideEffects', 'score', 'facts'];
+const VERDICT_FIELDS = ['goal', 'progress', 'sideEffects', 'score', 'answer', 'facts'];
 
 function finding({ plugin, method, task }: Call, fault: string): string {
   return `${plugin}: in what ${method}() returned${task === undefined ? '' : ` for task ${task}`}, ${fault}`;
@@ -160,9 +163,10 @@ export async function checkedSession(session: EnvSession<GivenImage>, origin: Or
   const { disturb, expert, close } = session;
   return {
     ...session,
+    over: session.over,
     first: await checkedObservation(session.first, opening, 'first'),
-    async step(action) {
-      const result = fieldsOf(await having('step').step(action), ['observation', 'over', 'reward']);
+    async step(action, sampled) {
+      const result = fieldsOf(await having('step').step(action, sampled), ['observation', 'over', 'reward']);
       check(callOf('step'), SHAPES.step, result);
       if (!Number.isFinite(result.reward ?? 0)) refuse(callOf('step'), `reward is ${result.reward}, but must be finite`);
       const observation = await checkedObservation(result.observation, callOf('step'), 'observation');

@@ -27,6 +27,11 @@ export type Disturbance =
   | { readonly type: 'skip_setup'; readonly steps: number }
   | { readonly type: 'wallpaper'; readonly image: Image };
 
+/** A turn's reply as it was sampled, for an env that passes it on. `syntax` is absent where a server applies the chat template. */
+export interface SampledReply extends Pick<Turn, 'prompt' | 'reply'> {
+  readonly syntax?: ReplySyntax;
+}
+
 /**
  * An open episode in an env: step it, then ask for its verdict. Whatever it throws is an `env_error`, and the episode is played again,
  * but an `InputError` or a `CheckError` ends the run.
@@ -34,8 +39,13 @@ export type Disturbance =
 export interface EnvSession<Picture = Image> {
   /** What is seen before any action. */
   readonly first: Observation<Picture>;
+  /** The episode has ended without a turn, as `done`. */
+  readonly over?: boolean;
   /** Carries out an action. `over` says that the env itself has ended the episode, and `reward` is kept in the turn. */
-  step(action: Action): Promise<{ readonly observation: Observation<Picture>; readonly over: boolean; readonly reward?: number }>;
+  step(
+    action: Action,
+    sampled?: SampledReply,
+  ): Promise<{ readonly observation: Observation<Picture>; readonly over: boolean; readonly reward?: number }>;
   /** Called once, at the end. `last` is the action of the last turn, if it parsed, and `reply` its text in any case. */
   verdict(end: { readonly ending: Ending; readonly last?: Action; readonly reply?: string }): Promise<Verdict>;
   /** Takes those in the env's `disturbances`, and gives what is seen afterwards. Whatever it chooses, it draws from `random`. */
@@ -77,6 +87,11 @@ export interface Env {
   readonly timeLimits?: { readonly reset: number; readonly step: number };
   /** It shows recorded data. Every task is checked before the first step, and neither screens nor demonstrations are judged. */
   readonly offline?: boolean;
+  /**
+   * It is a client of the model, and sends a whole chat at every turn. That is never shortened, and no reply ends the episode: for one
+   * that was cut or did not parse, `step` gets a `noop`. If the env then ends the episode, its ending is `truncated` or `unparseable`.
+   */
+  readonly ownsChat?: boolean;
   /** What a reset would show, where the task alone tells. Every first prompt is then checked before the first step. */
   firstObservation?(task: Task): Observation;
   /** All of its tasks. Equal options must give equal tasks. */

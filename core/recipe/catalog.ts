@@ -34,7 +34,7 @@ export const SLOT_NAMES: readonly string[] = Object.entries(configSchema.propert
   .map(([key]) => key);
 
 /** What the loader needs to know of a plugin. */
-export interface PluginEntry extends Pick<Plugin, 'name' | 'wraps'> {
+export interface PluginEntry extends Pick<Plugin, 'name' | 'wraps' | 'defaults'> {
   readonly schema: Schema;
 }
 

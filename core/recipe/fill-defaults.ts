@@ -46,9 +46,22 @@ function withEpisodeLimit(given: MapNode): MapNode {
   return withChild(given, 'run', withChild(run, 'keep_episodes_mb', fromPlain(null, DEFAULT)));
 }
 
+/** An env may say which agent and reward suit it. */
+function withEnvDefaults(given: MapNode, catalog: Catalog, environment: Environment): MapNode {
+  const early = new Resolution(given, { ...environment, warn: () => {} });
+  const place = early.placeAt(['env', 'plugin']);
+  const named = place && early.tree(place);
+  const env = catalog.find('env', (isMap(named) ? childOf(named, 'plugin') : named)?.value);
+  return Object.entries(env?.defaults ?? {}).reduce((tree, [slot, plugin]) => {
+    const [own, chosen] = [childOf(tree, slot), fromPlain({ plugin }, DEFAULT)];
+    if (own && (!isMap(own) || childOf(own, 'plugin'))) return tree;
+    return withChild(tree, slot, own ? withChild(own, 'plugin', childOf(chosen, 'plugin')) : chosen);
+  }, given);
+}
+
 /** Fills in the defaults of the fixed keys and of each chosen plugin. A plugin's name may be an interpolation. */
 export function fillDefaults(given: MapNode, catalog: Catalog, environment: Environment = environmentOf()): MapNode {
-  const tree = withDefaults(withEpisodeLimit(given), CONFIG_SCHEMA) as MapNode;
+  const tree = withDefaults(withEnvDefaults(withEpisodeLimit(given), catalog, environment), CONFIG_SCHEMA) as MapNode;
   const early = new Resolution(tree, { ...environment, warn: () => {} });
   const peek = (path: Path): Node | undefined => {
     const place = early.placeAt(path);

@@ -115,6 +115,11 @@ function untrainedSubject(recipe: Recipe): Subject {
   return { recipe, stage, source, lock: { evaluated: source.name } };
 }
 
+/** The weights and settings that a checkpoint, a run folder or a recipe stands for. */
+export async function subjectOf(ref: string, overrides: readonly string[], load: Load, display: Display): Promise<Subject> {
+  return isTrained(ref) ? trainedSubject(ref, overrides, load, display) : untrainedSubject(await load(ref, overrides));
+}
+
 /** Evaluates a checkpoint, or a run's last, with the run's own settings; or a recipe's untrained model with those of its last stage. */
 export async function evaluateRecipe(
   ref: string,
@@ -124,9 +129,7 @@ export async function evaluateRecipe(
 ): Promise<RunResult> {
   const overrides = samples === undefined ? given : [...given, `grpo.val_num_generations_per_prompt=${samples}`];
   const display = new Display(progress);
-  const { recipe, stage, source, runDir, checkpoint, trainedWith, lock } = isTrained(ref)
-    ? await trainedSubject(ref, overrides, load, display)
-    : untrainedSubject(await load(ref, overrides));
+  const { recipe, stage, source, runDir, checkpoint, trainedWith, lock } = await subjectOf(ref, overrides, load, display);
   const run = new RunRecord(recipe, newDestination(recipe, runDir && join(runDir, 'evals'), '-eval'), display, signal, stage);
 
   return run.conclude(async () => {

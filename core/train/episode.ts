@@ -54,6 +54,12 @@ export class LiveEpisode {
   async reset(): Promise<void> {
     await this.nextTick();
     await this.inEnv(() => this.inTime('reset', this.open()));
+    if (this.ending || !this.session?.over) return;
+    const { task } = this.assignment;
+    this.trainer.warn('no turn', `an episode of task ${task.place ?? task.id} ended before the model was asked, so it trains nothing`);
+    this.ending = 'done';
+    this.verdict = await this.inEnv(() => this.inTime('verdict', this.session!.verdict({ ending: 'done' })));
+    await this.close();
   }
 
   /** Undefined when the env failed, which ends the episode. */
@@ -76,8 +82,9 @@ export class LiveEpisode {
     this.turns.push({ observation, prompt, reply, action });
     await this.nextTick();
     await this.inEnv(async () => {
-      if (action) this.ending = await this.perform(action);
-      else this.ending = reply.finish === 'length' ? 'truncated' : 'unparseable';
+      const taken: Action | undefined = action ?? (this.trainer.slots.env.ownsChat ? { type: 'noop' } : undefined);
+      this.ending = taken ? await this.perform(taken) : 'done';
+      if (!action && this.ending === 'done') this.ending = reply.finish === 'length' ? 'truncated' : 'unparseable';
       const { ending } = this;
       if (ending) this.verdict = await this.inTime('verdict', this.session!.verdict({ ending, last: action, reply: reply.text }));
     });
@@ -169,7 +176,9 @@ export class LiveEpisode {
   private async perform(action: Action): Promise<Ending | undefined> {
     if (action.type === 'done' || action.type === 'abort') return action.type;
     if (this.isLooping(action)) return 'loop';
-    const { observation, over, reward } = await this.inTime('step', this.session!.step(action)).catch((error: unknown) => {
+    const { prompt, reply } = this.turns.at(-1)!;
+    const stepping = this.session!.step(action, { prompt, reply, syntax: this.trainer.policy.chat.replyTo?.(prompt) });
+    const { observation, over, reward } = await this.inTime('step', stepping).catch((error: unknown) => {
       const field = error instanceof TypeError && missingField(action);
       if (!field) throw error;
       throw new Error(`${error.message}; the ${action.type} action of agent ${this.trainer.config.agent.plugin} has no ${field}`);

@@ -41,6 +41,7 @@ export class PromptBuilder {
    * answers always stays, even if the prompt then leaves no room.
    */
   async build(task: Task, observation: Observation, history: readonly Turn[]): Promise<Prompt> {
+    if (this.trainer.slots.env.ownsChat) return this.tokenize(observation, history);
     const isAnswer = history.length > 0 && (!!observation.results?.length || history.at(-1)!.action?.type === 'tools');
     let dropped = 0;
     let prompt = await this.tokenize(observation, history);
@@ -61,8 +62,10 @@ export class PromptBuilder {
 
   /** The reply to a prompt that has no room. It ends the episode as `truncated`, and holds no token to train on. */
   noReply(task: Task, prompt: Prompt): Completion {
-    const finding = `a tool's result makes a prompt of ${prompt.tokens.length} tokens in task ${task.place ?? task.id}`;
-    const outcome = `such an episode ends as truncated; ${this.remedy()}, or make the results smaller`;
+    const [cause, outcome] = this.trainer.slots.env.ownsChat
+      ? ["the env's chat", `it gets no reply; ${this.remedy()}, or shorten the chat`]
+      : ["a tool's result", `such an episode ends as truncated; ${this.remedy()}, or make the results smaller`];
+    const finding = `${cause} makes a prompt of ${prompt.tokens.length} tokens in task ${task.place ?? task.id}`;
     this.trainer.warn('no room', `${finding}, but ${this.describeLimit()}\n  ${outcome}`);
     return { tokens: [], logprobs: [], text: '', finish: 'length' };
   }

@@ -8,6 +8,7 @@ export { default as mobilegym } from './mobilegym/index.js';
 export { default as nemo_gym } from './nemo_gym/index.js';
 export { default as osworld } from './osworld/index.js';
 export { default as pocket } from './pocket/index.js';
+export { default as program } from './program/index.js';
 export { default as python } from './python/index.js';
 export { default as search } from './search/index.js';
 export { default as waa } from './waa/index.js';

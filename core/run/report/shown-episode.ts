@@ -53,6 +53,7 @@ function verdictReasons({ task, verdict }: EpisodeRecord): Reason[] {
   const options = [expected].flat().map(factText).join(' or ');
   const reasons: (Reason | false | undefined)[] = [
     verdict && ['goal', `${verdict.goal ? 'reached' : 'not reached'}, progress ${figure(verdict.progress)}`],
+    verdict?.answer !== undefined && ['answer', factText(verdict.answer)],
     options !== '' && ['expected answer', withoutMiddle(options, FACT_CHARACTERS)],
     ...Object.entries(facts).flatMap(factReasons),
     verdict?.score !== undefined && ["env's score", figure(verdict.score)],

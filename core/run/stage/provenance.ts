@@ -111,7 +111,15 @@ export async function inputFacts({ wiring, slots }: Graph, { train, test, valida
   const texts = members.flatMap(({ key, plugin, options }) =>
     Object.entries(options).flatMap(([name, value]) => (typeof value === 'string' ? [{ key: `${key}.${name}`, name, value, plugin }] : [])),
   );
-  const sources = texts.map(({ key, value }) => [key, CODE.exec(value)?.[1] ?? ''] as const).filter(([, file]) => isFile(file));
+  // The words of a command, such as `[node, agent.mjs]`, may name code too.
+  const words = members.flatMap(({ key, options }) =>
+    Object.entries(options).flatMap(([name, list]) =>
+      Array.isArray(list) ? list.map((word, at) => ({ key: `${key}.${name}.${at}`, value: String(word) })) : [],
+    ),
+  );
+  const sources = [...texts, ...words]
+    .map(({ key, value }) => [key, CODE.exec(value)?.[1] ?? ''] as const)
+    .filter(([, file]) => isFile(file));
   const data = texts.filter(({ plugin, name, value }) => READING.includes(plugin.slot) && !NO_INPUT.test(name) && !CODE.test(value));
   const restored = slots.lora?.adapter?.restoreFrom;
 

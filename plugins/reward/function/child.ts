@@ -53,7 +53,8 @@ function scoreOf(result: unknown): Score {
 async function answer(reward: RewardFunction, { id, packed }: Request): Promise<void> {
   try {
     const { episode, verdict } = unpacked(packed);
-    const given = { reply: episode.turns.at(-1)?.reply.text ?? '', answers: answersOf(verdict), row: episode.task.data, episode, verdict };
+    const reply = verdict.answer ?? episode.turns.at(-1)?.reply.text ?? '';
+    const given = { reply, answers: answersOf(verdict), row: episode.task.data, episode, verdict };
     report({ type: 'ended', id, score: scoreOf(await reward(given)) });
   } catch (error) {
     report({ type: 'ended', id, error: shown(error) });

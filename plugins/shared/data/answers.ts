@@ -99,9 +99,9 @@ export function patternOf(source: string): RegExp {
   return new RegExp(source, 'gs');
 }
 
-/** The last reply, unless it was cut or the episode did not reach its end. */
-export function finalReply({ ending, turns }: Episode): string | undefined {
-  return ending === 'done' ? turns.at(-1)?.reply.text : undefined;
+/** The answer that the env recorded, or else the last reply. Undefined if that was cut, or the episode did not reach its end. */
+export function finalReply({ ending, turns, verdict }: Episode): string | undefined {
+  return ending === 'done' ? (verdict?.answer ?? turns.at(-1)?.reply.text) : undefined;
 }
 
 /** An env whose tasks have right answers gives them as `facts.answers`. */
