@@ -93,7 +93,8 @@ export { BadRowsError, taskFaultsError } from './core/train/bad-tasks.js';
 export { mostSamples } from './core/train/batch.js';
 export { cutReplies, disagreement, whyNoSignal } from './core/train/diagnostics.js';
 export { wilson } from './core/train/intervals.js';
-export { isScored } from './core/train/rewards.js';
+export { checkedScore } from './core/plugin/return-values.js';
+export { isScored, limitedScoring } from './core/train/rewards.js';
 export { recordedAlias } from './core/train/splits.js';
 
 // JSON, also as Python writes it.
@@ -121,7 +122,8 @@ export { BoundedCache } from './core/base/memo.js';
 
 // Keeping secrets out of messages and child processes.
 export {
-  errorWithoutSecrets, HIDDEN_SECRET, hideSecretsIn, noteSecretValue, outputWithoutSecrets, secretVariables, withoutSecrets,
+  errorWithoutSecrets, HIDDEN_SECRET, hideSecretsIn, noteSecretValue, noteSecretVariable, outputWithoutSecrets, secretVariables,
+  withoutSecrets,
 } from './core/base/secrets.js';
 
 /** Downloads a Python wheel from a package index, checks its hash, and unpacks one of its folders. */

@@ -1,34 +1,17 @@
 """Serves one instance of a user's environment class, for `env=python`."""
 
-import importlib
-import importlib.util
 import io
 import numbers
-import os
-import sys
 
 from recipe_bridge import Bridge, InputError
+from recipe_import import load
 
 env = None
 
 
-def _load(module):
-    if not module.endswith(".py"):
-        sys.path.insert(0, os.getcwd())
-        return importlib.import_module(module)
-    sys.path.insert(0, os.path.dirname(module))
-    # Registered under its own name where that is free, as pickle and dataclasses look classes up there.
-    name = os.path.splitext(os.path.basename(module))[0]
-    name = f"user_{name}" if name in sys.modules else name
-    spec = importlib.util.spec_from_file_location(name, module)
-    sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[name])
-    return sys.modules[name]
-
-
 def start(_, module, name, options):
     global env
-    factory = getattr(_load(module), name, None)
+    factory = getattr(load(module), name, None)
     if not callable(factory):
         raise InputError(f"{module} has no class {name}\n  name yours after a colon: env.module={module}:MyEnv")
     env = factory(**options)

@@ -1106,6 +1106,86 @@ export interface GridsimOptions {
 }
 
 /**
+ * The tools of any MCP server, on your own prompts. Running the recipe runs its command, and the model's calls are carried out.
+ */
+export interface McpOptions {
+  /**
+   * The program and its arguments. Each episode starts it anew in a folder of its own, whose path replaces `{dir}`.
+   *
+   * @minItems 1
+   */
+  command: [string, ...string[]] | null;
+  /**
+   * The program's environment variables, in which `{dir}` is replaced too. Of yours it gets only a few, such as `PATH` and `HOME`.
+   */
+  variables: {
+    [k: string]: string;
+  };
+  /**
+   * What each episode's folder starts as a copy of. A row's `files` are added to it.
+   */
+  folder: string | null;
+  /**
+   * In place of a command, a Streamable HTTP server that all episodes share, such as `http://127.0.0.1:8000/mcp`.
+   */
+  url: string | null;
+  /**
+   * The name of the environment variable that holds a bearer token for `url`. null: none is sent.
+   */
+  api_key_env: string | null;
+  /**
+   * The tools that the model may call. null: all of a program's, or those that a shared server marks as read-only.
+   *
+   * @minItems 1
+   */
+  tools: [string, ...string[]] | null;
+  /**
+   * A longer result of a tool is cut, and the model is told so.
+   */
+  max_result_characters: number;
+  /**
+   * The most episodes in play at once, and so the most programs.
+   */
+  max_parallel: number;
+  /**
+   * The rows to train on. null: none, for evaluation alone.
+   */
+  train_file: string | null;
+  /**
+   * Rows for `grpo.val_period`. null: some training rows are set aside.
+   */
+  val_file: string | null;
+  /**
+   * The rows to test on. null: a share of `train_file` is held out.
+   */
+  test_file: string | null;
+  /**
+   * That share. A row's prompt and `files` alone decide its split.
+   */
+  test_fraction: number;
+  /**
+   * The field, or dotted path, that holds a text or a list of chat messages.
+   */
+  prompt_field: string;
+  /**
+   * Makes the prompt from several fields, such as `{context} {question}`. `{{` and `}}` give a brace.
+   */
+  template: string | null;
+  /**
+   * The field, or dotted path, that holds the answer or a list of right answers. null: the rows have none.
+   */
+  answer_field: string | null;
+  /**
+   * A regular expression whose first group cuts the answer out of that field.
+   */
+  answer_pattern: string | null;
+  /**
+   * Fields for each of whose values evaluation gives a figure, and by which `advantage=hrpo` can group.
+   */
+  tag_fields: string[];
+}
+
+/**
  * MiniWoB++ pages in Chromium, seen as a list of elements or as a screenshot with numbered marks.
  */
 export interface MiniwobOptions {
@@ -1268,6 +1348,72 @@ export interface NemoGymOptions {
    * The most episodes in play at once.
    */
   max_parallel: number;
+}
+
+/**
+ * An OpenEnv server that you run. Its rewards add up to the episode's score, which `reward=score` adopts.
+ */
+export interface OpenEnvOptions {
+  /**
+   * The server, such as `http://127.0.0.1:8000`.
+   */
+  url: string;
+  /**
+   * The name of the environment variable that holds a bearer token for `url`. null: none is sent.
+   */
+  api_key_env: string | null;
+  /**
+   * What the model is told before the first observation.
+   */
+  instruction: string | null;
+  /**
+   * The field of an action that each reply fills, as plain text or JSON. null: the model acts by calling tools.
+   */
+  action_field: string | null;
+  /**
+   * The fields of an observation that the model sees. null: all but `metadata`.
+   *
+   * @minItems 1
+   */
+  observation_fields: [string, ...string[]] | null;
+  /**
+   * Keyword arguments of every `reset`.
+   */
+  reset: {
+    [k: string]: unknown;
+  };
+  /**
+   * Without files, how many seeds are trained on, from 0.
+   */
+  train_size: number;
+  /**
+   * Without files, how many seeds are tested on, from 1,000,000.
+   */
+  test_size: number;
+  /**
+   * Rows to train on, each with any of `seed`, `reset` and `prompt`. null: seeds.
+   */
+  train_file: string | null;
+  /**
+   * Rows for `grpo.val_period`. null: some training rows are set aside.
+   */
+  val_file: string | null;
+  /**
+   * The rows to test on. null: a share of `train_file` is held out.
+   */
+  test_file: string | null;
+  /**
+   * That share. Those three fields alone decide a row's split.
+   */
+  test_fraction: number;
+  /**
+   * Rewards that add up to this or more are a success.
+   */
+  success_from: number;
+  /**
+   * The most episodes in play at once. null: as many as the server takes, up to 16.
+   */
+  max_parallel: number | null;
 }
 
 /**
@@ -1464,6 +1610,7 @@ export interface PythonEnvOptions {
   actions: (
     | 'click'
     | 'answer'
+    | 'reply'
     | 'tools'
     | 'tap'
     | 'double_tap'
@@ -2000,6 +2147,78 @@ export interface FunctionOptions {
 }
 
 /**
+ * A model behind an OpenAI-style chat API grades episodes by your rubric. It is sent their text.
+ */
+export interface JudgeOptions {
+  /**
+   * The API's base address, such as `http://127.0.0.1:8000/v1`. One without a path gets `/v1`.
+   */
+  url: string;
+  /**
+   * The judge's name at that server.
+   */
+  model: string;
+  /**
+   * The name of the environment variable that holds the API key. null: none is sent.
+   */
+  api_key_env: string | null;
+  /**
+   * What makes an episode good. The judge grades from 0 to 10.
+   */
+  rubric: string | null;
+  /**
+   * A text file that holds the rubric.
+   */
+  rubric_file: string | null;
+  /**
+   * Fields of the row, or facts of the verdict, that the judge also sees, such as a reference answer.
+   */
+  fields: string[];
+  /**
+   * `score`: the reward is an episode's grade ÷ 10. `rank`: the judge sees a training group together, and the reward is the share of the others that an episode beats.
+   */
+  mode: 'score' | 'rank';
+  /**
+   * The most requests for one ranking, each with the group in another order. null: each episode stands in each position once.
+   */
+  orders: number | null;
+  /**
+   * A grade ÷ 10 of this or more is a success.
+   */
+  success_from: number;
+  /**
+   * The judge's. null: none is sent, for a model that takes none.
+   */
+  temperature: number | null;
+  /**
+   * More fields for each request, such as `max_tokens` or `reasoning_effort`.
+   */
+  extra_body: {
+    [k: string]: unknown;
+  };
+  /**
+   * Keeps readable replies in the cache folder, so that no run pays twice for one request.
+   */
+  cache: boolean;
+  /**
+   * The most requests in a minute, retries included. null: no limit.
+   */
+  requests_per_minute: number | null;
+  /**
+   * The most requests under way at once.
+   */
+  concurrency: number;
+  /**
+   * Seconds without a reply to any request, after which one has failed.
+   */
+  timeout: number;
+  /**
+   * How often a request is tried when the server is busy, fails or does not answer.
+   */
+  attempts: number;
+}
+
+/**
  * 1 when the last reply's boxed or stated answer has the value of one of the task's answers, else 0.
  */
 export interface MathOptions {}
@@ -2030,6 +2249,46 @@ export interface PatternOptions {
    * The reward for a match with a wrong answer.
    */
   format_reward: number;
+}
+
+/**
+ * Python reward functions in TRL's convention, called on each batch in one lasting process. Running the recipe runs their file.
+ */
+export interface PythonRewardOptions {
+  /**
+   * The `.py` file that defines or imports the functions.
+   */
+  file: string;
+  /**
+   * Their names, as in TRL's `reward_funcs`. Each is a term with its own curve.
+   *
+   * @minItems 1
+   */
+  functions: [string, ...string[]];
+  /**
+   * One for each function, as in TRL's `reward_weights`. null: 1 each.
+   */
+  weights: number[] | null;
+  /**
+   * Whether prompts and completions are lists of messages, or texts. null: texts for one reply to a row's text, else messages.
+   */
+  conversational: boolean | null;
+  /**
+   * The function that decides success. null: the first that gives a number.
+   */
+  success_of: string | null;
+  /**
+   * That function's value, before its weight, from which an episode is a success.
+   */
+  success_from: number;
+  /**
+   * The interpreter. null: `RECIPE_PYTHON`, else python3.
+   */
+  python: string | null;
+  /**
+   * Seconds for all functions on one batch.
+   */
+  timeout: number;
 }
 
 /**
@@ -2073,6 +2332,28 @@ export interface ShapedProgressOptions {
  * 1 for an episode that ends as `done` with its goal reached and no side effect, else 0.
  */
 export interface SuccessRewardOptions {}
+
+/**
+ * The weighted sum of any other rewards. Each is a term with its own curve.
+ */
+export interface SumOptions {
+  /**
+   * A name of your choice for each reward, and under it the reward's own name or `{plugin, ...options}`.
+   */
+  terms: {
+    [k: string]: unknown;
+  };
+  /**
+   * The weight of each term, by its name. One that is left out has 1. At 0 a term is only recorded.
+   */
+  weights: {
+    [k: string]: number;
+  };
+  /**
+   * The term whose success is the episode's. null: the first.
+   */
+  success_of: string | null;
+}
 
 /**
  * Decodes in the backend, with the weights that train.

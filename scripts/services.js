@@ -30,18 +30,23 @@ function provideFromCondaForge(variable, [name, program, probe]) {
   if (existsSync(file)) process.env[variable] = file;
 }
 
-/** TensorBoard, MLflow and the Weights & Biases client. */
-function providePython() {
-  if (process.env.RECIPE_PYTHON) return;
-  const folder = join(root, '.cache', 'python');
+/** By variable: a folder under .cache, and the packages for it. OpenEnv stands apart, since its pins need not suit the loggers'. */
+const PYTHONS = {
+  RECIPE_PYTHON: ['python', 'test/oracle/loggers.txt'],
+  RECIPE_OPENENV_PYTHON: ['openenv', 'test/oracle/openenv.txt'],
+};
+
+function providePython(variable, [name, requirements]) {
+  if (process.env[variable]) return;
+  const folder = join(root, '.cache', name);
   const python = join(folder, 'bin', 'python');
-  console.error("Installing the loggers' Python packages");
+  console.error(`Installing the Python packages of ${requirements}`);
   if (!works(python, '-m', 'pip', '--version') && !works('python3', '-m', 'venv', folder)) {
     tryInstall('venv', 'sudo apt-get install python3-venv');
     works('python3', '-m', 'venv', folder);
   }
-  const install = ['-m', 'pip', 'install', '--quiet', '--no-compile', '--requirement', join(root, 'test/oracle/loggers.txt')];
-  if (run(python, install)) process.env.RECIPE_PYTHON = python;
+  const install = ['-m', 'pip', 'install', '--quiet', '--no-compile', '--requirement', join(root, requirements)];
+  if (run(python, install)) process.env[variable] = python;
 }
 
 export function provideServices() {
@@ -49,5 +54,5 @@ export function provideServices() {
   const missing = Object.entries(DEBIAN).flatMap(([program, [name, probe]]) => (works(program, probe) ? [] : [name]));
   if (missing.length > 0) tryInstall(missing.join(', '), `sudo apt-get install ${missing.join(' ')}`);
   for (const [variable, source] of Object.entries(CONDA_FORGE)) provideFromCondaForge(variable, source);
-  providePython();
+  for (const [variable, source] of Object.entries(PYTHONS)) providePython(variable, source);
 }

@@ -60,6 +60,8 @@ export interface RunContext {
 export interface StageContext {
   /** The stage's resolved config. */
   readonly config: RecipeConfig;
+  /** The key that holds the plugin's own options, for its messages: `reward`, or `reward.terms.style` as a part of another. */
+  readonly key: string;
   /** The model is opened late: a plugin of the `env`, `corruption`, `agent`, `tasks` or `reward` slot must need `model` to read this. */
   readonly modelFiles: ModelFiles;
   /** The earlier stages, and the run folder's store of generated tasks. */
@@ -93,6 +95,8 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   readonly modelTypes?: readonly string[];
   /** The option that holds another plugin of this slot, by default the one that this replaced. It arrives built, as `wrapped`. */
   readonly wraps?: string;
+  /** The option that holds a map from names to other plugins of this slot. They arrive built, as `parts`. */
+  readonly combines?: string;
   /** Rules that the schema cannot state. It is called before a run and by `recipe validate`, in each stage that uses the plugin. */
   check?(options: Options, context: CheckContext): void;
   /** For an `executor`: what `recipe worker` runs. It takes jobs until `host.signal` aborts. */
@@ -102,7 +106,7 @@ export interface Plugin<S extends SlotName = SlotName, Options = never, Needs ex
   /** Gets the options validated, with their defaults. It must be cheap: it also runs when a recipe is only checked. */
   create(
     options: Options,
-    context: StageContext & Pick<BuiltSlots, Needs> & { readonly wrapped?: Slots[S] },
+    context: StageContext & Pick<BuiltSlots, Needs> & { readonly wrapped?: Slots[S]; readonly parts?: Readonly<Record<string, Slots[S]>> },
   ): (Slots[S] & Lifecycle) | Promise<Slots[S] & Lifecycle>;
 }
 

@@ -86,7 +86,7 @@ export type Action =
   | { readonly type: 'open_app'; readonly app: string }
   | { readonly type: 'wait'; readonly seconds: number }
   | { readonly type: 'click'; readonly element: number }
-  | { readonly type: 'answer'; readonly text: string }
+  | { readonly type: 'answer' | 'reply'; readonly text: string }
   | { readonly type: 'tools'; readonly calls: readonly ToolCall[]; readonly text?: string };
 
 /** Facts about an episode's last state. What they are worth is the reward's business. */
@@ -165,6 +165,8 @@ export interface Score {
   readonly formula?: string;
   /** How much of `value` each turn earned, for an advantage that credits turns. What is left of `value` falls to the last turn. */
   readonly turns?: readonly number[];
+  /** Why, in words, such as a judge's reasons. The report shows it. */
+  readonly explanation?: string;
 }
 
 /** An episode that counts. One without a verdict or a finite reward is masked and never gets here. */

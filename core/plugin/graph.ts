@@ -162,11 +162,14 @@ export class Graph {
   }
 
   private async create(member: Member): Promise<Lifecycle> {
-    const context: Record<string, unknown> = { config: this.config, run: this.run };
+    const context: Record<string, unknown> = { config: this.config, key: member.key, run: this.run };
     Object.defineProperty(context, 'modelFiles', { get: () => this.modelFiles });
     for (const need of member.plugin.needs ?? []) context[need] = await this.buildAlone(need);
     const wrapped = this.wiring.wrappedBy(member);
     if (wrapped) context.wrapped = await this.create(wrapped);
+    const parts: [string, Lifecycle][] = [];
+    for (const [name, part] of this.wiring.partsOf(member)) parts.push([name, await this.create(part)]);
+    if (member.plugin.combines !== undefined) context.parts = Object.fromEntries(parts);
     this.refuseIfDisposed();
     const instance = await member.plugin.create(member.options as never, context as never);
     this.instances.set(member.key, instance);

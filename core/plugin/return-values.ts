@@ -31,7 +31,7 @@ const ACTION_FIELDS: Readonly<Record<Action['type'], readonly (keyof typeof fiel
   ...{ done: [], abort: [], back: [], home: [], enter: [], recent: [], noop: [] },
   ...{ tap: ['point'], double_tap: ['point'], long_press: ['point'], right_click: ['point'], hover: ['point'] },
   ...{ swipe: ['from', 'to'], drag: ['from', 'to'], scroll: ['direction'], hotkey: ['keys'], key_down: ['keys'], key_up: ['keys'] },
-  ...{ type: ['text'], answer: ['text'], open_app: ['app'], wait: ['seconds'], click: ['element'], tools: ['calls'] },
+  ...{ type: ['text'], answer: ['text'], reply: ['text'], open_app: ['app'], wait: ['seconds'], click: ['element'], tools: ['calls'] },
 };
 
 const SHAPES = {

@@ -94,10 +94,24 @@ export class Wiring {
     return checkedMember(`${key}.${plugin.wraps}`, findPlugin(this.plugins, plugin.slot, String(name)), inner);
   }
 
-  /** The slot's members, each followed by those that it wraps. */
+  /** The plugins that a member combines, by their names. */
+  partsOf({ key, plugin: { slot, combines }, options }: Member): [name: string, part: Member][] {
+    if (combines === undefined) return [];
+    const parts = Object.entries((options[combines] ?? {}) as Record<string, Member['options']>);
+    return parts.map(([name, { plugin: chosen, ...own }]) => {
+      return [name, { key: `${key}.${combines}.${name}`, plugin: findPlugin(this.plugins, slot, String(chosen)), options: own }];
+    });
+  }
+
+  /** The plugins that a member wraps or combines. */
+  heldBy(member: Member): Member[] {
+    return [this.wrappedBy(member) ?? [], this.partsOf(member).map(([, part]) => part)].flat();
+  }
+
+  /** The slot's members, each followed by those that it holds, at any depth. */
   withWrapped(slot: SlotName): Member[] {
-    const chain = (member?: Member): Member[] => (member ? [member, ...chain(this.wrappedBy(member))] : []);
-    return this.members(slot).flatMap(chain);
+    const tree = (member: Member): Member[] => [member, ...this.heldBy(member).flatMap(tree)];
+    return this.members(slot).flatMap(tree);
   }
 
   needs(slot: SlotName): SlotName[] {

@@ -3,7 +3,7 @@ import get from 'lodash/get.js';
 import mapValues from 'lodash/mapValues.js';
 import memoize from 'lodash/memoize.js';
 import configSchema from '../../schemas/config.schema.json' with { type: 'json' };
-import { childOf, type Key, type Node, type Path } from '../config/node.js';
+import { childOf, entriesIn, type Key, type Node, type Path } from '../config/node.js';
 import type { Plugin } from '../plugin/define.js';
 import { holdsSeveral } from '../plugin/slots.js';
 
@@ -34,7 +34,7 @@ export const SLOT_NAMES: readonly string[] = Object.entries(configSchema.propert
   .map(([key]) => key);
 
 /** What the loader needs to know of a plugin. */
-export interface PluginEntry extends Pick<Plugin, 'name' | 'wraps' | 'defaults'> {
+export interface PluginEntry extends Pick<Plugin, 'name' | 'wraps' | 'combines' | 'defaults'> {
   readonly schema: Schema;
 }
 
@@ -126,6 +126,11 @@ function slotSchema(slot: string, outer: Schema, node: Node | undefined, catalog
   const properties: Record<string, Schema> = { plugin: chosen, ...own.properties };
   const wraps = plugin?.wraps;
   if (wraps !== undefined && node) properties[wraps] = slotSchema(slot, properties[wraps] ?? {}, childOf(node, wraps), catalog);
+  const combines = plugin?.combines;
+  if (combines !== undefined) {
+    const parts = entriesIn(childOf(node, combines)).map(([name, part]) => [name, slotSchema(slot, {}, part, catalog)]);
+    properties[combines] = { ...properties[combines], properties: Object.fromEntries(parts) };
+  }
   return { ...outer, enum: names, properties };
 }
 

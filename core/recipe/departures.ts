@@ -33,7 +33,7 @@ const INERT_KEY = new RegExp(
     'policy\\.(train_micro_batch_size|generation_batch_size|chunking|activation_checkpointing|max_skipped_updates)',
     'grpo\\.(val_at_start|val_at_end|max_masked_fraction)',
     'checkpointing\\.(save_period|keep_top_k|recovery_minutes|checkpoint_must_save_by)',
-    '(reward|sampler)\\.concurrency',
+    '(reward(\\..+)?|sampler)\\.concurrency',
     'sampler\\.attempts',
   ].map((pattern) => `^${pattern}$`).join('|'),
 );

@@ -8,7 +8,7 @@ import { Resolution, type Environment } from '../config/resolve.js';
 import { environmentOf } from '../config/resolvers.js';
 import { holdsSeveral } from '../plugin/slots.js';
 import { CONFIG_SCHEMA, dereference, isSlot, type Catalog, type Schema } from './catalog.js';
-import { membersOf } from './merge-rules.js';
+import { asChoice, membersOf } from './merge-rules.js';
 
 export const DEFAULT: Origin = { kind: 'other', label: 'the default' };
 
@@ -68,7 +68,13 @@ export function fillDefaults(given: MapNode, catalog: Catalog, environment: Envi
     return place && early.tree(place);
   };
 
-  const single = (slot: string, path: Path, node: Node, schema: Schema | undefined): Node => {
+  const parts = (slot: string, path: Path, node: Node): Node => {
+    const value = isInterpolation(node.value) ? literal(peek(path) ?? node) : node;
+    return isMap(value) ? mapChildren(value, (part, name) => single(slot, [...path, name], asChoice(part), undefined)) : node;
+  };
+
+  /** `wrappers` counts those right above it, since a wrapper's default may be a wrapper. */
+  const single = (slot: string, path: Path, node: Node, schema: Schema | undefined, wrappers: number = 0): Node => {
     if (!isMap(node)) return node;
     const written = childOf(node, 'plugin') ?? childOf(fromPlain(schema?.default, DEFAULT), 'plugin');
     const named = isInterpolation(written?.value) && nodeAt(tree, [...path, 'plugin']) === written ? peek([...path, 'plugin']) : written;
@@ -77,11 +83,13 @@ export function fillDefaults(given: MapNode, catalog: Catalog, environment: Envi
     const entries = new Map<Key, Node>(written && !isMap(named) ? [['plugin', written], ...own] : own);
     const plugin = catalog.find(slot, (isMap(named) ? entries.get('plugin') : named)?.value);
     if (!plugin) return { ...node, value: entries };
+    const { wraps, combines } = plugin;
+    const combined = combines === undefined ? undefined : entries.get(combines);
+    if (combined) entries.set(combines!, parts(slot, [...path, combines!], combined));
     const filled = withDefaults({ ...node, value: entries }, plugin.schema) as MapNode;
-    const { wraps } = plugin;
     const inner = wraps === undefined ? undefined : childOf(filled, wraps);
-    if (!inner || wraps === undefined || path.length > 2) return filled;
-    return withChild(filled, wraps, single(slot, [...path, wraps], inner, plugin.schema.properties?.[wraps]));
+    if (!inner || wraps === undefined || wrappers > 1) return filled;
+    return withChild(filled, wraps, single(slot, [...path, wraps], inner, plugin.schema.properties?.[wraps], wrappers + 1));
   };
 
   const several = (slot: string, node: Node): Node => {

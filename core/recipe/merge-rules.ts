@@ -6,11 +6,16 @@ import {
 } from '../config/node.js';
 import { fail } from '../config/problem.js';
 import { holdsSeveral } from '../plugin/slots.js';
-import { defaultPlugin, isSlot, type Catalog } from './catalog.js';
+import { defaultPlugin, isSlot, type Catalog, type PluginEntry } from './catalog.js';
 import { withinStage } from './keys.js';
 
 function isName(node: Node): boolean {
   return typeof node.value === 'string' && node.value !== MISSING;
+}
+
+/** A plugin's name as `{plugin: name}`. */
+export function asChoice(node: Node): Node {
+  return isName(node) ? nest(['plugin'], node) : node;
 }
 
 /** `[a, {b: options}]` or `a` as a map of members. */
@@ -35,9 +40,10 @@ export class RecipeRules implements MergePolicy {
     const isStaged = path[0] === 'stages';
     if (isStaged && path.length === 2) return incoming.value === null && current ? 'remove' : undefined;
     const [slot, option, deeper] = withinStage(path);
-    if (!isSlot(slot) || deeper !== undefined) return undefined;
+    if (!isSlot(slot)) return undefined;
 
     if (holdsSeveral(slot)) {
+      if (deeper !== undefined) return undefined;
       if (option === undefined) return isStaged ? this.stagedMembers(slot, current, incoming) : this.members(slot, current, incoming);
       // In a stage, the null must last until the stage is laid over the recipe.
       return incoming.value === null && current && !isStaged ? 'remove' : undefined;
@@ -46,12 +52,16 @@ export class RecipeRules implements MergePolicy {
       const inherited = isStaged ? nodeAt(root, [slot, 'plugin'])?.value : undefined;
       return this.single(slot, current, incoming, inherited ?? defaultPlugin(slot));
     }
-    const outer = this.catalog.find(slot, nodeAt(root, [...path.slice(0, -1), 'plugin'])?.value);
-    return outer?.wraps === option ? this.single(slot, current, incoming, defaultPlugin(option, outer.schema)) : undefined;
+    const pluginAt = (at: Path): PluginEntry | undefined => this.catalog.find(slot, nodeAt(root, [...at, 'plugin'])?.value);
+    const [key, outer] = [path.at(-1)!, pluginAt(path.slice(0, -1))];
+    if (outer?.wraps === key) return this.single(slot, current, incoming, defaultPlugin(key, outer.schema));
+    // A stage may add a part to a plugin that the recipe chose.
+    const combining = pluginAt(path.slice(0, -2)) ?? pluginAt(withinStage(path).slice(0, -2));
+    return deeper !== undefined && combining?.combines === path.at(-2) ? this.single(slot, current, incoming, undefined) : undefined;
   }
 
   private single(slot: string, current: Node | undefined, given: Node, implied: unknown): MergeStep {
-    const incoming = isName(given) ? nest(['plugin'], given) : given;
+    const incoming = asChoice(given);
     const chosen = childOf(incoming, 'plugin');
     const replaced = childOf(current, 'plugin');
     const held = replaced?.value ?? implied;

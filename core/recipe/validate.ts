@@ -2,7 +2,9 @@
 // value was written, and what was probably meant.
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import { messageOf } from '../base/errors.js';
-import { childOf, isContainer, isList, isMap, MISSING, nodeAt, pathText, toPlain, walk, type Node, type Path } from '../config/node.js';
+import {
+  childOf, entriesIn, isContainer, isList, isMap, MISSING, nodeAt, pathText, toPlain, walk, type Node, type Path,
+} from '../config/node.js';
 import { abridge, fail, type Problem } from '../config/problem.js';
 import { floatText } from '../config/python.js';
 import { didYouMean, suggestion } from '../config/suggest.js';
@@ -46,6 +48,10 @@ const STRAY_KEYS: ReadonlyMap<string, string> = new Map([
   ['scale', 'choose a scale with scale=<name> on the command line, or with "override scale: <name>" at the end of defaults'],
   ['hydra', "a recipe has no hydra section: the run's folder is run.dir, and a sweep is given on the command line, with --multirun"],
 ]);
+
+/** A part's name goes into dotted keys, formulas and the names of metrics. */
+const PART_NAME = /^\p{L}[\p{L}\d_]*$/u;
+const MOST_NESTED = 8;
 
 const COMPARISONS: Readonly<Record<string, string>> = { '>=': 'at least', '>': 'above', '<=': 'at most', '<': 'below' };
 
@@ -152,7 +158,17 @@ class Validation {
     const { plugin: _name, ...options } = holder[key] as Plain;
     this.check(plugin.schema, options, path, `the ${slot} plugin ${plugin.name}`);
     if (plugin.wraps !== undefined && isMap(childOf(node, plugin.wraps))) this.single(slot, [...path, plugin.wraps], options);
+    if (plugin.combines !== undefined) this.parts(slot, [...path, plugin.combines], options[plugin.combines] as Plain);
     holder[key] = { plugin: plugin.name, ...options };
+  }
+
+  private parts(slot: string, path: Path, holder: Plain): void {
+    for (const [name, { value }] of entriesIn(nodeAt(this.tree, path))) {
+      const at = [...path, name];
+      if (!PART_NAME.test(String(name))) this.report(at, 'is not a valid name', 'use letters, digits and _, starting with a letter');
+      else if (path.length > 2 * MOST_NESTED) this.report(at, `lies within more than ${MOST_NESTED} other plugins`, 'nest fewer of them');
+      else if (value !== MISSING) this.single(slot, at, holder);
+    }
   }
 
   private several(slot: string, node: Node): void {
@@ -201,15 +217,24 @@ class Validation {
     const slot = isSlot(parent[0]) ? parent[0] : undefined;
     const takers = slot ? this.catalog.taking(slot, [key]) : [];
     const elsewhere = this.keysNamed(key.split('.').at(-1)!);
+    const byPart = this.keyForPart(parent, key);
     const near = didYouMean(key, slot && parent.length === 1 ? [...known, 'plugin'] : known);
     let hint = known.length > 0 ? suggestion(key, known, slot ? `${owner} takes` : 'known keys') : `${owner} takes no options`;
     const cause = spacingHint(key) ?? (parent.length === 0 ? STRAY_KEYS.get(key) : undefined);
     if (cause !== undefined) hint = cause;
     else if (key.includes('.')) hint = `in a file, a dotted key is one key; nest it: ${nested(key.split('.'))}`;
+    else if (byPart !== undefined) hint = `did you mean ${byPart}?`;
     else if (takers.length > 0) hint = `it is an option of ${new Intl.ListFormat('en-GB').format(takers)}, not of ${owner}`;
     else if (near !== undefined) hint = near;
     else if (elsewhere.length > 0) hint = `did you mean ${elsewhere.join(' or ')}?`;
     this.report([...parent, key], 'is not a known key', hint);
+  }
+
+  /** Where the plugin that combines the one at `part` takes `key` for it, such as `weights.<name>` for `weight`. */
+  private keyForPart(part: Path, key: string): string | undefined {
+    const outer = part.slice(0, -2);
+    const plugin = this.catalog.find(String(part[0]), nodeAt(this.tree, [...outer, 'plugin'])?.value);
+    return plugin?.combines && propertyOf(plugin.schema, `${key}s`) ? pathText([...outer, `${key}s`, part.at(-1)!]) : undefined;
   }
 
   /** Where in this config a key of that name would be known. */

@@ -1,5 +1,6 @@
 // Has the reward plugin score episodes, within its limits on concurrency and time. An episode that it cannot score is masked.
 import { inspect } from 'node:util';
+import type { RecipeConfig } from '../../schemas/options.js';
 import { limiter, type Limiter } from '../base/concurrency.js';
 import { Deadlines, untilAborted } from '../base/deadline.js';
 import { CheckError, InputError, messageOf } from '../base/errors.js';
@@ -17,16 +18,31 @@ const DEFAULT_CONCURRENCY = 32;
 /** Per reward, the calls that are under way. One that was given up cannot be stopped, so it keeps its place until it ends. */
 const limiters = new WeakMap<Reward, Limiter>();
 
-function limiterOf({ slots: { reward }, config }: Trainer): Limiter {
-  const key: unknown = config.reward.concurrency;
+function limiterOf(reward: Reward, options: RecipeConfig['reward']): Limiter {
+  const key: unknown = options.concurrency;
   // A plugin's own option of that name may have other values, such as 0 for no limit.
   const asked = typeof key === 'number' && key >= 1 ? key : undefined;
   const size = reward.concurrency ?? asked ?? DEFAULT_CONCURRENCY;
   if (typeof size !== 'number' || !(size >= 1)) {
-    throw new InputError(`reward ${config.reward.plugin}: its concurrency is ${inspect(size)}\n  make it a whole number from 1`);
+    throw new InputError(`reward ${options.plugin}: its concurrency is ${inspect(size)}\n  make it a whole number from 1`);
   }
   if (!limiters.has(reward)) limiters.set(reward, limiter(Math.floor(Math.min(size, asked ?? size))));
   return limiters.get(reward)!;
+}
+
+/** Holds calls of `reward.score` to its limits on concurrency and time. `options` are those that chose it, with their `plugin`. */
+export function limitedScoring(reward: Reward, options: RecipeConfig['reward'], { grpo }: RecipeConfig, signal: AbortSignal): Limiter {
+  const [limit, deadlines] = [limiterOf(reward, options), new Deadlines()];
+  return async (work) => {
+    let wanted = true;
+    const scoring = limit(() => (wanted ? work().finally(() => deadlines.answered()) : Promise.reject(new Error('it was given up'))));
+    try {
+      const ms = 1000 * (reward.timeLimit ?? grpo.env_timeout);
+      return await deadlines.within(untilAborted(signal, () => scoring), ms, `reward ${options.plugin}`);
+    } finally {
+      wanted = false;
+    }
+  };
 }
 
 async function score(trainer: Trainer, episode: Episode, verdict: Verdict): Promise<Episode | ScoredEpisode> {
@@ -48,17 +64,13 @@ async function score(trainer: Trainer, episode: Episode, verdict: Verdict): Prom
 
 function scoreAll(trainer: Trainer, episodes: readonly Episode[]): Promise<Episode[]> {
   const { slots, config, signal } = trainer;
-  const [limit, deadlines] = [limiterOf(trainer), new Deadlines()];
-  const ms = 1000 * (slots.reward.timeLimit ?? config.grpo.env_timeout);
+  const inTurn = limitedScoring(slots.reward, config.reward, config, signal);
   const inTime = async (episode: Episode): Promise<Episode> => {
     const { verdict } = episode;
     if (!verdict) return { ...episode, error: episode.error ?? 'the env gave no verdict' };
-    let wanted = true;
-    const scoring = limit(async () => (wanted ? score(trainer, episode, verdict) : episode));
     try {
-      return await deadlines.within(untilAborted(signal, () => scoring), ms, `reward ${config.reward.plugin}`);
+      return await inTurn(() => score(trainer, episode, verdict));
     } catch (error) {
-      wanted = false;
       signal.throwIfAborted();
       return { ...episode, error: messageOf(error) };
     }

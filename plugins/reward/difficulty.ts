@@ -18,8 +18,8 @@ export default definePlugin({
   slot: 'reward',
   name: 'difficulty',
   schema,
-  create({ solver: name, attempts, format_weight }: DifficultyOptions, { run }) {
-    const solver = run.frozen(name, 'reward.solver');
+  create({ solver: name, attempts, format_weight }: DifficultyOptions, { run, key }) {
+    const solver = run.frozen(name, `${key}.solver`);
     const tried = new WeakMap<Verdict, readonly Episode[]>();
     return {
       async prepare(episodes) {

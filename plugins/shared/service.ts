@@ -1,4 +1,5 @@
 // A client for an HTTP server that the user runs, such as vLLM, MLflow or an environment: time limits, retries, and errors without secrets.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, RecipeError } from 'recipe-rl';
 import {
   basicLogin, busyError, Deadlines, networkReason, proxyFetch, tryParseJson, UnreachableError, untilAborted, withRetries,
@@ -13,6 +14,8 @@ export interface ServiceSettings {
   readonly timeout: number;
   /** How often a request is tried when no reply comes, or one that says to try later, whose `Retry-After` is kept to. Default: 1. */
   readonly attempts?: number;
+  /** Attempts begin at even intervals, at most this many in a minute. Default: no limit. */
+  readonly perMinute?: number;
   /** Sent as a bearer token. */
   readonly apiKey?: string;
 }
@@ -44,8 +47,11 @@ export class ServiceError extends RecipeError {
 }
 
 const TRY_LATER = new Set([408, 429, 500, 502, 503, 504]);
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const SHOWN_CHARACTERS = 300;
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+}
 
 /** It follows no redirect, and reaches loopback without the proxy. */
 export class Service {
@@ -56,6 +62,7 @@ export class Service {
   private readonly secrets: readonly string[];
   private readonly closed = new AbortController();
   private readonly deadlines = new Deadlines();
+  private nextStart = 0;
 
   constructor(private readonly settings: ServiceSettings) {
     const { key, apiKey } = settings;
@@ -94,7 +101,15 @@ export class Service {
     this.closed.abort(new Error('the client was closed'));
   }
 
+  private async awaitTurn(perMinute: number): Promise<void> {
+    const now = performance.now();
+    const start = Math.max(now, this.nextStart);
+    this.nextStart = start + 60_000 / perMinute;
+    await sleep(start - now, undefined, { signal: this.closed.signal });
+  }
+
   private async attempt(path: string, request: ServiceRequest): Promise<ServiceReply> {
+    if (this.settings.perMinute) await this.awaitTurn(this.settings.perMinute);
     const { json, timeout = this.settings.timeout, method = json === undefined ? 'GET' : 'POST' } = request;
     const what = `${method} ${this.address}${path} (${this.settings.key})`;
     const url = new URL(this.address + path);
@@ -104,7 +119,7 @@ export class Service {
       ...(this.authorization && { authorization: this.authorization }),
       ...request.headers,
     };
-    const options = { method, headers, body: JSON.stringify(json), follow: 'none', direct: LOOPBACK.test(url.hostname) } as const;
+    const options = { method, headers, body: JSON.stringify(json), follow: 'none', direct: isLoopback(url) } as const;
 
     const controller = new AbortController();
     const cancel = this.deadlines.start(timeout * 1000, () => controller.abort(new Error(`no answer in ${timeout} s`)));

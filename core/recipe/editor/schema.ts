@@ -111,9 +111,10 @@ function nameOr(choices: readonly PluginEntry[], other: readonly string[]): Json
   return { anyOf: [names, rest] };
 }
 
-function optionsOf(slot: string, { schema, wraps }: PluginEntry): JsonSchema & { readonly properties: Properties } {
+function optionsOf(slot: string, { schema, wraps, combines }: PluginEntry): JsonSchema & { readonly properties: Properties } {
   const options = lenient({ ...schema, type: 'object' });
   const properties = mapValues(options.properties as Properties | undefined, (option, key): JsonSchema => {
+    if (key === combines) return { ...option, additionalProperties: ref(slot) };
     return key === wraps ? { description: option.description, allOf: [ref(slot)] } : option;
   });
   return { ...omit(options, 'description', 'default', 'type', 'pattern', 'patternErrorMessage'), properties };
@@ -152,7 +153,7 @@ function singleSlot(slot: string, description: string, choices: readonly PluginE
 /** A map from names to options, in which null removes a member; a list of names and such maps; or one name. */
 function severalSlot(slot: string, description: string, choices: readonly PluginEntry[]): JsonSchema {
   const members = choices.map((choice): [string, JsonSchema] => {
-    const options = optionsOf(slot, { ...choice, wraps: undefined });
+    const options = optionsOf(slot, { ...choice, wraps: undefined, combines: undefined });
     return [choice.name, { description: choice.schema.description, ...options, ...orDeferred(['object', 'null']) }];
   });
   const map = { properties: Object.fromEntries(members), additionalProperties: false };

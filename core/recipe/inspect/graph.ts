@@ -10,7 +10,7 @@ import { columns } from './value-text.js';
 
 interface SlotView {
   readonly slot: SlotName;
-  /** Its plugins; one that wraps another is `outer(inner)`. */
+  /** Its plugins; one that holds others is `outer(inner)`. */
   readonly label: string;
   readonly needs: readonly SlotName[];
   /** Why it has no effect in this stage. */
@@ -40,8 +40,8 @@ function slotView(check: StageCheck, slot: SlotName): SlotView {
   const { wiring, stage } = check;
   const members = membersOf(wiring, slot);
   const nameOf = (member: Member): string => {
-    const wrapped = wiring.wrappedBy(member);
-    return wrapped ? `${member.plugin.name}(${nameOf(wrapped)})` : member.plugin.name;
+    const held = wiring.heldBy(member).map(nameOf).join(', ');
+    return held ? `${member.plugin.name}(${held})` : member.plugin.name;
   };
   const names = members.map(nameOf).join(', ');
   const isAuto = slot === 'model' && stage.config.model.plugin === 'auto';

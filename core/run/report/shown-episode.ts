@@ -65,7 +65,7 @@ function verdictReasons({ task, verdict }: EpisodeRecord): Reason[] {
 /** The reward's formula, and the same with the terms' values. Without one, the plugin and its options say how the terms count. */
 function rewardReasons({ reward, advantage }: EpisodeRecord, config: Config | undefined): Reason[] {
   if (!reward) return [];
-  const { value, terms = {}, formula } = reward;
+  const { value, terms = {}, formula, explanation } = reward;
   const { plugin, ...options } = config?.reward ?? {};
   const maker = [plugin, ...Object.entries(options).map(([name, option]) => `${name} ${factText(option)}`)].filter(Boolean).join(', ');
   const filled = String(formula).replace(/[\p{L}_][\p{L}\d_]*/gu, (name) => (Object.hasOwn(terms, name) ? figure(terms[name]!) : name));
@@ -73,6 +73,7 @@ function rewardReasons({ reward, advantage }: EpisodeRecord, config: Config | un
   const reasons: (Reason | false)[] = [
     listed.length > 0 && ['terms', listed.join(', ')],
     ['reward', formula ? [...new Set([formula, filled, figure(value)])].join(' = ') : `${figure(value)}${maker && `, by reward ${maker}`}`],
+    typeof explanation === 'string' && ['explanation', withoutMiddle(explanation, PROMPT_CHARACTERS)],
     advantage !== undefined && ['advantage', figure(advantage)],
   ];
   return compact(reasons);

@@ -1,27 +1,12 @@
 // A file of prompts and answers as an env of one turn.
-import max from 'lodash/max.js';
-import partition from 'lodash/partition.js';
-import { definePlugin, InputError, messageOf, Random, type Env, type EnvSession, type Task, type TaskSplits } from 'recipe-rl';
-import { BadRows, checkExists, checkPattern } from 'recipe-rl/env';
+import { definePlugin, InputError, messageOf, type Env, type EnvSession } from 'recipe-rl';
+import { checkPattern } from 'recipe-rl/env';
+import { aliasesOf, readExamples, type Example, type ExampleData } from 'recipe-rl/plugins/env/shared/examples.js';
+import { checkRowFiles, rowSplits } from 'recipe-rl/plugins/env/shared/row-splits.js';
 import { matchesAny } from 'recipe-rl/plugins/shared/data/answers.js';
 import { lastUserText, loadMessages } from 'recipe-rl/plugins/shared/data/chat.js';
 import type { DatasetOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/env/dataset.schema.json' with { type: 'json' };
-import { aliasesOf, readExamples, type Example, type ExampleData } from './examples.js';
-
-/** A row's split depends on its prompt alone, so neither a new seed nor new rows move a test row into training. */
-async function splitsOf(options: DatasetOptions): Promise<TaskSplits> {
-  const { train_file, val_file, test_file, test_fraction } = options;
-  const bad = new BadRows();
-  const rows = train_file === null ? [] : await readExamples(train_file, options, bad);
-  const validation = val_file === null ? undefined : await readExamples(val_file, options, bad);
-  if (test_file !== null) return bad.checked({ train: rows, validation, test: await readExamples(test_file, options, bad) });
-  const drawOf = ({ id }: Task): number => new Random('dataset split', id).next();
-  // A few prompts can all fall in the test share by chance. Then the one nearest to its edge is trained on.
-  const edge = test_fraction < 1 ? Math.min(test_fraction, max(rows.map(drawOf)) ?? 0) : 1;
-  const [test, train] = partition(rows, (row) => drawOf(row) < edge);
-  return bad.checked({ train, validation, test });
-}
 
 async function openSession({ messages, tools, answers, demonstration }: Example, place: string): Promise<EnvSession> {
   const loaded = await loadMessages(messages).catch((error: unknown) => {
@@ -58,16 +43,14 @@ export default definePlugin({
     error([...at('answer_field'), needing], message, 'name the field, or train by grpo with reward=pattern or reward=function');
   },
   create(options: DatasetOptions): Env {
-    checkExists('env.train_file', options.train_file);
-    checkExists('env.val_file', options.val_file);
-    checkExists('env.test_file', options.test_file);
+    checkRowFiles(options);
     return {
       observes: ['messages'],
       actions: [],
       maxParallel: Infinity,
       waits: false,
       offline: true,
-      tasks: () => splitsOf(options),
+      tasks: () => rowSplits(options, (file, bad) => readExamples(file, options, bad)),
       aliases: (task) => aliasesOf(task, options),
       reset: ({ data, place }) => openSession((data as ExampleData).$example, place!),
     };

@@ -29,7 +29,7 @@ const REQUIRED: Readonly<Record<Action['type'], readonly (keyof typeof FIELDS)[]
   ...{ tap: ['point'], double_tap: ['point'], long_press: ['point'], right_click: ['point'], hover: ['point'] },
   ...{ swipe: ['from', 'to'], drag: ['from', 'to'], scroll: ['direction'] },
   ...{ type: ['text'], hotkey: ['keys'], key_down: ['keys'], key_up: ['keys'] },
-  ...{ open_app: ['app'], wait: ['seconds'], click: ['element'], answer: ['text'], tools: ['calls'] },
+  ...{ open_app: ['app'], wait: ['seconds'], click: ['element'], answer: ['text'], reply: ['text'], tools: ['calls'] },
 };
 
 export const ACTION_TYPES = Object.keys(REQUIRED) as Action['type'][];

@@ -11,8 +11,8 @@ export default definePlugin({
   slot: 'reward',
   name: 'function',
   schema,
-  create(options: FunctionOptions) {
-    checkExists('reward.file', options.file);
+  create(options: FunctionOptions, { key }) {
+    checkExists(`${key}.file`, options.file);
     let context: ScoreContext | undefined;
     const early: [topic: string, message: string][] = [];
     const runner = new FunctionProcess(options, (...warning) => (context ? context.warn(...warning) : early.push(warning)));

@@ -41,7 +41,7 @@ const dir = t.testdir({
 });
 
 async function started(t, options) {
-  const reward = plugin.create(optionsOf(plugin, { file: join(dir, 'reward.mjs'), name: 'byCase', ...options }));
+  const reward = plugin.create(optionsOf(plugin, { file: join(dir, 'reward.mjs'), name: 'byCase', ...options }), { key: 'reward' });
   t.teardown(() => reward.dispose());
   await reward.start();
   const warnings = [];

@@ -3,7 +3,6 @@ import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import omit from 'lodash/omit.js';
 import { InputError, messageOf, type Json, type Task, type Tool } from 'recipe-rl';
-import { readEach } from 'recipe-rl/plugins/env/shared/read-each.js';
 import { fieldOf, readRows, refuseRow, type BadRows, type Row } from 'recipe-rl/env';
 import { isJsonObject } from 'recipe-rl/experimental';
 import { extract, patternOf, type Answer } from 'recipe-rl/plugins/shared/data/answers.js';
@@ -12,6 +11,7 @@ import { asWritten, listField, listIn, textOfValue, unpadded, valueAt } from 're
 import { imageDigest, imageSources, type Origin } from 'recipe-rl/plugins/shared/data/images.js';
 import { toolsIn, unpacked, withExactTools, type StoredTool } from 'recipe-rl/plugins/shared/data/tools.js';
 import type { DatasetOptions } from 'recipe-rl/schemas';
+import { readEach } from './read-each.js';
 
 export type Example = {
   readonly messages: readonly StoredMessage[];
@@ -85,7 +85,7 @@ export function aliasesOf({ data }: Task, { template }: DatasetOptions): Promise
   return chatAliases((data as ExampleData).$example.messages, ...(names.length > 0 ? [fields.join('\n')] : []));
 }
 
-async function taskOf(row: Row, file: string, options: DatasetOptions): Promise<Task> {
+export async function exampleTask(row: Row, file: string, options: DatasetOptions): Promise<Task> {
   const { prompt_field: field, image_field: pictures } = options;
   const [origin, exact] = [{ place: row.place, file }, withExactTools(row)];
   const images = pictures === null ? [] : imageSources(listIn(valueAt(row, pictures) ?? null, row, pictures), origin, pictures);
@@ -111,7 +111,7 @@ async function taskOf(row: Row, file: string, options: DatasetOptions): Promise<
 
 export async function readExamples(file: string, options: DatasetOptions, bad: BadRows): Promise<Task[]> {
   const [before, ifEmpty] = [bad.lines.length, `${file} has no rows\n  give it a prompt and an answer on each`];
-  const tasks = await readEach(readRows(file, bad.note), bad, ifEmpty, (row) => taskOf(row, file, options));
+  const tasks = await readEach(readRows(file, bad.note), bad, ifEmpty, (row) => exampleTask(row, file, options));
   if (bad.lines.length > before) return tasks;
   const isText = ({ data }: Task): boolean => (data as ExampleData).$example.messages.every(({ content }) => typeof content === 'string');
   if (options.image_field === null || !tasks.every(isText)) return tasks;
