@@ -21,6 +21,10 @@ export function* conflicts(config: RecipeConfig, { env, agent, corruption = [] }
     const [unseen, unknown] = [missing(agent.observes, env.observes), missing(agent.actions, [...env.actions, 'done', 'abort'])];
     if (unseen) yield conflict(`reads ${unseen}, but ${shows}`);
     if (unknown) yield conflict(`may ${unknown}, but env ${config.env.plugin} takes only ${env.actions.join(', ')}`);
+    if (env.ownsChat && missing(env.actions, agent.actions)) {
+      const finding = `env ${config.env.plugin} writes its own prompts and reads every reply, but agent ${config.agent.plugin} does not`;
+      yield new IncompatibleError(['agent', 'env'], `${finding} hand each on\n  remove the recipe's agent`);
+    }
   }
   for (const [index, { observes, disturbances = [] }] of corruption.entries()) {
     const name = Object.keys(config.corruption)[index]!;

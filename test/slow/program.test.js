@@ -6,13 +6,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import OpenAI from 'openai';
 import t from 'tap';
-import { evaluate } from 'recipe-rl';
+import { evaluate, run } from 'recipe-rl';
 import { packageRoot } from '#core/base/paths.js';
 import { readJson, readJsonLines } from '../support/counter-recipe.js';
 import { temporaryFolder } from '../support/golden.js';
 import { startRecipe } from '../support/killed-run.js';
 import { freePort } from '../support/local-server.js';
 import { follow, newUser } from '../support/manual.js';
+import { fileFor, picture } from '../support/picture.js';
 import { agentFile, aliveIn, almanacRows, assertTrains, startServing, writeProgramRecipe } from '../support/program.js';
 import { writeRows } from '../support/question-recipe.js';
 import { needsRedis, startRedis, startWorker } from '../support/queue.js';
@@ -49,6 +50,19 @@ await test('an agent on the openai package trains, and says the same to recipe s
 });
 
 await test('an agent on the Vercel AI SDK trains', false, (t) => assertTrains(t, { module: agentFile('vercel.mjs'), max_parallel: 2 }));
+
+await test("a program's images train a vision-language model", false, async (t) => {
+  const image = await fileFor(picture(96, 64), 'png');
+  const content = [{ type: 'image_url', image_url: { url: `data:image/png;base64,${Buffer.from(image).toString('base64')}` } }];
+  const script = `const chat = [{ role: 'user', content: row.content }];
+    await ask([...chat, await ask(chat), ...chat]); return { reward: 1 };`;
+  const keys = { env: { command: scripted }, policy: { model_name: 'bundled:pocket-base' }, loss: { entropy_coef: 0.01 }, guard: [] };
+  const { dir } = await run(writeProgramRecipe(temporaryFolder(t), [{ script, content }], keys));
+  const [[{ logprob_gap }], [{ turns }]] = [readJsonLines(dir, 'metrics.jsonl'), readJsonLines(dir, 'episodes/step-1.jsonl')];
+  t.ok(logprob_gap !== null && logprob_gap < 1e-3, `logprob_gap is ${logprob_gap}`);
+  t.strictSame(turns.map(({ prompt }) => prompt.match(/\[image: /g).length), [1, 2]);
+  t.strictSame(readFileSync(join(dir, 'episodes', turns[0].messages[0].content[0].image)), Buffer.from(image), 'the run keeps the picture');
+});
 
 await test('no process outlives a run that is killed', process.platform !== 'linux' && 'reads /proc', async (t) => {
   const dir = temporaryFolder(t);

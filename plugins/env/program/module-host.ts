@@ -13,7 +13,7 @@ const channel = new Socket({ fd: 3, readable: false });
 async function report(work: () => Promise<string>): Promise<void> {
   const outcome = await work().then(
     (output) => ({ output }),
-    (error: unknown) => ({ failure: `threw ${inspect(error, { depth: 0 }).split('\n').slice(0, 4).join('\n')}` }),
+    (error: unknown) => ({ failure: `threw ${inspect(error, { depth: 0 }).split('\n').slice(0, 2).join('\n').slice(0, 1000)}` }),
   );
   channel.write(`${JSON.stringify(outcome)}\n`);
 }

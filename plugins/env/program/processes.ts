@@ -4,11 +4,13 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
+import { abridge, withoutSecrets } from 'recipe-rl/experimental';
 import { exitOf, HAS_GROUPS, killGroup } from 'recipe-rl/plugins/shared/child-process.js';
 import { killMarked, MARK } from './marked.js';
 
 /** In characters: how much of the end of each stream is kept. */
 export const KEPT_OUTPUT = 2 ** 20;
+const SHOWN = { searched: 20_000, lines: 8, width: 300 };
 
 /** What a program is told of the endpoint. The second name of the address is LangChain's and LiteLLM's. */
 export function accessVariables(url: string, key: string): Record<string, string> {
@@ -23,6 +25,15 @@ function inheritedVariables(): NodeJS.ProcessEnv {
   const kept = Object.fromEntries(Object.entries(process.env).filter((entry) => !isOpenAis(entry)));
   // OpenAI's Agents SDK would upload each episode.
   return { ...kept, NO_PROXY: direct, no_proxy: direct, OPENAI_AGENTS_DISABLE_TRACING: '1' };
+}
+
+/** The last lines of a log, for a message. Node puts an error's text before its stack and its fields, which would crowd it out. */
+export function endOf(log: string): string[] {
+  const all = withoutSecrets(log.slice(-SHOWN.searched)).split(/\r?\n/);
+  const lines = all.filter((line) => !/^(\s+at .*|Node\.js v.*|[\s^~]*)$/.test(line));
+  const error = lines.findLastIndex((line) => /^\w*Error\b/.test(line));
+  const start = Math.max(0, Math.min(lines.length - SHOWN.lines, error < 0 ? Infinity : error));
+  return lines.slice(start, start + SHOWN.lines).map((line) => abridge(line, SHOWN.width));
 }
 
 class Tail {

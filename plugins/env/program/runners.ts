@@ -8,7 +8,7 @@ import { InputError, messageOf, type Json } from 'recipe-rl';
 import { interpreter, PYTHON_DIR, withDeadline } from 'recipe-rl/env';
 import { tryParseJson } from 'recipe-rl/experimental';
 import { killMarked, MARK } from './marked.js';
-import { accessVariables, type Processes, type Program } from './processes.js';
+import { accessVariables, endOf, type Processes, type Program } from './processes.js';
 
 /** What it printed or returned, or else how it failed. */
 export type Outcome = { readonly output: string } | { readonly failure: string };
@@ -92,8 +92,8 @@ export function moduleRunner(module: string, python: string | null, seconds: num
       const outcome = await withDeadline(first.loaded, seconds * 1000, 'it').catch((error: unknown) => ({ failure: messageOf(error) }));
       if ('output' in outcome) return void idle.push(first);
       await first.program.kill();
-      const log = first.program.stderr.text.trim().slice(-1500).replace(/^(?=.)/gm, '  ');
-      throw new InputError(`env.module ${module} cannot be loaded: ${outcome.failure}${log && `\n${log}`}`);
+      const finding = `env.module ${module} cannot be loaded: ${outcome.failure}`;
+      throw new InputError([finding, ...endOf(first.program.stderr.text)].join('\n  '));
     },
     run(row, key) {
       idle = idle.filter(({ program }) => program.isRunning);

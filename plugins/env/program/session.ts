@@ -11,6 +11,7 @@ import { ApiError, tooLong, type Call } from 'recipe-rl/plugins/shared/endpoint/
 import { Caller, type Model } from 'recipe-rl/plugins/shared/endpoint/caller.js';
 import type { Endpoint } from 'recipe-rl/plugins/shared/endpoint/server.js';
 import type { ProgramOptions } from 'recipe-rl/schemas';
+import { endOf } from './processes.js';
 import { resultOf } from './result.js';
 import type { Outcome, Runner, Running } from './runners.js';
 import { answersIn } from './tasks.js';
@@ -32,10 +33,9 @@ export interface Setup {
 
 /** A program that goes on calling after this many refusals is killed. */
 const MOST_REFUSALS = 16;
-const SHOWN_LOG = { lines: 12, characters: 1500 };
 
 function observationOf({ messages, tools }: Call<Image>): Observation {
-  const content = messages.find(({ role }) => role === 'user')?.content ?? '';
+  const content = messages.findLast(({ role }) => role === 'user')?.content ?? '';
   const instruction = typeof content === 'string' ? content : content.map((part) => (part.type === 'text' ? part.text : '')).join('');
   return { instruction, messages, ...(tools.length > 0 && { tools }) };
 }
@@ -159,7 +159,7 @@ export class ProgramSession implements EnvSession {
 
   private fault(finding: string): Error {
     const { lastError } = this.caller;
-    const log = this.running.log().trim().slice(-SHOWN_LOG.characters).split('\n').slice(-SHOWN_LOG.lines).filter(Boolean);
+    const log = endOf(this.running.log());
     const refused = lastError ? [`one of its calls got status ${lastError.status}: ${lastError.message}`] : [];
     return new Error([`${this.setup.runner.name} ${finding}`, ...refused, ...log].join('\n  ').replaceAll(this.key, HIDDEN_SECRET));
   }

@@ -88,12 +88,14 @@ for (const [kind, options] of Object.entries(AS)) {
       good: `leave(false); leave(true); await ask('a'); return { reward: 1 };`,
       crash: `leave(true); await ask('a'); console.error('with', process.env.OPENAI_API_KEY); process.exit(3);`,
       badCall: `throw new Error((await post('{')).status);`,
+      missing: `await import('no-such-package');`,
       badResult: `await ask('a'); return { reward: '1' };`,
     };
     const all = await played(t, scripts, options);
     t.has(all.good, { ending: 'done', verdict: { score: 1 } });
     t.match(all.crash, { ending: 'env_error', error: /scripted.mjs ended with exit code 3\n {2}with \*\*\*$/ });
     t.match(all.badCall.error, 'one of its calls got status 400: the body is not JSON');
+    t.match(all.missing.error, "Cannot find package 'no-such-package'");
     t.match(all.badResult.error, "in which reward is '1', but must be number");
     t.equal(aliveIn(all.pids).length, kind === 'module' ? 1 : 0, "only a module's own process lasts");
     await all.env.dispose();
@@ -147,6 +149,7 @@ t.test('a recipe', async (t) => {
   t.strictSame(await slotsOf('reward.concurrency=2'), ['relay', 'score']);
   t.strictSame(await slotsOf('reward=success'), ['relay', 'success']);
   for (const [override, message] of [
+    ['agent=chat', "remove the recipe's agent"],
     ['env.command=null', 'env program has nothing to run'],
     [`env.module='${AS.module.module}'`, 'are both set'],
     ["env.command=['node agent.mjs']", 'no shell reads them'],
