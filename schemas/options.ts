@@ -510,6 +510,19 @@ export interface RecipeConfig {
      */
     val_num_generations_per_prompt: number;
     /**
+     * Lets rollouts go on while the trainer updates.
+     */
+    async_grpo: {
+      /**
+       * Later steps' episodes are played while this one trains. The run then does not repeat exactly.
+       */
+      enabled: boolean;
+      /**
+       * The most steps by which the weights that begin an episode may be older than those that train on it.
+       */
+      max_trajectory_age_steps: number;
+    };
+    /**
      * `lockstep`: open episodes take each turn together, so a run repeats exactly. `arrival`: each goes on as soon as it can. `auto`: by arrival if the env waits.
      */
     rollout_schedule: 'auto' | 'lockstep' | 'arrival';
@@ -2358,7 +2371,12 @@ export interface SumOptions {
 /**
  * Decodes in the backend, with the weights that train.
  */
-export interface LocalSamplerOptions {}
+export interface LocalSamplerOptions {
+  /**
+   * With `grpo.async_grpo`, each token's policy term is weighted by the trainer's probability over the sampler's, up to this.
+   */
+  importance_cap: number;
+}
 
 /**
  * Samples from a vLLM or llama.cpp server, or evaluates any model behind an OpenAI-style chat API.

@@ -6,8 +6,9 @@ import { Random } from '../base/random.js';
 import type { Episode, ScoredEpisode, StepMetrics, TaskSplits } from '../plugin/domain.js';
 import type { Trainer } from '../plugin/trainer.js';
 import { planBatch, type BatchPlan } from './batch.js';
-import { allEpisodes, collect, EpisodeSource } from './collect.js';
+import { allEpisodes, collect } from './collect.js';
 import { evaluationSize } from './corruptions.js';
+import { EpisodeSource } from './episode-source.js';
 import { evaluate, type EvaluationPoint } from './evaluation.js';
 import { learn } from './learn.js';
 import { stepMetrics, workOf } from './metrics.js';
@@ -54,9 +55,10 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
   for (let step = done + 1; step <= steps; step++) {
     recorder.entering?.('rollouts');
     const start = performance.now();
-    const before = workOf(policy);
+    const before = workOf(policy, source);
 
-    const { played, batch } = await collect(trainer, source, step - 1, () => recorder.entering?.('learning'));
+    const collected = await collect(trainer, source, step - 1, () => recorder.entering?.('learning'));
+    const { played, batch } = collected;
     const advantages = sampled ? estimateAdvantages(trainer, batch, step) : batch.map(() => 1);
 
     const trainingStart = performance.now();
@@ -66,10 +68,10 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
     sampler.weightsChanged?.();
 
     const seconds = { trainingSeconds: secondsSince(trainingStart), stepSeconds: secondsSince(start) };
-    const cost = { ...workOf(policy, before), ...seconds };
-    const metrics = stepMetrics({ played, batch }, advantages, learned, optimizer.lr * lrFactor, cost);
+    const cost = { ...workOf(policy, source, before), ...seconds, overlaps: sampled && config.grpo.async_grpo.enabled };
+    const metrics = stepMetrics(collected, advantages, learned, optimizer.lr * lrFactor, cost);
     const advantageOf = new Map(batch.map((episode, index) => [episode, advantages[index]!]));
-    await recorder.stepped(step, metrics, allEpisodes({ played, batch }), advantageOf);
+    await recorder.stepped(step, metrics, allEpisodes(collected), advantageOf);
     monitor.step(metrics, played.episodes, learned.updates);
 
     if (step === steps || isDue(step, config.checkpointing.save_period)) await recorder.checkpoint(step);

@@ -7,18 +7,19 @@ import type { Policy } from '../model/policy/policy.js';
 import type { Ending, StepMetrics } from '../plugin/domain.js';
 import type { Traffic } from '../tensor/backend/backend.js';
 import type { Collected } from './collect.js';
+import type { Activity, EpisodeSource } from './episode-source.js';
 import { meanTerms } from './figures.js';
 import type { Learned } from './learn.js';
 import { isScored } from './rewards.js';
 
-/** The tokens that went through a policy, and the bytes that crossed its bus. */
-type Work = Policy['tokens'] & Traffic;
-type Cost = Work & { readonly trainingSeconds: number; readonly stepSeconds: number };
+/** The tokens that went through a policy, the bytes that crossed its bus, and the time that rollouts took. */
+type Work = Policy['tokens'] & Traffic & Activity;
+type Cost = Work & { readonly trainingSeconds: number; readonly stepSeconds: number; readonly overlaps: boolean };
 
 /** All of it so far, less `earlier`. */
-export function workOf(policy: Policy, earlier?: Work): Work {
+export function workOf(policy: Policy, { activity }: EpisodeSource, earlier?: Work): Work {
   const { requested, computed } = policy.tokens;
-  const all = { requested, computed, toDevice: 0, fromDevice: 0, ...policy.traffic?.() };
+  const all = { requested, computed, toDevice: 0, fromDevice: 0, ...policy.traffic?.(), ...activity };
   return mapValues(all, (amount, key) => amount - (earlier?.[key as keyof Work] ?? 0));
 }
 
@@ -27,7 +28,7 @@ function mean<T>(items: readonly T[], value: (item: T) => number): number | null
 }
 
 /** Rewards and endings are those of all that was played, before any `batch` plugin chose or changed it. */
-export function stepMetrics({ played, batch }: Collected, advantages: number[], learned: Learned, lr: number, cost: Cost): StepMetrics {
+export function stepMetrics({ played, batch, ages }: Collected, advantages: number[], learned: Learned, lr: number, cost: Cost): StepMetrics {
   const { episodes } = played;
   const scored = episodes.filter(isScored);
   const endings = countBy(episodes, 'ending');
@@ -35,6 +36,8 @@ export function stepMetrics({ played, batch }: Collected, advantages: number[], 
   const groups = new Set(episodes.map((episode) => episode.group));
   const withSignal = new Set(batch.filter(({ excluded }, index) => !excluded && advantages[index] !== 0).map((episode) => episode.group));
   const applied = learned.updates.filter((update) => !update.skipped);
+  // The gap is then training's doing, and no sign that the sampler is wrong.
+  const isStale = ages.some((age) => age > 0);
   return {
     reward_mean: mean(scored, (episode) => episode.score.value),
     success_rate: mean(scored, (episode) => Number(episode.score.success)),
@@ -50,7 +53,7 @@ export function stepMetrics({ played, batch }: Collected, advantages: number[], 
     entropy: null,
     ...learned.metrics,
     sampled_entropy: mean(scored.flatMap(({ turns }) => turns.flatMap(({ reply }) => reply.logprobs)), (logprob) => -logprob),
-    logprob_gap: learned.logprobGap,
+    logprob_gap: isStale ? null : learned.logprobGap,
     episodes: episodes.length,
     masked_episodes: episodes.length - scored.length,
     trained_episodes: batch.filter((episode) => !episode.excluded).length,
@@ -72,5 +75,11 @@ export function stepMetrics({ played, batch }: Collected, advantages: number[], 
     sampling_seconds: round(played.samplingSeconds, 3),
     training_seconds: round(cost.trainingSeconds, 3),
     step_seconds: round(cost.stepSeconds, 3),
+    ...(cost.overlaps && {
+      episode_ages: countBy(ages),
+      stale_logprob_gap: isStale ? learned.logprobGap : null,
+      trainer_idle_fraction: round(cost.waiting / cost.stepSeconds, 3),
+      rollout_idle_fraction: round(Math.max(0, 1 - cost.playing / cost.stepSeconds), 3),
+    }),
   };
 }

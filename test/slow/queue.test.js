@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { filesUnder } from '#core/base/disk.js';
 import { packageRoot } from '#core/base/paths.js';
-import { readJson } from '../support/counter-recipe.js';
+import { readJson, readJsonLines } from '../support/counter-recipe.js';
 import { startRecipe } from '../support/killed-run.js';
 import { freePort } from '../support/local-server.js';
 import { needsRedis, PHONE, sameRun, startRedis, startWorker } from '../support/queue.js';
@@ -86,6 +86,15 @@ else {
     sameRun(t, join(root, 'sweep', points[0].dir), join(root, 'local'), start);
     t.same(readdirSync(join(root, 'sweep')), [...points.map(({ dir }) => dir), 'sweep.json']);
     t.notMatch(readFileSync(join(root, 'sweep/sweep.json'), 'utf8'), /s3cr/);
+  });
+
+  await t.test('asynchronous rollouts keep their weights in the store while newer ones are sent', async (t) => {
+    const small = ['grpo.max_num_steps=3', 'grpo.num_prompts_per_step=2', 'grpo.val_at_start=false', 'grpo.val_at_end=false'];
+    for (const [name, ...jobs] of [['ahead'], ['ahead-own', 'executor.jobs=[rollouts]']]) {
+      const { code, stderr } = await queued(name, 'grpo.async_grpo.enabled=true', ...small, ...jobs).ended;
+      t.equal(code, 0, name, { stderr });
+      t.match(readJsonLines(root, name, 'metrics.jsonl').map((line) => Object.keys(line.episode_ages).join()), ['0', '1', /^[01]$/]);
+    }
   });
 
   await t.test("workers that have only the env sample from the run's own model", async (t) => {

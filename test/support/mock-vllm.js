@@ -1,6 +1,7 @@
 // vLLM's routes as in its 0.35.0 source (vllm/entrypoints), with our own policy as the engine. test/long/vllm.test.js meets the real one.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import range from 'lodash/range.js';
 import sum from 'lodash/sum.js';
 import { Random } from '#core/base/random.js';
@@ -24,7 +25,8 @@ function keptMass(probabilities, { topK, topP }) {
  * `drift` is added to every log-probability. `imageTokens(ids, urls)` stands for its expansion of placeholders. `processed` is
  * `--logprobs-mode processed_logprobs`. It skips an adapter's layers that match `skips`, and cuts every reply at `mostTokens`.
  */
-export async function mockVllm(t, name, { drift = 0, lora = true, imageTokens, processed = false, skips, mostTokens = Infinity } = {}) {
+export async function mockVllm(t, name, options = {}) {
+  const { drift = 0, lora = true, imageTokens, processed = false, skips, mostTokens = Infinity, pause = 0 } = options;
   const base = await openPolicy(name);
   const models = new Map([['base', async () => base]]);
   const [byConfig, folder] = [new Map(), temporaryFolder(t)];
@@ -61,6 +63,7 @@ export async function mockVllm(t, name, { drift = 0, lora = true, imageTokens, p
     const { max_tokens: asked, temperature, top_p: topP, top_k: topK, stop: stopStrings, seed } = params;
     const settings = { maxNewTokens: Math.min(asked, mostTokens), temperature, topP, topK: Math.max(topK, 0), stopStrings };
     return (engine = engine.then(async () => {
+      if (pause > 0) await setTimeout(pause);
       const policy = await models.get(model)();
       const [reply] = await policy.generate([{ prompt, random: new Random(seed) }], settings);
       const choice = { index: 0, token_ids: reply.tokens, finish_reason: reply.finish === 'length' ? 'length' : 'stop' };

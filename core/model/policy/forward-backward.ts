@@ -2,6 +2,7 @@
 import difference from 'lodash/difference.js';
 import minBy from 'lodash/minBy.js';
 import range from 'lodash/range.js';
+import type { Limiter } from '../../base/concurrency.js';
 import { InputError } from '../../base/errors.js';
 import { Random } from '../../base/random.js';
 import type { Bindings, Call } from '../../tensor/backend/backend.js';
@@ -147,6 +148,8 @@ export class ForwardBackward {
     private readonly network: Network,
     objective: Objective,
     private readonly limits?: Limits,
+    /** Lends the backend for a micro-batch. */
+    private readonly turn: Limiter = (work) => work(),
   ) {
     const [reading, learning] = [network.encoderFor('forward'), network.encoderFor('backward')];
     const { logprobs, entropy } = network.traceReplies(learning);
@@ -269,7 +272,7 @@ export class ForwardBackward {
     // Batches are sent in order and the backend runs them in order, so sums round the same way every time.
     let sent = 0;
     const lane = async (): Promise<void> => {
-      while (sent < batches.length) await runBatch(sent++);
+      while (sent < batches.length) await this.turn(runBatch.bind(undefined, sent++));
     };
     // The device holds one pass's image features at a time.
     await Promise.all(Array.from({ length: encoder ? 1 : IN_FLIGHT }, lane));

@@ -1,5 +1,6 @@
 // Puts a policy together: its weights on each worker, and the graphs that sample, give log-probabilities and update.
 import sumBy from 'lodash/sumBy.js';
+import { limiter, type Limiter } from '../../base/concurrency.js';
 import type { Backend } from '../../tensor/backend/backend.js';
 import { elementCount } from '../../tensor/data.js';
 import { listTensors } from '../../tensor/safetensors.js';
@@ -35,6 +36,8 @@ export interface PolicyParts extends WeightSources {
   readonly precision?: Precision;
   readonly memory?: MemoryOptions;
   readonly limits?: Limits;
+  /** It samples while it trains: a call of `generate` may come between any two micro-batches, and the cache stays until an update. */
+  readonly interleaves?: boolean;
   /** A checkpoint of this stage, whose trained weights and optimizer state to go on from. The other sources still give the reference. */
   readonly resumeDir?: string;
   /** A checkpoint whose optimizer state and step count alone to go on from. */
@@ -43,7 +46,7 @@ export interface PolicyParts extends WeightSources {
 
 const count = (parameters: readonly Parameter[]): number => sumBy(parameters, ({ shape }) => elementCount(shape));
 
-function weightSyncOf(store: WeightStore, clearCache: () => Promise<void>): WeightSync {
+function weightSyncOf(store: WeightStore, withWeights: Limiter, changingWeights: Limiter): WeightSync {
   const gradients = store.entries(({ name }) => gradientName(name));
   return {
     exportGradient: async (file) => {
@@ -55,11 +58,9 @@ function weightSyncOf(store: WeightStore, clearCache: () => Promise<void>): Weig
       const stored = locate(gradients, listTensors(file), file);
       await store.addGradients(({ name }) => [stored[gradientName(name)]!]);
     },
-    exportWeights: (file) => store.writeWeights(file),
-    loadWeights: async (file) => {
-      await clearCache();
-      await store.read(locate(store.parameters.inPieces(store.parameters.trainable), listTensors(file), file));
-    },
+    exportWeights: (file) => withWeights(() => store.writeWeights(file)),
+    loadWeights: (file) =>
+      changingWeights(async () => store.read(locate(store.parameters.inPieces(store.parameters.trainable), listTensors(file), file))),
   };
 }
 
@@ -75,7 +76,8 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
   // Tracing the model is what declares its parameters.
   const copies = backends.map((backend) => {
     const network = new Network(architecture, parameters, backend, parts.memory, imageMemory);
-    return { network, passes: new ForwardBackward(network, objective, limits), decoding: new Decoding(network, chat, limits) };
+    const turn: Limiter = parts.interleaves ? limiter(1) : (work) => work();
+    return { network, turn, passes: new ForwardBackward(network, objective, limits, turn), decoding: new Decoding(network, chat, limits) };
   });
   const store = new WeightStore(backends, parameters, use);
   const updating = new OptimizerStep(store, use === 'training' ? parts.optimizer : { ...parts.optimizer, state: [] });
@@ -90,18 +92,25 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
   await (stateDir === undefined ? updating.start() : updating.restoreState(stateDir));
 
   const reference = Object.fromEntries(parameters.trainable.map(({ name }) => [name, referenceName(name)]));
-  // Training needs the cache's memory.
-  const workers = copies.map(({ passes, decoding }): Worker => ({
-    generate: (requests, settings) => decoding.generate(requests, settings),
-    logprobs: async (sequences, weights, settings) => {
-      if (weights === 'reference' && !hasReference) throw new Error('the objective uses no reference, so none was kept');
-      await decoding.release();
-      return passes.logprobs(sequences, weights === 'reference' ? reference : {}, settings);
-    },
-    logKeptMass: (...args) => decoding.release().then(() => passes.logKeptMass(...args)),
-    accumulate: (sequences, settings) => decoding.release().then(() => passes.accumulate(sequences, settings)),
-  }));
-  const clearCache = async (): Promise<void> => void (await Promise.all(copies.map(({ decoding }) => decoding.release())));
+  const workers = copies.map(({ passes, decoding, turn }): Worker => {
+    // Training needs the cache's memory, unless the plan has room for both.
+    const makeRoom = async (): Promise<void> => (parts.interleaves ? undefined : decoding.release());
+    return {
+      generate: (requests, settings) => turn(() => decoding.generate(requests, settings)),
+      logprobs: async (sequences, weights, settings) => {
+        if (weights === 'reference' && !hasReference) throw new Error('the objective uses no reference, so none was kept');
+        await makeRoom();
+        return passes.logprobs(sequences, weights === 'reference' ? reference : {}, settings);
+      },
+      logKeptMass: (...args) => makeRoom().then(() => passes.logKeptMass(...args)),
+      accumulate: (sequences, settings) => makeRoom().then(() => passes.accumulate(sequences, settings)),
+    };
+  });
+  const emptyCaches = async (): Promise<void> => void (await Promise.all(copies.map(({ decoding }) => decoding.release())));
+  const onAllWorkers: Limiter = (work) => copies.reduce((inner, { turn }) => () => turn(inner), work)();
+  // Nothing may read the weights while an update is half done.
+  const withWeights = limiter(1);
+  const changingWeights: Limiter = (work) => withWeights(() => onAllWorkers(() => emptyCaches().then(work)));
 
   return {
     chat,
@@ -121,12 +130,13 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
       fromDevice: sumBy(backends, ({ traffic }) => traffic.fromDevice),
     }),
     ...combine(workers),
-    clearCache,
-    update: (settings) => clearCache().then(() => updating.update(settings)),
-    sync: weightSyncOf(store, clearCache),
-    save: async (dir, { dtype = 'float32' } = {}) => {
-      await saveWeights(store, files, dir, dtype);
-      await updating.save(dir, dtype !== 'float32');
-    },
+    clearCache: () => onAllWorkers(emptyCaches),
+    update: (settings) => changingWeights(() => updating.update(settings)),
+    sync: weightSyncOf(store, withWeights, changingWeights),
+    save: (dir, { dtype = 'float32' } = {}) =>
+      withWeights(async () => {
+        await saveWeights(store, files, dir, dtype);
+        await updating.save(dir, dtype !== 'float32');
+      }),
   };
 }

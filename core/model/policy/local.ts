@@ -14,6 +14,11 @@ export function chatOf(config: RecipeConfig, files: ModelFiles): Promise<ChatFor
   return loadChatFormat(files, { chatTemplateKwargs: config.policy.tokenizer.chat_template_kwargs });
 }
 
+/** Whether a stage's policy samples while it trains. */
+export function interleavesIn({ grpo }: RecipeConfig, objective: PolicyParts['objective'], use: PolicyParts['use']): boolean {
+  return grpo.async_grpo.enabled && objective.learnsFrom === 'rollouts' && use === 'training';
+}
+
 /** A stage's policy, in its own backend. */
 export async function localPolicy(
   config: RecipeConfig,
@@ -28,5 +33,6 @@ export async function localPolicy(
   const parts = { files, chat, architecture: model.architecture, backend, lora, optimizer, objective };
   const { use, precision, memory, limits } = plan;
   const sources = { seed: config.seed, fromScratch, adapterDir, resumeDir, optimizerDir };
-  return loadPolicy({ ...parts, ...sources, use, precision, memory, limits, encodedImages });
+  const interleaves = interleavesIn(config, objective, use);
+  return loadPolicy({ ...parts, ...sources, use, precision, memory, limits, interleaves, encodedImages });
 }

@@ -102,7 +102,7 @@ function noSteps({ config, noEffect }: StageFacts): void {
     ...['loss', 'checkpointing', 'batch', 'advantage', 'objective', 'clipping', 'kl', 'optimizer', 'scheduler', 'guard'],
     'run.keep_train_episodes',
     ...inSection('data', 'shuffle', 'corruption.train', 'corruption.clean_share'),
-    ...inSection('grpo', 'num_prompts_per_step', 'num_generations_per_prompt', 'num_passes', 'val_period'),
+    ...inSection('grpo', 'num_prompts_per_step', 'num_generations_per_prompt', 'num_passes', 'val_period', 'async_grpo'),
     ...inSection('policy', 'train_global_batch_size', 'max_grad_norm', 'max_skipped_updates'),
   ];
   noEffect(keys, [STEPS], `${STEPS} is 0, so nothing is trained`);
@@ -111,7 +111,13 @@ function noSteps({ config, noEffect }: StageFacts): void {
 function noRollouts({ config, samples, noEffect }: StageFacts): void {
   if (samples()) return;
   const reason = `objective ${config.objective.plugin} learns from demonstrations, not from rollouts`;
-  noEffect(['advantage', 'batch', 'guard', 'loss.drop_zero_advantage', 'grpo.num_generations_per_prompt'], ['objective'], reason);
+  const keys = ['advantage', 'batch', 'guard', 'loss.drop_zero_advantage', 'grpo.num_generations_per_prompt', 'grpo.async_grpo'];
+  noEffect(keys, ['objective'], reason);
+}
+
+function synchronous({ config, noEffect }: StageFacts): void {
+  const key = 'grpo.async_grpo.enabled';
+  if (!config.grpo.async_grpo.enabled) noEffect(['grpo.async_grpo.max_trajectory_age_steps'], [key], `${key} is false`);
 }
 
 function unneededSlots({ config, isNeeded, noEffect }: StageFacts): void {
@@ -191,6 +197,7 @@ export const RULES: readonly ((stage: StageFacts) => void)[] = [
   corruptionsAreMembers,
   noSteps,
   noRollouts,
+  synchronous,
   unneededSlots,
   periods,
   noEvaluation,

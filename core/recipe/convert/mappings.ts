@@ -75,8 +75,9 @@ export function readShaping(limit: number, buffer: number, penalty: number): Set
   return { 'batch.overlong_shaping': { max_length: limit, buffer, penalty } };
 }
 
-/** The correction of `sampler=openai`, if it is one that caps weights. */
-export function cappedWeights({ sampler }: RecipeConfig): { level: unknown; cap: unknown } | undefined {
+/** The sampler's correction, if it is one that caps weights. */
+export function cappedWeights({ sampler, grpo }: RecipeConfig): { level: unknown; cap: unknown } | undefined {
+  if (sampler.plugin === 'local' && grpo.async_grpo.enabled) return { level: 'token', cap: sampler.importance_cap };
   const isOn = sampler.plugin === 'openai' && sampler.importance_sampling !== 'none' && !sampler.importance_mask;
   return isOn ? { level: sampler.importance_sampling, cap: sampler.importance_cap } : undefined;
 }

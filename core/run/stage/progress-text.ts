@@ -17,6 +17,7 @@ export function planText(plan: BatchPlan, config: RecipeConfig, { objective, lor
   const groups = `${counted(grpo.num_prompts_per_step, 'task')} × ${counted(grpo.num_generations_per_prompt, 'rollout')}`;
   const batchSize = policy.train_global_batch_size;
   const size = batchSize === null ? 'all samples in each' : `up to ${counted(batchSize, 'sample')} each`;
+  const age = counted(grpo.async_grpo.max_trajectory_age_steps, 'step');
   const [least, most] = plan.updates;
   let engages = 'can engage from the second update of a step';
   if (lora.adapter?.dropout) engages = 'can engage in every update, since lora.dropout moves the ratio';
@@ -29,6 +30,7 @@ export function planText(plan: BatchPlan, config: RecipeConfig, { objective, lor
     `  ${range(plan.updates, 'optimizer update')} (${size}; passes: ${grpo.num_passes})`,
     `  loss: ${loss.aggregation}, normalised over the ${loss.normalize_over}`,
     ...(sampled ? [`  clipping (${clipping.plugin}) ${engages}`] : []),
+    ...(sampled && grpo.async_grpo.enabled ? [`  asynchronous: episodes up to ${age} old, so the run will not repeat exactly`] : []),
   ].join('\n');
 }
 

@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import memoize from 'lodash/memoize.js';
 import { untilAborted } from '../../base/deadline.js';
 import type { Display } from '../../base/display.js';
-import { messageOf } from '../../base/errors.js';
+import { InputError, messageOf } from '../../base/errors.js';
 import { counted } from '../../base/format.js';
 import { openModel } from '../../model/hub/open.js';
 import { chatOf, localPolicy } from '../../model/policy/local.js';
@@ -68,6 +68,10 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const { name, config } = stage;
   const { survey, fromStart } = options;
   const slots = await graph.build();
+  if (config.grpo.async_grpo.enabled && changesInRollouts(graph.instances)) {
+    const why = 'its checkpoint would hold the state of episodes that have not been trained on yet';
+    throw new InputError(`grpo.async_grpo cannot be used with an env, agent, corruption or sampler that saves a state: ${why}`);
+  }
   const { served } = slots.sampler;
   const files = served ? undefined : graph.modelFiles;
   const plan = files && fitting(await planMemory(config, slots, files, evaluation || fromStart ? 'sampling' : useIn(config)));

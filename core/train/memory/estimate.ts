@@ -31,6 +31,8 @@ export interface Setup {
   readonly use: Use;
   readonly capacity: Capacity;
   readonly layouts: Layouts;
+  /** It samples while it trains, so the cache stays. */
+  readonly interleaves?: boolean;
 }
 
 /** `gpu` is of each GPU, and `host` of all workers together. */
@@ -128,7 +130,7 @@ export class Estimate {
   total(parts: { gradient: number; logprobs: number; prompts: number; cache: number; draws: number }): Bytes {
     const { weights, state, parameters, setup: { capacity: { device, workers } } } = this;
     const { gradient, logprobs, prompts, cache, draws } = parts;
-    const passing = Math.max(gradient, logprobs, this.update(), prompts + cache + draws);
+    const passing = Math.max(Math.max(gradient, logprobs) + (this.setup.interleaves ? cache : 0), this.update(), prompts + cache + draws);
     const largest = (some: readonly Parameter[]): number => max(some.map(({ shape }) => elementCount(shape))) ?? 0;
     const exchanged = Math.min(valuesOf(parameters.trainable), SYNC_VALUES + largest(parameters.trainable));
     const shared = this.trains ? (workers - 1) * exchanged * BYTES[parameters.gradientType] : 0;

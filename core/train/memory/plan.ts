@@ -7,6 +7,7 @@ import type { MemoryOptions } from '../../model/layers/architecture.js';
 import { CHUNKS } from '../../model/layers/memory-options.js';
 import { continuedAdapter } from '../../model/policy/checkpoint.js';
 import { mostLogitRows } from '../../model/policy/forward-backward.js';
+import { interleavesIn } from '../../model/policy/local.js';
 import type { Precision } from '../../model/policy/parameters.js';
 import type { Limits } from '../../model/policy/policy.js';
 import { withStoredHead } from '../../model/policy/tied-head.js';
@@ -152,8 +153,8 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
   const screenshot = await screenshotGrid(files, slots, grpo.max_rollout_turns);
   const layout = continuedAdapter(adapter, model.architecture);
   const precision = precisionOf(policy, capacity);
-  const layouts = new Layouts(architecture);
-  const setup = { architecture, backend, objective, optimizer, adapter, layout, precision, capacity, use, layouts };
+  const [layouts, interleaves] = [new Layouts(architecture), interleavesIn(config, objective, use)];
+  const setup = { architecture, backend, objective, optimizer, adapter, layout, precision, capacity, use, layouts, interleaves };
 
   const evaluates = !trains || grpo.val_at_start || grpo.val_at_end || grpo.val_period > 0;
   const rollouts = trains && objective.learnsFrom === 'rollouts' ? grpo.num_prompts_per_step * grpo.num_generations_per_prompt : 0;

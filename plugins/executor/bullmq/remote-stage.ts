@@ -48,9 +48,12 @@ class RemoteStage {
   private readonly local: Policy;
   private readonly tokens = { requested: 0, computed: 0 };
   private rounds = 0;
-  /** Of the weights as they are, once a job has needed them; and of the last that were sent. */
+  /** The key of the weights as they are, once a job has needed them. */
   private current: Promise<string> | undefined;
-  private sent: string | undefined;
+  /** Keys in the store, and those among them that rollouts or a gradient are using. */
+  private readonly sent = new Set<string>();
+  private readonly inUse: string[] = [];
+  private readonly sending = limiter(1);
   /** Names the weights as they are, where none are sent. */
   private updates = 0;
 
@@ -91,12 +94,20 @@ class RemoteStage {
     };
   }
 
-  async play(assignments: readonly Assignment[], actor: Actor, onProgress?: (finished: number) => void): Promise<Rollouts> {
+  play(assignments: readonly Assignment[], actor: Actor, onProgress?: (finished: number) => void): Promise<Rollouts> {
+    const playWith = (weights?: string): Promise<Rollouts> => this.playWith(weights, assignments, actor, onProgress);
+    if (actor === 'expert') return playWith();
+    return this.runSamples ? playWith(this.label()) : this.withWeights(playWith);
+  }
+
+  private async playWith(
+    weights: string | undefined,
+    ...[assignments, actor, onProgress]: Parameters<RemoteStage['play']>
+  ): Promise<Rollouts> {
     const { client, stage } = this;
     const start = performance.now();
     const number = ++this.rounds / ROUNDS_PER_SPACE;
     if (Number.isInteger(number) && number >= 2) await client.blobs.store.remove(client.space(number - 2));
-    const weights = actor === 'expert' ? undefined : this.runSamples ? this.label() : await this.weights();
     client.workers.needsSamplers = actor !== 'expert' && !this.runSamples;
 
     let finished = 0;
@@ -131,7 +142,8 @@ class RemoteStage {
     const policy: Policy = { ...local, generate: (requests, settings) => turn(() => local.generate(requests, settings)) };
     const options = { name: 'the run', concurrency: config.sampler.plugin === 'local' ? 2 : RELAYED, timeout: 30 };
     const consumer = consume(client.redis, queueName('samples', client.workers.id), options, async ({ input, space, weights }) => {
-      if (weights !== this.label()) throw new RecipeError('the weights have changed since these prompts were sent');
+      const mayDiffer = config.grpo.async_grpo.enabled;
+      if (weights !== this.label() && !mayDiffer) throw new RecipeError('the weights have changed since these prompts were sent');
       const question = checked('samples', await client.blobs.receive(input));
       const answer = await answerSamples(question, (requests, settings) => slots.sampler.generate(policy, requests, settings));
       return { weights, output: await client.blobs.send(space, { ...answer, tokens: { requested: 0, computed: 0 } }) };
@@ -151,19 +163,30 @@ class RemoteStage {
     return `update-${this.updates}`;
   }
 
-  private weights(): Promise<string> {
-    return (this.current ??= withScratch(async (dir) => {
-      await this.local.sync.exportWeights(join(dir, 'weights.safetensors'));
-      const key = await this.client.blobs.sendFile(this.client.space('weights'), join(dir, 'weights.safetensors'));
-      if (this.sent !== undefined && this.sent !== key) await this.client.blobs.store.remove(this.sent);
-      return (this.sent = key);
-    }));
+  /** Sends the weights, unless they are there. Older ones leave the store once nothing uses them. */
+  private async withWeights<T>(work: (key: string) => Promise<T>): Promise<T> {
+    const { blobs } = this.client;
+    const key = await this.sending(async () => {
+      const key = await (this.current ??= withScratch(async (dir) => {
+        await this.local.sync.exportWeights(join(dir, 'weights.safetensors'));
+        return blobs.sendFile(this.client.space('weights'), join(dir, 'weights.safetensors'));
+      }));
+      this.sent.add(key);
+      this.inUse.push(key);
+      for (const old of this.sent) if (!this.inUse.includes(old) && this.sent.delete(old)) await blobs.store.remove(old);
+      return key;
+    });
+    return work(key).finally(() => this.inUse.splice(this.inUse.indexOf(key), 1));
+  }
+
+  private compute(question: Messages['gradients']): Promise<GradientResult> {
+    return this.withWeights((weights) => this.computeWith(weights, question));
   }
 
   /** The shards follow from the batch and the config, and are summed in their order, whichever worker answers first. */
-  private async compute({ sequences, ...rest }: Messages['gradients']): Promise<GradientResult> {
+  private async computeWith(weights: string, { sequences, ...rest }: Messages['gradients']): Promise<GradientResult> {
     const { client, stage } = this;
-    const job = { space: this.space(), stage, weights: await this.weights() };
+    const job = { space: this.space(), stage, weights };
     const shards = shares<TrainSequence>(sequences, client.options.gradient_shards, ({ sample }) => sample).filter(
       (shard) => shard.length > 0,
     );

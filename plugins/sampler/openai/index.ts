@@ -34,6 +34,9 @@ function check({ model, importance_sampling }: OpenaiSamplerOptions, { config, k
   } else if (config.lora.plugin === 'none') {
     const message = `${key} openai cannot train with lora=none: the server can be sent an adapter, but not a whole model`;
     error([key, 'lora', STEPS], message, 'set lora=standard, or sampler=local');
+  } else if (config.grpo.async_grpo.enabled && importance_sampling === 'none') {
+    const message = `grpo.async_grpo trains on replies of older weights, which ${key}.importance_sampling=none leaves uncorrected`;
+    error([...own('importance_sampling'), 'grpo.async_grpo.enabled'], message, `set ${key}.importance_sampling=token`);
   }
 }
 

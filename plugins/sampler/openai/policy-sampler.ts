@@ -2,7 +2,7 @@
 // that the server really holds that model.
 import mean from 'lodash/mean.js';
 import { InputError, Random, RecipeError, type Image } from 'recipe-rl';
-import type { Completion, GenerationRequest, GenerationSettings, Policy, Prompt } from 'recipe-rl/experimental';
+import type { Completion, GenerationRequest, GenerationSettings, Policy, Prompt, Sampler } from 'recipe-rl/experimental';
 import type { OpenaiSamplerOptions, RecipeConfig } from 'recipe-rl/schemas';
 import { checkAppliesLayers } from './adapter-check.js';
 import { Snapshot } from './adapter.js';
@@ -36,6 +36,7 @@ export class PolicySampler {
   private snapshot: Snapshot | undefined;
   /** The name under which the server has the current weights. */
   private current: Promise<string> | undefined;
+  private readonly calls = new Set<Promise<unknown>>();
   private isVerified = false;
   private trains = false;
   private readonly layerChecks: { language?: Promise<void>; vision?: Promise<void> } = {};
@@ -50,8 +51,15 @@ export class PolicySampler {
     private readonly modelDir: () => string,
   ) {}
 
-  async generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
-    const model = await (this.current ??= this.refresh(policy));
+  /** New weights replace the server's adapter only when the calls that use it have ended. */
+  generate(policy: Policy, requests: readonly GenerationRequest[], settings: GenerationSettings): Promise<Completion[]> {
+    this.current ??= Promise.allSettled(this.calls).then(() => this.refresh(policy));
+    const call = this.current.then((model) => this.generateWith(model, policy, requests, settings));
+    this.calls.add(call);
+    return call.finally(() => this.calls.delete(call));
+  }
+
+  private async generateWith(model: string, ...[policy, requests, settings]: Parameters<Sampler['generate']>): Promise<Completion[]> {
     if (model === this.snapshot?.name) {
       const image = requests.find(({ prompt }) => prompt.images.length > 0)?.prompt.images[0]!.patches.source?.image;
       if (image) await this.checkLayers(policy, image);

@@ -1,6 +1,7 @@
 import range from 'lodash/range.js';
 import t from 'tap';
-import { collect, EpisodeSource, keptEpisodes } from '#core/train/collect.js';
+import { collect, keptEpisodes } from '#core/train/collect.js';
+import { EpisodeSource } from '#core/train/episode-source.js';
 import { counterEnv, fakeTrainer, taskOf } from '../../support/fake-trainer.js';
 
 /** The expert says done at once on tasks named `wrong…`. `verdict` is laid over the env's. */

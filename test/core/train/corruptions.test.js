@@ -1,6 +1,6 @@
 import countBy from 'lodash/countBy.js';
 import t from 'tap';
-import { EpisodeSource } from '#core/train/collect.js';
+import { EpisodeSource } from '#core/train/episode-source.js';
 import { evaluate } from '#core/train/evaluation.js';
 import { counterEnv, fakeTrainer, taskOf } from '../../support/fake-trainer.js';
 

@@ -1,6 +1,6 @@
 import range from 'lodash/range.js';
 import t from 'tap';
-import { TaskOrder } from '#core/train/collect.js';
+import { TaskOrder } from '#core/train/episode-source.js';
 import { train } from '#core/train/loop.js';
 import { counterEnv, fakePolicy, fakeTrainer, taskOf } from '../../support/fake-trainer.js';
 

@@ -53,6 +53,14 @@ t.test('the server samples each step with the newest adapter, and is left as it 
   t.strictSame([[...server.models.keys()], left], [['base'], []]);
 });
 
+t.test('in asynchronous training, an adapter stays on the server until the replies that use it have come', async (t) => {
+  const server = await mockVllm(t, TINY, { pause: 150 });
+  const { metrics, left } = await train(t, server.url, 'grpo.async_grpo.enabled=true', 'grpo.max_num_steps=4');
+  t.same(metrics.map((step) => step.episode_ages), [{ 0: 2 }, { 1: 2 }, { 1: 2 }, { 1: 2 }]);
+  t.strictSame([[...server.models.keys()], left], [['base'], []]);
+  await t.rejects(train(t, server.url, 'grpo.async_grpo.enabled=true', 'sampler.importance_sampling=none'), /leaves uncorrected/);
+});
+
 t.test("log-probabilities that top-k and top-p renormalise are compared as the local sampler's are", async (t) => {
   const { url } = await mockVllm(t, TINY, { processed: true });
   // The second update of a step is not on the weights that sampled.

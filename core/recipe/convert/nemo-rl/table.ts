@@ -25,6 +25,7 @@ const MICRO_BATCH = 'policy.train_micro_batch_size';
 const ESTIMATOR = 'grpo.adv_estimator';
 const GSPO = 'loss_fn.sequence_level_importance_ratios';
 const CISPO = 'loss_fn.use_cispo';
+const [ASYNC, AGE] = ['grpo.async_grpo.enabled', 'grpo.async_grpo.max_trajectory_age_steps'];
 const CORRECTS = 'loss_fn.use_importance_sampling_correction';
 const TRUNCATED = 'loss_fn.truncated_importance_sampling';
 const METRIC = 'checkpointing.metric_name';
@@ -112,9 +113,10 @@ const PROTOCOL: Row[] = [
     ...mapped({}, (theirs) => ({ 'grpo.max_rollout_turns': gymTurns(theirs)[0] })),
     keys: ['env.nemo_gym.*.responses_api_agents.*.max_steps'],
   }),
-  unsupported('grpo.async_grpo.enabled', false, 'training on rollouts of older weights'),
-  unsupported('async_rl.sampler', null, 'training on rollouts of older weights'),
-  inert('asynchronous training is off', 'grpo.async_grpo', 'async_rl'),
+  paired(ASYNC, false, ASYNC),
+  ...feature((theirs) => theirs.flag(ASYNC), 'asynchronous training is off', paired(AGE, 1, AGE)),
+  unsupported('async_rl.sampler', null, 'choosing among rollouts of older weights'),
+  inert('a recipe plays each step once, in order, and takes up new weights between two replies', 'grpo.async_grpo', 'async_rl'),
   unsupported('grpo.seq_logprob_error_threshold', null, 'masking samples by their log-probability gap'),
   unsupported('grpo.stop_at_validation_metric', null, 'stopping early'),
   inert('early stopping is off', 'grpo.stop_at_validation_threshold'),
@@ -388,7 +390,11 @@ export const NEMO_RL: Framework = {
       (theirs) => theirs.value('policy.precision') !== 'float32',
       "NeMo RL computes in bfloat16 by default; a recipe does so only on CUDA: see policy.precision.",
     ],
-    [(theirs) => theirs.flag(CORRECTS), CORRECTION],
+    [(theirs) => theirs.flag(CORRECTS) && !theirs.flag(ASYNC), CORRECTION],
+    [
+      (theirs) => theirs.flag(ASYNC),
+      "NeMo RL's asynchronous training needs an async vLLM on GPUs of its own. A recipe caps each token's weight at sampler.importance_cap.",
+    ],
     [
       (theirs) => evaluatesDifferently(theirs) && !usesGym(theirs),
       "NeMo RL refuses a val_temperature or val_top_p other than training's, unless its config sets env.should_use_nemo_gym.",
