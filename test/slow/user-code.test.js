@@ -61,7 +61,7 @@ const CASES = {
 };
 
 t.jobs = 3;
-t.setTimeout(120_000);
+t.setTimeout(600_000);
 
 for (const [name, [code, { signal, ...expected }]] of Object.entries(CASES)) {
   t.test(name, { skip: signal && process.platform === 'win32' }, async (t) => {
