@@ -28,7 +28,13 @@ function mean<T>(items: readonly T[], value: (item: T) => number): number | null
 }
 
 /** Rewards and endings are those of all that was played, before any `batch` plugin chose or changed it. */
-export function stepMetrics({ played, batch, ages }: Collected, advantages: number[], learned: Learned, lr: number, cost: Cost): StepMetrics {
+export function stepMetrics(
+  { played, batch, ages }: Collected,
+  advantages: number[],
+  learned: Learned,
+  lr: number,
+  cost: Cost,
+): StepMetrics {
   const { episodes } = played;
   const scored = episodes.filter(isScored);
   const endings = countBy(episodes, 'ending');

@@ -393,7 +393,7 @@ export const NEMO_RL: Framework = {
     [(theirs) => theirs.flag(CORRECTS) && !theirs.flag(ASYNC), CORRECTION],
     [
       (theirs) => theirs.flag(ASYNC),
-      "NeMo RL's asynchronous training needs an async vLLM on GPUs of its own. A recipe caps each token's weight at sampler.importance_cap.",
+      "NeMo RL's asynchronous training needs an async vLLM on GPUs of its own. A recipe caps a token's weight at sampler.importance_cap.",
     ],
     [
       (theirs) => evaluatesDifferently(theirs) && !usesGym(theirs),
