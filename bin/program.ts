@@ -125,7 +125,8 @@ onRecipe('export', "write a recipe as NeMo RL's YAML or verl's overrides, and li
   .option('--json', 'print the result and the list as JSON');
 
 verb('init', 'make a project with a recipe, a plugin and editor support; changes no existing file', () => import('./init.js'))
-  .argument('[dir]', 'its folder (default: this one)');
+  .argument('[dir]', 'its folder (default: this one)')
+  .option('--web', 'with a small web app and its tasks, in place of the plugin');
 
 verb('schema', "print the JSON Schema for editors, with the project's own plugins", () => import('./schema.js'))
   .option('-o, --output <file>', 'write it to this file, which must be new or an earlier schema');

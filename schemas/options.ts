@@ -65,6 +65,70 @@ export interface ShuffledAdvantageOptions {
 }
 
 /**
+ * Reads a web page as a list of elements or as a screenshot with numbered marks, and replies with an action such as `type 3 "Ada"`.
+ */
+export interface BrowserAgentOptions {
+  /**
+   * What the prompt shows of the page. null: the screenshot if the env has one (`env.marks`), else the elements.
+   */
+  reads: 'elements' | 'screenshot' | 'both' | null;
+  /**
+   * The verbs that are offered and understood. Fewer are easier to learn. null: all that the env takes.
+   *
+   * @minItems 1
+   */
+  actions:
+    | [
+        (
+          | 'click'
+          | 'double_click'
+          | 'hover'
+          | 'type'
+          | 'submit'
+          | 'select'
+          | 'press'
+          | 'scroll'
+          | 'back'
+          | 'wait'
+          | 'done'
+        ),
+        ...(
+          | 'click'
+          | 'double_click'
+          | 'hover'
+          | 'type'
+          | 'submit'
+          | 'select'
+          | 'press'
+          | 'scroll'
+          | 'back'
+          | 'wait'
+          | 'done'
+        )[]
+      ]
+    | null;
+  /**
+   * Opens every prompt. null: a list of the verbs.
+   */
+  system_prompt: string | null;
+  /**
+   * Worked turns that come before the page. null: a few on made-up pages, where elements are listed.
+   */
+  examples:
+    | {
+        /**
+         * A page and its instruction.
+         */
+        prompt: string;
+        /**
+         * The action to take there.
+         */
+        reply: string;
+      }[]
+    | null;
+}
+
+/**
  * Shows the env's own messages, or its instruction, and its tools. A reply calls tools in the form of the model's template, or else is the final answer.
  */
 export interface ChatAgentOptions {
@@ -1765,6 +1829,99 @@ export interface WaaOptions {
    * Seconds for one attempt at a verdict.
    */
   evaluate_timeout: number;
+}
+
+/**
+ * Your own web app in Chromium, with tasks from a file. Each episode has a browser context of its own.
+ */
+export interface WebOptions {
+  /**
+   * The app's address. With `command`, where that server will listen.
+   */
+  url: string | null;
+  /**
+   * A folder of static files to serve on loopback, in place of `url`. Names that start with a dot are not served.
+   */
+  root: string | null;
+  /**
+   * The program and arguments that start the app's server. It finds its port in the variable `PORT`, and for `{port}` in an argument.
+   *
+   * @minItems 1
+   */
+  command: [string, ...string[]] | null;
+  /**
+   * The seconds that `command` may take to listen.
+   */
+  start_timeout: number;
+  /**
+   * Other origins that the pages may reach, such as the app's API or `https://cdn.example.com`. All others are refused.
+   */
+  origins: string[];
+  /**
+   * The tasks to train on: rows with `instruction` and `check`, and optionally `path`, `storage`, `max_steps` and `template`.
+   */
+  train_file: string | null;
+  /**
+   * Tasks for `grpo.val_period`. null: some training tasks are set aside.
+   */
+  val_file: string | null;
+  /**
+   * The tasks to test on. null: a share of `train_file` is held out.
+   */
+  test_file: string | null;
+  /**
+   * That share. A row's own content decides its split.
+   */
+  test_fraction: number;
+  /**
+   * A JavaScript module that exports any of `setup`, `check` and `teardown`.
+   */
+  module: string | null;
+  /**
+   * The actions allowed in a task whose row does not say.
+   */
+  max_steps: number;
+  /**
+   * Ends an episode as soon as its check passes. With false, the agent must learn to say `done`.
+   */
+  stop_on_success: boolean;
+  /**
+   * Also shows a screenshot, with a number drawn beside each element. Those numbers are then the elements' ids.
+   */
+  marks: boolean;
+  /**
+   * The window, in CSS pixels. Only what is in it is listed.
+   */
+  viewport: {
+    /**
+     * Its width.
+     */
+    width: number;
+    /**
+     * Its height.
+     */
+    height: number;
+  };
+  /**
+   * A CSS selector of the parts that are neither listed nor marked, such as `footer, .advert`.
+   */
+  ignore: string | null;
+  /**
+   * The most elements that are listed or marked at once.
+   */
+  max_elements: number;
+  /**
+   * The answer to every `alert`, `confirm` and `prompt`. The agent is told what the dialog said.
+   */
+  dialogs: 'accept' | 'dismiss';
+  /**
+   * The most seconds to wait, after an action, for the page's requests and its timers of up to a second.
+   */
+  settle_timeout: number;
+  /**
+   * The most episodes open at once. Set it to 1 if they would meet in the server's data.
+   */
+  max_parallel: number;
 }
 
 /**

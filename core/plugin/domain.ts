@@ -50,6 +50,8 @@ export interface PageElement {
   readonly text: string;
   readonly checked?: boolean;
   readonly value?: string;
+  /** What a `select` action may choose. */
+  readonly options?: readonly string[];
 }
 
 /** What the env shows at one turn. A plugin may return an `Observation<GivenImage>`; what it is handed always holds an `Image`. */
@@ -86,6 +88,8 @@ export type Action =
   | { readonly type: 'open_app'; readonly app: string }
   | { readonly type: 'wait'; readonly seconds: number }
   | { readonly type: 'click'; readonly element: number }
+  | { readonly type: 'double_click' | 'mouse_over'; readonly element: number }
+  | { readonly type: 'select'; readonly element: number; readonly text: string }
   | { readonly type: 'answer' | 'reply'; readonly text: string }
   | { readonly type: 'tools'; readonly calls: readonly ToolCall[]; readonly text?: string };
 

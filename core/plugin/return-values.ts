@@ -32,6 +32,7 @@ const ACTION_FIELDS: Readonly<Record<Action['type'], readonly (keyof typeof fiel
   ...{ tap: ['point'], double_tap: ['point'], long_press: ['point'], right_click: ['point'], hover: ['point'] },
   ...{ swipe: ['from', 'to'], drag: ['from', 'to'], scroll: ['direction'], hotkey: ['keys'], key_down: ['keys'], key_up: ['keys'] },
   ...{ type: ['text'], answer: ['text'], reply: ['text'], open_app: ['app'], wait: ['seconds'], click: ['element'], tools: ['calls'] },
+  ...{ double_click: ['element'], mouse_over: ['element'], select: ['element', 'text'] },
 };
 
 const SHAPES = {
@@ -41,7 +42,7 @@ const SHAPES = {
     { instruction: string },
     {
       text: string,
-      elements: list(record({ id: number, kind: string, text: string }, { checked: flag, value: string })),
+      elements: list(record({ id: number, kind: string, text: string }, { checked: flag, value: string, options: list(string) })),
       messages,
       tools: list(record({ name: string })),
       results: list(string),

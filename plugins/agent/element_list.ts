@@ -1,14 +1,8 @@
 // An agent for a text-only model on a web page: it lists the page's elements, and a reply is the number of the one to click.
-import { definePlugin, RecipeError, type PageElement, type Turn } from 'recipe-rl';
+import { definePlugin, RecipeError, type Turn } from 'recipe-rl';
+import { elementLine } from 'recipe-rl/plugins/agent/shared/page-prompt.js';
 import type { ElementListOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/agent/element_list.schema.json' with { type: 'json' };
-
-/** Such as `radio "tea" 2 checked`. With the number after the label, finding it is a plain copy, which a small model can learn. */
-function line({ id, kind, text, value, checked }: PageElement): string {
-  const label = text ? ` ${JSON.stringify(text)}` : '';
-  const content = value ? ` = ${JSON.stringify(value)}` : '';
-  return `${kind}${label}${content} ${id}${checked ? ' checked' : ''}`;
-}
 
 /** The list already shows what earlier clicks did, so one line stands for all earlier turns. */
 function recap(history: readonly Turn[]): string[] {
@@ -26,7 +20,7 @@ export default definePlugin({
 
     messages: ({ instruction, elements = [] }, history) => [
       { role: 'system', content: system_prompt },
-      { role: 'user', content: [...elements.map(line), instruction, ...recap(history)].join('\n') },
+      { role: 'user', content: [...elements.map(elementLine), instruction, ...recap(history)].join('\n') },
     ],
 
     // A number that is not listed is a wrong click, not a fault of format.

@@ -1,4 +1,5 @@
 // `recipe-rl/plugins/agent`: the built-in agents, each under the name that a recipe calls it, for other plugins to wrap.
+export { default as browser } from './browser/index.js';
 export { default as chat } from './chat.js';
 export { default as element_list } from './element_list.js';
 export { default as marks } from './marks.js';

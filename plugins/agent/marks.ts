@@ -2,7 +2,8 @@
 //   7          click mark 7
 //   7 Hello    type Hello into mark 7
 //   back, done
-import { definePlugin, RecipeError, type Action, type Turn } from 'recipe-rl';
+import { definePlugin, RecipeError, type Action } from 'recipe-rl';
+import { repliesSoFar } from 'recipe-rl/plugins/agent/shared/page-prompt.js';
 import type { MarksAgentOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/agent/marks.schema.json' with { type: 'json' };
 
@@ -20,11 +21,6 @@ function write(action: Action): string {
   if (action.type === 'type' && action.element !== undefined) return `${action.element} ${action.text}`;
   const what = action.type === 'type' ? 'a type without an element' : action.type;
   throw new RecipeError(`the agent marks can only click a mark, type into one, go back or end, but a demonstration has ${what}`);
-}
-
-/** The screen already shows what earlier actions did, so one line stands for all earlier turns. */
-function recap(history: readonly Turn[]): string[] {
-  return history.length === 0 ? [] : [`So far: ${history.map(({ reply }) => reply.text.trim()).join(', ')}`];
 }
 
 export default definePlugin({
@@ -45,7 +41,7 @@ export default definePlugin({
           role: 'user',
           content: [
             { type: 'image', image: screenshot! },
-            { type: 'text', text: [instruction, ...recap(history), question].join('\n') },
+            { type: 'text', text: [instruction, ...repliesSoFar(history), question].join('\n') },
           ],
         },
       ],

@@ -7,5 +7,6 @@ export default definePlugin({
   slot: 'corruption',
   name: 'accidental_touch',
   schema,
-  create: (options: AccidentalTouchOptions) => disturbing('stray_touch', options, () => ({ type: 'stray_touch' })),
+  // A web page that is read as a list of elements can be touched too.
+  create: (options: AccidentalTouchOptions) => ({ ...disturbing('stray_touch', options, () => ({ type: 'stray_touch' })), observes: [] }),
 });

@@ -14,3 +14,4 @@ export { default as program } from './program/index.js';
 export { default as python } from './python/index.js';
 export { default as search } from './search/index.js';
 export { default as waa } from './waa/index.js';
+export { default as web } from './web/index.js';

@@ -30,6 +30,7 @@ const REQUIRED: Readonly<Record<Action['type'], readonly (keyof typeof FIELDS)[]
   ...{ swipe: ['from', 'to'], drag: ['from', 'to'], scroll: ['direction'] },
   ...{ type: ['text'], hotkey: ['keys'], key_down: ['keys'], key_up: ['keys'] },
   ...{ open_app: ['app'], wait: ['seconds'], click: ['element'], answer: ['text'], reply: ['text'], tools: ['calls'] },
+  ...{ double_click: ['element'], mouse_over: ['element'], select: ['element', 'text'] },
 };
 
 export const ACTION_TYPES = Object.keys(REQUIRED) as Action['type'][];

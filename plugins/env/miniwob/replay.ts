@@ -1,5 +1,6 @@
 // Replays a seed and its moves, and lists the elements. These functions run in the task's page, so each uses nothing outside its body.
 import type { PageElement } from 'recipe-rl';
+import type { Describe } from 'recipe-rl/plugins/shared/browser/controls.js';
 
 /** A click on an element, by its id in the listing of that turn. `text` then replaces what the element holds, if it is a field. */
 export interface Move {
@@ -40,7 +41,7 @@ interface PageGlobals {
  * Runs in the page, so it may use nothing outside its own body. Each play starts a new episode.
  * Elements are read from the document, not by `core.getDOMInfo()`, whose refs repeat after an episode has ended.
  */
-export function replay(plays: readonly Play[]): Outcome[] {
+export function replay(plays: readonly Play[], describe: Describe): Outcome[] {
   const page = window as unknown as PageGlobals;
   if (typeof page.core?.startEpisodeReal !== 'function') throw new Error('its script core/core.js did not load');
   // Every ending is logged, and each line would be sent to this process.
@@ -54,23 +55,10 @@ export function replay(plays: readonly Play[]): Outcome[] {
     });
   }
 
-  function textOf(element: Element | undefined): string {
-    return (element?.textContent ?? '').replace(/\s+/g, ' ').trim();
-  }
-
-  function describe(element: HTMLElement, index: number): PageElement {
-    const id = index + 1;
-    if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {
-      const field = { id, kind: element.type, text: textOf(element.labels?.[0]) };
-      const toggles = element instanceof HTMLInputElement && ['radio', 'checkbox'].includes(element.type);
-      return toggles ? { ...field, checked: element.checked } : { ...field, value: element.value };
-    }
-    return { id, kind: element instanceof HTMLButtonElement ? 'button' : 'link', text: textOf(element) };
-  }
-
   function read(): Listing {
     page.recipeListed = clickable();
-    return { instruction: page.core.getUtterance(), elements: page.recipeListed.map(describe) };
+    const elements = page.recipeListed.map((element, index) => ({ id: index + 1, ...describe(element) }));
+    return { instruction: page.core.getUtterance(), elements };
   }
 
   function make({ element: id, text }: Move): void {

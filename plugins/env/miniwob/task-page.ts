@@ -5,6 +5,7 @@ import type { Page } from 'puppeteer-core';
 import { messageOf, RecipeError, type Image } from 'recipe-rl';
 import { decodeImage, withMarks, type BrowserPool } from 'recipe-rl/env';
 import { limiter } from 'recipe-rl/experimental';
+import { withDescribe } from 'recipe-rl/plugins/shared/browser/controls.js';
 import { makeRoom, replay, type Outcome, type Play } from './replay.js';
 
 /** Keeps one call into the page well within the pool's time limit. */
@@ -16,6 +17,10 @@ const MARK = { width: 7, height: 11 };
 interface Batch {
   readonly plays: Play[];
   readonly outcomes: Promise<Outcome[]>;
+}
+
+function replayIn(page: Page, plays: readonly Play[]): Promise<Outcome[]> {
+  return page.evaluate(withDescribe(replay, plays)) as Promise<Outcome[]>;
 }
 
 /** Plays one task's page. No episode holds the page: each play starts from its seed, so any number of episodes can be under way. */
@@ -45,7 +50,7 @@ export class TaskPage {
   screenshot(play: Play, numbers: readonly number[]): Promise<Image> {
     const key = JSON.stringify([play, numbers]);
     const capture = async (page: Page): Promise<Uint8Array> => {
-      await page.evaluate(replay, [play]);
+      await replayIn(page, [play]);
       const elements = await page.evaluateHandle(makeRoom, MARK.width + 5);
       return withMarks(page, elements, { numbers, size: MARK }, () => page.screenshot({ captureBeyondViewport: false }));
     };
@@ -61,7 +66,7 @@ export class TaskPage {
     const outcomes = this.inTurn(async () => {
       await nextTurn();
       if (this.filling?.plays === plays) this.filling = undefined;
-      return this.onPage((page) => page.evaluate(replay, plays));
+      return this.onPage((page) => replayIn(page, plays));
     });
     return { plays, outcomes };
   }

@@ -71,4 +71,8 @@ export function draw(badges: readonly Badge[]): void {
       `font: bold ${height}px/1 "DejaVu Sans", Arial, sans-serif; text-align: center; color: #d00; background: #fff`;
   }
   document.documentElement.append(layer);
+  // A modal dialog lies in the top layer, above any z-index. Only what enters that layer later lies over it.
+  layer.style.cssText += '; margin: 0; padding: 0; border: 0; overflow: visible';
+  layer.popover = 'manual';
+  layer.showPopover();
 }

@@ -60,15 +60,22 @@ export function placeMarks({ screen, labels, texts }: Layout, numbers: readonly 
   return badges;
 }
 
-/** Gives what `capture` does while `numbers` are drawn beside `elements`, and lets go of that handle. The page is left as it was. */
-export async function withMarks<T>(
-  page: Page,
-  elements: JSHandle<Element[]>,
-  { numbers, size }: { readonly numbers: readonly number[]; readonly size: MarkSize },
-  capture: () => Promise<T>,
-): Promise<T> {
-  await page.evaluate(draw, placeMarks(await elements.evaluate(measure), numbers, size));
+interface Marks {
+  readonly numbers: readonly number[];
+  readonly size: MarkSize;
+}
+
+/** Gives what `capture` does while `numbers` are drawn beside the labels of `layout`. The page is left as it was. */
+export async function withMarksAt<T>(page: Page, layout: Layout, { numbers, size }: Marks, capture: () => Promise<T>): Promise<T> {
+  await page.evaluate(draw, placeMarks(layout, numbers, size));
   const captured = await capture();
-  await Promise.all([page.evaluate(draw, []), elements.dispose()]);
+  await page.evaluate(draw, []);
+  return captured;
+}
+
+/** The same beside `elements`, and it lets go of that handle. */
+export async function withMarks<T>(page: Page, elements: JSHandle<Element[]>, marks: Marks, capture: () => Promise<T>): Promise<T> {
+  const captured = await withMarksAt(page, await elements.evaluate(measure), marks, capture);
+  await elements.dispose();
   return captured;
 }

@@ -1,6 +1,6 @@
 // The pages of one headless Chromium, lent to one episode at a time. A page that failed, and a browser that died, are replaced when next
 // needed.
-import type { Page, Viewport } from 'puppeteer-core';
+import type { Browser, Page, Viewport } from 'puppeteer-core';
 import { RecipeError } from 'recipe-rl';
 import { limiter, withDeadline, type Limiter } from 'recipe-rl/experimental';
 import { launchBrowser, type RunningBrowser } from './launch.js';
@@ -66,6 +66,11 @@ export class BrowserPool {
     const match = this.idle.findLastIndex((entry) => entry.key === key || entry.key === undefined);
     if (match >= 0) return this.idle.splice(match, 1)[0]?.page;
     return this.idle.length + this.lent > this.options.pages ? this.idle.shift()?.page : undefined;
+  }
+
+  /** The running browser, for a caller that opens contexts of its own. After a crash it is another. */
+  async browser(): Promise<Browser> {
+    return (await this.connected()).browser;
   }
 
   /** A new page. One that is opened from outside is the caller's to keep, and does not count towards `pages`. */

@@ -1,0 +1,120 @@
+// Any web app, in Chromium, with tasks from a file. Each episode has a browser context of its own, which reaches only the app's origins.
+import { availableParallelism } from 'node:os';
+import {
+  definePlugin, InputError, type CheckContext, type Env, type Lifecycle, type Observation, type Task, type TaskSplits,
+} from 'recipe-rl';
+import { BadRows, BrowserPool, checkExists } from 'recipe-rl/env';
+import { limiter } from 'recipe-rl/experimental';
+import { heldOut } from 'recipe-rl/plugins/env/shared/held-out.js';
+import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
+import type { WebOptions } from 'recipe-rl/schemas';
+import schema from 'recipe-rl/schemas/env/web.schema.json' with { type: 'json' };
+import { ACTIONS } from './actions.js';
+import { openApp, type App } from './app.js';
+import { Confinement, CONFINING_FLAGS } from './confinement.js';
+import { loadHooks, type Hooks } from './judge.js';
+import { WebSession, webTaskOf } from './session.js';
+import { surveyTasks } from './survey.js';
+import { readTasks } from './tasks.js';
+import { Visit } from './visit.js';
+
+function check(options: WebOptions, context: CheckContext): void {
+  const { key, error, noEffect } = context;
+  const at = (...names: (keyof WebOptions)[]): string[] => names.map((name) => `${key}.${name}`);
+  const { url, root, command, origins } = options;
+  checkNoDemonstrations(options, context);
+  if ((url ?? root ?? command) === null) error([key], 'env web has no app', `set ${at('url', 'root', 'command').join(' or ')}`);
+  if (root !== null && (url ?? command) !== null) {
+    error(at('root', 'url', 'command'), `${key}.root is served here, so it goes with no url or command`, 'set one of them to null');
+  }
+  if (url !== null && !URL.canParse(url)) error(at('url'), `${key}.url is no address`, 'write it like http://localhost:3000/');
+  for (const origin of origins.filter((each) => !URL.canParse(each))) error(at('origins'), `${key}.origins: ${origin} is no address`);
+  if (options.train_file === null && options.test_file === null) error([key], 'env web has no tasks', `set ${key}.train_file`);
+  if (options.test_file !== null) noEffect(at('test_fraction'), at('test_file'), 'the test rows have a file of their own');
+  if (command === null) noEffect(at('start_timeout'), at('command'), 'no server is started');
+}
+
+function create(options: WebOptions, timeLimit: number): Env & Lifecycle {
+  for (const name of ['root', 'module', 'train_file', 'val_file', 'test_file'] as const) checkExists(`env.${name}`, options[name]);
+  const pool = new BrowserPool({ pages: 1, flags: CONFINING_FLAGS });
+  const confinement = new Confinement();
+  // Starting a renderer is most of an episode's work, and too many at once would starve the pages that are settling.
+  const opening = limiter(4 * availableParallelism());
+  const firsts = new Map<string, Observation>();
+  let app: App | undefined;
+  let hooks: Hooks = {};
+  let splits: Promise<TaskSplits> | undefined;
+
+  async function open(task: Task): Promise<WebSession> {
+    const url = await app!.address();
+    const site = { options, hooks, url, assertAlive: app!.watch?.() };
+    const origins = [url, ...options.origins].map((each) => new URL(each).origin);
+    const session = new WebSession(new Visit(await confinement.newContext(await pool.browser(), origins), origins, options), task, site);
+    // Closing the context ends whatever a page that hangs has left waiting.
+    const timer = setTimeout(() => void session.visit.close(), 1000 * (timeLimit + 1)).unref();
+    try {
+      await session.start();
+      return session;
+    } catch (error) {
+      await session.close().catch(() => {});
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async function readSplits(): Promise<TaskSplits> {
+    const bad = new BadRows();
+    const read = async (file: string | null): Promise<Task[] | undefined> =>
+      file === null ? undefined : readTasks(file, options, hooks.check !== undefined, bad);
+    const [rows = [], validation, test] = [await read(options.train_file), await read(options.val_file), await read(options.test_file)];
+    const all = [...rows, ...(validation ?? []), ...(test ?? [])];
+    const survey = await surveyTasks(all, { options, hasSetup: hooks.setup !== undefined, seconds: timeLimit, open }, bad);
+    for (const [{ id }, first] of survey.firsts) firsts.set(id, first);
+    if (survey.refused.size > 0) {
+      const origins = [...survey.refused].sort().join(', ');
+      process.stderr.write(`warning: the app's requests to ${origins} are refused\n  if it needs them, add them to env.origins\n`);
+    }
+    const sound = (tasks: readonly Task[]): Task[] => tasks.filter((task) => survey.firsts.has(task));
+    const divided = test ? { train: sound(rows), test: sound(test) } : heldOut(sound(rows), options.test_fraction);
+    return bad.checked({ ...divided, validation: validation && sound(validation) });
+  }
+
+  async function checkIgnore(selector: string): Promise<void> {
+    const isValid = await pool.use((page) => page.evaluate((each) => CSS.supports(`selector(:is(${each}))`), selector));
+    if (!isValid) throw new InputError(`env.ignore is no CSS selector: ${selector}\n  write it like "footer, .advert"`);
+  }
+
+  return {
+    observes: options.marks ? ['text', 'elements', 'screenshot'] : ['text', 'elements'],
+    actions: ACTIONS,
+    disturbances: ['stray_touch'],
+    maxParallel: options.max_parallel,
+
+    async start() {
+      hooks = await loadHooks(options.module);
+      app = await openApp(options);
+      await confinement.start();
+      await pool.browser();
+      if (options.ignore !== null) await checkIgnore(options.ignore);
+      await app.address();
+    },
+
+    tasks: () => (splits ??= readSplits()),
+    firstObservation: (task) => firsts.get(task.id) ?? { ...[...firsts.values()][0], instruction: webTaskOf(task).instruction },
+    reset: (task) => opening(() => open(task)),
+
+    async dispose() {
+      await Promise.all([pool.dispose(), app?.close?.()]);
+      confinement.close();
+    },
+  };
+}
+
+export default definePlugin({
+  slot: 'env',
+  name: 'web',
+  schema,
+  check,
+  create: (options: WebOptions, { config }) => create(options, config.grpo.env_timeout),
+});
