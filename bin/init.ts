@@ -17,15 +17,15 @@ function isInstalledFor(dir: string): boolean {
   return folders.some((folder) => existsSync(join(folder, 'recipe-rl')));
 }
 
-export default async function init([given = '.']: string[]): Promise<void> {
+export default async function init([given = '.']: string[], { web = false }: { web?: boolean }): Promise<void> {
   const dir = resolve(given);
-  const { written, kept, settingsToEdit } = initProject(dir, builtins);
+  const { written, kept, settingsToEdit } = initProject(dir, builtins, web);
   const steps = [
     dir !== process.cwd() && `cd ${typedPath(given)}`,
     // Without the package, npx would look for a stranger's `recipe` in the registry.
     !isInstalledFor(dir) && `npm install ${typedPath(resolve(packageRoot))}`,
     settingsToEdit && `npx recipe schema --output ${SCHEMA_FILE}`,
-    `npx recipe run ${RECIPE_NAME} scale=smoke`,
+    `npx recipe run ${RECIPE_NAME}${web ? '' : ' scale=smoke'}`,
   ];
   const lines = [
     ...written.map((path) => `wrote ${path}`),

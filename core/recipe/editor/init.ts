@@ -5,6 +5,7 @@ import type { Plugin } from '../../plugin/define.js';
 import { writeIfAbsent } from '../new-file.js';
 import { settingsFileIn } from '../project.js';
 import { editorSchemaText } from './schema.js';
+import { WEB_APP, WEB_RECIPE, webTasks } from './web-example.js';
 
 export const RECIPE_NAME = 'my-recipe';
 export const SCHEMA_FILE = 'recipe.schema.json';
@@ -67,16 +68,32 @@ function json(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
 }
 
-/** The files of a new project, by path. */
-function projectFiles(builtins: readonly Plugin[]): Readonly<Record<string, string>> {
+function pluginExample(builtins: readonly Plugin[]): Readonly<Record<string, string>> {
   return {
-    // onnxruntime-node's install script only downloads its CUDA provider.
-    'package.json': json({ private: true, type: 'module', allowScripts: { 'onnxruntime-node': false } }),
     [SETTINGS_FILE]: SETTINGS,
     [`recipes/${RECIPE_NAME}.yaml`]: RECIPE,
     [PLUGIN_FILE]: PLUGIN,
     'plugins/step_cost.schema.json': json(PLUGIN_SCHEMA),
     [SCHEMA_FILE]: editorSchemaText([...builtins, { slot: 'reward', name: 'step_cost', schema: PLUGIN_SCHEMA }]),
+  };
+}
+
+function webExample(builtins: readonly Plugin[]): Readonly<Record<string, string>> {
+  return {
+    [SETTINGS_FILE]: SETTINGS.replace(/^plugins:\n.*/m, 'plugins: []'),
+    [`recipes/${RECIPE_NAME}.yaml`]: `# yaml-language-server: $schema=../${SCHEMA_FILE}\n${WEB_RECIPE}`,
+    'app/index.html': WEB_APP,
+    'tasks.jsonl': webTasks(),
+    [SCHEMA_FILE]: editorSchemaText(builtins),
+  };
+}
+
+/** The files of a new project, by path. */
+function projectFiles(builtins: readonly Plugin[], isWeb: boolean): Readonly<Record<string, string>> {
+  return {
+    // onnxruntime-node's install script only downloads its CUDA provider.
+    'package.json': json({ private: true, type: 'module', allowScripts: { 'onnxruntime-node': false } }),
+    ...(isWeb ? webExample(builtins) : pluginExample(builtins)),
     '.vscode/settings.json': json({ 'yaml.schemas': { [`./${SCHEMA_FILE}`]: CHECKED_FILES } }),
     '.vscode/extensions.json': json({ recommendations: ['redhat.vscode-yaml'] }),
     '.gitignore': 'node_modules/\nruns/\n',
@@ -93,14 +110,14 @@ export interface NewProject {
 }
 
 /** Writes the files of a project that `dir` lacks, and changes none that it has. If one cannot be written, none stays. */
-export function initProject(dir: string, builtins: readonly Plugin[]): NewProject {
+export function initProject(dir: string, builtins: readonly Plugin[], isWeb: boolean = false): NewProject {
   const settingsFile = settingsFileIn(dir);
   const settings = settingsFile && basename(settingsFile);
-  const lacksPlugin = settingsFile && !readFileSync(settingsFile, 'utf8').includes(PLUGIN_FILE);
+  const lacksPlugin = !isWeb && settingsFile && !readFileSync(settingsFile, 'utf8').includes(PLUGIN_FILE);
   const written = new Map<string, () => void>();
   const kept = new Set<string>();
   try {
-    for (const [path, text] of Object.entries(projectFiles(builtins))) {
+    for (const [path, text] of Object.entries(projectFiles(builtins, isWeb))) {
       // A second settings file would hide the first, or be hidden by it.
       const rival = path === SETTINGS_FILE ? settings : undefined;
       const undo = rival === undefined && writeIfAbsent(join(dir, path), text);

@@ -3,10 +3,10 @@ import { availableParallelism } from 'node:os';
 import {
   definePlugin, InputError, type CheckContext, type Env, type Lifecycle, type Observation, type Task, type TaskSplits,
 } from 'recipe-rl';
-import { BadRows, BrowserPool, checkExists } from 'recipe-rl/env';
+import { BrowserPool, checkExists, type BadRows } from 'recipe-rl/env';
 import { limiter } from 'recipe-rl/experimental';
-import { heldOut } from 'recipe-rl/plugins/env/shared/held-out.js';
 import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
+import { checkRowFiles, rowSplits } from 'recipe-rl/plugins/env/shared/row-splits.js';
 import type { WebOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/env/web.schema.json' with { type: 'json' };
 import { ACTIONS } from './actions.js';
@@ -35,8 +35,10 @@ function check(options: WebOptions, context: CheckContext): void {
 }
 
 function create(options: WebOptions, timeLimit: number): Env & Lifecycle {
-  for (const name of ['root', 'module', 'train_file', 'val_file', 'test_file'] as const) checkExists(`env.${name}`, options[name]);
-  const pool = new BrowserPool({ pages: 1, flags: CONFINING_FLAGS });
+  for (const name of ['root', 'module'] as const) checkExists(`env.${name}`, options[name]);
+  checkRowFiles(options);
+  // Puppeteer loses the frames of a page that comes back from that cache.
+  const pool = new BrowserPool({ pages: 1, flags: [...CONFINING_FLAGS, '--disable-back-forward-cache'] });
   const confinement = new Confinement();
   // Starting a renderer is most of an episode's work, and too many at once would starve the pages that are settling.
   const opening = limiter(4 * availableParallelism());
@@ -63,25 +65,20 @@ function create(options: WebOptions, timeLimit: number): Env & Lifecycle {
     }
   }
 
-  async function readSplits(): Promise<TaskSplits> {
-    const bad = new BadRows();
-    const read = async (file: string | null): Promise<Task[] | undefined> =>
-      file === null ? undefined : readTasks(file, options, hooks.check !== undefined, bad);
-    const [rows = [], validation, test] = [await read(options.train_file), await read(options.val_file), await read(options.test_file)];
-    const all = [...rows, ...(validation ?? []), ...(test ?? [])];
-    const survey = await surveyTasks(all, { options, hasSetup: hooks.setup !== undefined, seconds: timeLimit, open }, bad);
+  async function soundTasks(file: string, bad: BadRows): Promise<Task[]> {
+    const tasks = await readTasks(file, options, hooks.check !== undefined, bad);
+    const survey = await surveyTasks(tasks, { options, hasSetup: hooks.setup !== undefined, seconds: timeLimit, open }, bad);
     for (const [{ id }, first] of survey.firsts) firsts.set(id, first);
     if (survey.refused.size > 0) {
       const origins = [...survey.refused].sort().join(', ');
       process.stderr.write(`warning: the app's requests to ${origins} are refused\n  if it needs them, add them to env.origins\n`);
     }
-    const sound = (tasks: readonly Task[]): Task[] => tasks.filter((task) => survey.firsts.has(task));
-    const divided = test ? { train: sound(rows), test: sound(test) } : heldOut(sound(rows), options.test_fraction);
-    return bad.checked({ ...divided, validation: validation && sound(validation) });
+    return tasks.filter((task) => survey.firsts.has(task));
   }
 
   async function checkIgnore(selector: string): Promise<void> {
-    const isValid = await pool.use((page) => page.evaluate((each) => CSS.supports(`selector(:is(${each}))`), selector));
+    const [blank] = await (await pool.browser()).pages();
+    const isValid = await blank!.evaluate((each) => void document.querySelector(each), selector).then(() => true, () => false);
     if (!isValid) throw new InputError(`env.ignore is no CSS selector: ${selector}\n  write it like "footer, .advert"`);
   }
 
@@ -95,12 +92,12 @@ function create(options: WebOptions, timeLimit: number): Env & Lifecycle {
       hooks = await loadHooks(options.module);
       app = await openApp(options);
       await confinement.start();
+      await app.address();
       await pool.browser();
       if (options.ignore !== null) await checkIgnore(options.ignore);
-      await app.address();
     },
 
-    tasks: () => (splits ??= readSplits()),
+    tasks: () => (splits ??= rowSplits(options, soundTasks)),
     firstObservation: (task) => firsts.get(task.id) ?? { ...[...firsts.values()][0], instruction: webTaskOf(task).instruction },
     reset: (task) => opening(() => open(task)),
 

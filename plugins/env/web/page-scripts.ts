@@ -42,7 +42,7 @@ export async function isAtRest(isFirstLook: boolean): Promise<boolean> {
     const fallback = setInterval(() => (clearInterval(fallback), resolve()), 100);
     requestAnimationFrame(() => (clearInterval(fallback), resolve()));
   });
-  if (document.readyState === 'loading' || (timers?.pending.size ?? 0) > 0) return false;
+  if (document.readyState !== 'complete' || (timers?.pending.size ?? 0) > 0) return false;
   const isFinite = (each: Animation): boolean => each.playbackRate !== 0 && Number.isFinite(each.effect?.getComputedTiming().endTime);
   const moving = document.getAnimations().filter((each) => each.playState === 'running' && isFinite(each));
   for (const animation of moving) animation.finish();

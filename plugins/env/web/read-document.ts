@@ -79,6 +79,17 @@ export function readDocument({ origins, ignore, clip, most }: ReadingOptions, de
     return undefined;
   }
 
+  /** Text can also be read through whatever lies over it and paints nothing. */
+  function pointUnderGlass(owner: Element, { x, y, width, height }: Box): Sighting['point'] | undefined {
+    const point = { x: x + width / 2, y: y + height / 2 };
+    const stack = (owner.getRootNode() as Document).elementsFromPoint(point.x, point.y);
+    const isClear = (element: Element): boolean => {
+      const { backgroundColor, backgroundImage } = getComputedStyle(element);
+      return backgroundColor === 'rgba(0, 0, 0, 0)' && backgroundImage === 'none' && !element.matches('img, iframe, canvas, video');
+    };
+    return stack.includes(owner) && stack.slice(0, stack.indexOf(owner)).every(isClear) ? point : undefined;
+  }
+
   function linesOf(node: Text): Box[] {
     const range = document.createRange();
     range.selectNodeContents(node);
@@ -132,7 +143,7 @@ export function readDocument({ origins, ignore, clip, most }: ReadingOptions, de
     const sources = [
       () => attribute('aria-labelledby')?.split(/\s+/).map((id) => root.getElementById(id)?.textContent).join(' '),
       () => attribute('aria-label'),
-      () => [...((element as HTMLInputElement).labels ?? [])].map(textIn).join(' '),
+      () => [...((element as HTMLInputElement).labels ?? [])].map((label) => childrenOf(label).map(textIn).join('')).join(' '),
       () => (isField ? kind === 'button' && (attribute('value') ?? attribute('alt') ?? attribute('type')) : textIn(element)),
       () => attribute('placeholder'),
       () => attribute('title'),
@@ -187,7 +198,9 @@ export function readDocument({ origins, ignore, clip, most }: ReadingOptions, de
       while (!isDrawn() && parentOf(owner)) owner = parentOf(owner)!;
       const label = linesOf(node).map(onScreen).find(Boolean);
       const isShown = label && owner.checkVisibility({ opacityProperty: true, visibilityProperty: true });
-      if (isShown && add(owner, { kind: 'text', text: cut(text) }, label, () => pointIn(owner, linesOf(node)))) return;
+      if (!isShown) continue;
+      const locate = (): Sighting['point'] | undefined => pointIn(owner, linesOf(node)) ?? pointUnderGlass(owner, label);
+      if (add(owner, { kind: 'text', text: cut(text) }, label, locate)) return;
     }
   }
 

@@ -1,4 +1,5 @@
 // An episode on the app: it opens the task's page in a visit of its own, shows it, acts on it and judges it.
+import { setTimeout as sleep } from 'node:timers/promises';
 import omit from 'lodash/omit.js';
 import range from 'lodash/range.js';
 import {
@@ -14,6 +15,7 @@ import { View } from './view.js';
 import type { Visit } from './visit.js';
 
 const MARK = { width: 10, height: 15 };
+const EXIT_MS = 500;
 /** How a call into a page fails when the page closes or navigates under it. */
 const PAGE_WENT = /context was destroyed|Cannot find context|Target closed|Session closed|detached|find object|navigated or/i;
 
@@ -49,13 +51,13 @@ export class WebSession implements EnvSession {
     await this.visit.start();
     this.state = await callHook(this.site.hooks, 'setup', this.contextOf(this.task));
     this.teardown = this.contextOf(this.task);
-    await this.load(webTaskOf(this.task));
+    await this.load(webTaskOf(this.task)).catch(this.explained);
     this.first = await this.observe();
   }
 
   async step(action: Action): Promise<{ observation: Observation; over: boolean }> {
-    await this.act(action);
-    const observation = await this.observe();
+    const observation = await this.act(action).then(() => this.observe()).catch(this.explained);
+    this.site.assertAlive?.();
     if (!this.site.options.stop_on_success) return { observation, over: false };
     // A check that throws on the way has not passed yet. Only at the end is that a fault.
     const results = await this.results(this.task).catch((error: unknown) => (error instanceof TaskFault ? [false] : Promise.reject(error)));
@@ -90,6 +92,12 @@ export class WebSession implements EnvSession {
     return this.steadily(() => judge(webTaskOf(task).checks, this.site.hooks, this.contextOf(task, answer)));
   }
 
+  /** A server's end says more than the failed request that it caused, and is reported a moment later. */
+  private readonly explained = async (error: unknown): Promise<never> => {
+    if (this.site.assertAlive) await sleep(EXIT_MS).then(this.site.assertAlive);
+    throw error;
+  };
+
   private contextOf({ data }: Task, answer = ''): HookContext {
     const { page, downloads } = this.visit;
     return { page, row: omit(data as WebTaskData, '$web'), url: this.site.url.href, state: this.state, answer, downloads };
@@ -109,7 +117,6 @@ export class WebSession implements EnvSession {
     };
     const seeding = Object.keys(storage).length > 0 && (await page.evaluateOnNewDocument(store, url.origin, Object.entries(storage)));
     const response = await page.goto(url.href, { waitUntil: 'domcontentloaded', timeout: 0 }).catch((error: unknown) => {
-      this.site.assertAlive?.();
       if (refused.size > 0) throw new TaskFault(`${path} leads to ${[...refused][0]}`, 'if that is part of the app, add it to env.origins');
       throw new RecipeError(`${path} did not load from ${url.origin}: ${messageOf(error).replace(/ at \S+$/, '')}`);
     });
@@ -124,7 +131,7 @@ export class WebSession implements EnvSession {
     await perform(this.visit, this.view!, this.ids, action).catch((error: unknown) => {
       if (!PAGE_WENT.test(messageOf(error))) throw error;
     });
-    await this.visit.settle().finally(this.site.assertAlive);
+    await this.visit.settle();
   }
 
   /** An app may navigate by itself at any time, so `look` gets a second try. */
