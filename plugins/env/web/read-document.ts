@@ -200,7 +200,9 @@ export function readDocument({ origins, ignore, clip, most }: ReadingOptions, de
       const isShown = label && owner.checkVisibility({ opacityProperty: true, visibilityProperty: true });
       if (!isShown) continue;
       const locate = (): Sighting['point'] | undefined => pointIn(owner, linesOf(node)) ?? pointUnderGlass(owner, label);
-      if (add(owner, { kind: 'text', text: cut(text) }, label, locate)) return;
+      const isBeside = ({ y, height }: Box): boolean => Math.abs(y + height / 2 - label.y - label.height / 2) < label.height / 2;
+      const end = Math.max(...nodes.flatMap(linesOf).filter(isBeside).map(({ x, width }) => x + width), label.x + label.width);
+      if (add(owner, { kind: 'text', text: cut(text) }, { ...label, width: end - label.x }, locate)) return;
     }
   }
 

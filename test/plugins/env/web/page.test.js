@@ -17,8 +17,8 @@ const FORM = `<!doctype html><h1>New <em>order</em></h1>
 <div contenteditable aria-label="Note">old</div>
 <x-box>Slotted</x-box>
 <iframe srcdoc="<input placeholder=Framed oninput='parent.say(this.value)'>" height="50" style="border: 9px solid"></iframe>
-<p style="position: relative">Under glass<b style="position: absolute; inset: 0"></b></p>
-<p style="position: relative">Under paint<b style="position: absolute; inset: 0; background: red"></b></p>
+<p style="position: relative"><span>Under glass</span><b style="position: absolute; inset: 0"></b></p>
+<p style="position: relative"><span>Under paint</span><b style="position: absolute; inset: 0; background: red"></b></p>
 <footer>Ignored</footer>
 <p id="said"></p>
 <p style="margin-top: 900px"><a href="#end">End</a></p>
