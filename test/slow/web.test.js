@@ -46,7 +46,7 @@ await test('pages, windows and downloads', async (t) => {
   t.strictSame((await page.act('click', 'Close')).lines, home, 'a window that closes itself');
   for (const link of ['Bill', 'Copy']) t.strictSame((await page.act('click', link)).lines, home);
   const verdict = await page.session.verdict({ last: { type: 'done', text: '3' } });
-  t.has(verdict, { goal: true, facts: { downloads: ['bill.csv', 'bill.csv'] } });
+  t.has(verdict, { goal: true, answer: '3', facts: { downloads: ['bill.csv', 'bill.csv'] } });
   await page.act('click', 'Route');
   t.equal(await pathOf(), '/route');
   await page.step({ type: 'back' });

@@ -66,12 +66,14 @@ export class WebSession implements EnvSession {
 
   async verdict({ last }: { readonly last?: Action }): Promise<Verdict> {
     this.site.assertAlive?.();
-    const results = await this.results(this.task, last?.type === 'done' ? last.text : '').catch((error: unknown) => {
+    const answer = last?.type === 'done' ? last.text : undefined;
+    const results = await this.results(this.task, answer).catch((error: unknown) => {
       throw error instanceof TaskFault ? new RecipeError(`${this.task.place}  ${error.message}`) : error;
     });
     const { downloads, refused } = this.visit;
     const facts = { path: this.path, downloads, refused: [...refused].sort() };
-    return { goal: results.every(Boolean), progress: results.filter(Boolean).length / results.length, sideEffects: [], facts };
+    const progress = results.filter(Boolean).length / results.length;
+    return { goal: progress === 1, progress, sideEffects: [], facts, ...(answer !== undefined && { answer }) };
   }
 
   /** The only disturbance is a stray touch. */

@@ -90,7 +90,7 @@ t.test('a form', async (t) => {
 
   t.equal((await page.act('type', 'Name', 'Ada')).over, false);
   t.has(await page.session.verdict({}), { goal: false, progress: 0.5 });
-  t.equal((await page.act('type', 'Name', 'Grace\n')).over, true, 'a slow request and the timer after it are waited for, a clock is not');
+  t.equal((await page.act('type', 'Name', 'Grace\n')).over, true, 'it waits for a request and its timer, not for a clock');
   t.equal(said(), 'thanks, Grace');
   t.has(await page.session.verdict({}), { goal: true, progress: 1 });
 });
