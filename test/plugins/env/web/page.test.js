@@ -75,7 +75,7 @@ t.test('a form', async (t) => {
 
   await page.act('click', 'Gift');
   await page.act('type', 'Note', 'new');
-  t.ok(page.lines.includes('checkbox "Gift" checked') && page.lines.includes('textbox "Note" = "new"'), 'a hidden box; an editable element');
+  t.ok(page.lines.includes('checkbox "Gift" checked') && page.lines.includes('textbox "Note" = "new"'), 'a hidden box; contenteditable');
 
   const before = page.lines;
   t.match((await page.act('type', 'Send', 'x')).observation.text, 'That is no field.');
