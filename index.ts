@@ -21,8 +21,8 @@ export type {
 // The domain: tasks, episodes and chats.
 export type { Image, Message, MessageCall, MessagePart, Tool } from './core/model/chat/messages.js';
 export type {
-  Action, Ending, Episode, Json, Modality, Observation, PageElement, Point, Score, ScoredEpisode, Task, TaskSplits, ToolCall, Turn,
-  Verdict,
+  Action, Ending, Episode, EpisodeAdvantage, Json, Modality, Observation, PageElement, Point, Score, ScoredEpisode, Task, TaskSplits,
+  ToolCall, Turn, TurnAdvantage, Verdict,
 } from './core/plugin/domain.js';
 
 // Errors, whose class decides the exit code; and the keyed random numbers that make a run repeatable.

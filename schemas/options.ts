@@ -1,6 +1,56 @@
 // Generated from the schemas by `npm run generate`. Do not edit.
 
 /**
+ * GDPO: each term of the reward is standardised within its group, and their weighted sum over the whole step. The reward's own value is not used.
+ */
+export interface GdpoAdvantageOptions {
+  /**
+   * The terms of the reward that count, each with its weight, such as `{score: 1, format: 0.5}`. A negative weight makes a term a cost.
+   */
+  weights: {
+    [k: string]: number;
+  };
+  /**
+   * Added to the standard deviations. verl uses 1e-6, TRL 1e-4.
+   */
+  epsilon: number;
+  /**
+   * What the last step counts once: each of the `episodes`, as TRL does, or each of their `tokens`, as verl and the authors' code do. `none` leaves it out.
+   */
+  whiten_over: 'episodes' | 'tokens' | 'none';
+}
+
+/**
+ * GiGPO: for each turn, its episode's advantage, plus its discounted return less that of the group's turns with an equal observation.
+ */
+export interface GigpoAdvantageOptions {
+  /**
+   * The discount of a later turn's reward.
+   */
+  gamma: number;
+  /**
+   * The weight of the part that compares turns. 0 leaves the episode's part alone.
+   */
+  step_weight: number;
+  /**
+   * Divides each part by the standard deviation of what it compares.
+   */
+  normalize: boolean;
+  /**
+   * Added to the standard deviation.
+   */
+  epsilon: number;
+  /**
+   * Whether the group's mean and standard deviation count an episode once for each of its `turns`, as verl-agent does, or all `episodes` once, as GRPO does.
+   */
+  baseline_over: 'turns' | 'episodes';
+  /**
+   * Taken from both rewards of a turn whose reply was cut or did not parse, after discounting. verl-agent's scripts use 0.1, beside a reward of 10.
+   */
+  invalid_penalty: number;
+}
+
+/**
  * A reward less its group's mean, over the group's standard deviation.
  */
 export interface GrpoAdvantageOptions {
@@ -2219,6 +2269,32 @@ export interface Qwen3MoeOptions {}
 export interface Qwen3VlOptions {}
 
 /**
+ * On-policy distillation: a frozen teacher scores the policy's own tokens, and the policy lowers its KL to the teacher. Clipping, the KL term and the entropy bonus apply as in `grpo`.
+ */
+export interface DistillOptions {
+  /**
+   * An earlier stage, or a model as `policy.model_name` names one. It must have the policy's tokenizer.
+   */
+  teacher: string;
+  /**
+   * A branch, tag or commit of a teacher on the hub. null: `main`.
+   */
+  teacher_revision: string | null;
+  /**
+   * The weight in a token's advantage of the teacher's log-probability less the policy's.
+   */
+  teacher_coef: number;
+  /**
+   * The weight of the `advantage` slot's value. 0: the reward is only logged.
+   */
+  reward_coef: number;
+  /**
+   * Clamps the logarithm of each token's ratio to ± this. verl uses 20. null: no clamp, as in TRL and NeMo RL.
+   */
+  log_ratio_clamp: number | null;
+}
+
+/**
  * The clipped policy gradient, with the KL term and the entropy bonus.
  */
 export interface GrpoObjectiveOptions {
@@ -2392,6 +2468,11 @@ export interface JudgeOptions {
  * 1 when the last reply's boxed or stated answer has the value of one of the task's answers, else 0.
  */
 export interface MathOptions {}
+
+/**
+ * Every episode is worth 0: for prompts without answers, under `objective=distill`.
+ */
+export interface NoRewardOptions {}
 
 /**
  * 1 when the env's grade of the last state reaches a mark, else 0, however the episode ended. An env with no grade gives 1 for the goal met without a side effect.

@@ -183,6 +183,16 @@ export interface ScoredEpisode extends Episode {
   readonly replayed?: boolean;
 }
 
+/** One value for all tokens of a turn's reply, or one for each. */
+export type TurnAdvantage = number | readonly number[];
+
+/**
+ * One value for the whole episode, or one for each of its turns.
+ *
+ * @example 0.5, or [1, -0.2] for two turns, or [1, [0, 0.3, -1]] where the second reply has three tokens
+ */
+export type EpisodeAdvantage = number | readonly TurnAdvantage[];
+
 /** A step's line in `metrics.jsonl`. Null means that it was not measured. On a CPU, only `*_seconds` vary between equal runs. */
 export interface StepMetrics {
   readonly reward_mean: number | null;

@@ -13,7 +13,7 @@ import type { Objective, Optimizer, TokenTensors } from '../model/policy/trainin
 import type { Backend } from '../tensor/backend/backend.js';
 import type { Tensor } from '../tensor/index.js';
 import type {
-  Action, Ending, Episode, Modality, Observation, Score, ScoredEpisode, StepMetrics, Task, TaskSplits, Turn, Verdict,
+  Action, Ending, Episode, EpisodeAdvantage, Modality, Observation, Score, ScoredEpisode, StepMetrics, Task, TaskSplits, Turn, Verdict,
 } from './domain.js';
 
 /** Something that happens to the machine and is not the agent's doing. */
@@ -166,10 +166,10 @@ export interface Batch {
   revise(episodes: readonly ScoredEpisode[], context: BatchContext): readonly ScoredEpisode[] | Promise<readonly ScoredEpisode[]>;
 }
 
-/** The `advantage` slot: how much better each episode did than its peers. Every token of an episode gets that value. */
+/** The `advantage` slot: how much better each episode did than its peers, or each of its turns or tokens. */
 export interface Advantage {
-  /** One value per episode, in order. */
-  estimate(episodes: readonly ScoredEpisode[], random: Random): number[];
+  /** One entry per episode, in order. */
+  estimate(episodes: readonly ScoredEpisode[], random: Random): readonly EpisodeAdvantage[];
   /** Episodes with equal keys are compared with each other. Default: the episode's `group`. */
   groupOf?(episode: ScoredEpisode): string | number;
 }

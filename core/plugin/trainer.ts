@@ -1,6 +1,6 @@
 // A running stage, as the training loop sees it and as an executor is handed it.
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { GenerationSettings, Policy } from '../model/policy/policy.js';
+import type { GenerationSettings, PassSettings, Policy, Sequence } from '../model/policy/policy.js';
 import type { Episode } from './domain.js';
 import type { Built, TrainerSlots } from './slots.js';
 
@@ -35,6 +35,8 @@ export interface Trainer {
   readonly config: RecipeConfig;
   readonly slots: Built<TrainerSlots>;
   readonly policy: Policy;
+  /** The frozen model that the objective names. */
+  readonly teacher?: { logprobs(sequences: readonly Sequence[], settings: PassSettings): Promise<Float32Array[]> };
   /** Where the order of tasks takes up an earlier stage's: the stage that keyed it, and how many tasks have been drawn from it. */
   readonly order?: { readonly stage: string; readonly drawn: number };
   /** An executor's way to play episodes somewhere else. Without it they are played in this process. */

@@ -39,6 +39,8 @@ export interface SplitFacts {
 export interface StageFacts {
   /** A hub model has its commit, and a folder the hash of its files. */
   readonly model: { readonly name: string; readonly revision?: string; readonly sha256?: string };
+  /** The same of the objective's teacher, unless that is an earlier stage. */
+  readonly teacher?: StageFacts['model'];
   readonly tasks: { readonly train: SplitFacts; readonly test: SplitFacts; readonly validation?: SplitFacts };
   /** A hash of each plugin's code, by `<slot>/<name>`, and of each source file that an option names, by its key. */
   readonly plugins?: Hashes;
@@ -163,5 +165,6 @@ export function readLockFile(file: string): { readonly lock?: Lock } {
 
 /** The commit at which the run that wrote this recipe file opened a hub model. Undefined unless the file is a lock file. */
 export function lockedRevision(file: string, model: string): string | undefined {
-  return Object.values(readLockFile(file).lock?.stages ?? {}).find((stage) => stage?.model?.name === model)?.model.revision;
+  const opened = Object.values(readLockFile(file).lock?.stages ?? {}).flatMap((stage) => [stage?.model, stage?.teacher]);
+  return opened.find((facts) => facts?.name === model)?.revision;
 }

@@ -1,5 +1,5 @@
-// The two measures that a result is given in, success and mean reward, and how each is written: alike in the terminal and the report.
-import type { Breakdown, Gain, Rate } from '../train/figures.js';
+// The measures that a result is given in, and how each is written: alike in the terminal and the report.
+import type { Breakdown, Evaluation, Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
 import type { StageEvaluations } from './folder/summary.js';
 
@@ -11,7 +11,8 @@ export interface Estimate {
 }
 
 export interface Measure {
-  readonly field: 'success_rate' | 'mean_reward';
+  readonly field: 'success_rate' | 'mean_reward' | 'teacher_kl';
+  readonly isCost?: boolean;
   readonly title: string;
   readonly unit: string;
   readonly gainTitle: string;
@@ -41,6 +42,22 @@ export const REWARD: Measure = {
   digits: (reward) => reward.toFixed(3),
 };
 
+export const TEACHER_KL: Measure = {
+  field: 'teacher_kl',
+  isCost: true,
+  title: 'KL to the teacher',
+  unit: '',
+  gainTitle: 'Change in KL',
+  estimate: (figure) =>
+    figure?.teacher_kl == null ? undefined : { value: figure.teacher_kl, interval: figure.teacher_kl_interval!, templateInterval: null },
+  digits: (kl) => kl.toFixed(3),
+};
+
+/** True where nothing else was measured: no reward had a term, and all were 0. */
+export function hasOnlyTeacher({ teacher_kl: kl, terms, reward_range: range }: Evaluation): boolean {
+  return kl !== undefined && Object.keys(terms).length === 0 && !range?.some(Boolean);
+}
+
 export interface Writer {
   value(value: number): string;
   interval(interval: Interval | null): string;
@@ -57,8 +74,9 @@ export function writer({ digits, unit }: Measure, isGain = false): Writer {
 }
 
 /** `good` or `bad` if the interval of a gain excludes 0. */
-export function directionOf(interval: Interval | null): 'good' | 'bad' | '' {
-  return interval && interval[0] > 0 ? 'good' : interval && interval[1] < 0 ? 'bad' : '';
+export function directionOf(interval: Interval | null, measure?: Measure): 'good' | 'bad' | '' {
+  const [up, down] = measure?.isCost ? (['bad', 'good'] as const) : (['good', 'bad'] as const);
+  return interval && interval[0] > 0 ? up : interval && interval[1] < 0 ? down : '';
 }
 
 /** False where the mean reward is only the success rate again. */

@@ -6,7 +6,9 @@ import type { Evaluation, Gain, Rate } from '../train/figures.js';
 import type { Interval } from '../train/intervals.js';
 import { REPORT } from './folder/layout.js';
 import type { Headline, StageEvaluations, Summary } from './folder/summary.js';
-import { breakdownOf, directionOf, REWARD, rewardSaysMore, SUCCESS, writer, type Figures, type Measure, type Part } from './measures.js';
+import {
+  breakdownOf, directionOf, hasOnlyTeacher, REWARD, rewardSaysMore, SUCCESS, TEACHER_KL, writer, type Figures, type Measure, type Part,
+} from './measures.js';
 
 const VERDICTS = { good: 'a clear gain', bad: 'a clear loss', '': 'not clear' };
 
@@ -27,7 +29,11 @@ function maskedText({ masked }: Rate): string {
 export function evaluationText(evaluation: Evaluation, headline: Headline): string {
   const measure = headline === 'mean_reward' ? REWARD : SUCCESS;
   const episodes = counted(evaluation.episodes, 'episode') + maskedText(evaluation);
-  return `${measure.title.toLowerCase()} ${figureText(measure, evaluation)} in ${episodes}`;
+  const figures = [
+    !hasOnlyTeacher(evaluation) && `${measure.title.toLowerCase()} ${figureText(measure, evaluation)}`,
+    TEACHER_KL.estimate(evaluation) && `${TEACHER_KL.title} ${figureText(TEACHER_KL, evaluation)}`,
+  ];
+  return `${compact(figures).join(', ')} in ${episodes}`;
 }
 
 /** The label, a cell for each of before, after and the gain that there is, and the verdict. */
@@ -47,6 +53,14 @@ function rewardRows(figures: Figures, headline: Headline): string[][] {
   if (headline !== 'mean_reward' && !compact([figures.before, figures.after]).some(rewardSaysMore)) return [];
   const change = (gain: Gain): string[] => [figureText(REWARD, gain, true), verdictOf(gain.reward_interval)];
   return [rowOf('mean reward', figures, (rate) => figureText(REWARD, rate), change)];
+}
+
+function teacherRows(figures: Figures): string[][] {
+  if (!TEACHER_KL.estimate(figures.after ?? figures.before)) return [];
+  const verdict = ({ teacher_kl_interval: interval = null }: Gain): string =>
+    interval ? { good: 'a clear fall', bad: 'a clear rise', '': 'not clear' }[directionOf(interval, TEACHER_KL)] : '';
+  const change = (gain: Gain): string[] => [figureText(TEACHER_KL, gain, true), verdict(gain)];
+  return [rowOf(TEACHER_KL.title, figures, (rate) => figureText(TEACHER_KL, rate), change)];
 }
 
 function breakdownRows(made: StageEvaluations, field: string): string[][] {
@@ -81,7 +95,8 @@ function resultLines({ eval: made, headline }: Summary, by: readonly string[]): 
   if (!made.before && !made.after) return [];
   const heading = ['', ...(['before', 'after', 'gain'] as const).filter((name) => made[name]), ...(made.gain ? [''] : [])];
   const [success, reward] = [successRows('success', made), rewardRows(made, headline)];
-  const main = headline === 'mean_reward' ? [...reward, ...success] : [...success, ...reward];
+  const rewarded = headline === 'mean_reward' ? [...reward, ...success] : [...success, ...reward];
+  const main = [...(hasOnlyTeacher((made.after ?? made.before)!) ? [] : rewarded), ...teacherRows(made)];
   const rows = [heading, ...main, ...by.flatMap((field) => breakdownRows(made, field))];
   return [table(rows.map((row) => heading.map((_, column) => row[column] ?? ''))), ...notesOn(made)];
 }

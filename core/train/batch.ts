@@ -4,21 +4,23 @@ import chunk from 'lodash/chunk.js';
 import countBy from 'lodash/countBy.js';
 import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
-import type { ScoredEpisode, Task, Turn } from '../plugin/domain.js';
+import type { EpisodeAdvantage, ScoredEpisode, Task, Turn, TurnAdvantage } from '../plugin/domain.js';
+import { advantageAt, isZero } from './advantages.js';
+
+type TurnTokens = Pick<Turn, 'prompt' | 'reply'>;
 
 /** What the protocol counts: one turn, or all the turns of an episode. */
 export interface Sample {
-  readonly turns: readonly Pick<Turn, 'prompt' | 'reply'>[];
+  readonly turns: readonly (TurnTokens & { readonly advantage: TurnAdvantage })[];
   /** The place of its episode in the batch. */
   readonly episode: number;
-  readonly advantage: number;
   /** In its replies. */
   readonly tokens: number;
   readonly replayed?: boolean;
 }
 
 /** All that learning needs of an episode. */
-export type Trajectory = Pick<Sample, 'turns'> & Pick<ScoredEpisode, 'excluded' | 'replayed'>;
+export type Trajectory = { readonly turns: readonly TurnTokens[] } & Pick<ScoredEpisode, 'excluded' | 'replayed'>;
 
 export interface WeightedSample extends Sample {
   /** Of each of its tokens in the update's loss. */
@@ -34,14 +36,20 @@ export interface BatchPlan {
   readonly updates: Range;
 }
 
-export function samplesOf(episodes: readonly Trajectory[], advantages: readonly number[], config: RecipeConfig): Sample[] {
-  return episodes.flatMap(({ turns: all, excluded, replayed }, index) => {
-    if (excluded || (config.loss.drop_zero_advantage && advantages[index] === 0)) return [];
-    const shared = { episode: index, advantage: advantages[index]!, ...(replayed && { replayed }) };
-    const replied = all.filter((turn) => turn.reply.tokens.length > 0);
+export function hasAdvantage({ turns }: Sample): boolean {
+  return !isZero(turns.map(({ advantage }) => advantage));
+}
+
+export function samplesOf(episodes: readonly Trajectory[], advantages: readonly EpisodeAdvantage[], config: RecipeConfig): Sample[] {
+  const samples = episodes.flatMap(({ turns: all, excluded, replayed }, index) => {
+    if (excluded) return [];
+    const shared = { episode: index, ...(replayed && { replayed }) };
+    const credited = all.map(({ prompt, reply }, turn) => ({ prompt, reply, advantage: advantageAt(advantages[index]!, turn) }));
+    const replied = credited.filter((turn) => turn.reply.tokens.length > 0);
     const units = chunk(replied, config.loss.sample_unit === 'turn' ? 1 : replied.length);
     return units.map((turns) => ({ ...shared, turns, tokens: sumBy(turns, (turn) => turn.reply.tokens.length) }));
   });
+  return config.loss.drop_zero_advantage ? samples.filter(hasAdvantage) : samples;
 }
 
 /** Weights each sample's tokens; N, Σn, E and T are counted over `counted`. */

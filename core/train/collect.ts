@@ -5,6 +5,7 @@ import sumBy from 'lodash/sumBy.js';
 import { Random } from '../base/random.js';
 import type { Episode, ScoredEpisode } from '../plugin/domain.js';
 import type { Rollouts, Trainer } from '../plugin/trainer.js';
+import { isZero, type Advantages } from './advantages.js';
 import { soundDemonstrations } from './demonstrations.js';
 import { reportReplies } from './diagnostics.js';
 import type { EpisodeSource, Round } from './episode-source.js';
@@ -62,8 +63,8 @@ export function allEpisodes({ played, batch }: Pick<Collected, 'played' | 'batch
 }
 
 /** At most `most` of a step's episodes, in their order. Groups stay whole, and those that had an advantage come first. */
-export function keptEpisodes(episodes: readonly Episode[], advantages: ReadonlyMap<Episode, number>, most: number | null): Episode[] {
-  const groups = sortBy(Object.values(groupBy(episodes, 'group')), (group) => !group.some((episode) => advantages.get(episode)));
+export function keptEpisodes(episodes: readonly Episode[], advantages: Advantages, most: number | null): Episode[] {
+  const groups = sortBy(Object.values(groupBy(episodes, 'group')), (group) => group.every((each) => isZero(advantages.get(each) ?? 0)));
   const kept = new Set(groups.flat().slice(0, most ?? Infinity));
   return episodes.filter((episode) => kept.has(episode));
 }

@@ -1,5 +1,6 @@
 // Explains bad signs in a batch of episodes, with an example and a remedy. The loop, the guards and `recipe doctor` share these texts.
 import groupBy from 'lodash/groupBy.js';
+import isEmpty from 'lodash/isEmpty.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { Episode } from '../plugin/domain.js';
 import type { Trainer } from '../plugin/trainer.js';
@@ -62,7 +63,10 @@ export function disagreement({ sampler }: RecipeConfig, gap: number, limit: numb
 export function reportReplies(trainer: Trainer, episodes: readonly Episode[], purpose: Purpose): void {
   const [cut, unparsed] = [cutReplies(trainer.config, episodes, purpose), unparsedReplies(episodes, purpose)];
   const ownLimit = purpose === 'evaluation' && trainer.config.policy.generation.val_max_new_tokens !== null;
-  if (cut && cut.share >= MANY) trainer.warn(ownLimit ? 'truncated in evaluation' : 'truncated', cut.message);
+  // A teacher scores the start of a reply as well as a whole one, so only a reward can suffer from the cut.
+  const hasReward = purpose === 'evaluation' && episodes.some((episode) => isScored(episode) && !isEmpty(episode.score.terms));
+  const matters = trainer.slots.objective.usesAdvantage !== false || hasReward;
+  if (cut && cut.share >= MANY && matters) trainer.warn(ownLimit ? 'truncated in evaluation' : 'truncated', cut.message);
   if (unparsed && unparsed.share >= MANY) trainer.warn('unparseable', unparsed.message);
 }
 

@@ -1,6 +1,6 @@
 // Plays and scores held-out tasks. figures.ts makes the figures from their outcomes.
 import range from 'lodash/range.js';
-import type { Episode, Task } from '../plugin/domain.js';
+import type { Task } from '../plugin/domain.js';
 import type { Trainer } from '../plugin/trainer.js';
 import { testConditions } from './corruptions.js';
 import { reportReplies } from './diagnostics.js';
@@ -9,6 +9,7 @@ import type { Outcome } from './figures.js';
 import { generationSettings } from './generation.js';
 import { isScored, scoreEpisodes } from './rewards.js';
 import { play } from './rollouts.js';
+import { againstTeacher, type MeasuredEpisode } from './teacher.js';
 
 /** When an evaluation took place: before training, after it, or after that many of the stage's steps. */
 export type EvaluationPoint = 'before' | 'after' | number;
@@ -19,7 +20,7 @@ export async function evaluate(
   tasks: readonly Task[],
   point: EvaluationPoint = 'before',
   onProgress?: (finished: number) => void,
-): Promise<Episode[]> {
+): Promise<readonly MeasuredEpisode[]> {
   const { config, stage } = trainer;
   const round = `${stage}/eval-${typeof point === 'number' ? `step-${point}` : point}`;
   const assignments = tasks.flatMap((task, group) =>
@@ -31,13 +32,13 @@ export async function evaluate(
   const rollouts = await play(trainer, assignments, generationSettings(config, 'evaluation'), onProgress);
   const episodes = await scoreEpisodes(trainer, rollouts.episodes);
   reportReplies(trainer, episodes, 'evaluation');
-  return episodes;
+  return againstTeacher(trainer, episodes);
 }
 
-export function outcomeOf(episode: Episode): Outcome {
-  const { task, rollout, corruptions, ending, turns } = episode;
+export function outcomeOf(episode: MeasuredEpisode): Outcome {
+  const { task, rollout, corruptions, ending, turns, teacher } = episode;
   const score = isScored(episode) ? episode.score : undefined;
   const { id, template, tags = {} } = task;
   const result = { ending, turns: turns.length, success: score?.success ?? null, reward: score?.value ?? null, terms: score?.terms };
-  return { task: id, template, tags, rollout, ...(corruptions && { corruptions }), ...result };
+  return { task: id, template, tags, rollout, ...(corruptions && { corruptions }), ...result, ...(teacher && { teacher }) };
 }

@@ -5,9 +5,16 @@ import mapValues from 'lodash/mapValues.js';
 import max from 'lodash/max.js';
 import mean from 'lodash/mean.js';
 import min from 'lodash/min.js';
+import sumBy from 'lodash/sumBy.js';
 import type { Ending, Score } from '../plugin/domain.js';
 import { CLEAN } from './corruptions.js';
 import { clusteredChange, clusteredMean, clusteredShare, scaleOf, within, type Interval, type Pair } from './intervals.js';
+
+/** The sum of log π − log π_teacher over an episode's reply tokens, and their count. */
+export interface TeacherLogRatio {
+  readonly log_ratio: number;
+  readonly tokens: number;
+}
 
 /** How one episode of an evaluation went. `success` and `reward` are null when the episode was masked. */
 export interface Outcome {
@@ -22,6 +29,7 @@ export interface Outcome {
   readonly success: boolean | null;
   readonly reward: number | null;
   readonly terms?: Score['terms'];
+  readonly teacher?: TeacherLogRatio;
 }
 
 /** A figure for all tasks, and the same for each template, each value of each tag, and each set of corruptions. */
@@ -42,6 +50,9 @@ interface Estimates {
   readonly mean_reward: number | null;
   /** Over tasks. Null with fewer than two. */
   readonly reward_interval: Interval | null;
+  /** In nats per reply token, in a stage with a teacher; and its interval over tasks. */
+  readonly teacher_kl?: number;
+  readonly teacher_kl_interval?: Interval | null;
 }
 
 export interface Rate extends Estimates {
@@ -141,6 +152,25 @@ function rewardsOf(outcomes: readonly Outcome[]): Rewards | undefined {
   return { seen, bounds: [Math.min(seen[0], 0), Math.max(seen[1], 1)], areBinary: rewards.every((reward) => reward === 0 || reward === 1) };
 }
 
+/**
+ * A value for each episode, whose mean is the KL per token. That is a ratio of two sums, so by the delta method an episode counts with
+ * its residual. Undefined unless all were measured.
+ */
+function teacherKls(outcomes: readonly Outcome[]): number[] | undefined {
+  const measured = outcomes.flatMap(({ teacher }) => teacher ?? []);
+  const total = sumBy(measured, 'tokens');
+  if (measured.length < outcomes.length || total === 0) return undefined;
+  const kl = sumBy(measured, 'log_ratio') / total;
+  return measured.map(({ log_ratio: sum, tokens }) => kl + ((sum - kl * tokens) * measured.length) / total);
+}
+
+function teacherEstimate(outcomes: readonly Outcome[], values: readonly number[] | undefined): Partial<Estimates> {
+  if (!values) return {};
+  const valued = outcomes.map((outcome, index) => ({ ...outcome, value: values[index]! }));
+  const { mean: kl, interval } = clusteredMean(clusters(valued, 'task', ({ value }) => value));
+  return { teacher_kl: kl!, teacher_kl_interval: interval };
+}
+
 function rateOf(outcomes: readonly Outcome[], rewards: Rewards | undefined): Rate {
   const share = (unit: 'task' | 'template'): Interval => clusteredShare(clusters(outcomes, unit, ({ success }) => Number(success)));
   const values = rewards ? clusters(outcomes, 'task', ({ reward }) => reward ?? rewards.bounds[0]) : [];
@@ -151,6 +181,7 @@ function rateOf(outcomes: readonly Outcome[], rewards: Rewards | undefined): Rat
     template_interval: hasSeveral(outcomes, 'template') ? share('template') : null,
     mean_reward: meanReward,
     reward_interval: interval && (rewards!.areBinary ? clusteredShare(values) : within(interval, scaleOf(rewards!.seen))),
+    ...teacherEstimate(outcomes, teacherKls(outcomes)),
     episodes: outcomes.length,
     masked: outcomes.filter(({ success }) => success === null).length,
   };
@@ -197,12 +228,14 @@ export function compare(before: readonly Outcome[], after: readonly Outcome[]): 
     const change = (unit: 'task' | 'template'): Interval => spanning(pairs, unit, 'success', [0, 1], clusteredChange);
     const meanOf = (value: (pair: Paired) => number): number | null => (pairs.length > 0 ? mean(pairs.map(value)) : null);
     const areScored = first && second;
+    const [then, now] = [teacherKls(pairs.map(({ earlier }) => earlier)), teacherKls(pairs)];
     return {
       success_rate: meanOf(({ success, earlier }) => Number(success) - Number(earlier.success)),
       interval: change('task'),
       template_interval: hasSeveral(pairs, 'template') ? change('template') : null,
       mean_reward: areScored ? meanOf(({ reward, earlier }) => (reward ?? second.bounds[0]) - (earlier.reward ?? first.bounds[0])) : null,
       reward_interval: areScored && hasSeveral(pairs, 'task') ? rewardChange(pairs, both!) : null,
+      ...teacherEstimate(pairs, then && now?.map((value, index) => value - then[index]!)),
       pairs: pairs.length,
       gained: count(false, true),
       lost: count(true, false),

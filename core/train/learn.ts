@@ -1,15 +1,18 @@
-// The learning half of a step: the reference and old log-probabilities of its samples, then each update's gradient and optimizer step.
+// The learning half of a step: its samples' log-probabilities under frozen and old weights, then each update's gradient and step.
 import sumBy from 'lodash/sumBy.js';
 import type { RecipeConfig } from '../../schemas/options.js';
 import type { PassSettings, Policy, TrainSequence, UpdateResult } from '../model/policy/policy.js';
 import type { Objective } from '../model/policy/training.js';
+import type { EpisodeAdvantage } from '../plugin/domain.js';
 import type { Sampler } from '../plugin/slots.js';
-import { samplesOf, splitIntoUpdates, type Sample, type Trajectory, type WeightedSample } from './batch.js';
+import type { Trainer } from '../plugin/trainer.js';
+import { hasAdvantage, samplesOf, splitIntoUpdates, type Sample, type Trajectory, type WeightedSample } from './batch.js';
 import { generationSettings } from './generation.js';
 
 export interface Learner {
   readonly config: RecipeConfig;
   readonly policy: Policy;
+  readonly teacher?: Trainer['teacher'];
   readonly objective: Objective;
   readonly sampler?: Pick<Sampler, 'renormalizes'>;
   readonly signal?: AbortSignal;
@@ -35,11 +38,12 @@ export interface Learned {
 interface Row extends TrainSequence {
   oldLogprobs?: ArrayLike<number>;
   refLogprobs?: ArrayLike<number>;
+  teacherLogprobs?: ArrayLike<number>;
   samplerLogprobs?: readonly number[];
 }
 
-function rowsOf({ turns, weight, advantage, replayed }: WeightedSample, sample: number): Row[] {
-  return turns.map(({ prompt, reply }) => {
+function rowsOf({ turns, weight, replayed }: WeightedSample, sample: number): Row[] {
+  return turns.map(({ prompt, reply, advantage }) => {
     // What older weights gave a replayed reply says nothing about the sampler.
     const samplerLogprobs = replayed || reply.logprobs.length === 0 ? undefined : reply.logprobs;
     return { prompt, reply: reply.tokens, weight, advantage, sample, samplerLogprobs };
@@ -65,14 +69,14 @@ function logprobGap(rows: readonly Row[]): number | null {
 
 /** From episodes and their advantages to new weights: all the optimizer updates of one step. */
 export async function learn(
-  { config, policy, objective, sampler, signal, step = 0 }: Learner,
+  { config, policy, teacher, objective, sampler, signal, step = 0 }: Learner,
   episodes: readonly Trajectory[],
-  advantages: readonly number[],
+  advantages: readonly EpisodeAdvantage[],
   lrFactor: number,
 ): Promise<Learned> {
   const sampled = objective.learnsFrom === 'rollouts';
   const pass = { temperature: sampled ? config.policy.generation.temperature : 1, microBatchSize: config.policy.train_micro_batch_size };
-  const hasGradient = (sample: Sample): boolean => objective.learnsAtZeroAdvantage || sample.advantage !== 0;
+  const hasGradient = (sample: Sample): boolean => objective.learnsAtZeroAdvantage || hasAdvantage(sample);
   const samples = samplesOf(episodes, advantages, config);
   const batches = splitIntoUpdates(samples, config).map((update) => update.filter(hasGradient).flatMap(rowsOf));
   const rows = batches.flat();
@@ -81,6 +85,7 @@ export async function learn(
     if (some.length > 0) (await policy.logprobs(some, weights, pass)).forEach((logprobs, index) => (some[index]![field] = logprobs));
   };
   if (objective.usesReference) await fill(rows, 'refLogprobs', 'reference');
+  if (teacher && rows.length > 0) (await teacher.logprobs(rows, pass)).forEach((values, index) => (rows[index]!.teacherLogprobs = values));
   if (sampled) {
     if (sampler?.renormalizes?.()) await undoRenormalizing(config, policy, rows, pass);
     // The first update runs on the weights that sampled, so its own forward pass gives its old log-probabilities.

@@ -1,10 +1,9 @@
 // The one training loop. A step collects episodes, estimates their advantages, learns from them, and records what happened.
 // It knows no paper and no plugin: all that differs between them is in the trainer's slots.
 import { secondsSince } from '../base/deadline.js';
-import { RecipeError } from '../base/errors.js';
-import { Random } from '../base/random.js';
-import type { Episode, ScoredEpisode, StepMetrics, TaskSplits } from '../plugin/domain.js';
+import type { Episode, StepMetrics, TaskSplits } from '../plugin/domain.js';
 import type { Trainer } from '../plugin/trainer.js';
+import { estimateAdvantages, type Advantages } from './advantages.js';
 import { planBatch, type BatchPlan } from './batch.js';
 import { allEpisodes, collect } from './collect.js';
 import { evaluationSize } from './corruptions.js';
@@ -26,13 +25,13 @@ export interface Recorder {
   entering?(phase: 'rollouts' | 'learning'): void;
   evaluating(point: EvaluationPoint, finished: number, total: number): void;
   evaluated(point: EvaluationPoint, episodes: readonly Episode[]): Promise<void>;
-  stepped(step: number, metrics: StepMetrics, episodes: readonly Episode[], advantages: ReadonlyMap<Episode, number>): Promise<void>;
+  stepped(step: number, metrics: StepMetrics, episodes: readonly Episode[], advantages: Advantages): Promise<void>;
   checkpoint(step: number): Promise<void>;
 }
 
 /** It starts after the `done` steps that a resumed stage has behind it. */
 export async function train(trainer: Trainer, splits: TaskSplits, recorder: Recorder, done = 0): Promise<void> {
-  const { config, slots, policy, signal } = trainer;
+  const { config, slots, policy, teacher, signal } = trainer;
   const { max_num_steps: steps, val_at_start, val_at_end, val_period } = config.grpo;
   const { objective, optimizer, sampler, scheduler } = slots;
   const sampled = objective.learnsFrom === 'rollouts';
@@ -59,12 +58,12 @@ export async function train(trainer: Trainer, splits: TaskSplits, recorder: Reco
 
     const collected = await collect(trainer, source, step - 1, () => recorder.entering?.('learning'));
     const { played, batch } = collected;
-    const advantages = sampled ? estimateAdvantages(trainer, batch, step) : batch.map(() => 1);
+    const advantages = estimateAdvantages(trainer, batch, step);
 
     const trainingStart = performance.now();
     const lrFactor = scheduler.factor(step - 1, steps);
     recorder.entering?.('learning');
-    const learned = await learn({ config, policy, objective, sampler, signal, step }, batch, advantages, lrFactor);
+    const learned = await learn({ config, policy, teacher, objective, sampler, signal, step }, batch, advantages, lrFactor);
     sampler.weightsChanged?.();
 
     const seconds = { trainingSeconds: secondsSince(trainingStart), stepSeconds: secondsSince(start) };
@@ -90,10 +89,4 @@ export async function evaluateAndRecord(trainer: Trainer, splits: TaskSplits, re
 
 function isDue(step: number, period: number): boolean {
   return period > 0 && step % period === 0;
-}
-
-function estimateAdvantages({ config, slots, stage }: Trainer, episodes: readonly ScoredEpisode[], step: number): number[] {
-  const advantages = slots.advantage.estimate(episodes, new Random(config.seed, stage, 'advantage', step));
-  if (advantages.length === episodes.length && advantages.every(Number.isFinite)) return advantages;
-  throw new RecipeError(`advantage ${config.advantage.plugin} did not give one finite number for each of ${episodes.length} episodes`);
 }

@@ -4,8 +4,9 @@ import mapValues from 'lodash/mapValues.js';
 import round from 'lodash/round.js';
 import sumBy from 'lodash/sumBy.js';
 import type { Policy } from '../model/policy/policy.js';
-import type { Ending, StepMetrics } from '../plugin/domain.js';
+import type { Ending, EpisodeAdvantage, StepMetrics } from '../plugin/domain.js';
 import type { Traffic } from '../tensor/backend/backend.js';
+import { isZero } from './advantages.js';
 import type { Collected } from './collect.js';
 import type { Activity, EpisodeSource } from './episode-source.js';
 import { meanTerms } from './figures.js';
@@ -30,7 +31,7 @@ function mean<T>(items: readonly T[], value: (item: T) => number): number | null
 /** Rewards and endings are those of all that was played, before any `batch` plugin chose or changed it. */
 export function stepMetrics(
   { played, batch, ages }: Collected,
-  advantages: number[],
+  advantages: readonly EpisodeAdvantage[],
   learned: Learned,
   lr: number,
   cost: Cost,
@@ -40,7 +41,7 @@ export function stepMetrics(
   const endings = countBy(episodes, 'ending');
   const share = (ending: Ending): number => (endings[ending] ?? 0) / episodes.length;
   const groups = new Set(episodes.map((episode) => episode.group));
-  const withSignal = new Set(batch.filter(({ excluded }, index) => !excluded && advantages[index] !== 0).map((episode) => episode.group));
+  const withSignal = new Set(batch.filter(({ excluded }, index) => !excluded && !isZero(advantages[index]!)).map(({ group }) => group));
   const applied = learned.updates.filter((update) => !update.skipped);
   // The gap is then training's doing, and no sign that the sampler is wrong.
   const isStale = ages.some((age) => age > 0);

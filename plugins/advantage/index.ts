@@ -1,5 +1,7 @@
+import gdpo from './gdpo.js';
+import gigpo from './gigpo.js';
 import grpo from './grpo.js';
 import hrpo from './hrpo.js';
 import shuffled from './shuffled.js';
 
-export default [grpo, hrpo, shuffled];
+export default [gdpo, gigpo, grpo, hrpo, shuffled];

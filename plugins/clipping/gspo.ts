@@ -3,9 +3,9 @@ import { checkClipping, clippedSurrogate, differs } from 'recipe-rl/plugins/shar
 import type { GspoOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/clipping/gspo.schema.json' with { type: 'json' };
 
-/** σ = exp(the sample's mean of l − l_old) */
+/** σ = exp(the sample's mean of l − l_old). As in the paper's GSPO-token, its gradient goes to the token alone, whose advantage it is. */
 function sampleRatio({ logprobs, oldLogprobs, sampleMean }: TokenTensors): Tensor {
-  return sampleMean(logprobs.sub(oldLogprobs)).exp();
+  return logprobs.sub(logprobs.detach()).add(sampleMean(logprobs.sub(oldLogprobs)).detach()).exp();
 }
 
 export default definePlugin({

@@ -14,7 +14,8 @@ export default definePlugin({
   slot: 'guard',
   name: 'no_signal',
   schema,
-  create: ({ steps, episodes: patience }: NoSignalOptions, { config }) => ({
+  needs: ['objective'],
+  create: ({ steps, episodes: patience }: NoSignalOptions, { config, objective }) => ({
     watch({ history, episodes }) {
       const drought = takeRightWhile(history, (step) => step.zero_advantage_fraction === 1);
       const played = sumBy(drought, 'episodes');
@@ -25,9 +26,10 @@ export default definePlugin({
 
       const { cause, text } = whyNoSignal(config, episodes);
       if (cause === 'hard' && played < patience) return undefined;
-      const finding = `no group has had an advantage for ${drought.length} steps (${played} episodes), so nothing is being learned`;
+      const outcome = objective.teacher ? 'only the teacher is being learned from' : 'nothing is being learned';
+      const finding = `no group has had an advantage for ${drought.length} steps (${played} episodes), so ${outcome}`;
       // A policy that has mastered its tasks is no fault, and is owed its last evaluation.
-      return { stops: cause !== 'solved' || withSignal === 0, message: `${finding}\n  ${text}` };
+      return { stops: !objective.teacher && (cause !== 'solved' || withSignal === 0), message: `${finding}\n  ${text}` };
     },
   }),
 });

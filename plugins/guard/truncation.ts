@@ -18,10 +18,12 @@ export default definePlugin({
   slot: 'guard',
   name: 'truncation',
   schema,
-  create: ({ share }: TruncationOptions, { config }) => ({
+  needs: ['objective'],
+  create: ({ share }: TruncationOptions, { config, objective }) => ({
     limits: { truncated_fraction: share },
     watch({ history, episodes }) {
-      if (history.at(-1)!.truncated_fraction <= share) return undefined;
+      // Without a reward, a cut reply teaches as much as a whole one.
+      if (objective.usesAdvantage === false || history.at(-1)!.truncated_fraction <= share) return undefined;
       const windows = history.slice(-MOST_STEPS).map((_, index) => history.slice(-1 - index));
       if (!windows.some((steps) => isClearlyAbove(steps, share))) return undefined;
       return { stops: true, message: cutReplies(config, episodes, 'training')!.message };

@@ -1,4 +1,5 @@
+import distill from './distill.js';
 import grpo from './grpo.js';
 import sft from './sft.js';
 
-export default [grpo, sft];
+export default [distill, grpo, sft];

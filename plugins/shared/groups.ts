@@ -5,15 +5,17 @@ import sumBy from 'lodash/sumBy.js';
 import type { Advantage, ScoredEpisode } from 'recipe-rl';
 import type { GrpoAdvantageOptions } from 'recipe-rl/schemas';
 
-/** Applies `transform` to each group's share of `values`, which hold one number per episode. The result keeps their order. */
-export function mapGroups(
-  episodes: readonly ScoredEpisode[],
+export const ownGroup = (episode: ScoredEpisode): number => episode.group;
+
+/** Applies `transform` to each group's share of `values`, which hold one number per item. The result keeps their order. */
+export function mapGroups<T>(
+  items: readonly T[],
   values: readonly number[],
   transform: (values: number[]) => readonly number[],
-  groupOf: Advantage['groupOf'] = (episode) => episode.group,
+  groupOf: (item: T) => string | number,
 ): number[] {
   const result = [...values];
-  for (const members of Object.values(groupBy([...episodes.keys()], (index) => groupOf(episodes[index]!)))) {
+  for (const members of Object.values(groupBy([...items.keys()], (index) => groupOf(items[index]!)))) {
     transform(members.map((index) => values[index]!)).forEach((value, at) => (result[members[at]!] = value));
   }
   return result;
@@ -39,7 +41,17 @@ function divisorOf(rewards: readonly number[], { normalize, epsilon, std }: Stan
 
 /** (R − μ) / (s + ε), with μ and s those of the episode's peers. */
 export function standardise(episodes: readonly ScoredEpisode[], options: Standardising, groupOf?: Advantage['groupOf']): number[] {
-  const all = episodes.map((episode) => episode.score.value);
+  return standardScores(episodes, ({ score }) => score.value, groupOf ?? ownGroup, options);
+}
+
+/** The same for any value of any items, such as turns. */
+export function standardScores<T>(
+  items: readonly T[],
+  valueOf: (item: T) => number,
+  groupOf: (item: T) => string | number,
+  options: Standardising,
+): number[] {
+  const all = items.map(valueOf);
   const shared = options.std_over === 'batch' ? divisorOf(all, options) : undefined;
   const inGroup = (reward: number, index: number, rewards: readonly number[]): number => {
     if (rewards.length === 1) return options.group_of_one === 'reward' ? reward / (options.normalize ? 1 + options.epsilon : 1) : 0;
@@ -47,5 +59,5 @@ export function standardise(episodes: readonly ScoredEpisode[], options: Standar
     const peers = options.leave_one_out ? rewards.toSpliced(index, 1) : rewards;
     return (reward - (areEqual(peers) ? peers[0]! : mean(peers))) / (shared ?? divisorOf(peers, options));
   };
-  return mapGroups(episodes, all, (rewards) => rewards.map(inGroup), groupOf);
+  return mapGroups(items, all, (rewards) => rewards.map(inGroup), groupOf);
 }

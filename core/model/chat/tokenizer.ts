@@ -100,6 +100,10 @@ export class TextTokenizer {
     return token === undefined ? undefined : this.pipeline.token_to_id(token);
   }
 
+  spellingOf(id: number): string | undefined {
+    return this.pipeline.id_to_token(id);
+  }
+
   /** `atStart`: nothing precedes the text. SentencePiece-style tokenizers put a space only there. */
   encode(text: string, atStart: boolean): readonly number[] {
     return atStart ? this.encodeSegment(text, true) : this.segments.get(text, () => this.encodeSegment(text, false));

@@ -93,12 +93,13 @@ function objectiveFeeds(sequences: readonly TrainSequence[]): Feeds {
   const replied = sequences.filter(({ reply }) => reply.length > 0);
   return {
     'reply:weight': column(({ weight }) => weight),
-    'reply:advantage': column(({ advantage }) => advantage),
+    'reply:advantage': column(({ advantage }, at) => (typeof advantage === 'number' ? advantage : advantage[at]!)),
     'reply:has_old': column(({ oldLogprobs }) => (oldLogprobs ? 1 : 0)),
     'reply:old': column(({ oldLogprobs }, at) => oldLogprobs?.[at] ?? 0),
     'reply:has_sampler': column(({ samplerLogprobs }) => (samplerLogprobs ? 1 : 0)),
     'reply:sampler': column(({ samplerLogprobs }, at) => samplerLogprobs?.[at] ?? 0),
     'reply:reference': column(({ refLogprobs }, at) => refLogprobs?.[at] ?? 0),
+    'reply:teacher': column(({ teacherLogprobs }, at) => teacherLogprobs?.[at] ?? 0),
     'reply:sample': integers(sampleIndices(replied).flatMap((sample, at) => replied[at]!.reply.map(() => sample))),
   };
 }
@@ -164,6 +165,7 @@ export class ForwardBackward {
       sampleSum,
       sampleMean: (x) => sampleSum(x).div(sampleSum(constant(1))),
       refLogprobs: perToken('reference'),
+      teacherLogprobs: perToken('teacher'),
       advantage: perToken('advantage'),
       entropy,
     });

@@ -47,11 +47,13 @@ export interface Sequence {
 export interface TrainSequence extends Sequence {
   /** Of each reply token in the update's loss. Fixed beforehand, so that splitting the batch changes nothing. */
   readonly weight: number;
-  readonly advantage: number;
+  /** Of all its reply's tokens, or of each. */
+  readonly advantage: number | readonly number[];
   /** Absent while the weights are still those that sampled: the ratio is then exactly 1. */
   readonly oldLogprobs?: ArrayLike<number>;
   readonly samplerLogprobs?: ArrayLike<number>;
   readonly refLogprobs?: ArrayLike<number>;
+  readonly teacherLogprobs?: ArrayLike<number>;
   /** Equal for the turns of one sample. Without it, the sequence is a sample by itself. */
   readonly sample?: number;
 }

@@ -12,7 +12,9 @@ export interface TokenTensors {
   readonly samplerLogprobs: Tensor;
   /** Under the weights that the stage began with. All 0 unless the objective `usesReference`. */
   readonly refLogprobs: Tensor;
-  /** That of the token's episode. It is 1 in a demonstration. */
+  /** Under the objective's `teacher`, at the same temperature. All 0 without one. */
+  readonly teacherLogprobs: Tensor;
+  /** That of the token, its turn or its episode, whichever the `advantage` slot gave. It is 1 where the objective uses none. */
   readonly advantage: Tensor;
   /** Of the whole distribution that the token was drawn from. */
   readonly entropy: Tensor;
@@ -21,16 +23,31 @@ export interface TokenTensors {
   readonly sampleMean: (x: Tensor) => Tensor;
 }
 
+/** An earlier stage, or a model as `policy.model_name` names one. */
+export interface TeacherName {
+  readonly name: string;
+  /** Of a model on the hub. */
+  readonly revision?: string;
+}
+
 /** The `objective` slot: what is minimised. `loss.aggregation` then weights and sums the tokens. */
 export interface Objective {
   /** The policy's own episodes, or those of the env's expert. */
   readonly learnsFrom: 'rollouts' | 'demonstrations';
   /** Whether `loss` reads `refLogprobs`, which cost a forward pass. */
   readonly usesReference: boolean;
+  /** The frozen model that gives `teacherLogprobs`. The stage loads it beside the policy. */
+  readonly teacher?: TeacherName;
+  /** False when `loss` learns nothing from the reward, so that no advantage is estimated. Default: true, for rollouts. */
+  readonly usesAdvantage?: boolean;
   /** False when a sample with no advantage has no gradient, and so need not be computed. */
   readonly learnsAtZeroAdvantage: boolean;
   /** The loss of each token, to be minimised, and what to log about each. */
   loss(tokens: TokenTensors): { readonly loss: Tensor; readonly metrics: Readonly<Record<string, Tensor>> };
+}
+
+export function usesAdvantage(objective: Objective): boolean {
+  return objective.learnsFrom === 'rollouts' && objective.usesAdvantage !== false;
 }
 
 /** The `optimizer` slot. It sees a gradient that is already summed and clipped. */

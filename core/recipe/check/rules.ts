@@ -12,6 +12,8 @@ import { evaluates } from '../../train/splits.js';
 export interface StageFacts extends Omit<CheckContext, 'key'> {
   /** Whether the objective learns from rollouts. */
   samples(): boolean;
+  /** Whether it learns from their rewards. */
+  usesAdvantage(): boolean;
   /** Whether some plugin of the stage needs the slot. */
   isNeeded(slot: SlotName): boolean;
   /** Undefined when the model is not on this machine. */
@@ -120,6 +122,11 @@ function synchronous({ config, noEffect }: StageFacts): void {
   if (!config.grpo.async_grpo.enabled) noEffect(['grpo.async_grpo.max_trajectory_age_steps'], [key], `${key} is false`);
 }
 
+function noAdvantage({ config, usesAdvantage, noEffect }: StageFacts): void {
+  if (usesAdvantage()) return;
+  noEffect(['advantage', 'loss.drop_zero_advantage'], ['objective'], `objective ${config.objective.plugin} is set to use no reward`);
+}
+
 function unneededSlots({ config, isNeeded, noEffect }: StageFacts): void {
   for (const slot of INDIRECT) {
     if (!isNeeded(slot)) noEffect([slot], ['objective'], `objective ${config.objective.plugin} does not use the ${slot} slot`);
@@ -198,6 +205,7 @@ export const RULES: readonly ((stage: StageFacts) => void)[] = [
   noSteps,
   noRollouts,
   synchronous,
+  noAdvantage,
   unneededSlots,
   periods,
   noEvaluation,

@@ -3,15 +3,18 @@ import { InputError } from '../../base/errors.js';
 import { pathText, type Origin } from '../../config/node.js';
 import type { Problem } from '../../config/problem.js';
 import type { ModelFiles } from '../../model/hub/model-files.js';
+import { usesAdvantage } from '../../model/policy/training.js';
 import type { SlotName } from '../../plugin/define.js';
 import { Graph, type Fault } from '../../plugin/graph.js';
 import type { Agent, Env } from '../../plugin/slots.js';
 import { IncompatibleError, SLOTS, type Wiring } from '../../plugin/wiring.js';
+import type { TeacherParts } from '../../train/memory/teacher.js';
 import { Catalog } from '../catalog.js';
 import type { Derivation } from '../composition.js';
 import { isWithin } from '../keys.js';
 import { checkedContext, parentOf, rootOf, untrainedSource, type ModelSource } from '../lineage.js';
 import type { Recipe, Stage } from '../load.js';
+import { Teacher, teacherNameOf } from '../teacher.js';
 import { blame } from './blame.js';
 import { aroundInvalid, ifKnown, NotKnown } from './invalid-values.js';
 import { lostSecrets } from './lost-secrets.js';
@@ -43,23 +46,18 @@ export class StageCheck {
   readonly derivation: Derivation;
   /** The model's name, if it was not to be had. */
   unopened: string | undefined;
+  teacher: TeacherParts | undefined;
   private readonly graph: Graph;
 
   /** `recipe` and `stage` are as `readable` gives them. */
   constructor(
     private readonly recipe: Recipe,
     readonly stage: Stage,
-    open: ModelOpener,
+    private readonly opener: ModelOpener,
   ) {
     this.derivation = recipe.composition.stages.get(stage.name)!;
     const buildable = this.derivation.faults.length > 0 ? aroundInvalid(this.derivation, new Catalog(recipe.plugins)).mended : stage.config;
-    const openModel = async (): Promise<ModelFiles> => {
-      const source = untrainedSource(recipe, stage);
-      const files = await open(source);
-      if (files) return files;
-      this.unopened = source.name;
-      throw new NotKnown();
-    };
+    const openModel = async (): Promise<ModelFiles> => this.open(untrainedSource(recipe, stage));
     this.graph = new Graph(buildable, recipe.plugins, openModel, checkedContext(recipe, stage));
   }
 
@@ -74,6 +72,7 @@ export class StageCheck {
   async run(): Promise<this> {
     try {
       for await (const fault of this.graph.faults()) this.record(fault);
+      await this.checkTeacher().catch((error: unknown) => this.record({ slot: 'objective', error }));
       const facts = this.facts();
       for (const rule of RULES) ifKnown(() => rule(facts));
       ifKnown(() => this.checkStart(facts));
@@ -100,6 +99,23 @@ export class StageCheck {
 
   isFaulty(section: string): boolean {
     return this.derivation.faults.some((path) => isWithin(pathText(path), section));
+  }
+
+  private async open(source: ModelSource): Promise<ModelFiles> {
+    const files = await this.opener(source);
+    if (files) return files;
+    this.unopened = source.name;
+    throw new NotKnown();
+  }
+
+  private async checkTeacher(): Promise<void> {
+    const { recipe, stage, slots: { objective, model, agent } } = this;
+    const name = this.isFaulty('objective') ? undefined : teacherNameOf(stage.config, objective);
+    if (!name) return;
+    const teacher = new Teacher(recipe, stage, name, (earlier) => untrainedSource(recipe, earlier), (source) => this.open(source));
+    if (!model) return;
+    const showsImages = agent?.observes.includes('screenshot') ?? false;
+    this.teacher = await teacher.build({ model }, this.graph.modelFiles, showsImages).finally(() => teacher.graph.dispose());
   }
 
   private locate(keys: readonly string[]): Origin {
@@ -134,6 +150,7 @@ export class StageCheck {
       config,
       model: model && { files: wiring.files!, contextLength: model.architecture.contextLength },
       samples: () => requireObjective().learnsFrom === 'rollouts',
+      usesAdvantage: () => usesAdvantage(requireObjective()),
       isNeeded: (slot) => requireObjective() && SLOTS.some((other) => other in this.slots && wiring.needs(other).includes(slot)),
       error: (keys, message, hint) => this.errors.push({ origin: this.locate(keys), message, hint }),
       warn: (keys, message, hint) => this.warnings.push({ origin: this.locate(keys), message, hint }),

@@ -7,6 +7,7 @@ import type { Episode, StepMetrics, TaskSplits } from '../../plugin/domain.js';
 import type { Advantage } from '../../plugin/slots.js';
 import type { Trainer } from '../../plugin/trainer.js';
 import { defaultPlugin } from '../../recipe/catalog.js';
+import { isZero } from '../../train/advantages.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { testConditions } from '../../train/corruptions.js';
 import { evaluate } from '../../train/evaluation.js';
@@ -59,8 +60,8 @@ export async function dryRun(trainer: Trainer, splits: TaskSplits, saver?: Stage
     estimate(episodes, random) {
       const values = trainer.slots.advantage.estimate(episodes, random);
       const count = (some: readonly Episode[]): number => new Set(some.map(({ group }) => group)).size;
-      groups ??= [count(episodes.filter((_, index) => values[index] !== 0)), count(episodes)];
-      return values.some((value) => value !== 0) ? values : values.map((_, index) => (index % 2 === 0 ? 1 : -1));
+      groups ??= [count(episodes.filter((_, index) => !isZero(values[index]!))), count(episodes)];
+      return isZero(values.flat()) ? values.map((_, index) => (index % 2 === 0 ? 1 : -1)) : values;
     },
   };
   const steps: { metrics: StepMetrics; episodes: readonly Episode[] }[] = [];

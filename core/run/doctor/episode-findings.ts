@@ -4,6 +4,7 @@ import { counted, withoutMiddle } from '../../base/format.js';
 import type { ChatFormat } from '../../model/chat/messages.js';
 import type { Episode } from '../../plugin/domain.js';
 import type { Guard } from '../../plugin/slots.js';
+import { usesAdvantage } from '../../model/policy/training.js';
 import type { Trainer } from '../../plugin/trainer.js';
 import { cutReplies, disagreement, MANY, unparsedReplies, whyNoSignal } from '../../train/diagnostics.js';
 import { wilson } from '../../train/intervals.js';
@@ -82,7 +83,8 @@ export function examineEpisodes(config: RecipeConfig, trial: DryRun, slots: Trai
   const sampled = slots.objective.learnsFrom === 'rollouts';
   const limits: Limits = Object.assign({}, LIMITS, ...slots.guard.map((guard) => guard.limits));
   const { metrics } = trial;
-  const ofPolicy = [...(sampled || !metrics ? replies(config, trial, limits) : []), ...(sampled && metrics ? [spread(config, trial)] : [])];
+  const rewarded = usesAdvantage(slots.objective);
+  const ofPolicy = metrics && !rewarded ? [] : [...replies(config, trial, limits), ...(metrics ? [spread(config, trial)] : [])];
   const excuse = `this may mend itself: stage ${untrained} has not been trained here`;
   const excused = ofPolicy.map((each) => {
     return untrained && each.grade !== 'ok' ? finding(each.topic, 'warning', `${each.text}\n  ${excuse}`) : each;

@@ -3,6 +3,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import mean from 'lodash/mean.js';
 import pick from 'lodash/pick.js';
 import sortBy from 'lodash/sortBy.js';
 import { namesIn } from '../../base/disk.js';
@@ -11,7 +12,8 @@ import { hiddenRecords } from '../../base/secrets.js';
 import { readLines } from '../../base/versioned.js';
 import type { ChatFormat, Image, Message, Prompt } from '../../model/chat/messages.js';
 import { encodePng, fileOf } from '../../model/images/image.js';
-import type { Action, Episode, Observation, Score, Turn } from '../../plugin/domain.js';
+import type { Action, Episode, Observation, Score, Turn, TurnAdvantage } from '../../plugin/domain.js';
+import type { Advantages } from '../../train/advantages.js';
 import type { EvaluationPoint } from '../../train/evaluation.js';
 import { conditionOf, type Outcome } from '../../train/figures.js';
 import { isScored } from '../../train/rewards.js';
@@ -110,6 +112,9 @@ interface TurnRecord {
   readonly finish: Turn['reply']['finish'];
   readonly action: Action | null;
   readonly reward?: number;
+  /** Where turns have their own. With `token_advantages`, it is their mean. */
+  readonly advantage?: number;
+  readonly token_advantages?: readonly number[];
 }
 
 /** A line of a file of episodes. */
@@ -117,6 +122,7 @@ export interface EpisodeRecord extends Omit<Episode, 'id' | 'turns'> {
   /** The first release wrote none. */
   readonly id?: string;
   readonly reward: Score | null;
+  /** Where all of its turns share one. */
   readonly advantage?: number;
   readonly turns: readonly TurnRecord[];
   /** A secret was hidden in what the agent saw or replied, so the episode cannot serve as a demonstration. */
@@ -145,6 +151,10 @@ function imagesIn({ screenshot, messages = [] }: Observation): Image[] {
   return [...(screenshot ? [screenshot] : []), ...parts.flatMap((part) => (part.type === 'image' ? part.image : []))];
 }
 
+function advantageRecord(advantage: TurnAdvantage): Pick<TurnRecord, 'advantage' | 'token_advantages'> {
+  return typeof advantage === 'number' ? { advantage } : { advantage: mean(advantage) || 0, token_advantages: advantage };
+}
+
 /** A step counts over the whole run. */
 export function evaluationName(stage: string, when: EvaluationPoint): string {
   return `eval-${stage}-${typeof when === 'number' ? `step-${when}` : when}`;
@@ -165,18 +175,24 @@ export class EpisodeStore {
     this.limit = new EpisodeLimit(this.dir);
   }
 
-  async write(name: string, episodes: readonly Episode[], chat: ChatFormat, advantages?: ReadonlyMap<Episode, number>): Promise<void> {
+  async write(name: string, episodes: readonly Episode[], chat: ChatFormat, advantages?: Advantages): Promise<void> {
     if (episodes.length === 0) return;
     const screenshots = episodes.flatMap((episode) => episode.turns.flatMap((turn) => imagesIn(turn.observation)));
     const byPath = new Map(screenshots.map((image) => [this.pathOf(image), image]));
     await Promise.all([...byPath].map(([path, image]) => this.store(path, image)));
-    const records = episodes.map((episode): EpisodeRecord => ({
-      ...pick(episode, 'id', 'task', 'group', 'rollout', 'corruptions', 'ending', 'verdict'),
-      reward: isScored(episode) ? episode.score : null,
-      advantage: advantages?.get(episode),
-      error: episode.error,
-      turns: episode.turns.map((turn, index) => this.turnRecord(turn, episode.turns[index - 1], chat)),
-    }));
+    const records = episodes.map((episode): EpisodeRecord => {
+      const advantage = advantages?.get(episode);
+      return {
+        ...pick(episode, 'id', 'task', 'group', 'rollout', 'corruptions', 'ending', 'verdict'),
+        reward: isScored(episode) ? episode.score : null,
+        advantage: typeof advantage === 'number' ? advantage : undefined,
+        error: episode.error,
+        turns: episode.turns.map((turn, index) => ({
+          ...this.turnRecord(turn, episode.turns[index - 1], chat),
+          ...(typeof advantage === 'object' && advantageRecord(advantage[index]!)),
+        })),
+      };
+    });
     this.writeLines(name, withoutSecrets(records), [...byPath.keys()]);
   }
 

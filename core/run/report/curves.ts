@@ -10,7 +10,7 @@ import uniq from 'lodash/uniq.js';
 import type { Ending } from '../../plugin/domain.js';
 import type { Evaluation } from '../../train/figures.js';
 import type { MetricsLine } from '../folder/metrics.js';
-import { REWARD, SUCCESS, type Estimate } from '../measures.js';
+import { REWARD, SUCCESS, TEACHER_KL, type Estimate } from '../measures.js';
 import { lineChart, stackedChart, type Mark, type Point, type Series, type Span } from './charts.js';
 import { alignedStages, type AlignedStage, type Setting } from './comparison.js';
 import { measuresOf } from './figure-columns.js';
@@ -29,6 +29,7 @@ interface Curve {
 
 const SUCCESS_CURVE: Curve = { title: 'Success', path: ['success_rate'], isShare: true, isOfRollouts: true, evaluated: SUCCESS.estimate };
 const REWARD_CURVE: Curve = { title: 'Reward', path: ['reward_mean'], isOfRollouts: true, evaluated: REWARD.estimate };
+const TEACHER_CURVE: Curve = { title: 'KL to the teacher, per token', path: ['teacher_kl'], evaluated: TEACHER_KL.estimate };
 
 const CURVES: readonly Curve[] = [
   { title: 'Groups without signal', path: ['zero_advantage_fraction'], isShare: true, isOfRollouts: true },
@@ -132,7 +133,9 @@ function protocolNote(runs: readonly RunView[], stage: AlignedStage): Content {
 }
 
 export function curvesSection(runs: readonly RunView[], settings: readonly Setting[]): Content {
-  const leading = measuresOf(runs)[0] === REWARD ? [REWARD_CURVE, SUCCESS_CURVE] : [SUCCESS_CURVE, REWARD_CURVE];
+  const [measure] = measuresOf(runs);
+  const rewarded = measure === REWARD ? [REWARD_CURVE, SUCCESS_CURVE] : [SUCCESS_CURVE, REWARD_CURVE];
+  const leading = [...(measure === TEACHER_KL ? [] : rewarded), TEACHER_CURVE];
   const stages = alignedStages(runs);
   const grid = (charts: readonly Html[]): Html => html`<div class="charts">${charts}</div>`;
   const parts = stages.flatMap((stage): Content[] => {

@@ -1,10 +1,11 @@
 // Which measures a report shows, and the columns that each of its tables of evaluations has: episodes, before, after, gain, and a plot of
 // the intervals.
 import compact from 'lodash/compact.js';
+import lowerFirst from 'lodash/lowerFirst.js';
 import type { Evaluation, Gain, Rate } from '../../train/figures.js';
 import type { Interval } from '../../train/intervals.js';
 import type { StageEvaluations } from '../folder/summary.js';
-import { directionOf, REWARD, rewardSaysMore, SUCCESS, writer, type Figures, type Measure } from '../measures.js';
+import { directionOf, hasOnlyTeacher, REWARD, rewardSaysMore, SUCCESS, TEACHER_KL, writer, type Figures, type Measure } from '../measures.js';
 import { intervalPlot } from './charts.js';
 import { html, type Content } from './html.js';
 import type { RunView } from './read.js';
@@ -15,9 +16,11 @@ export function evaluationsIn({ before, after, periodic }: StageEvaluations): Ev
 
 /** The one that leads comes first. Mean reward is left out where it is only success again. */
 export function measuresOf(runs: readonly RunView[]): Measure[] {
-  if (runs.some(({ summary }) => summary.headline === 'mean_reward')) return [REWARD, SUCCESS];
   const all = runs.flatMap(({ summary }) => summary.stages.flatMap((stage) => evaluationsIn(stage.eval)));
-  return all.some(rewardSaysMore) ? [SUCCESS, REWARD] : [SUCCESS];
+  const teacher = all.some((evaluation) => TEACHER_KL.estimate(evaluation)) ? [TEACHER_KL] : [];
+  if (all.length > 0 && all.every(hasOnlyTeacher)) return teacher;
+  if (runs.some(({ summary }) => summary.headline === 'mean_reward')) return [REWARD, SUCCESS, ...teacher];
+  return all.some(rewardSaysMore) ? [SUCCESS, REWARD, ...teacher] : [SUCCESS, ...teacher];
 }
 
 export const BEFORE_COLOUR = '#98a1ab';
@@ -44,7 +47,7 @@ export function plotHeading(measure: Measure, [low, high]: Interval): string {
 }
 
 export function figureHeadings(measure: Measure): string[] {
-  return ['episodes', 'before', 'after', measure.gainTitle.toLowerCase()];
+  return ['episodes', 'before', 'after', lowerFirst(measure.gainTitle)];
 }
 
 export function smallPrint(text: Content): Content {
@@ -59,7 +62,7 @@ export function figureCells(measure: Measure, { before, after, gain, origin }: R
     const { interval, templateInterval } = estimate;
     const write = writer(measure, isGain);
     return [
-      html`<span class="figure ${isGain && directionOf(interval)}">${write.estimate(estimate)}</span>`,
+      html`<span class="figure ${isGain && directionOf(interval, measure)}">${write.estimate(estimate)}</span>`,
       smallPrint(templateInterval && `${write.interval(templateInterval)} over templates`),
       smallPrint(figure!.masked > 0 && `${figure!.masked} masked`),
       smallPrint(origin !== undefined && figure !== after && `from the start of stage ${origin}`),

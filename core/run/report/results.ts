@@ -38,7 +38,7 @@ function rateCard(measure: Measure, when: string, evaluation: Evaluation): Html 
   const { episodes, masked, split, measured_in: origin } = evaluation;
   return estimateCard(`${measure.title} ${when}`, measure.estimate(evaluation), writer(measure), [
     counted(episodes, `${split} episode`),
-    masked > 0 && `${masked} masked, counted ${measure === SUCCESS ? 'as failed' : 'at the lowest reward'}`,
+    masked > 0 && !measure.isCost && `${masked} masked, counted ${measure === SUCCESS ? 'as failed' : 'at the lowest reward'}`,
     origin !== undefined && `from the start of stage ${origin}`,
   ]);
 }
@@ -59,8 +59,8 @@ function trainingCard(run: RunView, measure: Measure): Content {
   if (!line) return undefined;
   const notes = [counted(line.episodes, 'training episode'), run.stages.size > 1 && `stage ${line.stage}`];
   if (isDemonstrated(run, line.stage)) return line.loss !== null && card(`Loss in step ${line.step}`, line.loss.toPrecision(3), [], notes);
-  const value = measure === SUCCESS ? line.success_rate : line.reward_mean;
-  return value !== null && card(`${measure.title} in step ${line.step}`, writer(measure).value(value), [], notes);
+  const value = line[measure.field === 'mean_reward' ? 'reward_mean' : measure.field];
+  return typeof value === 'number' && card(`${measure.title} in step ${line.step}`, writer(measure).value(value), [], notes);
 }
 
 /** The last stage that has evaluated. */

@@ -1,6 +1,8 @@
 // One episode as the viewer gets it: its turns, shortened, and why it scored what it did.
 import compact from 'lodash/compact.js';
 import get from 'lodash/get.js';
+import max from 'lodash/max.js';
+import min from 'lodash/min.js';
 import { withoutMiddle } from '../../base/format.js';
 import type { Ending, Json } from '../../plugin/domain.js';
 import type { EpisodeRecord } from '../folder/episodes.js';
@@ -9,13 +11,18 @@ import type { Config } from './read.js';
 type TurnRecord = EpisodeRecord['turns'][number];
 type Reason = readonly [name: string, text: string];
 
+interface ShownTurn extends Pick<TurnRecord, 'screenshot' | 'prompt' | 'prompt_tokens' | 'reply' | 'finish' | 'action'> {
+  /** Its own reward and advantage, where it has any. */
+  readonly credit?: string;
+}
+
 export interface ShownEpisode {
   readonly reasons: readonly Reason[];
   /** The task's data. */
   readonly task: string;
   readonly instruction?: string;
   /** A `screenshot` is a key of the viewer's `pictures`. */
-  readonly turns: readonly Pick<TurnRecord, 'screenshot' | 'prompt' | 'prompt_tokens' | 'reply' | 'finish' | 'action'>[];
+  readonly turns: readonly ShownTurn[];
 }
 
 const [PROMPT_CHARACTERS, FACT_CHARACTERS] = [3000, 1000];
@@ -63,20 +70,28 @@ function verdictReasons({ task, verdict }: EpisodeRecord): Reason[] {
 }
 
 /** The reward's formula, and the same with the terms' values. Without one, the plugin and its options say how the terms count. */
-function rewardReasons({ reward, advantage }: EpisodeRecord, config: Config | undefined): Reason[] {
+function rewardReasons({ reward, advantage, turns }: EpisodeRecord, config: Config | undefined): Reason[] {
   if (!reward) return [];
   const { value, terms = {}, formula, explanation } = reward;
   const { plugin, ...options } = config?.reward ?? {};
   const maker = [plugin, ...Object.entries(options).map(([name, option]) => `${name} ${factText(option)}`)].filter(Boolean).join(', ');
   const filled = String(formula).replace(/[\p{L}_][\p{L}\d_]*/gu, (name) => (Object.hasOwn(terms, name) ? figure(terms[name]!) : name));
   const listed = Object.entries(terms).map(([name, term]) => `${name} ${figure(term)}`);
+  const byTurn = turns.flatMap((turn) => turn.advantage ?? []).map(figure);
   const reasons: (Reason | false)[] = [
     listed.length > 0 && ['terms', listed.join(', ')],
     ['reward', formula ? [...new Set([formula, filled, figure(value)])].join(' = ') : `${figure(value)}${maker && `, by reward ${maker}`}`],
     typeof explanation === 'string' && ['explanation', withoutMiddle(explanation, PROMPT_CHARACTERS)],
     advantage !== undefined && ['advantage', figure(advantage)],
+    byTurn.length > 0 && ['advantage by turn', withoutMiddle(byTurn.join(', '), FACT_CHARACTERS)],
   ];
   return compact(reasons);
+}
+
+function creditText({ reward, advantage, token_advantages: tokens }: TurnRecord): string | undefined {
+  const range = tokens?.length ? ` on average, from ${figure(min(tokens)!)} to ${figure(max(tokens)!)} by token` : '';
+  const texts = [reward !== undefined && `reward ${figure(reward)}`, advantage !== undefined && `advantage ${figure(advantage)}${range}`];
+  return compact(texts).join(', ') || undefined;
 }
 
 /** The first picture of a chat that the env opened with. */
@@ -100,7 +115,8 @@ export function shownEpisode(episode: EpisodeRecord, config: Config | undefined,
     instruction: turns[0] && withoutMiddle(turns[0].instruction, PROMPT_CHARACTERS),
     turns: turns.map((turn) => {
       const { screenshot = pictureIn(turn), prompt, prompt_tokens, reply, finish, action } = turn;
-      return { screenshot, prompt: withoutMiddle(prompt, PROMPT_CHARACTERS), prompt_tokens, reply, finish, action };
+      const credit = creditText(turn);
+      return { screenshot, prompt: withoutMiddle(prompt, PROMPT_CHARACTERS), prompt_tokens, reply, finish, action, credit };
     }),
   };
 }

@@ -1,5 +1,6 @@
 // A sweep's result: the mean and spread of each setting over its seeds, and the state of every point.
 import compact from 'lodash/compact.js';
+import lowerFirst from 'lodash/lowerFirst.js';
 import sumBy from 'lodash/sumBy.js';
 import { counted } from '../../base/format.js';
 import { writer, type Estimate, type Measure, type Writer } from '../measures.js';
@@ -17,7 +18,11 @@ interface Spread extends Pick<Estimate, 'value' | 'interval'> {
   readonly seeds: readonly number[];
 }
 
-const FIELDS = { success_rate: ['before', 'after', 'gain'], mean_reward: ['reward_before', 'mean_reward', 'reward_gain'] } as const;
+const FIELDS = {
+  success_rate: ['before', 'after', 'gain'],
+  mean_reward: ['reward_before', 'mean_reward', 'reward_gain'],
+  teacher_kl: ['kl_before', 'teacher_kl', 'kl_gain'],
+} as const;
 
 /** From the runs' summaries and not from `sweep.json`, whose figures the first release computed without the masked episodes. */
 function seedsOf({ runs }: Setting): Seed[] {
@@ -64,7 +69,7 @@ export function meansTable(settings: readonly Setting[], measure: Measure, nameO
       intervalPlot(dots, scale),
     ];
   });
-  const headings = [measure.title, 'seeds completed', 'before', 'after', measure.gainTitle.toLowerCase(), plotHeading(measure, scale)];
+  const headings = [measure.title, 'seeds completed', 'before', 'after', lowerFirst(measure.gainTitle), plotHeading(measure, scale)];
   return html`<div class="means">${tableOf(headings, rows)}</div>`;
 }
 

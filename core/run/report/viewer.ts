@@ -69,7 +69,8 @@ export function viewer(): void {
     const element = make('article', '', heading, position, body, why, given);
     const show = (turn: number): void => {
       const index = Math.min(turn, turns.length - 1);
-      position.textContent = index < 0 ? 'No turn was played.' : `Turn ${index + 1} of ${turns.length}`;
+      const credit = turns[index]?.credit;
+      position.textContent = index < 0 ? 'No turn was played.' : `Turn ${index + 1} of ${turns.length}${credit ? `: ${credit}` : ''}`;
       body.classList.toggle('over', turn > index);
       body.replaceChildren(...(index < 0 ? [] : turnView(turns[index]!)));
     };

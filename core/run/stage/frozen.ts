@@ -37,7 +37,8 @@ export interface Host {
   readonly evaluation?: { readonly of?: string };
 }
 
-function weightsOf({ run, evaluation }: Host, stage: Stage): ModelSource {
+/** Those that an earlier stage has come to. */
+export function weightsOf({ run, evaluation }: Host, stage: Stage): ModelSource {
   const saved = evaluation?.of === undefined ? [] : checkpointsOf(evaluation.of);
   const savedIn = ({ name }: Stage): Checkpoint | undefined => saved.findLast(({ record }) => record.stage === name);
   return latestSource(run.recipe, stage, evaluation ? savedIn : (each) => run.lastCheckpoint(each));

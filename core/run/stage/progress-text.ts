@@ -35,8 +35,10 @@ export function planText(plan: BatchPlan, config: RecipeConfig, { objective, lor
 }
 
 export function stepText(metrics: StepMetrics, sampled: boolean): string {
-  const { reward_mean: reward, success_rate: success, loss, grad_norm: gradient, kl } = metrics;
-  const figures = Object.entries(sampled ? { reward, success, gradient, kl } : { loss, gradient });
+  const { reward_mean: reward, success_rate: success, loss, grad_norm: gradient, kl, teacher_kl: teacher } = metrics;
+  const hasReward = teacher === undefined || reward !== 0 || Object.keys(metrics.reward_terms ?? {}).length > 0;
+  const ofRollouts = { ...(hasReward && { reward, success }), 'KL to the teacher': teacher, gradient, kl };
+  const figures = Object.entries(sampled ? ofRollouts : { loss, gradient });
   const masked = metrics['masked_episodes'];
   const shown = figures.flatMap(([name, value]) => (typeof value === 'number' ? `${name} ${value.toPrecision(3)}` : []));
   return [...shown, ...(masked ? [`(without ${String(masked)} of ${metrics.episodes} episodes, which are masked)`] : [])].join('  ');

@@ -160,9 +160,12 @@ function differ(a: string | undefined, b: string | undefined): boolean {
 /** A sentence for each thing that is not as it was. What only one side has is a change of config, which is named elsewhere. */
 export function changesIn(now: StageFacts, then: StageFacts): string[] {
   const changes: string[] = [];
-  const [model, old] = [now.model, then.model];
-  if (differ(model.revision, old.revision)) changes.push(`the model ${model.name} is at commit ${model.revision}, not ${old.revision}`);
-  if (differ(model.sha256, old.sha256)) changes.push(`the files of the model ${model.name} have changed`);
+  for (const role of ['model', 'teacher'] as const) {
+    const [model, old] = [now[role], then[role]];
+    if (!model || !old) continue;
+    if (differ(model.revision, old.revision)) changes.push(`the ${role} ${model.name} is at commit ${model.revision}, not ${old.revision}`);
+    if (differ(model.sha256, old.sha256)) changes.push(`the files of the ${role} ${model.name} have changed`);
+  }
   if (differ(now.precision, then.precision)) changes.push(`the model computes in ${now.precision}, not ${then.precision}`);
   for (const [split, noun] of [['train', 'training'], ['validation', 'validation'], ['test', 'test']] as const) {
     const [here, there] = [now.tasks[split], then.tasks[split]];

@@ -3,11 +3,13 @@
 import sumBy from 'lodash/sumBy.js';
 import { secondsSince } from '../../base/deadline.js';
 import { duration } from '../../base/format.js';
+import { usesAdvantage } from '../../model/policy/training.js';
 import type { Episode, StepMetrics } from '../../plugin/domain.js';
 import type { Trainer } from '../../plugin/trainer.js';
 import type { Stage } from '../../recipe/load.js';
 import type { StageFacts } from '../../recipe/lock-file.js';
 import { shownConfig } from '../../recipe/secrets.js';
+import type { Advantages } from '../../train/advantages.js';
 import type { BatchPlan } from '../../train/batch.js';
 import { keptEpisodes } from '../../train/collect.js';
 import { outcomeOf, type EvaluationPoint } from '../../train/evaluation.js';
@@ -137,16 +139,11 @@ export class StageRecorder implements Recorder {
     await run.refresh();
   }
 
-  async stepped(
-    stageStep: number,
-    metrics: StepMetrics,
-    episodes: readonly Episode[],
-    advantages: ReadonlyMap<Episode, number>,
-  ): Promise<void> {
-    const { stage, config, policy } = this.trainer;
+  async stepped(stageStep: number, metrics: StepMetrics, episodes: readonly Episode[], advantages: Advantages): Promise<void> {
+    const { stage, config, policy, slots } = this.trainer;
     const step = this.earlierSteps + stageStep;
     const kept = keptEpisodes(episodes, advantages, config.run.keep_train_episodes);
-    await this.run.folder.episodes.write(`step-${step}`, kept, policy.chat, this.sampled ? advantages : undefined);
+    await this.run.folder.episodes.write(`step-${step}`, kept, policy.chat, usesAdvantage(slots.objective) ? advantages : undefined);
     this.limitEpisodes();
     this.run.appendMetrics({ step, stage, stage_step: stageStep, ...metrics });
     this.loggers?.log(step, 'train', metrics);

@@ -30,6 +30,7 @@ import { inputFacts, modelFacts, refuseOtherBase } from './provenance.js';
 import { StageRecorder } from './recorder.js';
 import type { TaskSurvey } from './task-survey.js';
 import { tasksOf } from './tasks.js';
+import { StageTeacher } from './teacher.js';
 
 function orderOf(recipe: Recipe, stage: Stage): NonNullable<Trainer['order']> {
   const parent = stage.config.checkpointing.carry_over ? parentOf(recipe, stage) : undefined;
@@ -64,7 +65,8 @@ export interface StageOptions {
  * Starts a stage's plugins and loads its policy from `source`, and then from the stage's last checkpoint if it has one.
  * It writes nothing in the run folder but generated tasks: the recorder's `begin` does that, so a refusal leaves the folder as it was.
  */
-async function start({ run, stage, signal, evaluation }: Host, source: ModelSource, graph: Graph, options: StageOptions): Promise<Started> {
+async function start(host: Host, source: ModelSource, graph: Graph, teacher: StageTeacher, options: StageOptions): Promise<Started> {
+  const { run, stage, signal, evaluation } = host;
   const { name, config } = stage;
   const { survey, fromStart } = options;
   const slots = await graph.build();
@@ -74,7 +76,8 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   }
   const { served } = slots.sampler;
   const files = served ? undefined : graph.modelFiles;
-  const plan = files && fitting(await planMemory(config, slots, files, evaluation || fromStart ? 'sampling' : useIn(config)));
+  const use = evaluation || fromStart ? 'sampling' : useIn(config);
+  const plan = files && fitting(await planMemory(config, slots, files, use, await teacher.open(graph)));
   await survey.prepare(stage, graph);
   await graph.start();
   const tasks = await tasksOf(graph, stage);
@@ -91,13 +94,14 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   const hashing = Promise.all([files ? modelFacts(files, run.dir) : { name: served!.name }, inputFacts(graph, tasks.splits)]);
   hashing.catch(() => undefined);
   const policy = served ?? (await localPolicy(config, slots, files!, sources, plan!, signal));
+  const taught = plan?.teacher && (await teacher.load(plan.teacher));
   for (const key of resumeDir === undefined ? [] : await restorePlugins(graph.instances, resumeDir)) {
     run.warn(name, `state ${key}`, `${pathInRun({ dir: resumeDir! })} has no state of ${key}, which therefore starts afresh`);
   }
   signal.throwIfAborted();
 
   const [model, { own, ...inputs }] = await hashing;
-  const facts = { model, ...inputs, ...(plan && { precision: plan.precision.half ?? 'float32' }) };
+  const facts = { model, teacher: taught?.facts, ...inputs, ...(plan && { precision: plan.precision.half ?? 'float32' }) };
   signal.throwIfAborted();
   // Without a checkpoint, an evaluation on record still binds the run to its starting weights.
   if (run.stages.length > 0 || source.adapterDir !== undefined) refuseOtherBase(name, facts, run.recorded);
@@ -108,7 +112,7 @@ async function start({ run, stage, signal, evaluation }: Host, source: ModelSour
   run.display.note(`${name}: ${served?.name ?? resumeDir ?? source.adapterDir ?? files!.name}, ${size}; ${splitsText(splits)}`);
   const warn = (topic: string, message: string): void => run.warn(name, topic, message);
   const note = memoize((text: string) => run.display.note(`${name}: ${text}`));
-  const here: Trainer = { stage: name, config, slots, policy, order: carried?.order, signal, warn, note };
+  const here: Trainer = { stage: name, config, slots, policy, teacher: taught?.teacher, order: carried?.order, signal, warn, note };
   const shown = shownConfig(run.recipe, stage);
   const prompt = await promptFingerprint(here);
   const protocol = (some: readonly Task[]): string => protocolOf(shown, own, some, prompt?.sha256);
@@ -137,6 +141,7 @@ export async function runStage(run: RunRecord, stage: Stage, source: ModelSource
   const over = new AbortController();
   const host = { run, stage, signal: over.signal, evaluation: options.evaluation };
   const graph = new Graph(stage.config, run.recipe.plugins, () => openModel(source.name, open), runContext(host));
+  const teacher = new StageTeacher(host);
   let started: Started | undefined;
   const isDroppable = (): boolean => started?.recorder.droppable ?? true;
   const stop = (): void => {
@@ -146,7 +151,7 @@ export async function runStage(run: RunRecord, stage: Stage, source: ModelSource
   run.signal.addEventListener('abort', stop);
   try {
     const working = untilAborted(over.signal, async () => {
-      started = await start(host, source, graph, options);
+      started = await start(host, source, graph, teacher, options);
       await work(started.trainer, started.splits, started.recorder);
     });
     await untilTerminated(working, isDroppable);
@@ -159,7 +164,8 @@ export async function runStage(run: RunRecord, stage: Stage, source: ModelSource
   } finally {
     run.signal.removeEventListener('abort', stop);
     over.abort();
-    for (const error of await disposeInTime(graph, run.signal)) run.display.note(`warning: a plugin failed to stop: ${messageOf(error)}`);
+    const errors = await Promise.all([graph, teacher].map((each) => disposeInTime(each, run.signal)));
+    for (const error of errors.flat()) run.display.note(`warning: a plugin failed to stop: ${messageOf(error)}`);
   }
 }
 

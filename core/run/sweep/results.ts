@@ -4,7 +4,7 @@ import sumBy from 'lodash/sumBy.js';
 import { counted, table } from '../../base/format.js';
 import { meanInterval, scaleOf, within, type Interval } from '../../train/intervals.js';
 import type { Headline, Status, Summary } from '../folder/summary.js';
-import { REWARD, SUCCESS, writer, type Measure } from '../measures.js';
+import { hasOnlyTeacher, REWARD, SUCCESS, TEACHER_KL, writer, type Measure } from '../measures.js';
 
 /** What is kept of a completed point's summary. Null where it did not evaluate. */
 export interface SweepFigures<T> {
@@ -15,10 +15,16 @@ export interface SweepFigures<T> {
   /** After training. */
   readonly mean_reward: T | null;
   readonly reward_gain: T | null;
+  /** The KL to the teacher, where there is one. */
+  readonly kl_before?: T | null;
+  readonly teacher_kl?: T | null;
+  readonly kl_gain?: T | null;
 }
 
 export interface PointFigures extends SweepFigures<number> {
   readonly headline: Headline;
+  /** No reward was measured beside the KL. */
+  readonly only_teacher?: boolean;
   /** The lowest and the highest reward, before and after. */
   readonly reward_range: Interval | null;
   /** Episodes, before and after. They count as failures. */
@@ -74,6 +80,7 @@ export interface SweepRecord {
   readonly groups: readonly Group[];
 }
 
+const UNBOUNDED: Interval = [-Infinity, Infinity];
 const SEED = /^\+*(?:stages\.[^.=]+\.)?seed=/;
 
 export function figuresOf({ eval: { before, after, gain }, headline }: Summary): PointFigures {
@@ -81,7 +88,8 @@ export function figuresOf({ eval: { before, after, gain }, headline }: Summary):
   const range = seen.length > 0 ? ([Math.min(...seen), Math.max(...seen)] as const) : null;
   const [down, up] = [before, after].map((each) => (each?.masked ? each.masked / each.episodes : 0)) as [number, number];
   const span = Math.max(range?.[1] ?? 0, 1) - Math.min(range?.[0] ?? 0, 0);
-  const { left_out = 0, trained_on = 0, protocol } = after ?? before ?? {};
+  const measured = after ?? before;
+  const { left_out = 0, trained_on = 0, protocol } = measured ?? {};
   return {
     before: before?.success_rate ?? null,
     after: after?.success_rate ?? null,
@@ -89,6 +97,10 @@ export function figuresOf({ eval: { before, after, gain }, headline }: Summary):
     reward_before: before?.mean_reward ?? null,
     mean_reward: after?.mean_reward ?? null,
     reward_gain: gain?.mean_reward ?? null,
+    ...(measured?.teacher_kl !== undefined && {
+      ...{ kl_before: before?.teacher_kl ?? null, teacher_kl: after?.teacher_kl ?? null, kl_gain: gain?.teacher_kl ?? null },
+      only_teacher: hasOnlyTeacher(measured),
+    }),
     headline,
     reward_range: range,
     masked: (before?.masked ?? 0) + (after?.masked ?? 0),
@@ -123,6 +135,11 @@ export function meansOf(seeds: readonly Seed[]): SweepFigures<Mean> {
     reward_before: meanOf(seeds, 'reward_before', [least, most]),
     mean_reward: meanOf(trained, 'mean_reward', [least, most]),
     reward_gain: meanOf(trained, 'reward_gain', [least - most, most - least]),
+    ...(seeds.some(({ figures }) => figures?.teacher_kl !== undefined) && {
+      kl_before: meanOf(seeds, 'kl_before', UNBOUNDED),
+      teacher_kl: meanOf(trained, 'teacher_kl', UNBOUNDED),
+      kl_gain: meanOf(trained, 'kl_gain', UNBOUNDED),
+    }),
   };
 }
 
@@ -168,6 +185,12 @@ const COLUMNS: Readonly<Record<Headline, readonly Column[]>> = {
   ],
 };
 
+const KL_COLUMNS: readonly Column[] = [
+  ['kl_before', 'KL before', TEACHER_KL],
+  ['teacher_kl', 'KL after', TEACHER_KL],
+  ['kl_gain', 'change', TEACHER_KL],
+];
+
 /** What a reader must know before comparing the rows. */
 function caveatsOn({ points }: SweepRecord): string[] {
   const measured = points.flatMap(({ figures }) => figures ?? []);
@@ -191,7 +214,8 @@ function meanText(group: Group, [figure, , measure]: Column): string {
 export function sweepText(record: SweepRecord, dir: string): string {
   const { recipe, points, groups, headline = 'success_rate' } = record;
   const unfinished = points.filter(({ status }) => status !== 'completed');
-  const columns = COLUMNS[headline].filter(([figure]) => groups.some((group) => group[figure]));
+  const hasReward = points.some(({ figures }) => figures && !figures.only_teacher);
+  const columns = [...(hasReward ? COLUMNS[headline] : []), ...KL_COLUMNS].filter(([figure]) => groups.some((group) => group[figure]));
   const rows = groups.map((group) => [
     group.overrides.join(' ') || 'all',
     group.completed === group.seeds ? String(group.seeds) : `${group.completed} of ${group.seeds}`,

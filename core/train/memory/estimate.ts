@@ -33,6 +33,8 @@ export interface Setup {
   readonly layouts: Layouts;
   /** It samples while it trains, so the cache stays. */
   readonly interleaves?: boolean;
+  /** What the teacher takes, in a backend of its own. */
+  readonly teacher?: { readonly name: string; readonly bytes: Bytes };
 }
 
 /** `gpu` is of each GPU, and `host` of all workers together. */
@@ -40,6 +42,8 @@ export interface Bytes {
   readonly host: number;
   readonly gpu: number;
 }
+
+type Parts = Readonly<Record<'gradient' | 'logprobs' | 'prompts' | 'cache' | 'draws', number>>;
 
 /** Node, the runtime and its graphs, in each worker; the same with a GPU's libraries; and a driver's context on the GPU. */
 const PROCESS = 0.25e9;
@@ -109,6 +113,15 @@ export class Estimate {
     return { gradient: SLACK * Math.max(...passes) + features, logprobs: SLACK * this.forwardBackward.forward.peak(feeds) + features };
   }
 
+  /** Of a pass that gives the log-probabilities of `count` samples, in a model that does not train. */
+  logprobs(workload: Workload, count: number): number {
+    const feeds = this.setup.layouts.training(workload, count);
+    const { count: images, down, across } = workload.images;
+    const encoder = this.network.encoderFor('forward');
+    const features = count * images * down * across * sumBy(encoder?.features, (tensor) => tensor.size(1) * BYTES[tensor.dtype]);
+    return SLACK * Math.max(this.forwardBackward.forward.peak(feeds), encoder?.program.peak(feeds) ?? 0) + features;
+  }
+
   /** Of a pass over a prompt or its images, and of decoding for each token that is cached and for each row. */
   sampling(workload: Workload): { prompts: number; cachedToken: number; row: number } {
     const { architecture, layouts, memory } = this.setup;
@@ -127,7 +140,12 @@ export class Estimate {
   }
 
   /** All of it, given the bytes of each kind of pass, of the cache, and of drawing tokens. The cache is freed before training. */
-  total(parts: { gradient: number; logprobs: number; prompts: number; cache: number; draws: number }): Bytes {
+  total(parts: Parts): Bytes {
+    const [own, teacher] = [this.own(parts), this.setup.teacher?.bytes];
+    return { host: own.host + (teacher?.host ?? 0), gpu: own.gpu + (teacher?.gpu ?? 0) };
+  }
+
+  private own(parts: Parts): Bytes {
     const { weights, state, parameters, setup: { capacity: { device, workers } } } = this;
     const { gradient, logprobs, prompts, cache, draws } = parts;
     const passing = Math.max(Math.max(gradient, logprobs) + (this.setup.interleaves ? cache : 0), this.update(), prompts + cache + draws);

@@ -26,7 +26,9 @@ function basis({ workload: { tokens, images }, estimate }: Fit, { max_total_sequ
   const screenshots = images.count === 0 ? '' : ` with ${images.count} ${unit}${images.count > 1 ? 's' : ''}`;
   const assumed = stated === null && tokens < setup.architecture.contextLength ? ' (assumed: set policy.max_total_sequence_length)' : '';
   const trained = trains ? `, gradient and optimizer ${sizeText(state)}${setup.capacity.workers > 1 ? ' a worker' : ''}` : '';
-  return `weights ${sizeText(weights)}${trained}; the longest sample has ${tokens.toLocaleString('en-US')} tokens${screenshots}${assumed}`;
+  const teacher = setup.teacher ? `; the teacher ${setup.teacher.name} takes ${needs(setup.teacher.bytes, setup.capacity)}` : '';
+  const longest = `the longest sample has ${tokens.toLocaleString('en-US')} tokens${screenshots}${assumed}`;
+  return `weights ${sizeText(weights)}${trained}${teacher}; ${longest}`;
 }
 
 export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
@@ -53,11 +55,12 @@ export function fitText(fit: Fit, policy: RecipeConfig['policy']): string {
 export function refusalText(fit: Fit, policy: RecipeConfig['policy'], model: string, remedies: readonly Remedy[]): string {
   const { capacity } = fit.estimate.setup;
   const keys = capacity.device === 'cpu' ? 'backend.memory_gb' : 'backend.gpu_memory_gb or backend.memory_gb';
+  const names = fit.estimate.setup.teacher ? 'objective.teacher or policy.model_name' : 'policy.model_name';
   return [
     `${model} does not fit in memory: one sample at a time needs ${needs(fit.least, capacity)}, and there is ${there(capacity)}`,
     basis(fit, policy),
     ...(capacity.device === 'cpu' ? [`no GPU is in use (${capacity.remark ?? 'docs/scaling/gpu.md says what one needs'})`] : []),
-    remedies.length > 0 ? 'each of these would fit:' : 'no setting makes it fit: set policy.model_name to a smaller model',
+    remedies.length > 0 ? 'each of these would fit:' : `no setting makes it fit: set ${names} to a smaller model`,
     ...remedies.map(({ overrides, bytes }) => `  ${overrides.join(' ')}  (${needs(bytes, capacity)})`),
     `if there is more memory than was found, set ${keys}`,
   ].join('\n  ');

@@ -18,7 +18,8 @@ import { canFuseAttention } from '../../tensor/fused-attention.js';
 import { Estimate, type Bytes, type Setup } from './estimate.js';
 import { fitOf, type Demand, type Fit } from './fit.js';
 import { fitText, refusalText, type Remedy } from './plan-text.js';
-import { Layouts, longestSample, type Screenshots } from './workload.js';
+import { planTeacher, type TeacherParts, type TeacherPlan } from './teacher.js';
+import { Layouts, longestSample, type Screenshots, type Workload } from './workload.js';
 
 export type PlanSlots = Pick<BuiltSlots, 'model' | 'backend' | 'lora' | 'optimizer' | 'objective'> & {
   readonly agent: Pick<BuiltSlots['agent'], 'observes' | 'maxScreenshots'>;
@@ -35,6 +36,7 @@ export interface MemoryPlan {
   readonly precision: Precision;
   readonly memory: MemoryOptions;
   readonly limits: Limits;
+  readonly teacher?: TeacherPlan;
 }
 
 type Policy = RecipeConfig['policy'];
@@ -130,6 +132,7 @@ interface CheckedStage {
   readonly stage: { readonly config: RecipeConfig };
   readonly slots: Partial<BuiltSlots>;
   readonly wiring: { readonly files?: ModelFiles };
+  readonly teacher?: TeacherParts;
   agentWithoutEnv(): Promise<PlanSlots['agent'] | undefined>;
 }
 
@@ -139,22 +142,42 @@ export async function planChecked(check: CheckedStage): Promise<MemoryPlan | und
   if (!files || !slots.model || slots.sampler?.served) return undefined;
   // Of an agent that cannot be built, the worst is assumed.
   const agent = (await check.agentWithoutEnv()) ?? { observes: ['screenshot'] };
-  return planMemory(config, { ...(slots as BuiltSlots), agent }, files, useIn(config));
+  return planMemory(config, { ...(slots as BuiltSlots), agent }, files, useIn(config), check.teacher);
 }
 
-export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: ModelFiles, use: Use): Promise<MemoryPlan> {
-  const trains = use !== 'sampling';
+async function setupOf(config: RecipeConfig, slots: TeacherParts['slots'], files: ModelFiles, use: Use): Promise<Omit<Setup, 'memory'>> {
+  const { policy } = config;
   const { model, backend, lora: { adapter }, optimizer, objective } = slots;
-  const { policy, grpo } = config;
   // The plan downloads no weights, so it takes config.json's word for those that are not here.
   const shards = policy.from_scratch ? [] : await weightsIn(files.dir).catch(() => []);
   const { architecture } = withStoredHead({ files, architecture: model.architecture }, shards);
   const capacity = (await backend.capacity?.()) ?? { device: 'cpu', workers: 1, host: Infinity };
-  const screenshot = await screenshotGrid(files, slots, grpo.max_rollout_turns);
   const layout = continuedAdapter(adapter, model.architecture);
   const precision = precisionOf(policy, capacity);
   const [layouts, interleaves] = [new Layouts(architecture), interleavesIn(config, objective, use)];
-  const setup = { architecture, backend, objective, optimizer, adapter, layout, precision, capacity, use, layouts, interleaves };
+  return { architecture, backend, objective, optimizer, adapter, layout, precision, capacity, use, layouts, interleaves };
+}
+
+/** A teacher runs in the leanest way that its settings allow. */
+async function teacherPlan({ name, config, slots, files }: TeacherParts, workload: Workload): Promise<TeacherPlan> {
+  const setup = await setupOf(config, slots, files, 'sampling');
+  return planTeacher(name, { ...setup, memory: allowedMemoryOptions(config.policy, setup, false).at(-1)! }, workload);
+}
+
+export async function planMemory(
+  config: RecipeConfig,
+  slots: PlanSlots,
+  files: ModelFiles,
+  use: Use,
+  teacherParts?: TeacherParts,
+): Promise<MemoryPlan> {
+  const trains = use !== 'sampling';
+  const { policy, grpo } = config;
+  const own = await setupOf(config, slots, files, use);
+  const { architecture, objective, capacity, precision } = own;
+  const screenshot = await screenshotGrid(files, slots, grpo.max_rollout_turns);
+  const teacher = teacherParts && (await teacherPlan(teacherParts, longestSample(policy, architecture.contextLength, screenshot)));
+  const setup = { ...own, teacher };
 
   const evaluates = !trains || grpo.val_at_start || grpo.val_at_end || grpo.val_period > 0;
   const rollouts = trains && objective.learnsFrom === 'rollouts' ? grpo.num_prompts_per_step * grpo.num_generations_per_prompt : 0;
@@ -183,7 +206,7 @@ export async function planMemory(config: RecipeConfig, slots: PlanSlots, files: 
     if (unfused.fits) fit = unfused;
   }
   const { fits, bytes, limits, estimate: { setup: { memory } } } = fit!;
-  const plan = { fits, fault: capacity.fault, bytes, use, precision, memory, limits };
+  const plan = { fits, fault: capacity.fault, bytes, use, precision, memory, limits, teacher };
   if (fits) return { ...plan, text: fitText(fit!, policy) };
 
   const remedies: Remedy[] = [];

@@ -40,7 +40,7 @@ function stepOf(random, { groups = 12, size = 8, chance, cut = 0, ...metrics }) 
 /** The first alarm of each guard, with its step. */
 function alarmsOf(steps, settingsAt, seed = 0) {
   const random = new Random('guards', seed);
-  const built = guards.map((plugin) => [plugin.name, plugin.create(defaultsOf(plugin), { config })]);
+  const built = guards.map((plugin) => [plugin.name, plugin.create(defaultsOf(plugin), { config, objective: {} })]);
   const [history, alarms] = [[], {}];
   for (const step of range(1, steps + 1)) {
     const { line, episodes } = stepOf(random, settingsAt(step, random));
