@@ -3,6 +3,7 @@ recipe: 1
 defaults:
   - _self_
   - scale: laptop
+  - ablation: none
 
 paper:
   title: Dr. Zero

@@ -3,8 +3,10 @@ import compact from 'lodash/compact.js';
 import lowerFirst from 'lodash/lowerFirst.js';
 import sumBy from 'lodash/sumBy.js';
 import { counted } from '../../base/format.js';
-import { writer, type Estimate, type Measure, type Writer } from '../measures.js';
-import { figuresOf, meansOf, type Seed } from '../sweep/results.js';
+import { directionOf, writer, type Estimate, type Measure, type Writer } from '../measures.js';
+import { differenceOf, type Difference } from '../sweep/difference.js';
+import type { Seed } from '../sweep/figures.js';
+import { figuresOf, meansOf, seedOf } from '../sweep/results.js';
 import { intervalPlot } from './charts.js';
 import type { ProtocolNames, Setting } from './comparison.js';
 import { BEFORE_COLOUR, plotHeading, plotScale, smallPrint } from './figure-columns.js';
@@ -26,7 +28,11 @@ const FIELDS = {
 
 /** From the runs' summaries and not from `sweep.json`, whose figures the first release computed without the masked episodes. */
 function seedsOf({ runs }: Setting): Seed[] {
-  return runs.map(({ status, summary }) => ({ status, figures: status === 'completed' ? figuresOf(summary) : undefined }));
+  return runs.map(({ status, summary, sweep }) => ({
+    seed: sweep && seedOf(sweep.point),
+    status,
+    figures: status === 'completed' ? figuresOf(summary) : undefined,
+  }));
 }
 
 /** Before, after, and the gain. */
@@ -45,11 +51,21 @@ function meanCell(mean: Spread | undefined, write: Writer): Content {
   return [html`<span class="figure">${write.estimate(mean)}</span>`, smallPrint(spread)];
 }
 
+function differenceCell(difference: Difference | undefined, measure: Measure): Content {
+  const mean = difference?.[FIELDS[measure.field][1]];
+  if (!mean) return '–';
+  const text = writer(measure, true).estimate({ value: mean.mean, interval: mean.interval });
+  const paired = smallPrint(`${counted(difference.seeds, 'seed')}, paired`);
+  return [html`<span class="figure ${directionOf(mean.interval, measure)}">${text}</span>`, paired];
+}
+
 export function meansTable(settings: readonly Setting[], measure: Measure, nameOf: ProtocolNames): Html {
   const seeds = settings.map(seedsOf);
   const spreads = seeds.map((each) => spreadsOf(each, measure));
   const levels = spreads.flatMap(([before, after]) => compact([before, after]));
   const scale = plotScale(measure, levels.flatMap(({ value, interval }) => interval ?? value));
+  const differences = seeds.map((each, index) => (index > 0 ? differenceOf(each, seeds[0]!) : undefined));
+  const isCompared = differences.some(Boolean);
   const rows = settings.map(({ label, colour, points }, index) => {
     const [before, after, gain] = spreads[index]!;
     const results = seeds[index]!.flatMap(({ figures }) => figures ?? []);
@@ -66,10 +82,12 @@ export function meansTable(settings: readonly Setting[], measure: Measure, nameO
       meanCell(before, writer(measure)),
       meanCell(after, writer(measure)),
       meanCell(gain, writer(measure, true)),
+      ...(isCompared ? [differenceCell(differences[index], measure)] : []),
       intervalPlot(dots, scale),
     ];
   });
-  const headings = [measure.title, 'seeds completed', 'before', 'after', lowerFirst(measure.gainTitle), plotHeading(measure, scale)];
+  const figures = ['before', 'after', lowerFirst(measure.gainTitle), ...(isCompared ? ['after, less the first row'] : [])];
+  const headings = [measure.title, 'seeds completed', ...figures, plotHeading(measure, scale)];
   return html`<div class="means">${tableOf(headings, rows)}</div>`;
 }
 

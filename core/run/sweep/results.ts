@@ -4,38 +4,9 @@ import sumBy from 'lodash/sumBy.js';
 import { counted, table } from '../../base/format.js';
 import { meanInterval, scaleOf, within, type Interval } from '../../train/intervals.js';
 import type { Headline, Status, Summary } from '../folder/summary.js';
-import { hasOnlyTeacher, REWARD, SUCCESS, TEACHER_KL, writer, type Measure } from '../measures.js';
-
-/** What is kept of a completed point's summary. Null where it did not evaluate. */
-export interface SweepFigures<T> {
-  readonly before: T | null;
-  readonly after: T | null;
-  readonly gain: T | null;
-  readonly reward_before: T | null;
-  /** After training. */
-  readonly mean_reward: T | null;
-  readonly reward_gain: T | null;
-  /** The KL to the teacher, where there is one. */
-  readonly kl_before?: T | null;
-  readonly teacher_kl?: T | null;
-  readonly kl_gain?: T | null;
-}
-
-export interface PointFigures extends SweepFigures<number> {
-  readonly headline: Headline;
-  /** No reward was measured beside the KL. */
-  readonly only_teacher?: boolean;
-  /** The lowest and the highest reward, before and after. */
-  readonly reward_range: Interval | null;
-  /** Episodes, before and after. They count as failures. */
-  readonly masked: number;
-  /** How far the masked episodes could have moved `gain` and `reward_gain`: down, and up. */
-  readonly masked_spread?: Readonly<Record<'gain' | 'reward_gain', Interval>>;
-  /** Test tasks that the weights trained on: left out, or counted. */
-  readonly left_out: number;
-  readonly trained_on: number;
-  readonly protocol?: string;
-}
+import { directionOf, hasOnlyTeacher, REWARD, SUCCESS, TEACHER_KL, writer, type Measure } from '../measures.js';
+import { differenceOf, type Compared, type Difference } from './difference.js';
+import type { Mean, PointFigures, Seed, SweepFigures } from './figures.js';
 
 export interface PointRecord {
   /** The overrides that differ between points. */
@@ -48,23 +19,13 @@ export interface PointRecord {
   readonly figures?: PointFigures;
 }
 
-/** What a setting's means need of each of its points. */
-export interface Seed {
-  readonly status: string;
-  readonly figures?: PointFigures;
-}
-
-export interface Mean {
-  readonly mean: number;
-  /** Student's, at 95%. Null for one seed. */
-  readonly interval: Interval | null;
-}
-
 /** The points that differ only in their seed. */
 export interface Group extends SweepFigures<Mean> {
   readonly overrides: readonly string[];
   readonly seeds: number;
   readonly completed: number;
+  /** From the first group, where the two can be compared. */
+  readonly difference?: Difference;
 }
 
 /** `sweep.json` */
@@ -147,6 +108,10 @@ export function settingOf({ overrides }: PointRecord): string[] {
   return overrides.filter((override) => !SEED.test(override));
 }
 
+export function seedOf({ overrides }: PointRecord): string {
+  return overrides.filter((override) => SEED.test(override)).join(' ');
+}
+
 function bySetting(points: readonly PointRecord[]): PointRecord[][] {
   return Object.values(groupBy(points, (point) => JSON.stringify(settingOf(point))));
 }
@@ -157,12 +122,17 @@ export function mixesProtocols(points: readonly PointRecord[]): boolean {
 }
 
 export function groupsOf(points: readonly PointRecord[]): Group[] {
-  return bySetting(points).map((seeds) => ({
-    overrides: settingOf(seeds[0]!),
-    seeds: seeds.length,
-    completed: seeds.filter(({ status }) => status === 'completed').length,
-    ...meansOf(seeds),
-  }));
+  const settings = bySetting(points).map((seeds) => seeds.map((point) => ({ ...point, seed: seedOf(point) })));
+  return settings.map((seeds, index) => {
+    const difference = index > 0 && differenceOf(seeds, settings[0]!);
+    return {
+      overrides: settingOf(seeds[0]!),
+      seeds: seeds.length,
+      completed: seeds.filter(({ status }) => status === 'completed').length,
+      ...meansOf(seeds),
+      ...(difference && { difference }),
+    };
+  });
 }
 
 type Column = readonly [figure: keyof SweepFigures<Mean>, heading: string, measure: Measure];
@@ -210,6 +180,23 @@ function meanText(group: Group, [figure, , measure]: Column): string {
   return mean ? writer(measure, figure.endsWith('gain')).estimate({ value: mean.mean, interval: mean.interval }) : '-';
 }
 
+const DIFFERENCES: Readonly<Record<Headline | 'teacher_kl', readonly [figure: Compared, name: string, measure: Measure]>> = {
+  success_rate: ['after', 'success after training, in points', SUCCESS],
+  mean_reward: ['mean_reward', 'reward after training', REWARD],
+  teacher_kl: ['teacher_kl', 'KL after training', TEACHER_KL],
+};
+
+function differenceLines([first, ...others]: readonly Group[], leading: keyof typeof DIFFERENCES): string[] {
+  const [figure, name, measure] = DIFFERENCES[leading];
+  const rows = others.flatMap(({ overrides, difference }) => {
+    if (!difference?.[figure]) return [];
+    const { mean: value, interval } = difference[figure];
+    const verdict = interval ? { good: 'clearly better', bad: 'clearly worse', '': 'not clear' }[directionOf(interval, measure)] : '';
+    return [[overrides.join(' '), counted(difference.seeds, 'seed'), writer(measure, true).estimate({ value, interval }), verdict]];
+  });
+  return rows.length > 0 ? [`against ${first!.overrides.join(' ')}, seed by seed: ${name}`, table(rows)] : [];
+}
+
 /** The closing table: a row for each setting, with its means over seeds. */
 export function sweepText(record: SweepRecord, dir: string): string {
   const { recipe, points, groups, headline = 'success_rate' } = record;
@@ -228,6 +215,7 @@ export function sweepText(record: SweepRecord, dir: string): string {
     `${recipe}: ${points.length - unfinished.length} of ${counted(points.length, 'point')} completed`,
     table([['setting', 'seeds', ...columns.map(([, heading]) => heading)], ...rows]),
     ...(columns.length > 0 ? [`  ${legend}`] : []),
+    ...differenceLines(groups, hasReward ? headline : 'teacher_kl'),
     ...caveatsOn(record),
     ...unfinished.map(({ status, overrides, error }) => `${[status, ...overrides].join(' ')}: ${error?.split('\n')[0]}`),
     `sweep folder: ${dir}`,

@@ -26,7 +26,7 @@ function basis({ workload: { tokens, images }, estimate }: Fit, { max_total_sequ
   const screenshots = images.count === 0 ? '' : ` with ${images.count} ${unit}${images.count > 1 ? 's' : ''}`;
   const assumed = stated === null && tokens < setup.architecture.contextLength ? ' (assumed: set policy.max_total_sequence_length)' : '';
   const trained = trains ? `, gradient and optimizer ${sizeText(state)}${setup.capacity.workers > 1 ? ' a worker' : ''}` : '';
-  const teacher = setup.teacher ? `; the teacher ${setup.teacher.name} takes ${needs(setup.teacher.bytes, setup.capacity)}` : '';
+  const teacher = setup.teacher ? `; the teacher, ${setup.teacher.name}, takes ${needs(setup.teacher.bytes, setup.capacity)}` : '';
   const longest = `the longest sample has ${tokens.toLocaleString('en-US')} tokens${screenshots}${assumed}`;
   return `weights ${sizeText(weights)}${trained}${teacher}; ${longest}`;
 }

@@ -1,0 +1,2 @@
+# @package _global_
+clipping: {high: 0.2}

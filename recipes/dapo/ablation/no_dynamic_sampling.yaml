@@ -1,0 +1,2 @@
+# @package _global_
+batch: {dynamic_sampling: null}

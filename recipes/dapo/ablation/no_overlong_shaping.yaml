@@ -1,0 +1,2 @@
+# @package _global_
+batch: {overlong_shaping: null}

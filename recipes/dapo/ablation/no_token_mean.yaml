@@ -1,0 +1,2 @@
+# @package _global_
+loss: {aggregation: seq-mean-token-mean}

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - laptop
+  - _self_
+
+env: {train_size: 64, test_size: 16}
+grpo: {max_num_steps: 2, num_prompts_per_step: 16}
