@@ -3,10 +3,10 @@
 import sum from 'lodash/sum.js';
 import sumBy from 'lodash/sumBy.js';
 import { definePlugin, InputError, type Advantage, type ScoredEpisode } from 'recipe-rl';
+import { checkGroups } from 'recipe-rl/plugins/advantage/shared/check-groups.js';
 import { areEqual, standardScores } from 'recipe-rl/plugins/shared/groups.js';
 import type { GdpoAdvantageOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/advantage/gdpo.schema.json' with { type: 'json' };
-import { checkGroups } from './shared/check-groups.js';
 
 const hasTerm = ({ score }: ScoredEpisode, name: string): boolean => Object.hasOwn(score.terms, name);
 

@@ -3,10 +3,10 @@
 import { createHash } from 'node:crypto';
 import sum from 'lodash/sum.js';
 import { definePlugin, type Advantage, type Observation, type ScoredEpisode } from 'recipe-rl';
+import { checkGroups } from 'recipe-rl/plugins/advantage/shared/check-groups.js';
 import { standardScores } from 'recipe-rl/plugins/shared/groups.js';
 import type { GigpoAdvantageOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/advantage/gigpo.schema.json' with { type: 'json' };
-import { checkGroups } from './shared/check-groups.js';
 
 /** Equal for equal observations, whatever the order of their fields. A picture counts by the hash of its pixels. */
 function anchorOf({ screenshot, messages, ...rest }: Observation): string {
@@ -43,7 +43,8 @@ export default definePlugin({
         const returns = discountedReturns(episode, gamma);
         return episode.turns.map(({ observation, action }, turn) => {
           const penalty = action ? 0 : invalid_penalty;
-          return { index, group, anchor: `${group} ${anchorOf(observation)}`, total: score.value - penalty, ahead: returns[turn]! - penalty };
+          const anchor = `${group} ${anchorOf(observation)}`;
+          return { index, group, anchor, total: score.value - penalty, ahead: returns[turn]! - penalty };
         });
       });
       const overTurns = standardScores(rows, ({ total }) => total, ({ group }) => group, scaling);

@@ -1,8 +1,8 @@
 import { definePlugin } from 'recipe-rl';
+import { checkGroups } from 'recipe-rl/plugins/advantage/shared/check-groups.js';
 import { standardise } from 'recipe-rl/plugins/shared/groups.js';
 import type { GrpoAdvantageOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/advantage/grpo.schema.json' with { type: 'json' };
-import { checkGroups } from './shared/check-groups.js';
 
 export default definePlugin({
   slot: 'advantage',

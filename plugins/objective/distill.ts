@@ -1,9 +1,9 @@
 // On-policy distillation: the policy gradient, with each token's advantage being how much likelier the teacher finds it.
 // The gap is held constant. Differentiating l − l_teacher itself would give a gradient in which the teacher does not appear.
 import { definePlugin, type Objective } from 'recipe-rl';
+import { checkPolicyGradient, policyGradient } from 'recipe-rl/plugins/objective/shared/policy-gradient.js';
 import type { DistillOptions } from 'recipe-rl/schemas';
 import schema from 'recipe-rl/schemas/objective/distill.schema.json' with { type: 'json' };
-import { checkPolicyGradient, policyGradient } from './shared/policy-gradient.js';
 
 export default definePlugin({
   slot: 'objective',

@@ -1,6 +1,6 @@
 import { definePlugin } from 'recipe-rl';
+import { checkPolicyGradient, policyGradient } from 'recipe-rl/plugins/objective/shared/policy-gradient.js';
 import schema from 'recipe-rl/schemas/objective/grpo.schema.json' with { type: 'json' };
-import { checkPolicyGradient, policyGradient } from './shared/policy-gradient.js';
 
 export default definePlugin({
   slot: 'objective',

@@ -97,6 +97,13 @@ else {
     }
   });
 
+  await t.test("workers get each turn's advantage and the teacher's log-probabilities", async (t) => {
+    const taught = ['advantage=gigpo', 'objective={plugin:distill,teacher:bundled:pocket-base,reward_coef:1}', 'grpo.val_at_start=false'];
+    const ended = await Promise.all([train('taught-here', ...taught).ended, queued('taught', ...taught).ended]);
+    t.same(ended.map(({ code }) => code), [0, 0], 'both complete', { ended });
+    sameRun(t, join(root, 'taught'), join(root, 'taught-here'), start);
+  });
+
   await t.test("workers that have only the env sample from the run's own model", async (t) => {
     await Promise.all(workers.map(({ stop }) => stop()));
     workers = [await hire('--take', 'rollouts')];

@@ -5,7 +5,9 @@ import lowerFirst from 'lodash/lowerFirst.js';
 import type { Evaluation, Gain, Rate } from '../../train/figures.js';
 import type { Interval } from '../../train/intervals.js';
 import type { StageEvaluations } from '../folder/summary.js';
-import { directionOf, hasOnlyTeacher, REWARD, rewardSaysMore, SUCCESS, TEACHER_KL, writer, type Figures, type Measure } from '../measures.js';
+import {
+  directionOf, hasOnlyTeacher, REWARD, rewardSaysMore, SUCCESS, TEACHER_KL, writer, type Figures, type Measure,
+} from '../measures.js';
 import { intervalPlot } from './charts.js';
 import { html, type Content } from './html.js';
 import type { RunView } from './read.js';

@@ -22,7 +22,8 @@ async function open(options, clipping = symmetric) {
   return { objective, policy: await openPolicy(goldenPath(golden.student), { ...adapter, objective }) };
 }
 
-const turns = golden.episodes.map(({ prompt, reply }) => ({ prompt: { tokens: prompt, images: [] }, reply: { tokens: reply, logprobs: [] } }));
+const turnOf = ({ prompt, reply }) => ({ prompt: { tokens: prompt, images: [] }, reply: { tokens: reply, logprobs: [] } });
+const turns = golden.episodes.map(turnOf);
 const advantages = golden.episodes.map(({ advantage }) => advantage);
 
 // GSPO's ratio is 1 as well, so it must leave each token its own advantage.

@@ -37,8 +37,9 @@ t.test('a model of another architecture teaches, on prompts alone and through re
 
 t.test('an earlier stage teaches with the weights that it ended with', async (t) => {
   const stages = ['+stages.first.objective=grpo', '+stages.second.objective={plugin:distill,teacher:first,reward_coef:1}'];
-  const short = ['grpo.max_num_steps=1', 'grpo.val_at_start=false', 'stages.first.grpo.val_at_end=false', 'policy.generation.val_top_p=0.5'];
-  const { dir, summary } = await run(file, [...stages, ...short, 'lora=standard', `run.dir='${join(root, 'stages')}'`]);
+  const short = ['grpo.max_num_steps=1', 'grpo.val_at_start=false', 'stages.first.grpo.val_at_end=false'];
+  const narrow = 'policy.generation.val_top_p=0.5';
+  const { dir, summary } = await run(file, [...stages, ...short, narrow, 'lora=standard', `run.dir='${join(root, 'stages')}'`]);
   const [first, second] = readJsonLines(dir, 'metrics.jsonl');
   t.ok(first.grad_norm > 0 && Math.abs(second.teacher_kl) < 1e-6, 'the stage that continues it starts at no distance');
   t.ok(second.grad_norm > 0.01, 'and learns from the reward');

@@ -19,7 +19,7 @@ t.test("a setting's difference from the first is paired by seed", async (t) => {
   const groups = groupsOf(points);
   const { mean, interval } = groups[1].difference.after;
   agree(t, [mean, ...interval], [0.0158, 0.007001142, 0.024598858], "Student's paired interval");
-  const line = /\nagainst ablation=control, seed by seed: success after training, in points\n +ablation=none +10 seeds +(.*?) +clearly better/;
+  const line = /\nagainst \S+=control, seed by seed: success after training, in points\n +ablation=none +10 seeds +(.*?) +clearly better/;
   t.equal(line.exec(sweepText({ recipe: 'mine', points, groups }, 'here'))[1], '+1.6 [+0.7, +2.5]');
 
   const masked = against(pointsOf('none', SECOND, { masked_spread: { gain: [0, 0.1], reward_gain: [0, 0] } }));
