@@ -59,7 +59,7 @@ policy:
   max_grad_norm: 1.0
   max_total_sequence_length: 22528
   generation: {max_new_tokens: 20480, temperature: 1.0, val_temperature: 1.0, val_top_p: 0.7}
-loss: {aggregation: token-mean}
+loss: {sample_unit: episode, aggregation: token-mean}
 env: {plugin: dataset, answer_field: reward_model.ground_truth}
 agent: chat
 reward: math

@@ -51,7 +51,7 @@ policy:
   max_grad_norm: 1.0
   max_total_sequence_length: 4024
   generation: {max_new_tokens: 3000, temperature: 1.0, val_temperature: 0}
-loss: {aggregation: constant-normalized}
+loss: {sample_unit: episode, aggregation: constant-normalized}
 env: {plugin: dataset, prompt_field: problem}
 agent: chat
 reward: math

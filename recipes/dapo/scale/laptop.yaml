@@ -9,5 +9,5 @@ policy:
   max_total_sequence_length: null
   generation: {max_new_tokens: 16}
 batch: {overlong_shaping: {buffer: 3}}
-optimizer: {lr: 3.0e-4}
+optimizer: {lr: 1.0e-4}
 checkpointing: {metric_name: 'val:mean_reward'}

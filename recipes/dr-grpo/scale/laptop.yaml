@@ -8,5 +8,5 @@ policy:
   train_micro_batch_size: 64
   max_total_sequence_length: null
   generation: {max_new_tokens: 16}
-optimizer: {lr: 3.0e-4}
+optimizer: {lr: 1.0e-4}
 checkpointing: {metric_name: 'val:mean_reward'}
