@@ -8,7 +8,8 @@ import { BenchError, figure, machine, wholeNumber } from './measure.js';
 import { HEADING, isMet, printLine, ratioOf } from './speed/table.js';
 
 const NAMES = [
-  'agent_step', 'plain_step', 'multi_turn', 'vision_step', 'long_episode', 'decode', 'overlap', 'env_step', 'start_up', 'scaling',
+  'agent_step', 'plain_step', 'multi_turn', 'vision_step', 'long_episode', 'decode', 'decode_8bit', 'overlap',
+  'env_step', 'start_up', 'scaling',
 ];
 
 const options = new Command('npm run bench --')

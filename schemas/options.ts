@@ -751,6 +751,10 @@ export interface RecipeConfig {
        */
       top_p: number;
       /**
+       * `int8`: with LoRA on the CPU, sampling multiplies by frozen matrices in 8 bits. Training stays exact, and corrects for the difference.
+       */
+      quantization: 'none' | 'int8';
+      /**
        * Samples from this many of the likeliest tokens. null or 0: all.
        */
       top_k: number | null;
@@ -2611,7 +2615,7 @@ export interface SumOptions {
  */
 export interface LocalSamplerOptions {
   /**
-   * With `grpo.async_grpo`, each token's policy term is weighted by the trainer's probability over the sampler's, up to this.
+   * With `grpo.async_grpo` or `policy.generation.quantization`, each token's policy term is weighted by the trainer's probability over the sampler's, up to this.
    */
   importance_cap: number;
 }

@@ -225,7 +225,7 @@ def calibrate():
 
 
 def gguf():
-    """The model in float32 for llama.cpp's benchmark, which feeds it random tokens: so it has no tokenizer, and its heads keep their order."""
+    """The model in the job's type for llama.cpp's benchmark, which feeds it random tokens: so it has no tokenizer, and its heads keep their order."""
     import gguf
 
     model = load("float32")
@@ -241,7 +241,8 @@ def gguf():
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, weight in model.named_parameters():
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weight.detach().numpy())
+        kind = gguf.GGMLQuantizationType[job["type"] if weight.dim() == 2 else "F32"]
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), gguf.quantize(weight.detach().numpy(), kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -20,6 +20,7 @@ const policy = await loadPolicy({
   backend,
   chat: await loadChatFormat(files),
   seed: 0,
+  samplesInIntegers: job.samplesInIntegers,
   lora: { adapter: job.lora },
   optimizer: { lr: 0, state: [], update: ({ weight }) => ({ weight, state: {} }) },
   objective: { loss: ({ logprobs, advantage }) => ({ loss: logprobs.mul(advantage).neg(), metrics: {} }) },

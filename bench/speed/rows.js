@@ -130,10 +130,10 @@ async function overlap(bench) {
 }
 
 /** Gives the seconds for a batch, or nothing where llama.cpp cannot be had. */
-async function llamaCpp({ sides, work }, job) {
+async function llamaCpp({ sides, work }, job, type = 'F32') {
   const program = hasModules(sides.python, 'gguf') && llamaBench();
   if (!program) return void console.error('llama.cpp is left out: it needs llama-batched-bench or micromamba on PATH, and Python\'s gguf');
-  const { output: file } = await sides.ask(work.job('gguf'));
+  const { output: file } = await sides.ask(work.job('gguf', { type }));
   return (rows) => {
     // The pass over the prompt gives the first token.
     const sizes = ['-npp', job.batches[0][0].length, '-ntg', job.newTokens - 1, '-npl', rows, '-c', 256 * rows, '-t', sides.threads];
@@ -160,6 +160,22 @@ async function decode(bench) {
     const note = `decode: ${equal} of ${rows} greedy replies are equal.`;
     lines.push({ ...line, what: `batch ${rows}: generate, ${job.dtype}`, peer: seconds(results.peer), atLeast: 1.6, note });
     if (llama) lines.push({ ...line, what: `batch ${rows}: llama.cpp, float32, no adapter`, peer: seconds(results.llama) });
+  }
+  return lines;
+}
+
+async function decode8bit(bench) {
+  const job = { ...bench.work.decode(SIZES.decode, BATCHES), samplesInIntegers: true };
+  const llama = await llamaCpp(bench, job, 'Q8_0');
+  if (!llama) return [];
+  const [side, lines] = [bench.sides.recipe(job), []];
+  await side.answer();
+  for (const [batch, rows] of BATCHES.entries()) {
+    await side.round({ batch, newTokens: 2 });
+    const { ours, peer } = await inTurns(bench, { ours: () => side.round({ batch, newTokens: job.newTokens }), peer: () => llama(rows) });
+    check(ours[0].replies.flat().length === rows * job.newTokens, 'a reply ended early');
+    const what = `batch ${rows}: llama.cpp, Q8_0, no adapter`;
+    lines.push({ row: 'decode_8bit', what, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast: 1 });
   }
   return lines;
 }
@@ -213,6 +229,7 @@ export const ROWS = {
   vision_step: visionStep,
   long_episode: longEpisode,
   decode,
+  decode_8bit: decode8bit,
   overlap,
   env_step: envRow,
   start_up: startUp,

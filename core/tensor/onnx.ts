@@ -22,7 +22,7 @@ type Output = readonly [name: string, value: string, type: Typed];
 const OPSET = 23n;
 const IR_VERSION = 11n;
 /** ONNX Runtime's own operators. */
-const CONTRIB = { domain: 'com.microsoft', ops: new Set(['MatMulNBits', 'GatherBlockQuantized']) };
+export const CONTRIB = { domain: 'com.microsoft', ops: new Set(['MatMulNBits', 'GatherBlockQuantized']) };
 /** That of each `KernelOp`. */
 export const OWN_DOMAIN = 'recipe';
 

@@ -77,6 +77,7 @@ export class Decoding {
     private readonly network: Network,
     private readonly chat: Pick<ChatFormat, 'endTokens' | 'decode'>,
     limits?: Limits,
+    inIntegers = false,
   ) {
     const { architecture, parameters, backend, encoder } = network;
     const trace = (pass: 'prompts' | 'step'): ReturnType<typeof traceCachedBatch> & { outputs: Record<string, Tensor> } => {
@@ -86,7 +87,7 @@ export class Decoding {
       return { ...traced, outputs: { [LOGITS]: logits, ...Object.fromEntries(written) } };
     };
     const { outputs, caches, states } = trace('prompts');
-    const packed = { ...parameters.compileOptions, frozen: parameters.frozenTensors };
+    const packed = { ...parameters.compileOptions, frozen: parameters.frozenTensors, inIntegers };
     // Each graph would have its own copy of the frozen matrices, and only products of few rows gain from one.
     this.program = new Program(backend, () => outputs, states.size > 0 ? parameters.compileOptions : packed);
     this.stepProgram = states.size > 0 ? new Program(backend, () => trace('step').outputs, packed) : this.program;

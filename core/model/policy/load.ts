@@ -38,6 +38,8 @@ export interface PolicyParts extends WeightSources {
   readonly limits?: Limits;
   /** It samples while it trains: a call of `generate` may come between any two micro-batches, and the cache stays until an update. */
   readonly interleaves?: boolean;
+  /** On the CPU, decoding rounds frozen matrices and their inputs to 8 bits. */
+  readonly samplesInIntegers?: boolean;
   /** A checkpoint of this stage, whose trained weights and optimizer state to go on from. The other sources still give the reference. */
   readonly resumeDir?: string;
   /** A checkpoint whose optimizer state and step count alone to go on from. */
@@ -77,7 +79,8 @@ export async function loadPolicy(parts: PolicyParts): Promise<Policy> {
   const copies = backends.map((backend) => {
     const network = new Network(architecture, parameters, backend, parts.memory, imageMemory);
     const turn: Limiter = parts.interleaves ? limiter(1) : (work) => work();
-    return { network, turn, passes: new ForwardBackward(network, objective, limits, turn), decoding: new Decoding(network, chat, limits) };
+    const decoding = new Decoding(network, chat, limits, parts.samplesInIntegers);
+    return { network, turn, decoding, passes: new ForwardBackward(network, objective, limits, turn) };
   });
   const store = new WeightStore(backends, parameters, use);
   const updating = new OptimizerStep(store, use === 'training' ? parts.optimizer : { ...parts.optimizer, state: [] });

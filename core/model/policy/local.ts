@@ -34,5 +34,6 @@ export async function localPolicy(
   const { use, precision, memory, limits } = plan;
   const sources = { seed: config.seed, fromScratch, adapterDir, resumeDir, optimizerDir };
   const interleaves = interleavesIn(config, objective, use);
-  return loadPolicy({ ...parts, ...sources, use, precision, memory, limits, interleaves, encodedImages });
+  const samplesInIntegers = config.policy.generation.quantization === 'int8';
+  return loadPolicy({ ...parts, ...sources, use, precision, memory, limits, interleaves, samplesInIntegers, encodedImages });
 }

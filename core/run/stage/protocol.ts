@@ -36,7 +36,8 @@ export function bearsOnProtocol(key: string): boolean {
 export function protocolSettings(config: RecipeConfig, files: Readonly<Record<string, string>> = {}): unknown[] {
   const optionsOf = (slot: (typeof SLOTS)[number]): object =>
     omitBy(config[slot], (_, name) => UNRELATED.test(name) || name === 'test_file' || `${slot}.${name}` in files);
-  const sampling = { ...generationSettings(config, 'evaluation'), batchSize: undefined };
+  const { quantization } = config.policy.generation;
+  const sampling = { ...generationSettings(config, 'evaluation'), batchSize: undefined, ...(quantization !== 'none' && { quantization }) };
   const contents = pickBy(files, (_, key) => SLOTS.some((slot) => key.startsWith(`${slot}.`) || key.startsWith(`${slot}/`)));
   return [...SLOTS.map(optionsOf), testConditions(config), sampling, ...KEYS.map((key): unknown => get(config, key)), contents];
 }

@@ -38,6 +38,8 @@ export interface Call {
 export interface CompileOptions {
   /** Held tensors that never change, so that the graph may keep them in a faster arrangement. */
   readonly frozen?: readonly string[];
+  /** On the CPU, products with those may round both factors to 8 bits. */
+  readonly inIntegers?: boolean;
   /** Whether a float32 matmul may round its factors to TF32's 11 bits. */
   readonly tf32?: boolean;
 }

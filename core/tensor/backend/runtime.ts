@@ -2,7 +2,7 @@
 // It blocks the event loop, so `BackendProcess` gives it a process.
 import isEqual from 'lodash/isEqual.js';
 import mapValues from 'lodash/mapValues.js';
-import { byteCount, bytesOf, elementCount, tensorIn, type Feeds, type TensorData, type TensorType } from '../data.js';
+import { byteCount, bytesOf, elementCount, tensorIn, type Feeds, type FloatData, type TensorData, type TensorType } from '../data.js';
 import { compact, type Form } from '../quantization.js';
 import { readInto, readTensor, storedType, writeTensor, type StoredTensor } from '../safetensors.js';
 import {
@@ -13,7 +13,7 @@ import { CudaProvider } from './cuda.js';
 import { DEVICE_NAMES } from './devices.js';
 import { sharesHeap } from './heap.js';
 import { cudaLibrary } from './libraries.js';
-import { withConstants } from './prepack.js';
+import { roundedName, withConstants } from './prepack.js';
 import { hostProvider, type Provider, type Recording } from './provider.js';
 import { Session, shrinking, type Destination } from './session.js';
 import { WebGpuProvider } from './webgpu.js';
@@ -106,12 +106,17 @@ export class Runtime implements Backend {
     for (const name of names) this.replace(name, undefined);
   }
 
-  async compile(bytes: Uint8Array, { frozen = [], tf32 }: CompileOptions = {}): Promise<number> {
+  async compile(bytes: Uint8Array, { frozen = [], inIntegers, tf32 }: CompileOptions = {}): Promise<number> {
     const { provider, ort } = this;
     const packs = provider.memoryInfo === ort.hostInfo && frozen.length > 0;
-    const { model, constants } = packs
-      ? withConstants(bytes, new Map(frozen.map((name) => [name, this.get(name)])))
-      : { model: provider.adapt?.(bytes) ?? bytes, constants: [] };
+    const { model, constants, rounded } = packs
+      ? withConstants(bytes, new Map(frozen.map((name) => [name, this.get(name)])), inIntegers)
+      : { model: provider.adapt?.(bytes) ?? bytes, constants: [], rounded: [] };
+    for (const name of rounded.filter((matrix) => !this.held.has(roundedName(matrix)))) {
+      this.onHost(this.get(name), (_, matrix) => {
+        for (const part of compact(roundedName(name), matrix as FloatData, 'int8')) this.set(...part);
+      });
+    }
     const session = new Session(ort, provider, model, {
       // A GPU's graphs leave the host only sizes to work out.
       threads: this.device === 'cuda' ? 1 : this.settings.threads,

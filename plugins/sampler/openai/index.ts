@@ -21,6 +21,7 @@ function truncatedWeight({ oldLogprobs, samplerLogprobs, sampleSum }: TokenTenso
 function check({ model, importance_sampling }: OpenaiSamplerOptions, { config, key, error, noEffect }: CheckContext): void {
   const own = (...names: string[]): string[] => names.map((name) => `${key}.${name}`);
   const bounds = own('importance_cap', 'importance_mask');
+  noEffect(['policy.generation.quantization'], [key], 'the server does the sampling');
   if (model !== null) {
     const local = ['model', 'backend', 'lora', 'policy.revision', 'policy.max_total_sequence_length', 'policy.image_processor_kwargs'];
     noEffect([...local, ...own('adapter_dir', 'importance_sampling'), ...bounds], own('model'), `${key}.model is evaluated as served`);
