@@ -98,7 +98,8 @@ else {
   });
 
   await t.test("workers get each turn's advantage and the teacher's log-probabilities", async (t) => {
-    const taught = ['advantage=gigpo', 'objective={plugin:distill,teacher:bundled:pocket-base,reward_coef:1}', 'grpo.val_at_start=false'];
+    const small = ['grpo.num_prompts_per_step=2', 'grpo.val_at_start=false'];
+    const taught = ['advantage=gigpo', 'objective={plugin:distill,teacher:bundled:pocket-base,reward_coef:1}', ...small];
     const ended = await Promise.all([train('taught-here', ...taught).ended, queued('taught', ...taught).ended]);
     t.same(ended.map(({ code }) => code), [0, 0], 'both complete', { ended });
     sameRun(t, join(root, 'taught'), join(root, 'taught-here'), start);
