@@ -1,13 +1,16 @@
 // `env=mcp` against the reference filesystem server, and against faulty ones.
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { run } from 'recipe-rl';
 import { packageRoot } from '#core/base/paths.js';
 import plugin from '#plugins/env/mcp/index.js';
 import { writeFolder } from '../support/config-files.js';
 import { readJsonLines } from '../support/counter-recipe.js';
+import { configOf } from '../support/fake-trainer.js';
 import { call, playScripts } from '../support/gym.js';
+import { optionsOf } from '../support/plugin-options.js';
 import { writeRows } from '../support/question-recipe.js';
 import { resultsOf, startedEnv, writeToolModel } from '../support/tool-envs.js';
 
@@ -28,18 +31,20 @@ t.test('each episode has a server and a folder of its own', async (t) => {
   const folder = writeFolder(t, { 'base.txt': 'base', 'long.txt': 'x'.repeat(70_000) });
   symlinkSync(join(folder, 'base.txt'), join(folder, 'link.txt'));
   const row = { prompt: 'Which fruit?', answer: 'fig', files: { 'notes/a.txt': 'fig' } };
-  const tools = ['read_text_file', 'write_file'];
+  const tools = ['read_text_file', 'write_file', 'move_file'];
   const { play, scratch } = await started(t, row, { folder, tools, max_result_characters: 200 });
   const [read, write] = [(path) => call('read_text_file', { path }), (path) => call('write_file', { path, content: 'plum' })];
   const [writer, reader] = await play(
-    [write('notes/a.txt') + write('link.txt'), read('notes/a.txt'), 'plum'],
-    [read('long.txt'), read('notes/a.txt'), read('gone.txt'), call('read_text_file'), call('move_file'), 'fig'],
+    [write('notes/a.txt') + write('link.txt') + call('move_file', { source: 'long.txt', destination: 'moved.txt' }), read('notes/a.txt'), 'plum'],
+    [read('long.txt'), read('notes/a.txt'), read('gone.txt'), call('read_text_file'), call('edit_file'), 'fig'],
   );
   t.equal(resultsOf(writer).at(-1), 'plum');
-  const errors = [/^Error: ENOENT.*'\.\/gone.txt'/, /^Error: .*path/s, 'Error: there is no tool named move_file'];
+  const errors = [/^Error: ENOENT.*'\.\/gone.txt'/, /^Error: .*path/s, 'Error: there is no tool named edit_file'];
   t.match(resultsOf(reader), [/^x{200}\n\[69800 more characters\]$/, /^fig$/, ...errors]);
   t.strictSame([writer.verdict.goal, reader.verdict.goal], [false, true]);
-  t.strictSame(writer.verdict.facts.final_files, { 'base.txt': 'base', 'link.txt': 'plum', 'long.txt': null, 'notes/a.txt': 'plum' });
+  const final_files = { 'link.txt': 'plum', 'moved.txt': null, 'notes/a.txt': 'plum' };
+  t.strictSame(writer.verdict.facts, { answers: ['fig'], final_files, removed_files: ['long.txt'] });
+  t.strictSame(reader.verdict.facts, { answers: ['fig'], final_files: row.files, removed_files: [] });
   t.strictSame(writer.turns[0].observation.tools.map(({ name }) => name), tools);
   t.strictSame([readFileSync(join(folder, 'base.txt'), 'utf8'), readdirSync(scratch)], ['base', []], 'nothing is changed or left');
 });
@@ -66,15 +71,27 @@ t.test('a server that crashes or hangs costs only its episode, and leaves no pro
   process.env.PRIVATE_TOKEN = 'not-for-the-server-1';
   const dir = writeFolder(t, { 'server.mjs': FAULTY });
   const options = { command: [process.execPath, join(dir, 'server.mjs'), join(dir, 'pids')], variables: { STATE: '{dir}/state' } };
-  const { play } = await started(t, { prompt: 'Go.', answer: 'a' }, options, { env_timeout: 4 });
+  const { play } = await started(t, { prompt: 'Go.', answer: 'a' }, options, { env_timeout: 6 });
   const act = (how) => call('act', { how });
   const [crashed, hung, sound] = await play([act('crash')], [act('hang')], [act('refuse'), act('tell'), 'a']);
   t.match([crashed, hung], [{ ending: 'env_error', error: /failed in act[^]*out of luck/ }, { ending: 'env_error', error: /timed out/ }]);
   t.match(resultsOf(sound), [/^Error: .*not so/, '["./state",null]\n[image]']);
-  const isAlive = (pid) => existsSync(`/proc/${pid}`);
-  t.strictSame(readFileSync(join(dir, 'pids'), 'utf8').trim().split('\n').map(isAlive), [false, false, false, false]);
+  const pids = readFileSync(join(dir, 'pids'), 'utf8').trim().split('\n').map(Number);
+  t.equal(pids.length, 4);
+  for (const pid of pids) t.throws(() => process.kill(pid, 0), { code: 'ESRCH' });
   await t.rejects(started(t, {}, { command: ['no-such-server'] }), { exitCode: 2, message: /did not start.*ENOENT/ });
   await t.rejects(started(t, {}, { ...options, tools: ['ask'] }), /env.tools names ask.*\n {2}it has act/);
+});
+
+t.test('a server that is stopped while it starts is ended', async (t) => {
+  const dir = writeFolder(t, { 'mute.cjs': "require('fs').writeFileSync(process.argv[2], `${process.pid}`); setInterval(() => {}, 1e3);" });
+  const options = { command: [process.execPath, join(dir, 'mute.cjs'), join(dir, 'pid')], train_file: writeRows(dir, 'rows.jsonl', [{}]) };
+  const env = plugin.create(optionsOf(plugin, options), { config: configOf({}) });
+  const refused = t.rejects(env.start(), /did not start/);
+  while (!existsSync(join(dir, 'pid')) || readFileSync(join(dir, 'pid')).length === 0) await sleep(20);
+  await env.dispose();
+  t.throws(() => process.kill(Number(readFileSync(join(dir, 'pid'))), 0), { code: 'ESRCH' });
+  await refused;
 });
 
 t.test('a model that has learned the call trains on the real server', async (t) => {

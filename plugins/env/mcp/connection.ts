@@ -4,6 +4,7 @@ import { delimiter, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { Client, StreamableHTTPClientTransport, Transport } from '@modelcontextprotocol/client';
 import mapValues from 'lodash/mapValues.js';
+import once from 'lodash/once.js';
 import { messageOf, RecipeError, type Tool, type ToolCall } from 'recipe-rl';
 import { basicLogin, networkReason, ownVersion, withDeadline } from 'recipe-rl/experimental';
 import { resultText } from 'recipe-rl/plugins/env/shared/tool-results.js';
@@ -24,6 +25,7 @@ function located(command: readonly string[]): string[] {
 export class Connection {
   workspace: Workspace | undefined;
   private client: Client | undefined;
+  private stopProgram: (() => Promise<void>) | undefined;
   private http: StreamableHTTPClientTransport | undefined;
   private opening: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
@@ -36,7 +38,8 @@ export class Connection {
   ) {}
 
   open(files: Files): Promise<void> {
-    return (this.opening = this.connect(files).catch((error: unknown) => this.fail('did not start', error)));
+    const finding = this.options.command ? 'did not start' : 'cannot be reached';
+    return (this.opening = this.connect(files).catch((error: unknown) => this.fail(finding, error)));
   }
 
   async tools(): Promise<(Tool & { readonly isReadOnly: boolean })[]> {
@@ -82,6 +85,8 @@ export class Connection {
     const [program, ...args] = located(command).map(filled);
     const env = { PATH: resolve('node_modules/.bin') + delimiter + process.env.PATH, ...mapValues(this.options.variables, filled) };
     const transport = new StdioClientTransport({ command: program!, args, env, cwd: dir, stderr: 'pipe' });
+    // A client that fails to connect closes its transport and does not wait, and a second call would return while the program runs.
+    this.stopProgram = transport.close = once(transport.close.bind(transport));
     relayOutput(transport.stderr as Readable, (text) => (this.tail = (this.tail + text).slice(-TAIL_CHARACTERS)));
     return transport;
   }
@@ -101,6 +106,7 @@ export class Connection {
     // A server need not let a client end its session.
     if (this.http) await withDeadline(this.http.terminateSession(), FAREWELL_MS, 'it').catch(() => {});
     await this.client?.close();
+    await this.stopProgram?.();
     await this.workspace?.remove();
   }
 

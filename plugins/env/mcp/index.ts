@@ -53,8 +53,7 @@ async function openSession(connection: Connection, { $example, $files }: McpData
     },
     async verdict({ ending, reply = '' }) {
       const goal = ending === 'done' && matchesAny(reply, answers, 'exact');
-      const final_files = await connection.workspace?.read();
-      return { goal, progress: Number(goal), sideEffects: [], facts: { answers, ...(final_files && { final_files }) } };
+      return { goal, progress: Number(goal), sideEffects: [], facts: { answers, ...(await connection.workspace?.facts()) } };
     },
   };
 }

@@ -1,5 +1,6 @@
 // The folder that an episode's server runs in: a copy of `env.folder` with the row's `files`, made for the episode and removed after it.
-import { cp, mkdir, mkdtemp, readdir, readFile, realpath, rm, stat, writeFile } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
+import { cp, lstat, mkdir, mkdtemp, readdir, readFile, realpath, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, win32 } from 'node:path';
 import { refuseRow, type Row } from 'recipe-rl/env';
@@ -29,6 +30,10 @@ export function filesIn(row: Row): Files {
 }
 
 export class Workspace {
+  /** The paths of the files that the episode began with, and the state of those that came from `env.folder`. */
+  private initial: readonly string[] = [];
+  private copied: ReadonlyMap<string, Stats> = new Map();
+
   private constructor(readonly dir: string) {}
 
   static async create(folder: string | null, files: Files): Promise<Workspace> {
@@ -40,6 +45,9 @@ export class Workspace {
         await mkdir(dirname(join(workspace.dir, path)), { recursive: true });
         await writeFile(join(workspace.dir, path), text);
       }
+      const stats = [...(await workspace.stats())];
+      workspace.initial = stats.map(([path]) => path);
+      workspace.copied = new Map(stats.filter(([path]) => !Object.hasOwn(files, path)));
     } catch (error) {
       await workspace.remove();
       throw error;
@@ -52,25 +60,35 @@ export class Workspace {
     return text.replaceAll(this.dir, '.');
   }
 
-  /** The files that are there now, the shallowest first. No link is followed, since the model may have made it. */
-  async read(): Promise<Record<string, string | null>> {
-    const found: [string, string | null][] = [];
-    const folders = [''];
-    for (const folder of folders) {
-      const entries = await readdir(join(this.dir, folder), { withFileTypes: true });
-      for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-        if (entry.isDirectory()) folders.push(`${folder}${entry.name}/`);
-        if (!entry.isFile()) continue;
-        if (found.length === MOST_FILES) return Object.fromEntries(found);
-        const file = join(this.dir, folder, entry.name);
-        const text = (await stat(file)).size > MOST_BYTES ? null : await readFile(file, 'utf8');
-        found.push([folder + entry.name, text?.includes('\0') ? null : text]);
-      }
+  /** What a reward needs to know of the folder. `env.folder` may be large, so of its files only the changed ones are read. */
+  async facts(): Promise<{ final_files: Record<string, string | null>; removed_files: string[] }> {
+    const now = await this.stats();
+    const changed = [...now].filter(([path, { size, ctimeMs }]) => {
+      const copy = this.copied.get(path);
+      return copy?.size !== size || copy.ctimeMs !== ctimeMs;
+    });
+    const texts: [string, string | null][] = [];
+    for (const [path, { size }] of changed.slice(0, MOST_FILES)) {
+      const text = size > MOST_BYTES ? null : await readFile(join(this.dir, path), 'utf8');
+      texts.push([path, text?.includes('\0') ? null : text]);
     }
-    return Object.fromEntries(found);
+    return { final_files: Object.fromEntries(texts), removed_files: this.initial.filter((path) => !now.has(path)).slice(0, MOST_FILES) };
   }
 
   remove(): Promise<void> {
     return rm(this.dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  /** Each file by its path, the shallowest first. No link is followed, since the model may have made it. */
+  private async stats(): Promise<Map<string, Stats>> {
+    const [found, folders] = [new Map<string, Stats>(), ['']];
+    for (const folder of folders) {
+      for (const name of (await readdir(join(this.dir, folder))).sort()) {
+        const stats = await lstat(join(this.dir, folder, name));
+        if (stats.isDirectory()) folders.push(`${folder}${name}/`);
+        if (stats.isFile()) found.set(folder + name, stats);
+      }
+    }
+    return found;
   }
 }

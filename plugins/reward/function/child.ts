@@ -13,9 +13,9 @@ import { CallClock } from './clock.js';
 import { HEARTBEAT_MS, unpacked, type Report, type Request } from './messages.js';
 
 type RewardFunction = (given: { reply: string; answers: readonly Answer[]; row: Json; episode: Episode; verdict: Verdict }) => unknown;
-type ChildSettings = FunctionOptions & { readonly parent: number; readonly cwd: string };
+type ChildSettings = FunctionOptions & { readonly key: string; readonly parent: number; readonly cwd: string };
 
-const { file, name, success_from, timeout, parent, cwd } = JSON.parse(process.argv[2]!) as ChildSettings;
+const { file, name, success_from, timeout, key, parent, cwd } = JSON.parse(process.argv[2]!) as ChildSettings;
 process.chdir(cwd);
 // A module that tells whether it is the main script by its arguments must not find these.
 process.argv.length = 2;
@@ -29,11 +29,11 @@ const shown = (error: unknown): string => errorWithoutSecrets(messageOf(error), 
 
 async function load(): Promise<RewardFunction> {
   const exported = (await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
-    throw new Error(`reward.file ${file} cannot be loaded: ${messageOf(error)}\n  it must be a JavaScript module, such as reward.mjs`);
+    throw new Error(`${key}.file ${file} cannot be loaded: ${messageOf(error)}\n  it must be a JavaScript module, such as reward.mjs`);
   })) as Record<string, unknown>;
   if (typeof exported[name] === 'function') return exported[name] as RewardFunction;
   const others = Object.keys(exported).filter((each) => typeof exported[each] === 'function');
-  const remedy = others.length > 0 ? `set reward.name to one of: ${others.join(', ')}` : 'write export default ({ reply, answers }) => …';
+  const remedy = others.length > 0 ? `set ${key}.name to one of: ${others.join(', ')}` : 'write export default ({ reply, answers }) => …';
   throw new Error(`${file} exports no function named ${name}\n  ${remedy}`);
 }
 

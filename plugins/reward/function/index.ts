@@ -15,7 +15,7 @@ export default definePlugin({
     checkExists(`${key}.file`, options.file);
     let context: ScoreContext | undefined;
     const early: [topic: string, message: string][] = [];
-    const runner = new FunctionProcess(options, (...warning) => (context ? context.warn(...warning) : early.push(warning)));
+    const runner = new FunctionProcess(options, key, (...warning) => (context ? context.warn(...warning) : early.push(warning)));
     const inOrder = limiter(1);
     return {
       // The process has limits of its own, which also hold under a plugin that wraps this one.

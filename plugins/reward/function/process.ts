@@ -43,6 +43,7 @@ export class FunctionProcess {
 
   constructor(
     private readonly options: FunctionOptions,
+    private readonly key: string,
     private readonly warn: (topic: string, message: string) => void,
   ) {}
 
@@ -51,7 +52,7 @@ export class FunctionProcess {
     const { file, timeout } = this.options;
     const source = readFileSync(file, 'utf8');
     if ((this.source ??= source) !== source) throw new InputError(`${file} has changed during the run, and must be loaded again`);
-    const settings = JSON.stringify({ ...this.options, parent: process.pid, cwd: process.cwd() });
+    const settings = JSON.stringify({ ...this.options, key: this.key, parent: process.pid, cwd: process.cwd() });
     const child = fork(new URL('child.js', import.meta.url), [settings], {
       // Node finds what `--import` names from here. The child then goes to the run's directory.
       cwd: typedDirectory(),
@@ -80,7 +81,7 @@ export class FunctionProcess {
         silence.stop();
         this.worker = undefined;
         if (isLoaded) this.lost(worker, `${file} ${how}`);
-        else reject(new InputError(`reward.file ${file} cannot be loaded: it ${how}`));
+        else reject(new InputError(`${this.key}.file ${file} cannot be loaded: it ${how}`));
       });
       const worker: Worker = (this.worker = { child, exited, open: new Map(), overdue: new Set(), isReady: false });
       child.on('message', (report: Report) => {

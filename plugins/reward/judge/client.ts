@@ -19,7 +19,7 @@ export interface Judgement {
 type Warn = ScoreContext['warn'];
 export type Ask = (question: Question) => Promise<Judgement>;
 
-/** With these statuses, no other request would fare better. */
+/** Before any request has succeeded, these statuses mean wrong settings. Later, one may be a filter's verdict on one episode. */
 const REMEDIES: Readonly<Record<number, string>> = { 401: 'api_key_env', 403: 'api_key_env', 404: 'model and the address' };
 /** After this many requests in a row have used up their attempts, the rest of a batch is not sent. */
 const MOST_FAILURES = 8;
@@ -28,6 +28,7 @@ export class JudgeClient {
   private readonly inTurn: Limiter;
   private readonly base: string;
   private service: Service;
+  private hasAnswered = false;
 
   constructor(
     private readonly options: JudgeOptions,
@@ -56,11 +57,12 @@ export class JudgeClient {
       if (fatal) throw fatal;
       try {
         const reply = await this.service.post(`${this.base}/chat/completions`, body);
-        failures = 0;
+        [failures, this.hasAnswered] = [0, true];
         return reply;
       } catch (error) {
         const status = error instanceof ServiceError ? error.status : undefined;
-        if (REMEDIES[status!]) throw (fatal = new InputError(`${messageOf(error)}\n  check ${this.key}.${REMEDIES[status!]}`));
+        const remedy = this.hasAnswered ? undefined : REMEDIES[status!];
+        if (remedy) throw (fatal = new InputError(`${messageOf(error)}\n  check ${this.key}.${remedy}`));
         if ((status === undefined || status === 429 || status >= 500) && ++failures >= MOST_FAILURES) fatal = error;
         throw error;
       }

@@ -114,6 +114,11 @@ t.test('a server that is down is not sent the whole batch, and wrong settings en
   await t.rejects(judge(t, { url: undefined }), /required property 'url'/);
 });
 
+t.test('a request that a filter refuses masks only its episode', async (t) => {
+  const server = await judgeServer(t, byLength, (_, response) => void (server.asked.length === 2 && response.writeHead(403).end()));
+  t.strictSame(valuesOf(await (await judge(t, server, { concurrency: 1 }))(groupOf(['a', 'aa', 'aaa']))), [0.1, undefined, 0.3]);
+});
+
 t.test('a rubric may be a file', async (t) => {
   const dir = writeFolder(t, { 'rubric.txt': '\uFEFFBe fair.\r\nBe brief.\r\n', 'empty.txt': '\n' });
   const server = await judgeServer(t, byLength);
