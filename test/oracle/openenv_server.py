@@ -1,6 +1,7 @@
 """Serves two small environments through OpenEnv's own server: one with an action of its own at /counter, and one of MCP tools at /tools."""
 
 import argparse
+import time
 import uuid
 
 import uvicorn
@@ -25,7 +26,7 @@ class Count(Observation):
 
 
 class Counter(Environment):
-    """A step costs a quarter, unless it reaches the target. Adding 0 has no reward, and adding 13 crashes."""
+    """A step costs a quarter, unless it reaches the target. Adding 0 has no reward, 13 crashes, 14 hangs, and 15 has a huge answer."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
 
@@ -36,6 +37,10 @@ class Counter(Environment):
     def step(self, action, **kwargs):
         if action.amount == 13:
             raise RuntimeError("unlucky")
+        if action.amount == 14:
+            time.sleep(600)
+        if action.amount == 15:
+            return Count(count=0, target=0, metadata={"padding": "x" * 2**24})
         self.count += action.amount
         done = self.count == self.target
         return Count(count=self.count, target=self.target, done=done, reward=True if done else -0.25 if action.amount else None)

@@ -1,4 +1,4 @@
-"""Writes golden/trl-rewards.json: the rewards that TRL's GRPOTrainer gives fixed completions. Run models.py first.
+"""Writes golden/trl-rewards.json: the rewards that TRL's GRPOTrainer gives fixed completions.
 
 Each step trains on one row. TRL keeps no total, but with unscaled advantages a total is the advantage plus the step's mean reward.
 """
@@ -11,10 +11,13 @@ import tempfile
 os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
 
 from datasets import Dataset
-from transformers import AutoTokenizer, TrainerCallback
+from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from checkpoints import GOLDEN, load_model, write_json
+from checkpoints import GOLDEN, write_json
+
+# Its tokenizer can spell any text.
+MODEL = GOLDEN.parents[2] / "models" / "tiny-llama"
 
 ROWS = [
     ({"prompt": "where is the cat?", "kind": "fact", "answer": "mat"}, ["on the mat", "on the stairs in the hall", "pass", "gone"]),
@@ -32,16 +35,18 @@ def as_chats(rows, *opening):
 
 
 OWN = ["correct", "warms_up", "rhymes", "length", "longest", "shape"]
+BUILT_IN = ["accuracy_reward", "think_format_reward", "repetition", "overlong"]
 CASES = {
     "texts": ("reward_functions", OWN, [1, 0.5, 2, -0.25, 0.3, 0.1], ROWS),
     "chats": ("reward_functions", OWN, None, as_chats(ROWS)),
     "with a system prompt": ("reward_functions", ["shape", "correct"], [0, 3], as_chats(ROWS, {"role": "system", "content": "be kind"})),
-    "TRL's own": ("trl_builtin_rewards", ["accuracy_reward", "think_format_reward", "repetition", "overlong"], [1, 0.2, 0.5, 0.5], as_chats(MATHS)),
+    "TRL's own": ("trl_builtin_rewards", BUILT_IN, [1, 0.2, 0.5, 0.5], as_chats(MATHS)),
 }
 
 
 def run(module, names, weights, rows, tokenizer):
     ids = [[tokenizer.encode(text + tokenizer.eos_token) for text in replies] for _, replies in rows]
+    assert [tokenizer.batch_decode(each, skip_special_tokens=True) for each in ids] == [replies for _, replies in rows]
     steps = []
 
     def rollouts(prompts, trainer):
@@ -78,12 +83,12 @@ def run(module, names, weights, rows, tokenizer):
             report_to="none",
             disable_tqdm=True,
         )
-        model, dataset = load_model(GOLDEN / "qwen3"), Dataset.from_dict(columns)
+        model, dataset = AutoModelForCausalLM.from_pretrained(MODEL), Dataset.from_dict(columns)
         trainer = GRPOTrainer(model, functions, config, dataset, processing_class=tokenizer, rollout_func=rollouts, callbacks=[Record()])
         trainer.train()
     return {"file": f"{module}.py", "functions": names, "weights": weights, "steps": steps}
 
 
 if __name__ == "__main__":
-    tokenizer = AutoTokenizer.from_pretrained(GOLDEN / "qwen3")
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
     write_json(GOLDEN / "trl-rewards.json", {name: run(*case, tokenizer) for name, case in CASES.items()})

@@ -61,5 +61,12 @@ t.test('OpenEnv', { skip, timeout: 300_000 }, async (t) => {
     t.equal((await play(env, [add(7)]))[0].turns[0].observation.instruction, 'Go.\n\n{"count": 2, "target": 9}');
   });
 
+  // Last, since the server never frees the instance that hangs.
+  await t.test('a step that hangs, or an answer past the limit, costs only its episode', async (t) => {
+    const [hung, huge, sound] = await play(await counter(t, {}, { env_timeout: 4 }), [add(14)], [add(15)], [add(4)]);
+    t.match([hung, huge], [{ ending: 'env_error', error: /did not answer within 4 s/ }, { ending: 'env_error', error: /over 16 MB/ }]);
+    t.equal(sound.verdict.score, 1);
+  });
+
   await t.rejects(startedEnv(t, plugin, { url }), { exitCode: 2, message: /\/schema \(env.url\) was answered with status 404/ });
 });

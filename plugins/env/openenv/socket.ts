@@ -1,6 +1,6 @@
 // One connection to an OpenEnv server's `/ws`, which gives it an instance of the environment. Each message gets one answer.
 import { RecipeError, type Json } from 'recipe-rl';
-import { isJsonObject, networkReason, tryParseJson, withDeadline, type JsonObject } from 'recipe-rl/experimental';
+import { isJsonObject, tryParseJson, withDeadline, type JsonObject } from 'recipe-rl/experimental';
 import { isLoopback } from 'recipe-rl/plugins/shared/service.js';
 import type { WebSocket } from 'undici';
 
@@ -26,17 +26,19 @@ export class OpenEnvSocket {
     private readonly seconds: number,
     private readonly destroy: () => Promise<void>,
   ) {
-    let reason = '';
-    socket.addEventListener('open', () => this.wake());
+    // undici gives no reason for a connection that fails.
+    let guess = 'it was refused or could not be made';
+    socket.addEventListener('open', () => {
+      guess = 'the server ended it, or sent a message of over 16 MB';
+      this.wake();
+    });
     socket.addEventListener('message', ({ data }) => {
       if (this.inbox.length === 0) this.inbox.push(data);
       this.wake();
     });
-    socket.addEventListener('error', ({ error }) => (reason = networkReason(error)));
     this.closed = new Promise((resolve) => {
-      socket.addEventListener('close', (event) => {
-        const why = event.reason || (reason === 'undefined' ? '' : reason) || `code ${event.code}`;
-        this.failure ??= new RecipeError(`the websocket of the OpenEnv server (env.url) closed: ${why}`);
+      socket.addEventListener('close', ({ code, reason }) => {
+        this.failure ??= new RecipeError(`the websocket of the OpenEnv server (env.url) closed with code ${code}: ${reason || guess}`);
         this.wake();
         resolve();
       });

@@ -28,7 +28,7 @@ async function hurried(work) {
 }
 
 const config = { grpo: { env_timeout: 10, env_attempts: 1, max_masked_fraction: 1 } };
-const episodesOf = (count) => range(count).map((group) => ({ task: taskOf(`t${group}`), group, verdict: {} }));
+const episodesOf = (count) => range(count).map((group) => ({ task: taskOf(`t${group}`), group, turns: [], verdict: {} }));
 const errorsOf = (episodes) => episodes.map(({ error }) => error?.replace(/.* did not/, 'did not'));
 const LATE = 'did not answer within 10 s';
 
