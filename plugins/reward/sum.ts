@@ -14,8 +14,7 @@ interface Part extends Score {
 
 function combined(parts: readonly Part[], successOf: string | null, { turns }: Episode): Score {
   const { value, terms, formula } = weightedSum(parts);
-  // A part's only term would repeat its curve.
-  const inner = parts.map(({ name, terms }) => (Object.keys(terms).length > 1 ? mapKeys(terms, (_, term) => `${name}_${term}`) : {}));
+  const inner = parts.map(({ name, terms }) => mapKeys(terms, (_, term) => `${name}_${term}`));
   const explanation = parts.flatMap(({ name, explanation }) => (explanation ? `${name}: ${explanation}` : [])).join('\n\n');
   const earnedAt = (index: number): number => sumBy(parts, (part) => part.weight * (part.turns?.[index] ?? 0));
   return {

@@ -59,7 +59,7 @@ async function scored(t, reward, texts) {
 t.test('the terms are weighted and added, and each part has its life cycle', async (t) => {
   const terms = { right: 'exact_match', size: { plugin: 'length', scale: 2 } };
   const [yes, no] = await scored(t, { terms, weights: { size: -0.25 } }, ['yes', 'no']);
-  const inner = { size_characters: 3, size_scale: 2 };
+  const inner = { right_correct: 1, size_characters: 3, size_scale: 2 };
   const formula = 'right − 0.25 × size';
   t.strictSame(yes.score, { value: -0.5, success: true, terms: { right: 1, size: 6, ...inner }, formula, turns: [-1.5] });
   t.hasStrict(no.score, { value: -1, success: false });
