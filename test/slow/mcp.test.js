@@ -34,8 +34,9 @@ t.test('each episode has a server and a folder of its own', async (t) => {
   const tools = ['read_text_file', 'write_file', 'move_file'];
   const { play, scratch } = await started(t, row, { folder, tools, max_result_characters: 200 });
   const [read, write] = [(path) => call('read_text_file', { path }), (path) => call('write_file', { path, content: 'plum' })];
+  const move = call('move_file', { source: 'long.txt', destination: 'moved.txt' });
   const [writer, reader] = await play(
-    [write('notes/a.txt') + write('link.txt') + call('move_file', { source: 'long.txt', destination: 'moved.txt' }), read('notes/a.txt'), 'plum'],
+    [write('notes/a.txt') + write('link.txt') + move, read('notes/a.txt'), 'plum'],
     [read('long.txt'), read('notes/a.txt'), read('gone.txt'), call('read_text_file'), call('edit_file'), 'fig'],
   );
   t.equal(resultsOf(writer).at(-1), 'plum');

@@ -1,4 +1,4 @@
-// What needs no OpenEnv. test/slow/openenv.test.js plays against its server.
+// What needs no OpenEnv. test/long/openenv.test.js plays against its server.
 import { join } from 'node:path';
 import t from 'tap';
 import chat from '#plugins/agent/chat.js';

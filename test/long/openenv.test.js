@@ -1,4 +1,4 @@
-// `env=openenv` against OpenEnv's own server. own-rewards.test.js trains on OpenEnv's template.
+// `env=openenv` against OpenEnv's own server. test/slow/own-rewards.test.js trains on OpenEnv's template.
 import { join } from 'node:path';
 import t from 'tap';
 import { packageRoot } from '#core/base/paths.js';
