@@ -1,6 +1,7 @@
 // Makes a retried call count once. An equal body alone is no sign of a retry, since an agent may ask the same thing twice on purpose.
 import { createHash } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import pull from 'lodash/pull.js';
 import { LRUCache } from 'lru-cache';
 import type { Body } from './call.js';
 
@@ -10,11 +11,13 @@ interface Attempt {
   takers: number;
 }
 
-/** How many different calls are remembered, and how many of each. */
-const KEPT = { calls: 4096, equal: 64 };
+/** The characters of the calls that are remembered, since a response repeats part of its call; and how many equal ones. */
+const KEPT = { characters: 2 ** 27, equal: 64 };
+/** What a reply is taken to add. */
+const REPLY_CHARACTERS = 2 ** 14;
 
 export class Retries {
-  private readonly attempts = new LRUCache<string, Attempt[]>({ maxSize: KEPT.calls, sizeCalculation: () => 1 });
+  private readonly attempts = new LRUCache<string, Attempt[]>({ maxSize: KEPT.characters });
 
   /** The reply to an equal call whose client hung up on it, or that this one says it repeats. Otherwise what `make` gives. */
   once({ url, headers }: IncomingMessage, text: string, response: ServerResponse, make: () => Promise<Body>): Promise<Body> {
@@ -25,8 +28,9 @@ export class Retries {
     const earlier = equal.find(({ takers }) => takers === 0) ?? (isRepeat ? equal.at(-1) : undefined);
     const attempt = earlier ?? { body: make(), takers: 0 };
     if (!earlier) {
-      this.attempts.set(key, [...equal, attempt].slice(-KEPT.equal));
-      attempt.body.catch(() => this.attempts.set(key, this.attempts.get(key)?.filter((other) => other !== attempt)));
+      if (equal.push(attempt) > KEPT.equal) equal.shift();
+      this.attempts.set(key, equal, { size: text.length + REPLY_CHARACTERS });
+      attempt.body.catch(() => pull(equal, attempt));
     }
     attempt.takers++;
     response.once('close', () => (attempt.takers -= Number(!response.writableEnded)));
