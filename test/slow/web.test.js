@@ -68,9 +68,10 @@ await test('a folder, with marks and corruptions', async (t) => {
   const page = '<dialog id="box"><button onclick="this.textContent = `Hit`">Hit me</button></dialog><script>box.showModal()</script>';
   const root = writeFolder(t, { 'index.html': page, '.env': 'SECRET=1' });
   const env = await startWeb(t, { root, marks: true, viewport: { width: 300, height: 200 } });
-  const { session, lines, observation } = await browse(t, env, { path: '/a/route', checks: ["(await fetch('/.env')).status === 404"] });
+  const checks = ['/.env', '/api'].map((path) => `(await fetch('${path}')).status === 404`);
+  const { session, lines, observation } = await browse(t, env, { path: '/a/route', checks });
   t.strictSame(lines, ['button "Hit me"'], 'an unknown route gets index.html');
-  t.has(await session.verdict({}), { goal: true }, 'a hidden file is not served');
+  t.has(await session.verdict({}), { goal: true }, 'a request for data does not, and a hidden file is not served');
   const { rgb } = await decoded(observation.screenshot);
   t.ok(rgb.some((red, at) => at % 3 === 0 && red === 0xdd && rgb[at + 1] === 0), 'the mark is drawn over the dialog and its backdrop');
   t.equal((await browse(t, env)).observation.screenshot.hash, observation.screenshot.hash, 'equal states give equal pixels');

@@ -1,6 +1,5 @@
 // Where the app is: at an address, in a folder that is served here, or behind a command that starts its server.
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { resolve } from 'node:path';
@@ -17,11 +16,13 @@ export interface App {
 
 async function serveFolder(root: string): Promise<App> {
   const { default: sirv } = await import('sirv');
-  // With `single`, a route of a single-page app gets its index.html.
-  const send = sirv(root, { dev: true, single: existsSync(resolve(root, 'index.html')) });
-  // Such as .env and .git, which sirv hides only where it lists the folder beforehand.
-  const isHidden = (url: string): boolean => /(\/|\\|%2f|%5c)(\.|%2e)/i.test(url.split('?')[0]!);
-  const server = createServer((request, response) => (isHidden(request.url!) ? response.writeHead(404).end() : send(request, response)));
+  const [sendFile, sendPage] = [false, true].map((single) => sirv(root, { dev: true, single }));
+  const server = createServer((request, response) => {
+    // Such as .env and .git, which sirv hides only where it lists the folder beforehand.
+    if (/(\/|\\|%2f|%5c)(\.|%2e)/i.test(request.url!.split('?')[0]!)) return void response.writeHead(404).end();
+    // A route of a single-page app gets index.html. A request for data must not, or the app takes that for its API's answer.
+    (request.headers.accept?.includes('text/html') ? sendPage! : sendFile!)(request, response);
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
   return {

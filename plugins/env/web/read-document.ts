@@ -123,12 +123,17 @@ export function readDocument({ origins, ignore, clip, most }: ReadingOptions, de
     if (isWithinControl || element.matches('html, body') || (element as HTMLLabelElement).control) return undefined;
     const parent = parentOf(element);
     const hasOwnPointer = style.cursor === 'pointer' && (!parent || getComputedStyle(parent).cursor !== 'pointer');
-    return hasOwnPointer || (element as HTMLElement).onclick ? 'button' : undefined;
+    // One that holds other controls only hears their clicks, as the root of a React app does.
+    const hasHandler = (each: Element): boolean => Boolean((each as HTMLElement).onclick);
+    const isLeaf = (): boolean => !element.querySelector('a, button, input') && ![...element.querySelectorAll('*')].some(hasHandler);
+    return hasOwnPointer || (hasHandler(element) && isLeaf()) ? 'button' : undefined;
   }
 
   /** For a control without a name, such as a row's checkbox: the short text around it. */
   function contextOf(element: Element): string {
     for (let [around, depth] = [parentOf(element), 0]; around && depth < 3; around = parentOf(around), depth++) {
+      // With others of its type, it is not a row's but a whole list's.
+      if (element.matches('input') && around.querySelectorAll(`[type=${(element as HTMLInputElement).type}]`).length > 1) break;
       const text = plain(textIn(around));
       if (text) return text.length <= LONGEST_CONTEXT ? text : '';
     }

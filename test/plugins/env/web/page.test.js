@@ -2,7 +2,7 @@
 import t from 'tap';
 import { browse, site, startWeb } from '../../../support/web.js';
 
-const FORM = `<!doctype html><h1>New <em>order</em></h1>
+const FORM = `<!doctype html><main onclick="void 0"><h1>New <em>order</em></h1>
 <form onsubmit="event.preventDefault(); fetch('/slow').then((r) => r.text()).then((text) => setTimeout(() => say(text + who.value), 200))">
   <label>Name <input id="who" value="old" onkeyup="window.sawKey = event.isTrusted"></label>
   <input type="password" placeholder="PIN" value="1234">
