@@ -18,6 +18,7 @@ const test = (name, body, skip) => t.test(name, { timeout: 300_000, skip }, body
 
 await test('pages, windows and downloads', async (t) => {
   const file = (_, response) => response.writeHead(200, { 'content-disposition': 'attachment; filename=bill.csv' }).end('1,2');
+  const HELP = '<!doctype html><script>alert("Welcome")</script><button onclick="window.close()">Close</button>';
   const widget = await site(t, { '/': '<button onclick="this.textContent = `Paid`">Pay</button>' });
   const elsewhere = widget.url.replace('127.0.0.1', 'localhost');
   const app = await site(t, {
@@ -29,7 +30,7 @@ await test('pages, windows and downloads', async (t) => {
       <dialog id="box"><div style="height: 40px; overflow: auto"><p style="height: 40px; margin: 0">Top</p><p>Bottom</p></div></dialog>
       <script>new EventSource('/events')</script>`,
     '/old': (_, response) => response.writeHead(302, { location: '/help' }).end(),
-    '/help': (_, response) => setTimeout(() => response.end('<!doctype html><button onclick="window.close()">Close</button>'), 200),
+    '/help': (_, response) => setTimeout(() => response.end(HELP), 200),
     '/bill': file,
     '/events': (_, response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).write(': open\n\n'),
   });

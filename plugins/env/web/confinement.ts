@@ -4,7 +4,7 @@
 import { once } from 'node:events';
 import { createServer, type AddressInfo } from 'node:net';
 import type { Browser, BrowserContext } from 'puppeteer-core';
-import { browserSession } from './browser-session.js';
+import { browserSession } from './devtools.js';
 
 /** WebRTC's UDP would pass by a proxy. Chrome and its headless shell name the switch differently. */
 export const CONFINING_FLAGS = ['--webrtc', '--force-webrtc'].map((name) => `${name}-ip-handling-policy=disable_non_proxied_udp`);

@@ -3,7 +3,7 @@ import { availableParallelism } from 'node:os';
 import {
   definePlugin, InputError, type CheckContext, type Env, type Lifecycle, type Observation, type Task, type TaskSplits,
 } from 'recipe-rl';
-import { BrowserPool, checkExists, type BadRows } from 'recipe-rl/env';
+import { BrowserPool, checkExists, withDeadline, type BadRows } from 'recipe-rl/env';
 import { limiter } from 'recipe-rl/experimental';
 import { checkNoDemonstrations } from 'recipe-rl/plugins/env/shared/no-demonstrations.js';
 import { checkRowFiles, rowSplits } from 'recipe-rl/plugins/env/shared/row-splits.js';
@@ -15,7 +15,7 @@ import { Confinement, CONFINING_FLAGS } from './confinement.js';
 import { loadHooks, type Hooks } from './judge.js';
 import { WebSession, webTaskOf } from './session.js';
 import { surveyTasks } from './survey.js';
-import { readTasks } from './tasks.js';
+import { aliasOf, readTasks } from './tasks.js';
 import { Visit } from './visit.js';
 
 function check(options: WebOptions, context: CheckContext): void {
@@ -52,16 +52,13 @@ function create(options: WebOptions, timeLimit: number): Env & Lifecycle {
     const site = { options, hooks, url, assertAlive: app!.watch?.() };
     const origins = [url, ...options.origins].map((each) => new URL(each).origin);
     const session = new WebSession(new Visit(await confinement.newContext(await pool.browser(), origins), origins, options), task, site);
-    // Closing the context ends whatever a page that hangs has left waiting.
-    const timer = setTimeout(() => void session.visit.close(), 1000 * (timeLimit + 1)).unref();
     try {
-      await session.start();
+      await withDeadline(session.start(), 1000 * timeLimit, `the first page of ${task.place ?? task.id}`);
       return session;
     } catch (error) {
+      // That also ends whatever a page that hangs has left waiting.
       await session.close().catch(() => {});
       throw error;
-    } finally {
-      clearTimeout(timer);
     }
   }
 
@@ -98,6 +95,7 @@ function create(options: WebOptions, timeLimit: number): Env & Lifecycle {
     },
 
     tasks: () => (splits ??= rowSplits(options, soundTasks)),
+    aliases: (task) => (options.module === null ? [aliasOf(webTaskOf(task))] : []),
     firstObservation: (task) => firsts.get(task.id) ?? { ...[...firsts.values()][0], instruction: webTaskOf(task).instruction },
     reset: (task) => opening(() => open(task)),
 

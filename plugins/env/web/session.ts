@@ -119,12 +119,13 @@ export class WebSession implements EnvSession {
     };
     const seeding = Object.keys(storage).length > 0 && (await page.evaluateOnNewDocument(store, url.origin, Object.entries(storage)));
     const response = await page.goto(url.href, { waitUntil: 'domcontentloaded', timeout: 0 }).catch((error: unknown) => {
-      if (refused.size > 0) throw new TaskFault(`${path} leads to ${[...refused][0]}`, 'if that is part of the app, add it to env.origins');
-      throw new RecipeError(`${path} did not load from ${url.origin}: ${messageOf(error).replace(/ at \S+$/, '')}`);
+      if (refused.size > 0) throw new TaskFault(`its page leads to ${[...refused][0]}`, 'if that is the app, add it to env.origins');
+      const reason = messageOf(error).replace(/ at \S+$/, '');
+      throw new RecipeError(`${url.origin}${url.pathname} did not load: ${reason}\n  check that the app is running there`);
     });
     if (seeding) await page.removeScriptToEvaluateOnNewDocument(seeding.identifier);
     const status = response?.status() ?? 200;
-    if (status >= 400) throw new TaskFault(`the app answers ${path} with status ${status}`, "check the row's path");
+    if (status >= 400) throw new TaskFault(`the app answers ${url.pathname} with status ${status}`, "check the row's path");
     await this.visit.settle();
   }
 

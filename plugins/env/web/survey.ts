@@ -18,7 +18,7 @@ export interface Survey {
 export interface Surveyor {
   readonly options: WebOptions;
   readonly hasSetup: boolean;
-  /** The time limit of a reset or a check. */
+  /** The time limit of a check. */
   readonly seconds: number;
   open(task: Task): Promise<WebSession>;
 }
@@ -39,7 +39,7 @@ export async function surveyTasks(tasks: readonly Task[], { options, hasSetup, s
   }
 
   async function look(group: readonly Task[]): Promise<void> {
-    const session = await withDeadline(open(group[0]!), 1000 * seconds, `the page of ${group[0]!.place}`).catch(noting(group));
+    const session = await open(group[0]!).catch(noting(group));
     if (!session) return;
     try {
       const { first: { elements = [] }, visit } = session;

@@ -2,7 +2,9 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import { Script } from 'node:vm';
+import fromPairs from 'lodash/fromPairs.js';
 import mapValues from 'lodash/mapValues.js';
+import sortBy from 'lodash/sortBy.js';
 import { messageOf, type Json, type Task } from 'recipe-rl';
 import { fieldOf, readRows, refuseRow, textField, type BadRows, type Row } from 'recipe-rl/env';
 import { isJsonObject, tryParseJson } from 'recipe-rl/experimental';
@@ -79,6 +81,13 @@ function taskOf(row: Row, file: string, options: WebOptions, hasJudge: boolean):
     maxSteps,
     data: { ...row.value, $web },
   };
+}
+
+/** The task in one spelling, so that a test row is known for a training row that was only typed or saved another way. */
+export function aliasOf({ instruction, path, storage }: WebTask): string {
+  const sorted = (_: string, value: unknown): unknown => (isJsonObject(value) ? fromPairs(sortBy(Object.entries(value), 0)) : value);
+  const stored = mapValues(storage, (text) => tryParseJson(text) ?? text);
+  return JSON.stringify([instruction, path, stored], sorted).normalize('NFKC').replace(/\s+/g, ' ');
 }
 
 export function readTasks(file: string, options: WebOptions, hasJudge: boolean, bad: BadRows): Promise<Task[]> {

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { BrowserContext, CDPSession, Page } from 'puppeteer-core';
 import { RecipeError } from 'recipe-rl';
 import type { WebOptions } from 'recipe-rl/schemas';
-import { browserSession } from './browser-session.js';
+import { answerDialogs, browserSession } from './devtools.js';
 import { POLL_MS, Tab } from './tab.js';
 
 /** Any further window is closed as it opens. */
@@ -30,6 +30,7 @@ export class Visit {
 
   async start(): Promise<void> {
     const { context } = this;
+    await answerDialogs(context.browser(), this.options.dialogs);
     this.session = await browserSession(context.browser());
     this.session.on('Browser.downloadWillBegin', ({ suggestedFilename }) => {
       this.downloads.push(suggestedFilename);
@@ -37,7 +38,6 @@ export class Visit {
     });
     await this.session.send('Browser.setDownloadBehavior', { behavior: 'deny', browserContextId: context.id, eventsEnabled: true });
     await this.adopt(await context.newPage());
-    // At once, since a new window's first script may open a dialog.
     context.on('targetcreated', (target) => {
       if (target.type() === 'page') target.page().then((page) => this.adopt(page!)).catch(() => {});
     });
@@ -65,7 +65,12 @@ export class Visit {
       // The browser knows of a window before it has a page to show.
       const { targetInfos } = await this.session.send('Target.getTargets');
       const windows = targetInfos.filter(({ type, browserContextId }) => type === 'page' && browserContextId === this.context.id);
-      if (performance.now() > deadline || (windows.length === this.openTabs.length && front === this.front)) return;
+      if (windows.length === this.openTabs.length && front === this.front) return;
+      if (performance.now() > deadline) {
+        // One that never gets a page would otherwise be waited for after every action.
+        const empty = windows.filter(({ url }) => url === '');
+        return void (await Promise.allSettled(empty.map(({ targetId }) => this.session.send('Target.closeTarget', { targetId }))));
+      }
       await sleep(POLL_MS);
     }
   }
@@ -76,8 +81,11 @@ export class Visit {
     const session = await page.createCDPSession();
     const { entries, currentIndex } = await session.send('Page.getNavigationHistory');
     await session.detach();
-    if (/^https?:/.test(entries[currentIndex - 1]?.url ?? '')) await page.goBack({ waitUntil: 'domcontentloaded', timeout: 0 });
-    else if (this.openTabs.length > 1) await page.close();
+    if (!/^https?:/.test(entries[currentIndex - 1]?.url ?? '')) return this.openTabs.length > 1 ? page.close() : undefined;
+    // Where only a frame goes back, the page's own navigation never comes.
+    await page.goBack({ waitUntil: 'domcontentloaded', timeout: 1000 * this.options.settle_timeout }).catch((error: Error) => {
+      if (error.name !== 'TimeoutError') throw error;
+    });
   }
 
   async close(): Promise<void> {
@@ -101,13 +109,11 @@ export class Visit {
   }
 
   private async follow(page: Page): Promise<void> {
-    const { dialogs, viewport, marks } = this.options;
+    const { viewport, marks } = this.options;
     const tab = new Tab(page, {
       origins: this.origins,
       onDialog: (dialog) => {
-        const isLeaving = dialog.type() === 'beforeunload';
-        if (!isLeaving) this.note('A dialog said', dialog.message());
-        (isLeaving || dialogs === 'accept' ? dialog.accept(dialog.defaultValue()) : dialog.dismiss()).catch(() => {});
+        if (dialog.type() !== 'beforeunload') this.note('A dialog said', dialog.message());
       },
       onRefused: (origin, isNavigation) => {
         this.refused.add(origin);
