@@ -27,7 +27,7 @@ const PADDING = ' '.repeat(4 * LIMITS.depth);
 /** Characters that may be parsed again to repair indentation. */
 const REPAIR_BUDGET = 2 ** 20;
 
-function explain(error: YAMLError, text: string): { message: string; hint?: string } {
+function explain(error: YAMLError, text: string): { message: string; hint?: string; offset?: number } {
   const message = `invalid YAML: ${abridge(error.message)}`;
   const end = text.indexOf('\n', error.pos[1]);
   const lines = text.slice(text.lastIndexOf('\n', error.pos[0] - 1) + 1, end < 0 ? undefined : end);
@@ -38,7 +38,9 @@ function explain(error: YAMLError, text: string): { message: string; hint?: stri
   if (/[[{]/.test(lines.split('${')[0]!) && lines.includes('${')) {
     return { message, hint: "inside [ ] or { }, an interpolation needs quotes: '${key}'" };
   }
-  return { message };
+  // Such a line is read as plain text, and the parser stumbles only over a later one.
+  const earlier = new RegExp(`^ *[\\w-]+:${ODD_SPACE.source}`, 'm').exec(text.slice(0, error.pos[0]));
+  return earlier ? { message: 'invalid YAML: no space follows this key', hint: ODD_SPACE_HINT, offset: earlier.index } : { message };
 }
 
 /** Where the line starts that continues a quoted scalar or a flow collection with too little indentation, if that may be the error. */

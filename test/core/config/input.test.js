@@ -42,6 +42,7 @@ t.test('UTF-8 stays UTF-8 where the sample ends inside its first character beyon
 
 const REFUSED = [
   ['tabs', 'a:\n\tb: 1\n', /^c\.yaml:2:1 .*\n {2}indent with spaces/],
+  ['a no-break space, and an error further down', 'a:\u00a01\n# note\nb: 2\n', /:1:1 .*no space follows this key/],
   ['a code fence', '```yaml\na: 1\n```\n', /remove the Markdown code fence/],
   ['a second document', 'a: 1\n---\nb: 1\n', /^c\.yaml:2:1 .*one YAML document/],
   ['Latin-1 far into UTF-8', Buffer.from(`a: ${'x'.repeat(200_000)}\nb: café\n`, 'latin1'), /^c\.yaml:2:7 .*not valid UTF-8/],
