@@ -83,6 +83,8 @@ export interface Env {
    * lockstep, so that a run repeats exactly. Default: in lockstep until the env is seen to keep the model waiting.
    */
   readonly waits?: boolean;
+  /** A session's failure cannot reach another, so episodes that failed are played again all together. */
+  readonly isolated?: boolean;
   /** The seconds after which a reset, or a step or a verdict, is an `env_error`. Default: `grpo.env_timeout`. */
   readonly timeLimits?: { readonly reset: number; readonly step: number };
   /** It shows recorded data. Every task is checked before the first step, and neither screens nor demonstrations are judged. */

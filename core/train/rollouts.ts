@@ -145,8 +145,8 @@ async function playHere(trainer: Trainer, assignments: readonly Assignment[], ac
   for (let attempt = 2; attempt <= attempts; attempt++) {
     const failed = assignments.filter(hasFailed);
     let failedInARow = 0;
-    const retrySize = attempt === attempts ? 1 : Math.min(size, Math.ceil(failed.length / RETRY_BATCHES));
-    for (const batch of rolloutBatches(failed, retrySize)) {
+    const apart = attempt === attempts ? 1 : Math.min(size, Math.ceil(failed.length / RETRY_BATCHES));
+    for (const batch of rolloutBatches(failed, trainer.slots.env.isolated ? size : apart)) {
       // An env that is dead would otherwise use up its time limit on every episode.
       if (failedInARow === RETRY_BATCHES) break;
       retries += batch.length;

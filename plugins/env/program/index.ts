@@ -43,6 +43,7 @@ export default definePlugin({
       actions: ['answer', 'tools'],
       ownsChat: true,
       waits: true,
+      isolated: true,
       maxParallel: options.max_parallel,
       // A session keeps its own time, and can then say what the program last wrote.
       timeLimits: { reset: Infinity, step: Infinity },

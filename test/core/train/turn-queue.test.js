@@ -101,3 +101,16 @@ t.test('what ends the run closes every session, and opens no more', async (t) =>
   await t.rejects(sample(fakeTrainer({ env, policy: tapping() }), 12), /no such app/);
   t.same([reset, env.open], [['t0', 't1', 't2'], 0]);
 });
+
+t.test("an isolated env's failed episodes are played again together, so their time limits do not add up", async (t) => {
+  const openAtRetry = async (isolated) => {
+    const hook = (event) => {
+      if (event === 'verdict') throw new Error('hung');
+    };
+    const trainer = fakeTrainer({ env: Object.assign(counterEnv({ hook }), { isolated }), policy: fakePolicy({ say: () => 'done' }) });
+    await sample(trainer, 3);
+    return sizes(trainer);
+  };
+  t.same(await openAtRetry(true), [3, 3, 3]);
+  t.same(await openAtRetry(false), [3, 1, 1, 1, 1, 1, 1]);
+});
