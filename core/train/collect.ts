@@ -49,6 +49,7 @@ export async function collect(trainer: Trainer, source: EpisodeSource, step: num
   };
 
   const batch = await (sampled ? playRound(slots.batch.length) : soundDemonstrations(trainer, () => playRound(0)));
+  source.playAhead();
   const total = (name: 'retries' | 'samplingSeconds' | 'envSeconds'): number => sumBy(rounds, name);
   const episodes = rounds.flatMap((round) => round.episodes);
   const seconds = { samplingSeconds: total('samplingSeconds'), envSeconds: total('envSeconds') };

@@ -84,9 +84,15 @@ export class EpisodeSource {
     this.taken = step;
     const rollouts = (round === 0 && this.ahead.get(step)) || this.queue(step, round);
     this.ahead.delete(step);
-    const last = Math.min(step + this.lead, this.trainer.config.grpo.max_num_steps - 1);
-    for (let next = step + 1; next <= last; next++) if (!this.ahead.has(next)) this.ahead.set(next, this.queue(next, 0));
+    // A `batch` plugin may ask for further rounds, which would have to wait behind those of later steps.
+    if (this.demonstrates || this.trainer.slots.batch.length === 0) this.playAhead();
     return rollouts.finally(() => (this.seconds.waiting += secondsSince(start)));
+  }
+
+  /** Begins on the later steps that may be played already. */
+  playAhead(): void {
+    const last = Math.min(this.taken + this.lead, this.trainer.config.grpo.max_num_steps - 1);
+    for (let next = this.taken + 1; next <= last; next++) if (!this.ahead.has(next)) this.ahead.set(next, this.queue(next, 0));
   }
 
   /** Resolves when no session is open, so that an evaluation may have all of the env. */

@@ -13,19 +13,21 @@ export interface MeasuredEpisode extends Episode {
 
 /** The same episodes, measured if the stage has a teacher. */
 export async function againstTeacher(trainer: Trainer, episodes: readonly Episode[]): Promise<readonly MeasuredEpisode[]> {
-  const { config, teacher, warn } = trainer;
+  const { config, slots, policy, teacher, warn } = trainer;
   if (!teacher) return episodes;
   const { temperature, topP, topK } = generationSettings(config, 'evaluation');
   const turns = episodes.flatMap((episode) => episode.turns).filter(({ reply }) => reply.tokens.length > 0);
-  if (temperature === 0 || topP < 1 || topK > 0 || turns.some(({ reply }) => reply.logprobs.length === 0)) {
-    const needs = "replies drawn from the policy's whole distribution, with their log-probabilities";
+  if (temperature === 0 || topP < 1 || topK > 0 || slots.sampler.served) {
+    const needs = "replies drawn from the whole distribution of a policy that is loaded here";
     const remedy = 'in policy.generation, set val_temperature above 0, val_top_p=1 and top_k=null';
     warn('teacher KL', `evaluations give no KL to the teacher, which takes ${needs}\n  ${remedy}`);
     return episodes;
   }
   const sequences = turns.map(({ prompt, reply }) => ({ prompt, reply: reply.tokens }));
-  const logprobs = await teacher.logprobs(sequences, { temperature, microBatchSize: config.policy.train_micro_batch_size });
-  const ratios = new Map(turns.map((turn, index) => [turn, sum(turn.reply.logprobs) - sum(logprobs[index]!)]));
+  const pass = { temperature, microBatchSize: config.policy.train_micro_batch_size };
+  // A server's own log-probabilities may be those of another temperature.
+  const [own, logprobs] = [await policy.logprobs(sequences, 'current', pass), await teacher.logprobs(sequences, pass)];
+  const ratios = new Map(turns.map((turn, index) => [turn, sum(own[index]!) - sum(logprobs[index]!)]));
   return episodes.map((episode) => ({
     ...episode,
     teacher: { log_ratio: sumBy(episode.turns, (turn) => ratios.get(turn) ?? 0), tokens: sumBy(episode.turns, 'reply.tokens.length') },

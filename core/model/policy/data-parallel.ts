@@ -1,4 +1,5 @@
 // Sharing a batch out among workers.
+import sortBy from 'lodash/sortBy.js';
 import type { Random } from '../../base/random.js';
 import type { Policy } from './policy.js';
 
@@ -22,6 +23,8 @@ export function shares<T>(items: readonly T[], count: number, unitOf?: (item: T)
 export function combine(workers: readonly Worker[]): Worker {
   /** An episode is known by its random stream, and goes back to the worker that has its earlier turns in the cache. */
   const homes = new WeakMap<Random, number>();
+  /** The `isOver` of each worker's episodes. */
+  const residents = workers.map(() => new Set<() => boolean>());
 
   async function spread<T, R>(
     items: readonly T[],
@@ -40,12 +43,16 @@ export function combine(workers: readonly Worker[]): Worker {
   return {
     generate: (requests, settings) => {
       const parts = workers.map((): number[] => []);
+      for (const some of residents) for (const isOver of some) if (isOver()) some.delete(isOver);
+      // Episodes that begin one by one would otherwise all go to the first worker.
+      const emptiestFirst = sortBy([...workers.keys()], (index) => residents[index]!.size);
       shares(requests, workers.length).forEach((share, index) => {
         for (const at of share) {
-          const { random, continues } = requests[at]!;
-          const home = homes.get(random) ?? index;
+          const { random, continues, isOver } = requests[at]!;
+          const home = homes.get(random) ?? emptiestFirst[index]!;
           parts[home]!.push(at);
           if (continues) homes.set(random, home);
+          if (isOver) residents[home]!.add(isOver);
         }
       });
       return spread(requests, parts, (worker, share) => worker.generate(share, settings));

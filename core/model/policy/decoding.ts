@@ -43,7 +43,7 @@ interface Row extends GenerationRequest {
   completion?: Completion;
 }
 
-type Kept = Pick<Row, 'node' | 'random' | 'isOver'>;
+type Kept = Pick<Row, 'node' | 'isOver'>;
 
 /** Cuts a depth-first order into passes. One that starts within an image ends with it, so that no image is encoded twice. */
 export function* passes(nodes: readonly TokenNode[], fusedAttention = false, recurrent = false): Generator<TokenNode[]> {
@@ -129,8 +129,8 @@ export class Decoding {
     const known = new PrefixTree(architecture.vision, cache.root);
     // Each request holds what the cache has of its prompt, until its batch comes.
     const found = requests.map(({ prompt }) => cache.pin(cache.resumable(known.longestKnown(prompt)))).reverse();
-    const asking = new Set(requests.map(({ random }) => random));
-    const [kept, done] = partition(this.kept.splice(0), ({ random, isOver }) => isOver?.() === false && !asking.has(random));
+    const asking = new Set(requests.map(({ isOver }) => isOver));
+    const [kept, done] = partition(this.kept.splice(0), ({ isOver }) => isOver?.() === false && !asking.has(isOver));
     for (const { node } of done) cache.release(node);
 
     const size = settings.batchSize ?? defaultBatchSize(backend.device, sumBy(parameters.all, ({ shape }) => elementCount(shape)));
@@ -154,9 +154,9 @@ export class Decoding {
       }
 
       await this.decode(tree, rows, starts, settings);
-      for (const { completion, continues, node, random, isOver } of rows) {
+      for (const { completion, continues, node, isOver } of rows) {
         completions.push(completion!);
-        if (continues) kept.push({ node, random, isOver });
+        if (continues) kept.push({ node, isOver });
       }
       // The next batch may start with the same tokens.
       ended = rows.filter(({ continues }) => !continues).map(({ node }) => node);

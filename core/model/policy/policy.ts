@@ -23,7 +23,7 @@ export interface GenerationRequest {
   readonly random: Random;
   /** A later prompt may start with this one and its reply, so they stay in the cache until the next `generate`. */
   readonly continues?: boolean;
-  /** With it they stay through other episodes' calls too: until this says so, or until a request comes with the same `random`. */
+  /** With it they stay through other episodes' calls too: until it says so, or until a request comes with this very function. */
   readonly isOver?: () => boolean;
 }
 

@@ -1,4 +1,5 @@
 // One session with an MCP server, through the official client: with a process of its own in a folder of its own, or over HTTP.
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
@@ -9,6 +10,7 @@ import { messageOf, RecipeError, type Tool, type ToolCall } from 'recipe-rl';
 import { basicLogin, networkReason, ownVersion, withDeadline } from 'recipe-rl/experimental';
 import { resultText } from 'recipe-rl/plugins/env/shared/tool-results.js';
 import { relayOutput } from 'recipe-rl/plugins/shared/child-process.js';
+import { killMarked, MARK } from 'recipe-rl/plugins/shared/marked-processes.js';
 import { apiKeyFrom } from 'recipe-rl/plugins/shared/option-checks.js';
 import type { McpOptions } from 'recipe-rl/schemas';
 import { Workspace, type Files } from './workspace.js';
@@ -30,6 +32,8 @@ export class Connection {
   private opening: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
   private readonly closed = new AbortController();
+  /** A server behind `npx` or a script is not the process that the client stops. */
+  private readonly mark = `${randomUUID()}/`;
   private tail = '';
 
   constructor(
@@ -83,7 +87,8 @@ export class Connection {
     const { dir } = (this.workspace = await Workspace.create(this.options.folder, files));
     const filled = (text: string): string => text.replaceAll('{dir}', () => dir);
     const [program, ...args] = located(command).map(filled);
-    const env = { PATH: resolve('node_modules/.bin') + delimiter + process.env.PATH, ...mapValues(this.options.variables, filled) };
+    const PATH = resolve('node_modules/.bin') + delimiter + process.env.PATH;
+    const env = { PATH, ...mapValues(this.options.variables, filled), [MARK]: this.mark };
     const transport = new StdioClientTransport({ command: program!, args, env, cwd: dir, stderr: 'pipe' });
     // A client that fails to connect closes its transport and does not wait, and a second call would return while the program runs.
     this.stopProgram = transport.close = once(transport.close.bind(transport));
@@ -106,7 +111,7 @@ export class Connection {
     // A server need not let a client end its session.
     if (this.http) await withDeadline(this.http.terminateSession(), FAREWELL_MS, 'it').catch(() => {});
     await this.client?.close();
-    await this.stopProgram?.();
+    await this.stopProgram?.().then(() => killMarked(this.mark));
     await this.workspace?.remove();
   }
 

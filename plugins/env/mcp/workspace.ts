@@ -42,6 +42,8 @@ export class Workspace {
       // Through a link that was copied as one, an episode would write to the original.
       if (folder !== null) await cp(folder, workspace.dir, { recursive: true, dereference: true });
       for (const [path, text] of Object.entries(files)) {
+        // On a queue's worker, the task comes from a job and not from a row that was checked here.
+        if (isOutside(path)) throw new Error(`the task's file ${JSON.stringify(path)} is not within its folder`);
         await mkdir(dirname(join(workspace.dir, path)), { recursive: true });
         await writeFile(join(workspace.dir, path), text);
       }

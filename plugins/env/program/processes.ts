@@ -6,7 +6,7 @@ import type { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { abridge, withoutSecrets } from 'recipe-rl/experimental';
 import { exitOf, HAS_GROUPS, killGroup } from 'recipe-rl/plugins/shared/child-process.js';
-import { killMarked, MARK } from './marked.js';
+import { killMarked, MARK } from 'recipe-rl/plugins/shared/marked-processes.js';
 
 /** In characters: how much of the end of each stream is kept. */
 export const KEPT_OUTPUT = 2 ** 20;

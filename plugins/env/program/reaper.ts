@@ -1,7 +1,7 @@
 // A process that outlives the run by a moment, so that no program does, even if the run is killed. It reads `+pid` and `-pid` for
 // each program that starts and ends, and when its input closes, kills what is left.
 import { createInterface } from 'node:readline';
-import { kill, killMarked } from './marked.js';
+import { kill, killMarked } from 'recipe-rl/plugins/shared/marked-processes.js';
 
 // A scheduler signals every process of a job.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);

@@ -16,6 +16,15 @@ const SHAPE = shapes.record({}, { reward: shapes.number, success: shapes.flag })
 /** Also as Python prints a dict, and Node an object. */
 const NAMES_A_FIELD = /^\{.*\b(reward|answer)["']?\s*:/;
 
+/** What a program may print of a tool call's arguments: each text in them, and each part of them as JSON. */
+export function textsIn(value: unknown): string[] {
+  if (typeof value !== 'object' || value === null) return [String(value)];
+  return [JSON.stringify(value), ...Object.values(value).flatMap(textsIn)];
+}
+
+/** JSON that is parsed and printed again may be spaced otherwise. */
+const unspaced = (text: string): string => text.replace(/\s/g, '');
+
 /** `replies` are the model's: a program that prints one as its answer must not let the model name its own reward. Throws the fault. */
 export function resultOf(output: string, replies: readonly string[]): Result {
   if (output === '') throw new Error('printed nothing: its last line must be {"reward": 0.5}, or an answer');
@@ -23,7 +32,7 @@ export function resultOf(output: string, replies: readonly string[]): Result {
   const start = printed.lastIndexOf('\n') + 1;
   if (start === 0 && output.length >= KEPT_OUTPUT) throw new Error(`printed a last line of more than ${KEPT_OUTPUT} characters`);
   const line = printed.slice(start).trim();
-  if (replies.some((reply) => reply.includes(line))) return { answer: line, facts: {} };
+  if (replies.some((reply) => unspaced(reply).includes(unspaced(line)))) return { answer: line, facts: {} };
 
   const refuse = (fault: string): never => {
     throw new Error(`gave ${abridge(line, 200)}, ${fault}`);

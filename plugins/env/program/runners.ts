@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { InputError, messageOf, type Json } from 'recipe-rl';
 import { interpreter, PYTHON_DIR, withDeadline } from 'recipe-rl/env';
 import { tryParseJson } from 'recipe-rl/experimental';
-import { killMarked, MARK } from './marked.js';
+import { killMarked, MARK } from 'recipe-rl/plugins/shared/marked-processes.js';
 import { accessVariables, endOf, type Processes, type Program } from './processes.js';
 
 /** What it printed or returned, or else how it failed. */

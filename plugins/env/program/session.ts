@@ -12,7 +12,7 @@ import { Caller, type Model } from 'recipe-rl/plugins/shared/endpoint/caller.js'
 import type { Endpoint } from 'recipe-rl/plugins/shared/endpoint/server.js';
 import type { ProgramOptions } from 'recipe-rl/schemas';
 import { endOf } from './processes.js';
-import { resultOf } from './result.js';
+import { resultOf, textsIn } from './result.js';
 import type { Outcome, Runner, Running } from './runners.js';
 import { answersIn } from './tasks.js';
 
@@ -89,7 +89,7 @@ export class ProgramSession implements EnvSession {
     if (!sampled) throw new Error('a wrapper of env program must pass on both arguments of step');
     const { prompt, reply } = sampled;
     const pending = this.calls.shift()!;
-    this.replies.push(reply.text);
+    this.replies.push(reply.text, ...(action.type === 'tools' ? action.calls.flatMap((call) => textsIn(call.arguments)) : []));
     this.isAtLimit = reply.finish === 'length' && reply.tokens.length === 0 && reply.text === '';
     if (this.isAtLimit) pending.reject(tooLong(prompt.tokens.length));
     else pending.resolve({ ...sampled, action: action.type === 'noop' ? undefined : action });

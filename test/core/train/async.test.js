@@ -120,3 +120,18 @@ t.test('a resumed run loses no task and repeats none; an env that saves a state 
   const saving = counterPlugins({ save: async () => {}, restore: async () => {} });
   await t.rejects(run(file, [into('saving')], { plugins: saving }), { exitCode: 2, message: /saves a state/ });
 });
+
+t.test("a step's further rounds are played before the next step's", async (t) => {
+  const events = [];
+  const grpo = { max_num_steps: 2, val_at_start: false, val_at_end: false, async_grpo: { enabled: true } };
+  const batch = [{ revise: async (episodes, { more }) => [...episodes, ...(await more())] }];
+  const trainer = fakeTrainer({ config: { grpo, batch: { twice: { plugin: 'twice' } } }, batch });
+  trainer.play = async (assignments) => {
+    events.push(assignments[0].id.split('/')[1]);
+    const verdict = { goal: true, progress: 1, sideEffects: [] };
+    const episodes = assignments.map((assignment) => ({ ...assignment, turns: [], ending: 'done', verdict }));
+    return { episodes, retries: 0, samplingSeconds: 0, envSeconds: 0 };
+  };
+  await train(trainer, { train: range(20).map((at) => taskOf(`train${at}`)), test: [] }, { begin() {}, stepped() {}, checkpoint() {} });
+  t.same(events, ['step-1', 'step-1', 'step-2', 'step-2']);
+});

@@ -1,6 +1,11 @@
 // `env=mcp` over HTTP, and its rows. test/slow/mcp.test.js starts real servers.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
+import { attempt } from '#core/base/errors.js';
 import plugin from '#plugins/env/mcp/index.js';
+import { Connection } from '#plugins/env/mcp/connection.js';
+import { Workspace } from '#plugins/env/mcp/workspace.js';
 import { writeFolder } from '../../support/config-files.js';
 import { configOf } from '../../support/fake-trainer.js';
 import { call, playScripts } from '../../support/gym.js';
@@ -56,4 +61,23 @@ t.test("a row's files stay within the episode's folder, and are part of its task
   const wrong = [...paths.map((path) => ({ [path]: '' })), { a: '', 'a/b': '' }, { a: 1 }, ['a']];
   await t.rejects(tasksOf(wrong.map((files) => ({ files }))), new RegExp(`^${wrong.length} tasks cannot be used`));
   await t.rejects(tasksOf([{ files: { a: '' } }], { url: 'http://127.0.0.1:8000' }), /has files, which a server at env.url cannot see/);
+  await t.rejects(Workspace.create(null, { '../a': '' }), /not within its folder/, 'also those of a task that came in a job');
+});
+
+t.test('a server behind a script ends with its episode', { skip: process.platform !== 'linux' && 'needs /proc' }, async (t) => {
+  const result = { protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo: { name: 'mock', version: '1' } };
+  const dir = t.testdir({
+    'server.cjs': `
+      require('fs').writeFileSync(__dirname + '/pid', String(process.pid));
+      setInterval(() => {}, 1000);
+      const answer = ({ id }) => id !== undefined && console.log(JSON.stringify({ jsonrpc: '2.0', id, result: ${JSON.stringify(result)} }));
+      require('readline').createInterface(process.stdin).on('line', (line) => answer(JSON.parse(line)));`,
+  });
+  const command = ['sh', '-c', '"$0" "$1"; true', process.execPath, join(dir, 'server.cjs')];
+  const connection = new Connection(optionsOf(plugin, { command }), 60);
+  await connection.open({});
+  const variables = () => readFileSync(`/proc/${readFileSync(join(dir, 'pid'), 'utf8')}/environ`, 'utf8');
+  t.match(variables(), 'PATH=');
+  await connection.close();
+  t.notOk(attempt(variables), 'it is gone');
 });

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { combine } from '#core/model/policy/data-parallel.js';
 import { BackendProcess } from '#core/tensor/backend/process.js';
 import { agree, agreeByName } from '../../../support/agree.js';
 import { ADAMW } from '../../../support/emitted.js';
@@ -80,4 +81,11 @@ t.test('a file of another kind or another model is refused', async (t) => {
   await sync.exportWeights(file);
   await t.rejects(sync.addGradient(file), { exitCode: 2, message: /lacks the tensor gradient:/ });
   await t.rejects((await openPolicy(goldenPath('qwen3'))).sync.loadWeights(file), { exitCode: 2 });
+});
+
+t.test('episodes that begin one by one are spread over the workers', async (t) => {
+  const counts = [0, 0, 0, 0];
+  const { generate } = combine(counts.map((_, at) => ({ generate: async (requests) => requests.map(() => counts[at]++) })));
+  for (let episode = 0; episode < 32; episode++) await generate([{ random: {}, continues: true, isOver: () => false }], sampling);
+  t.same(counts, [8, 8, 8, 8]);
 });

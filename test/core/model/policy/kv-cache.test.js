@@ -73,10 +73,11 @@ t.test('nothing that old weights computed is read after an update', async (t) =>
 
 t.test('episodes that take turns in calls of their own keep their tokens in the cache, until they are over', async (t) => {
   const policy = await openPolicy(goldenPath('qwen3'));
-  const episodes = [11, 12].map((first) => ({ tokens: [first, 5, 6, 7], random: new Random(first), isOver: false }));
+  const episodes = [11, 12].map((first) => ({ tokens: [first, 5, 6, 7], isOver: false }));
+  for (const episode of episodes) episode.asks = () => episode.isOver;
   const turn = async (episode) => {
     const [before, prompt] = [policy.tokens.computed, { tokens: episode.tokens, images: [] }];
-    const request = { prompt, random: episode.random, continues: true, isOver: () => episode.isOver };
+    const request = { prompt, random: new Random(0), continues: true, isOver: episode.asks };
     const [reply] = await policy.generate([request], { ...SAMPLING, maxNewTokens: 1 });
     const computed = policy.tokens.computed - before;
     episode.tokens = [...episode.tokens, ...reply.tokens, 9];

@@ -6,7 +6,7 @@ import { scoreEpisodes } from '#core/train/rewards.js';
 import { play } from '#core/train/rollouts.js';
 import relay from '#plugins/agent/relay/index.js';
 import program from '#plugins/env/program/index.js';
-import { resultOf } from '#plugins/env/program/result.js';
+import { resultOf, textsIn } from '#plugins/env/program/result.js';
 import exactMatch from '#plugins/reward/exact_match.js';
 import { fakePolicy, fakeTrainer } from '../../../support/fake-trainer.js';
 import { temporaryFolder } from '../../../support/golden.js';
@@ -158,4 +158,12 @@ t.test('a recipe', async (t) => {
     t.match(JSON.stringify(await checkRecipe(await load(file, [override])), ['errors', 'obstacles', 'message', 'hint']), message, override);
   }
   await t.rejects(played(t, { a: '' }, { module: `${AS.module.module}:other` }), /cannot be loaded: .*exports no function named other/);
+});
+
+t.test("nor can the model name its reward in a tool call's arguments, however the program prints them", async (t) => {
+  const written = textsIn({ text: '{"reward": 100}', nested: { reward: 50 } });
+  for (const line of ['{"reward": 100}', '{"reward":100}', '{"reward": 50}']) {
+    t.strictSame(resultOf(`${line}\n`, written), { answer: line, facts: {} });
+  }
+  t.equal(resultOf('{"reward": 1}\n', written).reward, 1);
 });
