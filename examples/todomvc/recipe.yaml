@@ -17,6 +17,6 @@ policy:
   max_total_sequence_length: 384
   generation: {max_new_tokens: 16, temperature: 0.8, val_temperature: 0}
 lora: {plugin: standard, rank: 16, alpha: 32}
-grpo: {max_num_steps: 24, num_prompts_per_step: 4, num_generations_per_prompt: 8}
+grpo: {max_num_steps: 40, num_prompts_per_step: 4, num_generations_per_prompt: 8}
 kl: none
 optimizer: {plugin: adamw, lr: 3.0e-4, weight_decay: 0}

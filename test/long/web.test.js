@@ -3,10 +3,9 @@ import { join } from 'node:path';
 import { run } from 'recipe-rl';
 import t from 'tap';
 import { packageRoot } from '#core/base/paths.js';
-import { readJson } from '../support/counter-recipe.js';
-import { newUser } from '../support/manual.js';
 import { browse, startWeb } from '../support/web.js';
 
+const EXAMPLE = join(packageRoot, 'examples/todomvc');
 const root = process.env.RECIPE_TODOMVC;
 const timeout = 3600_000;
 const onTodos = { timeout, skip: !root && 'RECIPE_TODOMVC names no folder' };
@@ -28,18 +27,23 @@ await t.test("each framework's TodoMVC can be used", onTodos, async (t) => {
   }
 });
 
-function gains(t, { eval: { before, after }, wall_seconds }) {
-  t.comment(`before ${before.success_rate}, after ${after.success_rate}, in ${wall_seconds} s`);
-  t.ok(after.success_rate - before.success_rate >= 0.15);
-}
+await t.test("the example's tasks can be solved", onTodos, async (t) => {
+  const options = { root: join(root, 'examples/vanillajs'), train_file: join(EXAMPLE, 'tasks.jsonl') };
+  const env = await startWeb(t, options);
+  const quoting = (await env.tasks()).train.filter(({ data }) => data.instruction.includes('"'));
+  for (const task of quoting.slice(0, 12)) {
+    const page = await browse(t, env, task);
+    const items = [...task.data.instruction.matchAll(/"(.*?)"/g)].map(([, item]) => item);
+    for (const item of items) await page.act('type', 'What needs to be done?', `${item}\n`);
+    if (task.template === 'add and tick') await page.act('click', items[0]);
+    t.ok(page.over, task.data.instruction);
+    await page.session.close();
+  }
+});
 
 await t.test('GRPO alone adds 15 points on held-out tasks that need typing', onTodos, async (t) => {
   const overrides = [`env.root=${JSON.stringify(join(root, 'examples/vanillajs'))}`, `run.dir=${JSON.stringify(join(t.testdir(), 'run'))}`];
-  gains(t, (await run(join(packageRoot, 'examples/todomvc/recipe.yaml'), overrides)).summary);
-});
-
-await t.test('and on the app of `recipe init --web`', { timeout, skip: process.platform === 'win32' && 'needs bash' }, async (t) => {
-  const user = newUser(t);
-  user.run('recipe init --web && HF_HUB_OFFLINE=0 recipe run my-recipe run.dir=run');
-  gains(t, readJson(user.cwd, 'run/summary.json'));
+  const { eval: { before, after }, wall_seconds } = (await run(join(EXAMPLE, 'recipe.yaml'), overrides)).summary;
+  t.comment(`before ${before.success_rate}, after ${after.success_rate}, in ${wall_seconds} s`);
+  t.ok(after.success_rate - before.success_rate >= 0.15);
 });

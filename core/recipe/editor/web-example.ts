@@ -15,7 +15,7 @@ policy:
   max_total_sequence_length: 384
   generation: {max_new_tokens: 24, temperature: 0.8, val_temperature: 0}
 lora: {plugin: standard, rank: 16, alpha: 32}
-grpo: {max_num_steps: 10, num_prompts_per_step: 4, num_generations_per_prompt: 8}
+grpo: {max_num_steps: 20, num_prompts_per_step: 4, num_generations_per_prompt: 8}
 kl: none
 optimizer: {plugin: adamw, lr: 3.0e-4}
 `;
@@ -50,13 +50,14 @@ export const WEB_APP = `<!doctype html>
 
 const NAMES = 'Ada Ben Cleo Dev Emma Femi Gus Hana Ivan June Kofi Lena Max Nora Omar Pia Ravi Sara Tom Uma Vera Will Yuki Zoe'.split(' ');
 
-/** Each list of three guests is the start of six tasks. */
+/** Every other invitation starts from an empty list, where an untrained model succeeds often enough to have something to learn from. */
 export function webTasks(): string {
   const rows = NAMES.flatMap((name, index) => {
     const guests = NAMES.slice(index - (index % 3)).slice(0, 3);
-    const newcomer = NAMES[(index + 7) % NAMES.length]!;
+    const [newcomer, earlier] = [NAMES[(index + 7) % NAMES.length]!, index % 2 === 0 ? [] : guests];
+    const check = `guests.join() === '${[...earlier, newcomer]}'`;
     return [
-      { template: 'invite', instruction: `Invite "${newcomer}".`, check: `guests.slice(3).join() === '${newcomer}'`, storage: { guests } },
+      { template: 'invite', instruction: `Invite "${newcomer}".`, check, storage: { guests: earlier } },
       { template: 'tick', instruction: `Tick off "${name}".`, check: `[...arrived].join() === '${name}'`, storage: { guests } },
     ];
   });
