@@ -1,4 +1,5 @@
 // Recorded chats and episodes as an env, for supervised training. It shows each recorded turn, and its expert gives the recorded reply.
+import get from 'lodash/get.js';
 import { definePlugin, type Env, type EnvSession, type Json, type Modality, type Observation, type Task, type TaskSplits } from 'recipe-rl';
 import { BadRows, checkExists, refuseRow } from 'recipe-rl/env';
 import { recordedAlias, taskFaultsError } from 'recipe-rl/experimental';
@@ -14,13 +15,15 @@ import { demonstrationsIn, KEEP_ALL, partlyKept } from './sources.js';
 /** An agent that reads one of these reads it in every turn. */
 const VIEWS = ['screenshot', 'elements'] as const;
 
-/** What the first sound demonstration's first turn shows decides which agents fit. */
-async function modalitiesOf({ from }: DemonstrationsOptions): Promise<Modality[]> {
+/** The first sound demonstration decides which agents fit, and whether a reply ends an episode or is answered. */
+async function kindOf({ from }: DemonstrationsOptions): Promise<Pick<Env, 'observes' | 'actions'>> {
   const bad = new BadRows();
   for (const path of [from].flat()) {
     for await (const { turns } of demonstrationsIn(path, bad)) {
       const views = VIEWS.filter((view) => view in turns[0]!);
-      return views.length > 0 ? views : ['messages', 'text', 'tools'];
+      const converses = turns.some(({ response }) => get(response, 'type') === 'reply');
+      const actions = ACTION_TYPES.filter((type) => converses || type !== 'reply');
+      return { observes: views.length > 0 ? views : ['messages', 'text', 'tools'], actions };
     }
   }
   throw taskFaultsError(bad.lines);
@@ -95,11 +98,11 @@ export default definePlugin({
   },
   async create(options: DemonstrationsOptions): Promise<Env> {
     for (const path of [options.from].flat()) checkExists('env.from', path);
-    const observes = await modalitiesOf(options);
+    const { observes, actions } = await kindOf(options);
     const origins = new Map<string, string>();
     return {
       observes,
-      actions: ACTION_TYPES,
+      actions,
       maxParallel: Infinity,
       waits: false,
       offline: true,

@@ -33,6 +33,12 @@ for (const { name, cases } of suites) {
   await t.test(`${name}: the ids are transformers', and each call parses back`, (t) => assertSameReplies(t, chats[name], cases));
 }
 
+await t.test('a demonstration of a conversation goes on after a reply', async (t) => {
+  const turns = [{ text: 'Guess.', action: { type: 'reply', text: '4' } }, { text: 'Higher.', action: { type: 'reply', text: '7' } }];
+  const taught = await seen(demonstrationsIn(t, lines({ instruction: 'Go.', turns })));
+  t.match(taught, [[/Guess/, /^4/], [/Guess[^]*4[^]*Higher/, /^7/]]);
+});
+
 await t.test("an expert's action is written and read in the model's own form", async (t) => {
   const action = { type: 'tools', calls: [note('007'), note('a; "b" </tool_call>'), { name: 'note', arguments: { tools: [1] } }] };
   const row = { instruction: 'Go.', tools: [NOTE], turns: [{ action }, { results: ['', ''], action: { type: 'done', text: 'So.' } }] };
