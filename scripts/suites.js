@@ -5,16 +5,25 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from './programs.js';
 
+/** These stay beside their subjects' other tests, but run with the slow ones, so that `npm test` takes under 5 minutes. */
+const DEFERRED = [
+  ...['failures', 'bin/completion', 'bin/doctor', 'core/run/stage/gain', 'recipes/da-grpo', 'recipes/dr-zero', 'recipes/openadapt-grpo'],
+  ...['plugins/env/miniwob/marks', 'plugins/env/mobilegym/scripted', 'plugins/sampler/openai'],
+].map((name) => `test/${name}.test.js`);
+
+const isSlow = (file) => file.startsWith('test/slow/') || DEFERRED.includes(file);
+const isLong = (file) => file.startsWith('test/long/');
+
 /** `timeout` is for one file, in seconds. A learning run needs every core. */
 export const SUITES = {
-  fast: { pattern: /^test\/(?!slow\/|long\/)/, jobs: 2, timeout: 300 },
-  slow: { pattern: /^test\/slow\//, jobs: 2, timeout: 1200 },
-  long: { pattern: /^test\/long\//, jobs: 1, timeout: 4 * 3600 },
+  fast: { holds: (file) => !isSlow(file) && !isLong(file), jobs: 2, timeout: 300 },
+  slow: { holds: isSlow, jobs: 2, timeout: 1200 },
+  long: { holds: isLong, jobs: 1, timeout: 4 * 3600 },
 };
 
 export function filesOf(suite) {
   const files = readdirSync(join(root, 'test'), { recursive: true }).map((file) => `test/${file.replaceAll('\\', '/')}`);
-  return files.filter((file) => file.endsWith('.test.js') && suite.pattern.test(file)).sort();
+  return files.filter((file) => file.endsWith('.test.js') && suite.holds(file)).sort();
 }
 
 /** Counts of assertions. */

@@ -18,5 +18,5 @@ const dir = t.testdir({
 for (const [i, [name, , expected]] of cases.entries()) t.equal(String((await runFile(join(dir, `${i}.js`), 60)).tally), expected, name);
 t.equal(String((await runFile(join(dir, 'stuck.js'), 0.2)).tally), '0 passed, 1 failed', 'a stuck file');
 
-const all = filesOf({ pattern: /./ });
+const all = filesOf({ holds: () => true });
 t.strictSame(Object.values(SUITES).flatMap(filesOf).sort(), all, 'every test file is in exactly one suite');
