@@ -186,6 +186,10 @@ export interface ChatAgentOptions {
    * Opens every prompt, in place of the env's own system message.
    */
   system_prompt: string | null;
+  /**
+   * For a model whose template has no place for tools: lists them in the system message, asks for calls in Hermes format, and gives results as user messages.
+   */
+  describe_tools: boolean;
 }
 
 /**
@@ -1120,6 +1124,14 @@ export interface AlmanacOptions {
    */
   hop_ratio: [number] | [number, number] | [number, number, number] | [number, number, number, number];
   /**
+   * The weights of 1 to 4 hops in a proposer's demonstrations, whatever their tasks ask for. It teaches a proposer to ignore the request. null: as asked.
+   *
+   * @minItems 1
+   * @maxItems 4
+   */
+  demonstrated_hop_ratio:
+    [number] | [number, number] | [number, number, number] | [number, number, number, number] | null;
+  /**
    * The same for the env's own training questions.
    *
    * @minItems 1
@@ -1619,6 +1631,16 @@ export interface PocketOptions {
    * Which test tasks are drawn. Every value gives held-out parameters and layouts, so tune on one and report another.
    */
   test_seed: number;
+  /**
+   * Keeps only these in both splits: templates such as clock.add, or apps such as clock. null: all.
+   *
+   * @minItems 1
+   */
+  tasks: [string, ...string[]] | null;
+  /**
+   * true starts every task of the bundled apps in another app, which adds up to two steps: home, and the app's icon.
+   */
+  switch_app: boolean;
   /**
    * false keeps only the tasks that taps and typing can do, for an agent with no swipe, back or home: 22 of the templates. Lessons then have no drills.
    */

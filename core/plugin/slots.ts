@@ -126,6 +126,8 @@ export interface Agent {
   readonly actions: readonly Action['type'][];
   /** The most screenshots in one prompt, for the memory plan. Default: as many as fit. */
   readonly maxScreenshots?: number;
+  /** Its messages describe the observation's tools, so the chat template is given none. */
+  readonly describesTools?: boolean;
   /** The whole chat for this turn. Where it would be too long, it is called again with the oldest turns left out of `history`. */
   messages(observation: Observation, history: readonly Turn[]): Message<GivenImage>[];
   /** Undefined when the reply does not parse. `syntax` is the model's own form of reasoning and tool calls. */

@@ -86,8 +86,9 @@ export class PromptBuilder {
   private async tokenize(observation: Observation, history: readonly Turn[]): Promise<Prompt> {
     const { slots, config, policy } = this.trainer;
     const messages = await checkedMessages(slots.agent.messages(observation, history), { plugin: `agent ${config.agent.plugin}` });
-    const key = keyOf(messages) + JSON.stringify(observation.tools ?? []);
-    if (!this.known.has(key)) this.known.set(key, policy.chat.prompt(messages, observation.tools));
+    const tools = slots.agent.describesTools ? undefined : observation.tools;
+    const key = keyOf(messages) + JSON.stringify(tools ?? []);
+    if (!this.known.has(key)) this.known.set(key, policy.chat.prompt(messages, tools));
     return this.known.get(key)!;
   }
 }

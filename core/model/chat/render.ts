@@ -177,7 +177,8 @@ export class ChatLayout {
     const refuse = (what: string): never => {
       throw new InputError(
         `the chat template of ${this.name} ignores ${what}, so the model would never see them\n` +
-          '  set policy.model_name to a model that was trained to call tools, such as Qwen/Qwen3-0.6B',
+          '  set policy.model_name to a model that was trained to call tools, such as Qwen/Qwen3-0.6B,\n' +
+          '  or, with agent chat, set agent.describe_tools=true and teach the calls in a supervised stage',
       );
     };
     if (tools && !this.showsTools) {

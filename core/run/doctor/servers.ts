@@ -27,10 +27,11 @@ export async function serverCommands(recipe: Recipe, checks: readonly StageCheck
     const earlier = lineageOf(recipe, name).slice(1).map((stage) => stage.name);
     const trainsWhole = ({ stage, slots }: StageCheck): boolean => !slots.lora?.adapter && stage.config.grpo.max_num_steps > 0;
     if (!sampler.served && checks.some((each) => earlier.includes(each.stage.name) && trainsWhole(each))) continue;
+    const agent = await check.agentWithoutEnv();
     const command = await sampler.serverCommand({
       architecture: model?.architecture,
       trains: config.grpo.max_num_steps > 0 && objective?.learnsFrom === 'rollouts',
-      usesTools: (await check.agentWithoutEnv())?.observes.includes('tools') ?? false,
+      usesTools: agent !== undefined && agent.observes.includes('tools') && !agent.describesTools,
     });
     const key = JSON.stringify(command.words);
     const old = commands.get(key);

@@ -16,6 +16,7 @@ export default definePlugin({
   check(options: AlmanacOptions, context) {
     checkRatio(options.hop_ratio, 'hop_ratio', context);
     checkRatio(options.solver_hop_ratio, 'solver_hop_ratio', context);
+    if (options.demonstrated_hop_ratio) checkRatio(options.demonstrated_hop_ratio, 'demonstrated_hop_ratio', context);
   },
   create(options: AlmanacOptions, { config }): Env {
     const worlds = memoize((key: string) => new World(key));

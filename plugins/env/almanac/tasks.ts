@@ -16,20 +16,24 @@ const TEST_WORLDS = 32;
 
 type Worlds = (key: string) => World;
 
-function draw(worlds: Worlds, id: string, world: string, proposes: boolean, hops: number, random: Random): Task {
+/** With `asked`, it is a proposer's task that asks for so many hops. The demonstration has `hops`. */
+function draw(worlds: Worlds, id: string, world: string, hops: number, random: Random, asked?: number): Task {
   const facts = worlds(world);
   const chain = facts.drawChain(hops, random);
   const question = { question: questionOf(chain), answers: facts.follow(chain).slice(-1) };
-  const task = proposes ? proposerTask(id, facts.passage(chain.start), hops) : solverTask(id, `${hops}-hop`, question);
+  const task = asked ? proposerTask(id, facts.passage(chain.start), asked) : solverTask(id, `${hops}-hop`, question);
   return { ...task, data: { ...(task.data as object), world, chain } };
 }
 
-export function trainingTasks(worlds: Worlds, { role, train_size, hop_ratio, solver_hop_ratio }: AlmanacOptions, seed: number): Task[] {
+export function trainingTasks(worlds: Worlds, options: AlmanacOptions, seed: number): Task[] {
+  const { role, train_size, hop_ratio, solver_hop_ratio, demonstrated_hop_ratio } = options;
   return Array.from({ length: train_size }, (_, index) => {
     const random = new Random('almanac', seed, role, index);
     const proposes = role === 'both' ? index % 2 === 0 : role === 'proposer';
     const world = role === 'both' ? `lesson-${random.int(DEMONSTRATION_WORLDS)}` : HOME;
-    return draw(worlds, `${role}/${index}`, world, proposes, drawHops(proposes ? hop_ratio : solver_hop_ratio, random), random);
+    const asked = drawHops(proposes ? hop_ratio : solver_hop_ratio, random);
+    const hops = proposes && demonstrated_hop_ratio ? drawHops(demonstrated_hop_ratio, random) : asked;
+    return draw(worlds, `${role}/${index}`, world, hops, random, proposes ? asked : undefined);
   });
 }
 
@@ -39,7 +43,7 @@ export function testTasks(worlds: Worlds, { test_size, test_seed }: AlmanacOptio
   const tasks = new Map<string, Task>();
   while (tasks.size < test_size) {
     const world = `test-${test_seed}-${random.int(TEST_WORLDS)}`;
-    const task = draw(worlds, '', world, false, 1 + (tasks.size % RELATIONS.length), random);
+    const task = draw(worlds, '', world, 1 + (tasks.size % RELATIONS.length), random);
     const { start, relations } = (task.data as Origin).chain!;
     const id = [world, start, ...relations].join('/');
     if (!tasks.has(id)) tasks.set(id, { ...task, id });

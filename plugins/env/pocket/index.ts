@@ -8,6 +8,10 @@ export default definePlugin({
   slot: 'env',
   name: 'pocket',
   schema,
+  check({ switch_app, gestures }: PocketOptions, { key, error }) {
+    if (!switch_app || gestures) return;
+    error([`${key}.switch_app`, `${key}.gestures`], `${key}.switch_app needs the home gesture`, `set ${key}.gestures=true`);
+  },
   async create(options: PocketOptions) {
     const [{ disturbancesOf }, { Painter }, { sessionOpener }, { taskSplits }, { view }] = await Promise.all([
       import('./disturbances.js'),

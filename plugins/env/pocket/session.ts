@@ -10,7 +10,7 @@ import { crop } from './painter.js';
 import type { Phone } from './phone.js';
 import { drawPractice } from './practice.js';
 import type { Scene } from './scene.js';
-import { drawTemplate, randomOf, type TaskData } from './tasks.js';
+import { drawTemplate, fromElsewhere, randomOf, type TaskData } from './tasks.js';
 import { act, commandAt } from './touch.js';
 import { CELL } from './view.js';
 
@@ -22,7 +22,7 @@ export function sceneOf(task: Task): Scene {
   if (data.kind === 'practice') return drawPractice(randomOf(data), data.gestures);
   const template = TEMPLATES.find(({ name }) => name === task.template);
   if (data.kind !== 'template' || !template) throw new Error(`pocket has no template ${task.template} (task ${task.id})`);
-  return drawTemplate(template, data.split, randomOf(data));
+  return drawTemplate(data.switchesApp ? fromElsewhere(template) : template, data.split, randomOf(data));
 }
 
 async function openScene(task: Task, camera: Camera): Promise<EnvSession> {

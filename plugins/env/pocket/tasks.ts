@@ -1,4 +1,4 @@
-import { Random, type Task, type TaskSplits } from 'recipe-rl';
+import { InputError, Random, type Task, type TaskSplits } from 'recipe-rl';
 import type { PocketOptions } from 'recipe-rl/schemas';
 import { APPS } from './apps.js';
 import { DRILLS_PER_SCREEN, type DrillSettings } from './drills.js';
@@ -8,7 +8,7 @@ import { drawScene, parametersOf, type Scene, type Split, type Wish } from './sc
 
 /** A task holds only the key of its random stream; its start state is drawn from that on reset. */
 export type TaskData =
-  | { readonly kind: 'template'; readonly key: string; readonly split: Split }
+  | { readonly kind: 'template'; readonly key: string; readonly split: Split; readonly switchesApp?: true }
   | { readonly kind: 'practice'; readonly key: string; readonly gestures?: false }
   | { readonly kind: 'drill'; readonly key: string; readonly settings: DrillSettings; readonly index: number };
 
@@ -28,14 +28,24 @@ export function drawTemplate(template: Template, split: Split, random: Random): 
   return drawScene({ split, language: random.pick(LANGUAGES), wishes, start, scroll }, random);
 }
 
-function templateTask(template: Template, split: Split, name: string): Task {
-  const key = `${template.name}/${split}/${name}`;
-  const data: TaskData = { kind: 'template', key, split };
-  return { id: key, template: template.name, maxSteps: template.steps + SPARE_TURNS, tags: { seen_by: template.seenBy }, data };
+/** The expert's actions from each start to the app's list. */
+const STEPS_TO_LIST = { list: 0, home: 1, page: 1, elsewhere: 2 } as const;
+
+export function fromElsewhere(template: Template): Template {
+  return { ...template, start: 'elsewhere', steps: template.steps - STEPS_TO_LIST[template.start ?? 'list'] + STEPS_TO_LIST.elsewhere };
 }
 
-function templateTasks(templates: readonly Template[], split: Split, count: number, seed: number): Task[] {
-  return Array.from({ length: count }, (_, index) => templateTask(templates[index % templates.length]!, split, `${seed}.${index}`));
+function templateTask(template: Template, split: Split, name: string, switchesApp = false): Task {
+  const key = `${template.name}/${split}/${switchesApp ? 'switch_app/' : ''}${name}`;
+  const data: TaskData = { kind: 'template', key, split, ...(switchesApp && { switchesApp }) };
+  const { steps, seenBy } = switchesApp ? fromElsewhere(template) : template;
+  return { id: key, template: template.name, maxSteps: steps + SPARE_TURNS, tags: { seen_by: seenBy }, data };
+}
+
+function templateTasks(templates: readonly Template[], split: Split, count: number, seed: number, switchesApp: boolean): Task[] {
+  return Array.from({ length: templates.length > 0 ? count : 0 }, (_, index) =>
+    templateTask(templates[index % templates.length]!, split, `${seed}.${index}`, switchesApp),
+  );
 }
 
 /** Whether item `index` is among a `share` of all items that is spread as evenly as can be. */
@@ -71,13 +81,29 @@ function pretrainingTasks(options: PocketOptions, templates: readonly Template[]
   });
 }
 
+function chosenTemplates({ tasks, gestures, train }: PocketOptions): Template[] {
+  const playable = TEMPLATES.filter((template) => gestures || !needsGestures(template));
+  if (tasks === null) return playable;
+  const isNamed = ({ name }: Template, given: string): boolean => name === given || name.startsWith(`${given}.`);
+  const unknown = tasks.find((given) => !playable.some((template) => isNamed(template, given)));
+  if (unknown !== undefined) {
+    const kind = gestures ? 'template or app' : 'template or app without gestures';
+    throw new InputError(`env.tasks: pocket has no ${kind} called ${unknown}\n  it has ${playable.map(({ name }) => name).join(', ')}`);
+  }
+  const chosen = playable.filter((template) => tasks.some((given) => isNamed(template, given)));
+  if (train === 'lessons' && !chosen.some(({ seenBy }) => seenBy === 'base')) {
+    throw new InputError('env.tasks has none of the templates that lessons teach\n  add one of settings, contacts or chat.send');
+  }
+  return chosen;
+}
+
 export function taskSplits(options: PocketOptions): TaskSplits {
-  const { train_size: size, train_seed: seed } = options;
-  const templates = TEMPLATES.filter((template) => options.gestures || !needsGestures(template));
+  const { train_size: size, train_seed: seed, switch_app: switchesApp } = options;
+  const templates = chosenTemplates(options);
   const trained = templates.filter((template) => template.seenBy !== 'none');
   return {
-    train: options.train === 'templates' ? templateTasks(trained, 'train', size, seed) : pretrainingTasks(options, templates),
-    test: templateTasks(templates, 'test', options.test_size, options.test_seed),
+    train: options.train === 'templates' ? templateTasks(trained, 'train', size, seed, switchesApp) : pretrainingTasks(options, templates),
+    test: templateTasks(templates, 'test', options.test_size, options.test_seed, switchesApp),
   };
 }
 

@@ -65,6 +65,21 @@ await t.test('a template that drops tools or their results is refused, unless th
   await t.rejects(play(chat, turns), { exitCode: 2, message: /ignores tools' results/ });
 });
 
+await t.test('describe_tools shows tools and results to a model whose template drops them', async (t) => {
+  const describing = plugin.create({ system_prompt: 'Be brief.', describe_tools: true }, { env: { observes: ['messages', 'tools'] } });
+  const chat = await load(join(goldenDir, 'vision'));
+  const start = { instruction: 'Add 2.', tools };
+  const action = { type: 'tools', calls: [{ name: 'add', arguments: { count: 2 } }] };
+  const text = describing.format(action, start);
+  t.strictSame(describing.parse(text, start), action);
+
+  const history = [{ observation: start, action, reply: { text, tokens: chat.reply(text) } }];
+  const messages = describing.messages({ ...start, results: ['now 2', 'noted'] }, history);
+  t.strictSame(messages.map(({ role }) => role), ['system', 'user', 'assistant', 'user']);
+  const seen = chat.decode((await chat.prompt(messages)).tokens);
+  t.match(seen, /Be brief.\n\nYour tools:\n\{"name": "add", [^]*<tool_call>[^]*Add 2.[^]*"count": 2[^]*now 2\nnoted/);
+});
+
 await t.test('parse', async (t) => {
   const call = '{"name": "add", "arguments": {"count": 1}}';
   const add = { name: 'add', arguments: { count: 1 } };

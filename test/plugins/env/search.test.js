@@ -177,3 +177,9 @@ t.test("the almanac's demonstrations are right, and its test worlds are no train
   }
   t.notOk(test.some(({ data }) => train.some((task) => task.data.world === data.world)));
 });
+
+t.test("with demonstrated_hop_ratio, a proposer's demonstration ignores the hops that were asked for", async (t) => {
+  const options = optionsOf(almanac, { role: 'proposer', train_size: 12, hop_ratio: [0, 0, 1, 0], demonstrated_hop_ratio: [1, 0, 0, 0] });
+  const { train } = await almanac.create(options, { config: { seed: 0 } }).tasks();
+  t.same([...new Set(train.map(({ tags, data }) => `${tags.hops} asked, ${data.chain.relations.length} shown`))], ['3 asked, 1 shown']);
+});

@@ -42,6 +42,21 @@ t.test('every template fails untouched, and its expert succeeds in the stated st
   t.ok(TEMPLATES.length >= 24);
 });
 
+t.test('tasks chooses templates and apps, and switch_app starts each in another app', async (t) => {
+  const chosen = pocketSplits({ tasks: ['shop', 'clock.add'], switch_app: true, train_size: 8, test_size: 20 });
+  const steps = new Set();
+  for (const task of chosen.test) {
+    const [session, { phone, goals }] = [await openBlind(task), sceneOf(task)];
+    const { length } = await demonstrate(session);
+    t.strictSame([await session.verdict(), phone.front === goals[0].app, task.maxSteps], [SUCCESS, false, length + 3], task.id);
+    steps.add(`${task.template} ${length}`);
+  }
+  t.strictSame([...steps].sort(), ['clock.add 6', 'shop.buy 5', 'shop.buy_two 6', 'shop.launch_buy 5', 'shop.star 3']);
+  t.notOk(chosen.test.some(({ id }) => test.some((task) => task.id === id)), 'they are other tasks than the plain ones');
+  t.throws(() => pocketSplits({ tasks: ['shop.sell'] }), /no template or app called shop.sell\n.*shop.buy/);
+  t.throws(() => pocketSplits({ tasks: ['shop'], train: 'lessons' }), /none of the templates that lessons teach/);
+});
+
 t.test('every lesson is demonstrated correctly', async (t) => {
   const others = [{ cards: 1 }, { share: 1, words: 3, reading: 0.25, locating: 0.25, vocabulary: [3, 72] }];
   const wrong = [];
