@@ -6,3 +6,11 @@ policy:
   train_micro_batch_size: 512
   generation: {max_new_tokens: 16}
 optimizer: {lr: 3.0e-4}
+stages:
+  base: # the bundled model writes ideal questions, so first teach it to ignore the hops that it is asked for, and mostly to write one
+    objective: sft
+    env: {role: both, demonstrated_hop_ratio: [27, 9, 3, 1], solver_hop_ratio: [16, 16, 1, 1]}
+    grpo: {max_num_steps: 120, val_at_start: false}
+    optimizer: {lr: 1.0e-3}
+  solver_1:
+    grpo: {val_at_start: true}
