@@ -1,5 +1,5 @@
 // Trains SmolLM2-135M on sums, here and in TRL's GRPOTrainer with equal settings, and draws both learning curves.
-//   node bench/curve.js runs/curve docs/images/trl-curve.png
+//   node bench/curve.js runs/curve curve.png
 // Runs that the folder holds already are not made again.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -13,7 +13,7 @@ import { BenchError, outputOf } from './measure.js';
 import { pythonWithPeers } from './speed/peers.js';
 
 const SEEDS = [1, 2, 3];
-const TEST_SIZE = 300;
+const TEST_SIZE = 200;
 const COLOURS = { recipe: '#1f66c1', TRL: '#d9730d' };
 const [WIDTH, HEIGHT, MARGIN] = [720, 360, 48];
 const FILES = join(root, 'bench', 'curve');

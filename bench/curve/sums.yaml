@@ -5,7 +5,7 @@ agent: chat
 reward: {plugin: python, file: '${recipe.dir:}/rewards.py', functions: [correct], conversational: true}
 guard: {truncation: null} # both sides score a cut reply as it is
 data: {shuffle: false}
-grpo: {max_num_steps: 30, num_prompts_per_step: 4, num_generations_per_prompt: 8}
+grpo: {max_num_steps: 25, num_prompts_per_step: 4, num_generations_per_prompt: 8}
 policy:
   model_name: HuggingFaceTB/SmolLM2-135M-Instruct
   max_total_sequence_length: 64

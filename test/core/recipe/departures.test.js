@@ -125,6 +125,6 @@ t.test('diff --paper gives both origins, and the opening note is short', async (
   t.match(text, 'grpo.num_passes\n    here  2  recipes/own/scale/small.yaml:2:8\n    scale=paper  1  the default');
   const recipe = await load('da-grpo');
   const lines = departuresNote(recipe, departures(recipe)).split('\n');
-  t.match(lines, { length: 8, 0: `in ${departures(recipe).length} settings`, 2: 'policy.model_name', 7: 'recipe diff' });
+  t.match(lines, { length: 8, 0: `in ${departures(recipe).length} settings`, 2: 'stages', 3: 'policy.model_name', 7: 'recipe diff' });
   t.ok(lines.every(({ length }) => length < 120));
 });
