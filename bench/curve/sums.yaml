@@ -1,6 +1,6 @@
 # Our side of the learning curves. peer.py takes TRL's settings from this file too.
 recipe: 1
-env: {plugin: dataset, train_file: ???, test_file: ???}
+env: {plugin: dataset, train_file: '???', test_file: '???'}
 agent: chat
 reward: {plugin: python, file: '${recipe.dir:}/rewards.py', functions: [correct], conversational: true}
 guard: {truncation: null} # both sides score a cut reply as it is
