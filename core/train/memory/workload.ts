@@ -76,7 +76,7 @@ const shapesOf = (feeds: Feeds): Shapes => mapValues(feeds, ({ shape }) => ({ sh
 export class Layouts {
   constructor(private readonly architecture: Architecture) {}
 
-  readonly training = memoize(
+  readonly training: (workload: Workload, count: number) => Shapes = memoize(
     (workload: Workload, count: number): Shapes => {
       const { images, feeds } = layOutReplies(this.architecture, madeUp(this.architecture, workload, count));
       return { ...shapesOf(feeds(images)), ...this.imageShapes(images) };
@@ -85,7 +85,7 @@ export class Layouts {
   );
 
   /** The largest passes over a prompt: its first, and its last. */
-  readonly prompt = memoize((workload: Workload, fusedAttention?: boolean): Shapes[] => {
+  readonly prompt: (workload: Workload, fusedAttention?: boolean) => Shapes[] = memoize((workload, fusedAttention): Shapes[] => {
     const { architecture } = this;
     const tree = new PrefixTree(architecture.vision);
     tree.add(madeUp(architecture, workload, 1)[0]!.prompt);
