@@ -72,6 +72,7 @@ recipe(0, ['run', '--resume', run, 'grpo.max_num_steps=2']);
 recipe(0, ['eval', run]);
 recipe(0, ['report', 'sweep']);
 recipe(0, ['merge', run, '--out', 'merged']);
+recipe(2, ['serve', run, 'executor.url=redis://:SEK#RET9@host']);
 
 t.strictSame([...tried].sort(), program.commands.map((command) => command.name()).sort(), 'every verb was tried');
 const written = readdirSync(cwd, { recursive: true }).filter((name) => !(name.replaceAll('\\', '/') in given));
