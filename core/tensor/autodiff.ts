@@ -1,9 +1,9 @@
 // Reverse-mode differentiation. It traces the backward pass as more nodes of the same graph, from the rules in derivatives.ts.
 import { rules } from './derivatives.js';
 import { dependencies } from './graph.js';
-import { region, sliceOf, tracedFromNow } from './regions.js';
+import { inChunks, region, sliceOf, tracedFromNow } from './regions.js';
 import { show, type Shape } from './shape.js';
-import { cast, constant, zeros, type DifferentiableOp, type Tensor } from './tensor.js';
+import { cast, constant, zeros, type DifferentiableOp, withGradient, type Tensor } from './tensor.js';
 
 type Gradients = Map<Tensor, Tensor>;
 
@@ -80,6 +80,19 @@ function backpropagate(
 export function pullBack(y: Tensor, gradient: Tensor, variables: readonly Tensor[]): Tensor[] {
   const found = backpropagate([[y, gradient]], variables);
   return variables.map((variable) => found.get(variable) ?? zeros(variable.shape));
+}
+
+/**
+ * As `inChunks`, for a `body` that gives numbers for each row and in which only `x` takes a gradient. Each number's gradient is no larger
+ * than its row, so it is taken at once, and nothing is computed twice.
+ */
+export function scoredInChunks(size: number, x: Tensor, rest: readonly Tensor[], body: (...chunks: Tensor[]) => Tensor[]): Tensor[] {
+  const results = inChunks(size, [x.detach(), ...rest], (rows, ...others) => {
+    const scores = body(rows, ...others);
+    return [...scores, ...scores.flatMap((score) => pullBack(score, constant(1).expand(score.shape), [rows]))];
+  });
+  const slopes = results.splice(results.length / 2);
+  return results.map((score, at) => withGradient(score, [x], (g) => [slopes[at]!.mul(g.reshape([-1, 1]))]));
 }
 
 /** ∂loss/∂x for each x, traced in reverse mode. An x that the loss does not depend on gets zeros. */

@@ -10,6 +10,7 @@ type Rule = (g: Tensor, y: Tensor, a: Tensor, b: Tensor) => readonly (Tensor | u
 
 const rowSum = (x: Tensor): Tensor => x.sum([-1], { keep: true });
 const rowMean = (x: Tensor): Tensor => rowSum(x).div(x.size(-1));
+export const inverseRms = (x: Tensor, epsilon: number): Tensor => constant(1).div(rowMean(x.square()).add(epsilon).sqrt());
 const listed = (dims: Tensor | undefined): Shape => dims!.attributes.values!;
 
 export const rules: Readonly<Record<DifferentiableOp, Rule>> = {
@@ -38,7 +39,8 @@ export const rules: Readonly<Record<DifferentiableOp, Rule>> = {
   Where: (g, _y, condition) => [undefined, where(condition, g, 0), where(condition, 0, g)],
 
   // Y = AB: ∂A = G·Bᵀ, ∂B = Aᵀ·G. An operand stored transposed gets the transpose of that.
-  Gemm: (g, y, a, b) => {
+  Gemm: (g, y, left, b) => {
+    const a = left.attributes.again?.() ?? left;
     const [ta, tb] = [y.attributes.transA === 1, y.attributes.transB === 1];
     return [
       ta ? matmul(b, g, { transposeA: tb, transposeB: true }) : matmul(g, b, { transposeB: !tb }),
@@ -86,7 +88,7 @@ export const rules: Readonly<Record<DifferentiableOp, Rule>> = {
 
   // n = x/s with s = √(mean x² + ε), y = n·w. With h = g·w: ∂x = (h − n·mean(h·n))/s, ∂w = g·n.
   RMSNormalization: (g, y, x, weight) => {
-    const inverse = constant(1).div(rowMean(x.square()).add(y.attributes.epsilon!).sqrt());
+    const inverse = inverseRms(x, y.attributes.epsilon!);
     const [n, h] = [x.mul(inverse), g.mul(weight)];
     return [h.sub(n.mul(rowMean(h.mul(n)))).mul(inverse), g.mul(n)];
   },

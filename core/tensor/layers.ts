@@ -1,6 +1,7 @@
 // Operations of neural networks that have a kernel or a gradient of their own. All act on the last axis.
 import range from 'lodash/range.js';
-import { concat, constant, matmul, maximum, minimum, Tensor, where, withGradient } from './tensor.js';
+import { inverseRms } from './derivatives.js';
+import { concat, constant, matmul, maximum, minimum, Tensor, transient, where, withGradient } from './tensor.js';
 
 export function softmax(x: Tensor): Tensor {
   return new Tensor('Softmax', [x], x.shape, { axis: -1 });
@@ -32,12 +33,17 @@ export function topK(x: Tensor, k: number): Tensor {
 
 /** gate·σ(gate)·up. Its gradient keeps only the two inputs. */
 export function swiglu(gate: Tensor, up: Tensor): Tensor {
-  return withGradient(gate.mul(gate.sigmoid()).mul(up), [gate, up], (g) => {
+  const silu = (): { open: Tensor; value: Tensor } => {
     // Written as σ(gate), it would be merged with the forward pass's, which would then be kept.
-    const closed = gate.neg().sigmoid();
-    const passed = g.mul(constant(1).sub(closed));
-    return [passed.mul(up).mul(gate.mul(closed).add(1)), passed.mul(gate)];
+    const open = constant(1).sub(gate.neg().sigmoid());
+    return { open, value: gate.mul(open) };
+  };
+  const product = withGradient(gate.mul(gate.sigmoid()).mul(up), [gate, up], (g) => {
+    const { open, value } = silu();
+    // silu′ = σ + silu·(1 − σ)
+    return [g.mul(up).mul(open.add(value.mul(gate.neg().sigmoid()))), g.mul(value)];
   });
+  return transient(product, () => silu().value.mul(up));
 }
 
 /** softmax(q·kᵀ + mask)·v. The mask gets no gradient. */
@@ -56,7 +62,8 @@ export function gelu(x: Tensor, approximate: 'none' | 'tanh'): Tensor {
 }
 
 export function rmsNorm(x: Tensor, weight: Tensor, epsilon: number): Tensor {
-  return new Tensor('RMSNormalization', [x, weight], x.shape, { axis: -1, epsilon });
+  const normed = new Tensor('RMSNormalization', [x, weight], x.shape, { axis: -1, epsilon });
+  return transient(normed, () => x.mul(inverseRms(x, epsilon)).mul(weight));
 }
 
 export function layerNorm(x: Tensor, weight: Tensor, bias: Tensor, epsilon: number): Tensor {

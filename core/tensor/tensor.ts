@@ -54,6 +54,8 @@ export interface Attributes {
   readonly values?: readonly Dim[];
   readonly region?: Region;
   readonly backward?: (gradient: Tensor) => readonly Tensor[];
+  /** The same values once more, for a gradient that would otherwise keep them. */
+  readonly again?: () => Tensor;
   readonly K?: number;
   readonly N?: number;
   readonly bits?: number;
@@ -280,6 +282,11 @@ export function withRows(table: Tensor, indices: Tensor, rows: Tensor): Tensor {
 /** `value`, which was computed from `sources`. `backward` gives their gradients from its own. */
 export function withGradient(value: Tensor, sources: readonly Tensor[], backward: Attributes['backward']): Tensor {
   return new Tensor('Custom', [value, ...sources], value.shape, { backward }, value.dtype);
+}
+
+/** `value`, which a product's gradient does not keep, since `again` makes it cheaply from what is kept anyway. */
+export function transient(value: Tensor, again: () => Tensor): Tensor {
+  return new Tensor('Custom', [value, value], value.shape, { backward: (g) => [g], again }, value.dtype);
 }
 
 export function minimum(a: Operand, b: Operand): Tensor {

@@ -39,7 +39,7 @@ t.test('each model has as many parameters as transformers gives it', async (t) =
 
 t.test('Qwen3-VL-4B: the runtime agrees with the shapes of the graphs', { timeout: 300_000 }, async (t) => {
   const { architecture, objective, chat } = await policyParts(folder('Qwen3-VL-4B'));
-  const network = new Network(architecture, new Parameters(), undefined, { chunks: CHUNKS, recompute: true });
+  const network = new Network(architecture, new Parameters(), { device: 'cuda' }, { chunks: CHUNKS, recompute: true });
   const [scoring, decoding] = [new ForwardBackward(network, objective), new Decoding(network, chat)];
   const prompts = toOnnx(decoding.program.trace());
   await t.resolves(check(prompts), 'decoding');
@@ -62,7 +62,7 @@ for (const [name, gigabytes, ...overrides] of [['Qwen3.5-4B', 24], ['Qwen3-30B-A
     editJson(join(folder(name), 'config.json'), (config) => ((config.text_config ?? config).num_hidden_layers = 4));
     const { architecture, objective, chat } = await policyParts(join(root, name));
     const adapter = { rank: 16, alpha: 32, targetModules: ['in_proj_qkv', 'gate_proj', 'up_proj', 'down_proj'] };
-    const network = new Network(architecture, new Parameters(adapter), undefined, { chunks: CHUNKS, recompute: true });
+    const network = new Network(architecture, new Parameters(adapter), { device: 'cuda' }, { chunks: CHUNKS, recompute: true });
     await t.resolves(check(new Decoding(network, chat).program.emit()), 'decoding');
     await t.resolves(check(new ForwardBackward(network, objective).backward.emit()), 'the gradient');
   });

@@ -52,6 +52,8 @@ export interface MemoryOptions {
   readonly halfInputs?: HalfType;
   /** Attention takes a block of queries at a time, and the MLP and the logits at most so many rows. */
   readonly chunks?: { readonly mlp: number; readonly logits: number };
+  /** Attention takes a block at a time even without `chunks`. On a CPU that is no slower, if the model is wide. */
+  readonly blockwise?: boolean;
   /** Attention is one kernel in bfloat16, which is faster too. It needs no chunks. */
   readonly fusedAttention?: boolean;
 }

@@ -1,8 +1,9 @@
 // Attention over a prefix tree, separate images or the cache's pages, from tables that say which keys each block of queries sees.
 import range from 'lodash/range.js';
+import { distinctRows, lookUp, lookUpFeeds } from '../../tensor/look-up.js';
 import { floats, integers, longs, type Feeds } from '../../tensor/data.js';
 import { canFuseAttention, fusedAttention } from '../../tensor/fused-attention.js';
-import { attention, cast, constant, input, mapped, matmul, softmax, where, type Tensor } from '../../tensor/index.js';
+import { attention, cast, constant, input, mapped, matmul, maximum, softmax, where, type Tensor } from '../../tensor/index.js';
 import { product, type Dim } from '../../tensor/shape.js';
 import type { Heads, MemoryOptions } from './architecture.js';
 
@@ -20,6 +21,10 @@ type Tables = readonly [keys: Tensor, from: Tensor, to: Tensor];
 
 /** Finite, so that a padding query, which sees nothing, gives no NaN. */
 const HIDDEN = -1e30;
+/** The same, when it is multiplied by the product of two distances in tokens. */
+const OUTSIDE = -1e24;
+
+export const isWide = ({ queries, size }: Heads): boolean => queries * size >= 512;
 
 /** For each of `length` keys: the first of all queries that sees it, and the one after the last. Those between see it too. */
 function queryRanges(length: number, width: number, counts: readonly number[], { keys, from, to }: KeyTable): Int32Array {
@@ -42,7 +47,6 @@ export class BlockAttention {
   /** The number of queries, padding included. */
   readonly length: Dim;
   private readonly width: Dim;
-  private readonly order: Tensor;
   private readonly counts: Tensor;
   private readonly tables: Tables;
   private readonly mask: Tensor;
@@ -58,13 +62,13 @@ export class BlockAttention {
     const [blocks, width, span] = [`${cutLike}_blocks`, `${cutLike}_width`, `${name}_span`];
     const table = (part: string): Tensor => input(`${name}:${part}`, [blocks, 1, span], 'int32');
     // The query heads that share a key head stand in consecutive rows.
-    this.order = input(`${name}:order`, [width, 1], 'int32')
+    const order = input(`${name}:order`, [width, 1], 'int32')
       .expand([width, heads.queries / heads.keys])
       .reshape([-1, 1]);
     [this.width, this.length] = [width, product([blocks, width])];
     this.counts = input(`${name}:counts`, [blocks, 1], 'int64');
     this.tables = [table('keys'), table('from'), table('to')];
-    this.mask = this.maskOf(this.tables);
+    this.mask = where(order.less(this.tables[1]), HIDDEN, where(order.less(this.tables[2]), 0, HIDDEN));
     this.isFused = memory.fusedAttention === true && canFuseAttention(heads.size);
   }
 
@@ -95,7 +99,10 @@ export class BlockAttention {
       [`${name}:to`]: integers(to, shape),
       ...(paged
         ? { [`${name}:since`]: floats(since, shape) }
-        : { [`${name}:ranges`]: integers(queryRanges(length, width, counts, { keys, from, to, since }), [length, 2]) }),
+        : {
+            [`${name}:ranges`]: integers(queryRanges(length, width, counts, { keys, from, to, since }), [length, 2]),
+            ...lookUpFeeds(name, keys, length, (entry) => entry % span < counts[Math.floor(entry / span)]!),
+          }),
     };
   }
 
@@ -130,14 +137,7 @@ export class BlockAttention {
   /** q: [tokens, heads × size]. keys, values: [tokens, key heads × size]. */
   attend(q: Tensor, keys: Tensor, values: Tensor): Tensor {
     if (this.isFused) return this.fused(q, keys, values, this.tables);
-    const [k, v] = [this.byHead(keys), this.byHead(values)];
-    if (!this.memory.chunks) return this.atOnce(q, k, v, this.tables[0], this.mask);
-    const stacks = [q.reshape([this.counts.shape[0]!, -1, q.size(-1)]), this.counts, ...this.tables];
-    const [mixed] = mapped(stacks, (queries, count, ...rows) => {
-      const tables = rows.map((row) => row.reshape([-1]).first(count).reshape([1, 1, -1])) as unknown as Tables;
-      return [this.atOnce(queries, k, v, tables[0], this.maskOf(tables))];
-    });
-    return mixed!.reshape(q.shape);
+    return this.memory.chunks || this.memory.blockwise ? this.inTurns(q, keys, values) : this.atOnce(q, keys, values);
   }
 
   /**
@@ -155,12 +155,7 @@ export class BlockAttention {
       return (q, k, v) => this.fused(q, k, v, tables);
     }
     const mask = this.mask.add(where(isUnwritten, HIDDEN, 0));
-    // Seen as [pages × key heads, size], a cache gives each head's keys in one lookup.
-    const rows = table
-      .reshape([1, -1])
-      .mul(constant(keys).toIndex())
-      .add(constant(range(keys), [keys, 1]).toIndex())
-      .reshape([-1]);
+    const rows = this.rowsOf(table);
     const inBlocks = (x: Tensor): Tensor => x.reshape([keys, table.shape[0]!, -1, size]);
     const seen = (cache: Tensor): Tensor => inBlocks(cache.reshape([-1, size]).gather(rows));
     return (q, k, v) => {
@@ -189,14 +184,39 @@ export class BlockAttention {
       .reshape(q.shape);
   }
 
-  private maskOf([, from, to]: Tables): Tensor {
-    return where(this.order.less(from), HIDDEN, where(this.order.less(to), 0, HIDDEN));
+  /** For a table of keys, their rows in [keys × key heads, size], head by head. */
+  private rowsOf(table: Tensor): Tensor {
+    const { keys } = this.heads;
+    return table
+      .reshape([1, -1])
+      .mul(constant(keys).toIndex())
+      .add(constant(range(keys), [keys, 1]).toIndex())
+      .reshape([-1]);
   }
 
-  private atOnce(q: Tensor, k: Tensor, v: Tensor, table: Tensor, mask: Tensor): Tensor {
-    const { keys, size } = this.heads;
+  /** Every block is padded to the most keys that any has, and the gradient keeps all their scores. */
+  private atOnce(q: Tensor, k: Tensor, v: Tensor): Tensor {
+    const { heads: { keys, size }, mask } = this;
     const inBlocks = (x: Tensor): Tensor => x.reshape([keys, mask.shape[0]!, -1, size]);
-    const seen = (x: Tensor): Tensor => inBlocks(x.gather(table.reshape([-1]), 1));
+    const seen = (x: Tensor): Tensor => inBlocks(lookUp(this.name, this.byHead(x), this.tables[0].reshape([-1])));
     return this.byToken(attention(inBlocks(this.byHead(q.mul(1 / Math.sqrt(size)))), seen(k), seen(v), mask), q);
+  }
+
+  /** Each block has only its own keys, and the gradient computes its scores again. */
+  private inTurns(q: Tensor, k: Tensor, v: Tensor): Tensor {
+    const { heads: { queries, keys, size }, width } = this;
+    const order = input(`${this.name}:order`, [width, 1], 'int32').toFloat().reshape([width, 1, 1]);
+    const byRow = [k, v].map((x) => x.reshape([-1, size]));
+    const stacks = [q.mul(1 / Math.sqrt(size)).reshape([this.counts.shape[0]!, -1, q.size(-1)]), this.counts, ...this.tables];
+    const [mixed] = mapped(stacks, (block, count, ...padded) => {
+      const [table, from, to] = padded.map((row) => row.reshape([-1]).first(count)) as unknown as Tables;
+      const [seenKeys, seenValues] = byRow.map((x) => distinctRows(x, this.rowsOf(table)).reshape([keys, -1, size]));
+      const scores = matmul(this.byHead(block).reshape([keys, -1, size]), seenKeys!, { transposeB: true });
+      // Arithmetic is several times quicker than `where`. The product is positive for the queries outside a key's range.
+      const mask = maximum(order.sub(from.toFloat().sub(0.5)).mul(order.sub(to.toFloat().sub(0.5))), 0).mul(OUTSIDE);
+      const shares = softmax(scores.reshape([keys, width, queries / keys, -1]).add(mask)).reshape(scores.shape);
+      return [this.byToken(matmul(shares, seenValues!), block)];
+    });
+    return mixed!.reshape(q.shape);
   }
 }

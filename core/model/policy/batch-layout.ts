@@ -8,7 +8,7 @@ import { floats, integers, longs, scalar, type Feeds, type FloatType } from '../
 import { cast, input, withRows, type Tensor } from '../../tensor/index.js';
 import type { Patches } from '../chat/messages.js';
 import type { Architecture, MemoryOptions, TokenBatch } from '../layers/architecture.js';
-import { BlockAttention, type KeyTable } from '../layers/attention.js';
+import { BlockAttention, isWide, type KeyTable } from '../layers/attention.js';
 import { SPARE_PAGE } from './kv-cache.js';
 import type { TokenNode } from './prefix-tree.js';
 import { layOutRecurrence, layOutRecurrentStep, traceRecurrence, type StateMove } from './recurrence.js';
@@ -18,6 +18,8 @@ const WIDTHS = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 const BLOCK_PAIRS = 2 ** 22;
 /** Fetching a key for a block costs about as much as multiplying it with this many queries. */
 const KEY_COST = 24;
+/** In a wide model, giving a block a turn of its own costs about as much as this many pairs. */
+const TURN_COST = 6000;
 
 function tokenInputs({ length }: BlockAttention): Omit<TokenBatch, 'attend' | 'previous' | 'recur'> {
   return {
@@ -76,7 +78,7 @@ export function sharedDepth(a: TokenNode, b: TokenNode): number {
 }
 
 /** Wide blocks fetch shared keys less often; narrow ones score fewer keys that a query cannot see. Each query has `own` more keys. */
-export function blockWidth(nodes: readonly TokenNode[], own = 0): number {
+export function blockWidth(nodes: readonly TokenNode[], own = 0, turnCost = 0): number {
   const added = nodes.map((node, i) => (i === 0 ? 0 : node.depth - sharedDepth(nodes[i - 1]!, node)));
   let best = { width: 1, cost: Infinity };
   for (const most of WIDTHS) {
@@ -87,7 +89,7 @@ export function blockWidth(nodes: readonly TokenNode[], own = 0): number {
       keys = i % width === 0 ? nodes[i]!.depth : keys + added[i]!;
       span = Math.max(span, keys);
     }
-    const cost = blocks * (span + width * own) * (width + KEY_COST);
+    const cost = blocks * ((span + width * own) * (width + KEY_COST) + turnCost);
     if (cost < best.cost && (most === 1 || width * span <= BLOCK_PAIRS)) best = { width, cost };
   }
   return best.width;
@@ -130,7 +132,7 @@ function layOutNodes(
   images: readonly Patches[],
   paged: boolean,
 ): { feeds: Feeds; length: number } {
-  const width = blockWidth(nodes);
+  const width = blockWidth(nodes, 0, !paged && isWide(architecture.heads) ? TURN_COST : 0);
   const length = Math.ceil(nodes.length / width) * width;
   const [ids, positions, imageRows] = [new Int32Array(length), new Float32Array(3 * length), new Int32Array(length)];
   let rows = 1;

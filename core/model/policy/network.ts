@@ -1,12 +1,23 @@
 // The forward passes that sampling and training share, from the tokens to each reply token's log-probability.
-import type { Backend } from '../../tensor/backend/backend.js';
+import { scoredInChunks } from '../../tensor/autodiff.js';
+import type { Backend, Device } from '../../tensor/backend/backend.js';
+import { dependencies } from '../../tensor/graph.js';
 import { inChunks, input, logSoftmax, type Tensor } from '../../tensor/index.js';
-import type { Architecture, MemoryOptions } from '../layers/architecture.js';
+import type { Architecture, MemoryOptions, Weights } from '../layers/architecture.js';
+import { isWide } from '../layers/attention.js';
+import { CHUNKS } from '../layers/memory-options.js';
 import { traceBatch } from './batch-layout.js';
 import { ImageEncoder, type ImageMemory } from './image-encoder.js';
 import type { Parameters } from './parameters.js';
 import type { Truncation } from './policy.js';
 import { logKeptMass } from './token-sampler.js';
+
+/** From this size on, a pass's logits rival all its other activations. */
+const LARGE_VOCABULARY = 8192;
+
+export function defaultMemory({ heads }: Architecture, { device }: { readonly device: Device }): MemoryOptions {
+  return { blockwise: device === 'cpu' && isWide(heads) };
+}
 
 /** An architecture with its parameters and one backend that holds them: what sampling and training have in common. */
 export class Network {
@@ -35,29 +46,37 @@ export class Network {
   traceReplies(encoder?: ImageEncoder): { logprobs: Tensor; entropy: Tensor } {
     const { architecture, parameters, memory } = this;
     const weights = parameters.forRows(undefined, Boolean(parameters.adapter?.dropout));
-    const batch = traceBatch(architecture, { ...memory, halfInputs: parameters.precision.half });
-    const states = architecture.states(weights, { ...batch, imageFeatures: encoder?.features });
+    const states = this.traceStates(weights, encoder);
     const distributions = (x: Tensor): Tensor => logSoftmax(architecture.head(weights, x).div(input('temperature', [])));
     const entropy = (logprobs: Tensor): Tensor => logprobs.exp().mul(logprobs).sum([-1]).neg();
     const perToken = (name: string): Tensor => input(`reply:${name}`, ['replies'], 'int32');
-    if (!memory.chunks) {
-      const all = distributions(states);
+    const all = distributions(states);
+    const inHead = new Set(dependencies([all], (tensor) => tensor === states));
+    const isHeadFrozen = !parameters.trainable.some(({ tensor }) => inHead.has(tensor));
+    if (!memory.chunks && !(isHeadFrozen && architecture.vocabularySize >= LARGE_VOCABULARY)) {
       return { logprobs: all.reshape([-1]).gather(perToken('entry')), entropy: entropy(all).gather(perToken('row')) };
     }
-    const results = inChunks(memory.chunks.logits, [states.gather(perToken('row')), perToken('token')], (x, tokens) => {
+    const [size, rows, tokens] = [(memory.chunks ?? CHUNKS).logits, states.gather(perToken('row')), perToken('token')];
+    const score = (x: Tensor, chosen: Tensor): Tensor[] => {
       const some = distributions(x);
-      return [some.pick(tokens), entropy(some)];
-    });
+      return [some.pick(chosen), entropy(some)];
+    };
+    const results = isHeadFrozen ? scoredInChunks(size, rows, [tokens], score) : inChunks(size, [rows, tokens], score);
     return { logprobs: results[0]!, entropy: results[1]! };
   }
 
   /** For each reply token, at the temperature that is fed: the logarithm of the probability that `truncation` keeps. */
   traceKeptMass(truncation: Truncation): Tensor {
     const { architecture, parameters, memory } = this;
-    const batch = traceBatch(architecture, { ...memory, halfInputs: parameters.precision.half });
-    const states = architecture.states(parameters, { ...batch, imageFeatures: this.encoderFor('forward')?.features });
+    const states = this.traceStates(parameters, this.encoderFor('forward'));
     const massOf = (x: Tensor): Tensor => logKeptMass(architecture.head(parameters, x).div(input('temperature', [])), truncation);
     const masses = memory.chunks ? inChunks(memory.chunks.logits, [states], (x) => [massOf(x)])[0]! : massOf(states);
     return masses.gather(input('reply:row', ['replies'], 'int32'));
+  }
+
+  private traceStates(weights: Weights, encoder?: ImageEncoder): Tensor {
+    const { architecture, parameters, memory, backend } = this;
+    const batch = traceBatch(architecture, { ...defaultMemory(architecture, backend), ...memory, halfInputs: parameters.precision.half });
+    return architecture.states(weights, { ...batch, imageFeatures: encoder?.features });
   }
 }

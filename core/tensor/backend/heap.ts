@@ -1,11 +1,12 @@
 // Each session's own arena keeps the most memory that it has ever used, so a process needs the sum of their peaks. With glibc's heap in
 // their place it needs only the largest, provided that the heap does not give pages back and fault them in again at every pass.
+import koffi from 'koffi';
+import once from 'lodash/once.js';
 import { LARGE_MODEL_BYTES } from './backend.js';
 
 const TUNABLES = [
   'glibc.malloc.hugetlb=1',
   `glibc.malloc.mmap_threshold=${2 ** 25}`,
-  `glibc.malloc.trim_threshold=${2 ** 31}`,
   // Aligning a tensor leaves scraps beside it. Cached, they keep its place from being used again, which can cost a pass a gigabyte.
   'glibc.malloc.tcache_count=0',
 ].join(':');
@@ -17,8 +18,15 @@ export function withTunedHeap(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return process.platform === 'linux' ? { ...env, GLIBC_TUNABLES: [TUNABLES, env['GLIBC_TUNABLES']].filter(Boolean).join(':') } : env;
 }
 
-/** Whether this process's sessions should do without arenas. A large model's give their memory back instead. */
-export function sharesHeap(weightBytes: number): boolean {
-  const isTuned = process.env['GLIBC_TUNABLES']?.startsWith('glibc.malloc.hugetlb=1') ?? false;
-  return isTuned && weightBytes > SMALL_MODEL_BYTES && weightBytes <= LARGE_MODEL_BYTES;
+const mallopt = once(() => koffi.load('libc.so.6').func('int mallopt(int, int)'));
+const [M_TRIM_THRESHOLD, M_MMAP_MAX] = [-1, -4];
+
+/** Readies the heap for a session, and says whether that is to do without an arena. A large model's gives its memory back instead. */
+export function shareHeap(weightBytes: number): boolean {
+  if (!process.env['GLIBC_TUNABLES']?.startsWith('glibc.malloc.hugetlb=1')) return false;
+  const shares = weightBytes > SMALL_MODEL_BYTES && weightBytes <= LARGE_MODEL_BYTES;
+  // A shared heap never shrinks, and holds even the largest tensors. 65,536 is glibc's default.
+  mallopt()(M_TRIM_THRESHOLD, shares ? -1 : 2 ** 31 - 1);
+  mallopt()(M_MMAP_MAX, shares ? 0 : 65_536);
+  return shares;
 }

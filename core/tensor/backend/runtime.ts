@@ -11,7 +11,7 @@ import {
 import { hostMemory, Ort, type Pointer } from './c-api.js';
 import { CudaProvider } from './cuda.js';
 import { DEVICE_NAMES } from './devices.js';
-import { sharesHeap } from './heap.js';
+import { shareHeap } from './heap.js';
 import { cudaLibrary } from './libraries.js';
 import { roundedName, withConstants } from './prepack.js';
 import { hostProvider, type Provider, type Recording } from './provider.js';
@@ -120,7 +120,7 @@ export class Runtime implements Backend {
     const session = new Session(ort, provider, model, {
       // A GPU's graphs leave the host only sizes to work out.
       threads: this.device === 'cuda' ? 1 : this.settings.threads,
-      arena: !sharesHeap(this.modelBytes()),
+      arena: !shareHeap(this.modelBytes()),
       tf32,
       files: constants.map((name, at) => ({ name: String(at), address: this.get(name).address, bytes: byteCount(this.get(name)) })),
     });

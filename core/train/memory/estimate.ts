@@ -8,7 +8,7 @@ import type { Architecture, MemoryOptions } from '../../model/layers/architectur
 import type { AdapterLayout, Lora } from '../../model/lora/adapter.js';
 import { Decoding } from '../../model/policy/decoding.js';
 import { ForwardBackward } from '../../model/policy/forward-backward.js';
-import { Network } from '../../model/policy/network.js';
+import { defaultMemory, Network } from '../../model/policy/network.js';
 import { traceStep } from '../../model/policy/optimizer-step.js';
 import { Parameters, type Parameter, type Precision } from '../../model/policy/parameters.js';
 import type { Objective, Optimizer } from '../../model/policy/training.js';
@@ -80,7 +80,8 @@ export class Estimate {
   constructor(readonly setup: Setup) {
     const { architecture, backend, objective, optimizer, adapter, layout, precision, memory, use, capacity } = setup;
     this.parameters = new Parameters(adapter, layout, precision);
-    this.network = new Network(architecture, this.parameters, backend, memory);
+    // A backend that has not started does not know its device.
+    this.network = new Network(architecture, this.parameters, backend, { ...defaultMemory(architecture, capacity), ...memory });
     this.forwardBackward = new ForwardBackward(this.network, objective);
     this.decoding = new Decoding(this.network, { endTokens: new Set(), decode: () => '' });
     const { all, trainable, gradientType } = this.parameters;

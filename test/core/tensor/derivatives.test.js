@@ -1,10 +1,12 @@
 import t from 'tap';
 import { Random } from '#core/base/random.js';
+import { scoredInChunks } from '#core/tensor/autodiff.js';
 import { Runtime } from '#core/tensor/backend/runtime.js';
 import { elementCount, floats, integers } from '#core/tensor/data.js';
 import { rules } from '#core/tensor/derivatives.js';
 import { dependencies } from '#core/tensor/graph.js';
 import * as T from '#core/tensor/index.js';
+import { distinctRows } from '#core/tensor/look-up.js';
 import { toOnnx } from '#core/tensor/onnx.js';
 import { withGradient } from '#core/tensor/tensor.js';
 import { agree } from '../../support/agree.js';
@@ -131,6 +133,10 @@ const CASES = {
   Custom: {
     'a sine': [(x) => withGradient(x.detach().sin(), [x], (g) => [g.mul(x.cos())]), ['n', 4]],
     SwiGLU: [T.swiglu, ['n', 4], ['n', 4]],
+    'a product of SwiGLU': [(gate, up, weight) => T.matmul(T.swiglu(gate, up), weight), ['n', 4], ['n', 4], [4, 2]],
+    'a product of a norm': [(x, scale, weight) => T.matmul(T.rmsNorm(x, scale, 0.1), weight), ['n', 4], [4], [4, 2]],
+    'distinct rows': [(x) => distinctRows(x, T.constant([3, 0, 2]).toIndex()), [5, 2]],
+    'two scores of each row': [(x) => T.concat(...scoredInChunks(2, x, [], (y) => [y.sin().sum([1]), y.exp().sum([1])])), ['m', 3]],
     attention: [T.attention, [2, 'n', 4], [2, 'm', 4], [2, 'm', 2], fixed('n', 'm')],
   },
   RotaryEmbedding: { 'three heads': [(x, angles) => T.rotate(x, angles.cos(), angles.sin()), ['n', 12], fixed('n', 2)] },

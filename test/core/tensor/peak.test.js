@@ -3,12 +3,13 @@ import { CHUNKS } from '#core/model/layers/memory-options.js';
 import { ForwardBackward, layOutReplies } from '#core/model/policy/forward-backward.js';
 import { Network } from '#core/model/policy/network.js';
 import { Parameters } from '#core/model/policy/parameters.js';
-import { gradients, inChunks, input, matmul, recomputed } from '#core/tensor/index.js';
+import { gradients, inChunks, input, matmul, recomputed, rmsNorm, swiglu } from '#core/tensor/index.js';
 import { peakOf } from '#core/tensor/peak.js';
 import { goldenPath, policyParts } from '../../support/golden.js';
 
 const x = input('x', ['rows', 10]);
 const peak = (y) => peakOf({ y })({ x: { shape: [100, 10] } });
+const CPU = { device: 'cpu' };
 const ONE = 100 * 10 * 4;
 const widened = (rows) => matmul(rows, input('w', [10, 1000])).tanh().sum([1]);
 
@@ -28,10 +29,24 @@ t.test('worked cases', async (t) => {
   t.ok(gradientOf((hidden) => recomputed(() => layer(hidden))) <= 32 * ONE, 'or only each layer’s input');
 });
 
+t.test('a weight’s gradient keeps neither the norm nor the SwiGLU that it multiplied', async (t) => {
+  const keptByALayer = (layer) => {
+    const [few, many] = [10, 20].map((depth) => {
+      const weights = Array.from({ length: depth }, (_, at) => input(`w${at}`, [10, 10]));
+      const found = gradients(weights.reduce((hidden, weight) => matmul(layer(hidden), weight), x).sum(), weights);
+      return peakOf({ ...found })({ x: { shape: [100, 10] } });
+    });
+    return Math.floor((many - few) / 10 / ONE);
+  };
+  t.equal(keptByALayer((hidden) => hidden.sin()), 2);
+  t.equal(keptByALayer((hidden) => rmsNorm(hidden, input('scale', [10]), 1e-6)), 1);
+  t.equal(keptByALayer((hidden) => swiglu(hidden, hidden)), 1);
+});
+
 t.test('in chunks, memory grows linearly with length', async (t) => {
   const { architecture, objective } = await policyParts(goldenPath('qwen3'));
   const growth = (memory) => {
-    const bytes = peakOf(new ForwardBackward(new Network(architecture, new Parameters(), undefined, memory), objective).backward.trace());
+    const bytes = peakOf(new ForwardBackward(new Network(architecture, new Parameters(), CPU, memory), objective).backward.trace());
     const sample = (length) => ({ prompt: { tokens: Array(length).fill(9), images: [] }, reply: [9] });
     const at = (length) => bytes(layOutReplies(architecture, [sample(length)]).feeds([]));
     return at(8192) / at(2048);

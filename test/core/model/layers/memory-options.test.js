@@ -11,6 +11,7 @@ const chunks = { mlp: 23, logits: 7 };
 for (const [name, kind, memory] of [
   ['llama-tied', 'full', { chunks }],
   ['qwen3', 'adapter', { recompute: true }],
+  ['qwen3', 'adapter', { blockwise: true }],
   ['qwen3-vl', 'full', { chunks, recompute: true }],
   ['qwen2.5-vl', 'adapter', { chunks, recompute: true }],
   ['qwen3-vl', 'adapter', { recompute: true, nested: true }],
