@@ -1,6 +1,5 @@
-// Finds the peers, or installs them under .cache/bench.
+// Finds the peers, and installs those in Python under .cache/bench.
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { interpreter } from '#plugins/shared/python/process.js';
 import { root, run } from '../../scripts/programs.js';
@@ -25,12 +24,8 @@ export function pythonWithPeers() {
   throw new BenchError('The peers could not be installed. Set RECIPE_PYTHON to a Python that has bench/speed/requirements.txt.');
 }
 
-/** llama.cpp's benchmark program: the one on PATH, or conda-forge's if there is a micromamba to install it. */
+/** llama.cpp's benchmark program, if it is on PATH. None is installed: conda-forge's has no AVX, and is several times too slow. */
 export function llamaBench() {
   const name = 'llama-batched-bench';
-  if (works(name, ['--version'])) return name;
-  const prefix = join(CACHE, 'llama.cpp');
-  const program = join(prefix, 'bin', name);
-  if (!existsSync(program)) run('micromamba', ['create', '--yes', '--quiet', '-p', prefix, '-c', 'conda-forge', 'llama.cpp=*=cpu*']);
-  return existsSync(program) ? program : undefined;
+  return works(name, ['--version']) ? name : undefined;
 }

@@ -132,7 +132,7 @@ async function overlap(bench) {
 /** Gives the seconds for a batch, or nothing where llama.cpp cannot be had. */
 async function llamaCpp({ sides, work }, job, type = 'F32') {
   const program = hasModules(sides.python, 'gguf') && llamaBench();
-  if (!program) return void console.error('llama.cpp is left out: it needs llama-batched-bench or micromamba on PATH, and Python\'s gguf');
+  if (!program) return void console.error('llama.cpp is left out: it needs llama-batched-bench on PATH, and Python\'s gguf');
   const { output: file } = await sides.ask(work.job('gguf', { type }));
   return (rows) => {
     // The pass over the prompt gives the first token.

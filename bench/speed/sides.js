@@ -5,6 +5,8 @@ import { root } from '../../scripts/programs.js';
 import { Contender } from './contender.js';
 
 const HERE = join(root, 'bench', 'speed');
+/** As recipe's backend sets its own heap. With glibc's defaults, PyTorch can spend half of a step on page faults. */
+const PEER_HEAP = { GLIBC_TUNABLES: `glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=${2 ** 40}` };
 
 function recipeOf({ model, lora, prompts, rollouts, turns, newTokens, longest, images, microBatch, device = 'cpu', threads, output }) {
   return {
@@ -43,12 +45,12 @@ export class Sides {
     Object.assign(this, { scratch, python, threads });
   }
 
-  start(name, given, command) {
+  start(name, given, command, variables) {
     const dir = mkdtempSync(join(this.scratch, `${given.kind}-`));
     const job = { output: join(dir, 'output'), adapter: join(this.scratch, 'adapter'), threads: this.threads, ...given };
     writeFileSync(join(dir, 'job.json'), JSON.stringify(job));
     const [program, ...args] = command(job, dir);
-    const env = { ...process.env, BENCH_JOB: join(dir, 'job.json'), HF_HUB_OFFLINE: '1' };
+    const env = { ...process.env, ...variables, BENCH_JOB: join(dir, 'job.json'), HF_HUB_OFFLINE: '1' };
     // Or the peer might compile its libraries at every start.
     delete env.PYTHONDONTWRITEBYTECODE;
     return Object.assign(new Contender(name, program, args, { cwd: HERE, env }), { output: job.output });
@@ -65,7 +67,7 @@ export class Sides {
   }
 
   peer(job) {
-    return this.start('the peer', job, () => [this.python, 'peer.py']);
+    return this.start('the peer', job, () => [this.python, 'peer.py'], PEER_HEAP);
   }
 
   /** A job that the peer answers once. */
