@@ -1,6 +1,6 @@
 // Trains SmolLM2-135M on sums, here and in TRL's GRPOTrainer with equal settings, and draws both learning curves.
 //   node bench/curve.js runs/curve curve.png
-// Runs that the folder holds already are not made again.
+// The same command again goes on where it was stopped.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import mean from 'lodash/mean.js';
@@ -41,8 +41,9 @@ function trainBoth(dir, seed, python) {
     const paths = Object.entries({ 'env.train_file': train, 'env.test_file': test, 'run.dir': join(dir, name) });
     const given = [...paths.map(([key, path]) => `${key}='${path}'`), `seed=${seed}`, 'backend.threads=1', ...overrides];
     const summary = join(dir, name, 'summary.json');
-    const command = [join(root, 'dist', 'bin', 'recipe.js'), 'run', join(FILES, 'sums.yaml'), ...given];
-    if (!existsSync(summary)) outputOf(process.execPath, command, options);
+    const run = (...args) => outputOf(process.execPath, [join(root, 'dist', 'bin', 'recipe.js'), 'run', ...args], options);
+    if (!existsSync(summary)) run(join(FILES, 'sums.yaml'), ...given);
+    else if (readJson(summary).status !== 'completed') run('--resume', join(dir, name));
     return readJson(summary).eval;
   };
   const { before, after } = evaluationsOf(`recipe-${seed}`);

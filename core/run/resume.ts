@@ -14,6 +14,7 @@ import { LOCK, readLockFile, SWEEP } from '../recipe/lock-file.js';
 import { checkpointFolders, lastIntact, openCheckpoint, pathInRun, type Checkpoint } from './checkpoints/checkpoint.js';
 import { locateCheckpoint, namesMovedModel, runOf, stageOf } from './checkpoints/locate.js';
 import { screenshotsIn } from './folder/episodes.js';
+import { generatedFile } from './folder/generated-tasks.js';
 import { CHECKPOINTS, claimed, diskFull, EPISODES, METRICS, newDestination, SUMMARY, TASKS, type Destination } from './folder/layout.js';
 import { readSummary } from './folder/summary.js';
 import { RunRecord, type RunResult } from './record.js';
@@ -27,7 +28,8 @@ function inheritance(runDir: string, recipe: Recipe, { record }: Checkpoint): st
   const evaluations = namesIn(join(runDir, EPISODES)).filter((name) => /^eval-.*(-before|-after|\.outcomes)\.jsonl$/.test(name));
   const screenshots = evaluations.flatMap((name) => screenshotsIn(join(runDir, EPISODES, name)));
   const checkpoints = checkpointFolders(runDir).filter(({ step }) => steps.includes(step)).map(pathInRun);
-  return [...checkpoints, ...[...evaluations, ...new Set(screenshots)].map((name) => join(EPISODES, name)), TASKS, METRICS, SUMMARY];
+  const tasks = recipe.stages.map(({ name }) => generatedFile('', name));
+  return [...checkpoints, ...[...evaluations, ...new Set(screenshots)].map((name) => join(EPISODES, name)), ...tasks, METRICS, SUMMARY];
 }
 
 /** A new folder that is filled from another run's when it is claimed. */
