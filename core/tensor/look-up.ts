@@ -4,6 +4,8 @@ import { cast, concat, input, scatterAdd, withGradient, withRows, zeros, type Te
 
 /** A round of the gradient's gathers is worth its while if at least this share of the rows has an entry left for it. */
 const WORTHWHILE = 1 / 12;
+/** The rounds together have at most so many times the entries, which bounds their memory. */
+const MOST_SPREAD = 2;
 
 /** `x.gather(indices)`, for indices of which none repeats. */
 export function distinctRows(x: Tensor, indices: Tensor): Tensor {
@@ -28,7 +30,8 @@ export function lookUpFeeds(name: string, indices: Int32Array, rows: number, cou
   indices.forEach((row, entry) => {
     if (counts(entry)) (byRound[uses[row]!++] ??= []).push(entry);
   });
-  const gathered = byRound.filter((entries, round) => round === 0 || entries.length >= WORTHWHILE * rows);
+  const most = (MOST_SPREAD * indices.length) / rows;
+  const gathered = byRound.filter((entries, round) => round === 0 || (round + 1 <= most && entries.length >= WORTHWHILE * rows));
   const rounds = new Int32Array(gathered.length * rows).fill(blank);
   gathered.forEach((entries, round) => entries.forEach((entry) => (rounds[round * rows + indices[entry]!] = entry)));
   // The runtime's kernels are not all defined on empty tensors.

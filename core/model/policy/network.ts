@@ -22,6 +22,7 @@ export function defaultMemory({ heads }: Architecture, { device }: { readonly de
 /** An architecture with its parameters and one backend that holds them: what sampling and training have in common. */
 export class Network {
   readonly tokens = { requested: 0, computed: 0 };
+  readonly memory: MemoryOptions;
   /** Of a model that takes images. */
   readonly encoder?: ImageEncoder;
 
@@ -29,10 +30,11 @@ export class Network {
     readonly architecture: Architecture,
     readonly parameters: Parameters,
     readonly backend: Backend,
-    readonly memory: MemoryOptions = {},
+    memory: MemoryOptions = {},
     imageMemory?: ImageMemory,
   ) {
-    this.encoder = architecture.vision && new ImageEncoder(architecture.vision, parameters, backend, memory, imageMemory);
+    this.memory = { ...defaultMemory(architecture, backend), ...memory };
+    this.encoder = architecture.vision && new ImageEncoder(architecture.vision, parameters, backend, this.memory, imageMemory);
   }
 
   /** The encoder, if a pass of this kind reads its features. Otherwise the tower is part of that pass's graph. */
@@ -70,13 +72,14 @@ export class Network {
     const { architecture, parameters, memory } = this;
     const states = this.traceStates(parameters, this.encoderFor('forward'));
     const massOf = (x: Tensor): Tensor => logKeptMass(architecture.head(parameters, x).div(input('temperature', [])), truncation);
-    const masses = memory.chunks ? inChunks(memory.chunks.logits, [states], (x) => [massOf(x)])[0]! : massOf(states);
+    const chunks = memory.chunks ?? (architecture.vocabularySize >= LARGE_VOCABULARY && CHUNKS);
+    const masses = chunks ? inChunks(chunks.logits, [states], (x) => [massOf(x)])[0]! : massOf(states);
     return masses.gather(input('reply:row', ['replies'], 'int32'));
   }
 
   private traceStates(weights: Weights, encoder?: ImageEncoder): Tensor {
-    const { architecture, parameters, memory, backend } = this;
-    const batch = traceBatch(architecture, { ...defaultMemory(architecture, backend), ...memory, halfInputs: parameters.precision.half });
+    const { architecture, parameters, memory } = this;
+    const batch = traceBatch(architecture, { ...memory, halfInputs: parameters.precision.half });
     return architecture.states(weights, { ...batch, imageFeatures: encoder?.features });
   }
 }

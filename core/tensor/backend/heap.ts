@@ -23,10 +23,11 @@ const [M_TRIM_THRESHOLD, M_MMAP_MAX] = [-1, -4];
 
 /** Readies the heap for a session, and says whether that is to do without an arena. A large model's gives its memory back instead. */
 export function shareHeap(weightBytes: number): boolean {
-  if (!process.env['GLIBC_TUNABLES']?.startsWith('glibc.malloc.hugetlb=1')) return false;
+  const tunables = process.env['GLIBC_TUNABLES'];
+  if (!tunables?.startsWith(TUNABLES)) return false;
   const shares = weightBytes > SMALL_MODEL_BYTES && weightBytes <= LARGE_MODEL_BYTES;
   // A shared heap never shrinks, and holds even the largest tensors. 65,536 is glibc's default.
-  mallopt()(M_TRIM_THRESHOLD, shares ? -1 : 2 ** 31 - 1);
-  mallopt()(M_MMAP_MAX, shares ? 0 : 65_536);
+  if (!tunables.includes('trim_threshold')) mallopt()(M_TRIM_THRESHOLD, shares ? -1 : 2 ** 31 - 1);
+  if (!tunables.includes('mmap_max')) mallopt()(M_MMAP_MAX, shares ? 0 : 65_536);
   return shares;
 }

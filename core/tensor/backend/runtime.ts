@@ -120,7 +120,7 @@ export class Runtime implements Backend {
     const session = new Session(ort, provider, model, {
       // A GPU's graphs leave the host only sizes to work out.
       threads: this.device === 'cuda' ? 1 : this.settings.threads,
-      arena: !shareHeap(this.modelBytes()),
+      arena: !(this.device === 'cpu' && shareHeap(this.modelBytes())),
       tf32,
       files: constants.map((name, at) => ({ name: String(at), address: this.get(name).address, bytes: byteCount(this.get(name)) })),
     });

@@ -12,6 +12,7 @@ const ROWS = 40;
 for (const [what, indices, rest] of [
   ['each row once', range(ROWS), 0],
   ['one row in all', [7], 0],
+  ['more rounds than memory allows', range(80).map((at) => at % 8), 48],
   ['two rows far more often than the others', [...range(ROWS), ...range(20), ...range(30).map((at) => at % 2)], 30],
 ]) {
   t.test(`the gradient sums each row's entries: ${what}`, async (t) => {

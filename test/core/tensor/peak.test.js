@@ -5,7 +5,7 @@ import { Network } from '#core/model/policy/network.js';
 import { Parameters } from '#core/model/policy/parameters.js';
 import { gradients, inChunks, input, matmul, recomputed, rmsNorm, swiglu } from '#core/tensor/index.js';
 import { peakOf } from '#core/tensor/peak.js';
-import { goldenPath, policyParts } from '../../support/golden.js';
+import { copyCheckpoint, goldenPath, policyParts } from '../../support/golden.js';
 
 const x = input('x', ['rows', 10]);
 const peak = (y) => peakOf({ y })({ x: { shape: [100, 10] } });
@@ -41,6 +41,17 @@ t.test('a weight’s gradient keeps neither the norm nor the SwiGLU that it mult
   t.equal(keptByALayer((hidden) => hidden.sin()), 2);
   t.equal(keptByALayer((hidden) => rmsNorm(hidden, input('scale', [10]), 1e-6)), 1);
   t.equal(keptByALayer((hidden) => swiglu(hidden, hidden)), 1);
+});
+
+t.test('with an adapter and a large vocabulary, no pass holds all of its logits', async (t) => {
+  const [vocabulary, replied] = [100_000, 4096];
+  const dir = copyCheckpoint(t, 'qwen3', (config) => Object.assign(config, { vocab_size: vocabulary }));
+  const { architecture, objective } = await policyParts(dir);
+  const network = new Network(architecture, new Parameters({ rank: 2, alpha: 2, targetModules: ['q_proj'] }), CPU);
+  const samples = Array.from({ length: replied / 64 }, (_, at) => ({ prompt: { tokens: [at], images: [] }, reply: Array(64).fill(9) }));
+  const feeds = layOutReplies(architecture, samples).feeds([]);
+  t.ok(peakOf(new ForwardBackward(network, objective).backward.trace())(feeds) < 4 * vocabulary * replied, 'the gradient');
+  t.ok(peakOf({ mass: network.traceKeptMass({ topK: 0, topP: 0.9 }) })(feeds) < 4 * vocabulary * replied, 'the mass that top-p keeps');
 });
 
 t.test('in chunks, memory grows linearly with length', async (t) => {
