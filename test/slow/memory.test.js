@@ -21,12 +21,12 @@ const plan = (overrides, capacity) => planFor(model, [...SHORT, ...overrides], c
 const cpu = (size) => ({ device: 'cpu', host: size * 1e9 });
 
 t.test('with less memory, a stage takes smaller passes, and then leaner ones', async (t) => {
-  const [ample, tight, lean] = [await plan([], cpu(1000)), await plan([], cpu(100)), await plan(['lora=standard'], cpu(16))];
+  const [ample, tight, lean] = [await plan([], cpu(1000)), await plan([], cpu(45)), await plan(['lora=standard'], cpu(11))];
   t.match(ample.text, `weights ${gigabytes(4 * (LINEAR + TABLES))} GB, gradient and optimizer ${gigabytes(16 * (LINEAR + TABLES))} GB`);
   t.match(ample.text, /micro-batches of 8, 32 decoded at a time; up to/);
   t.match(tight.text, /micro-batches of [2-7], \d+ decoded at a time; up to/);
   t.match(lean.text, /in chunks/);
-  t.ok(tight.bytes.host <= 100e9 && lean.bytes.host <= 16e9);
+  t.ok(tight.bytes.host <= 45e9 && lean.bytes.host <= 11e9);
   const asked = await plan(['policy.chunking=true', 'policy.activation_checkpointing=true'], cpu(1000));
   t.match(asked, { memory: { recompute: true, chunks: {} } });
 });

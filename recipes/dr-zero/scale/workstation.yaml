@@ -2,14 +2,14 @@
 # A published model in the almanac, for one round. The stage `base` becomes a warm start, which teaches both roles their format.
 env: {plugin: almanac, hop_ratio: [4, 3, 2, 1], train_size: 1000, test_size: 200}
 agent: {plugin: chat, describe_tools: true}
-grpo: {max_num_steps: 6, num_prompts_per_step: 8, val_at_end: false}
+grpo: {max_num_steps: 6, num_prompts_per_step: 8}
 policy:
   model_name: HuggingFaceTB/SmolLM2-135M-Instruct
   max_total_sequence_length: 1024
   train_micro_batch_size: 8
   generation: {max_new_tokens: 56}
 lora: {plugin: standard, rank: 16, alpha: 32}
-optimizer: {lr: 1.0e-4}
+optimizer: {lr: 1.0e-5} # at 1e-4, a few steps make both roles search on every question as if it were long
 stages:
   base:
     objective: sft
@@ -19,8 +19,8 @@ stages:
     optimizer: {lr: 1.0e-3}
     scheduler: {plugin: cosine, warmup_steps: 3, min_factor: 0.1}
   solver_1:
-    grpo: {val_at_start: true, val_at_end: true}
-    optimizer: {lr: 2.0e-5} # at 1e-4, six steps make it search too often on every short question
+    grpo: {max_num_steps: 40, val_at_start: true}
+    tasks: {samples: 2}
   proposer_2: null
   solver_2: null
   proposer_3: null
