@@ -7,7 +7,8 @@ import { reporter } from './contender.js';
 const job = JSON.parse(readFileSync(process.env.BENCH_JOB, 'utf8'));
 const screens = job.screens && (await import('./screens.js'));
 const schema = { type: 'object', additionalProperties: false, properties: {} };
-const report = reporter();
+// A job with `steps` takes them without a pause, and ends.
+const report = job.steps ? async () => ({}) : reporter();
 
 let [scored, opened, rounds] = [[], [], 0];
 let go;

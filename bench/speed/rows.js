@@ -1,5 +1,6 @@
 // Measures each row, and checks that both sides did the same work. A row gives lines of `{row, what, unit, peer, ours, atLeast}`.
 import { isDeepStrictEqual } from 'node:util';
+import meanBy from 'lodash/meanBy.js';
 import minBy from 'lodash/minBy.js';
 import { checkSameWork as check, median, outputOf } from '../measure.js';
 import { hasModules, llamaBench } from './peers.js';
@@ -122,11 +123,22 @@ async function overlap(bench) {
   for (const side of Object.values(both)) await side.answer();
   const { ours, peer } = await inTurns(bench, { ours: () => both.ours.round(), peer: () => both.peer.round() });
   check([...ours, ...peer].every(({ turns }) => turns.length === job.prompts.length * job.rollouts * job.turns), 'an episode ended early');
-  const parts = (side) => ['env', 'sampling', 'training'].map((part) => median(metricsOf(side).map((line) => line[`${part}_seconds`])));
-  const shown = (side) => parts(side).map((time) => time.toFixed(1)).join(', ');
-  const note = `overlap: seconds idle, sampling and training are ${shown(both.ours)}; in lockstep ${shown(both.peer)}.`;
-  const what = release ? 'the release' : 'lockstep';
-  return [{ row: 'overlap', what, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast: 2, note }];
+  const parts = (side) => ['sampling', 'training'].map((part) => median(metricsOf(side).map((line) => line[`${part}_seconds`])));
+  const shown = (side) => parts(side).map((time) => time.toFixed(1)).join(' and ');
+  const note = `overlap: seconds of sampling and training are ${shown(both.ours)}; in lockstep ${shown(both.peer)}.`;
+  const line = { row: 'overlap', what: release ? 'the release' : 'lockstep', unit: 's', peer: seconds(peer) };
+  const ahead = { ...line, what: `${line.what}; recipe with an age of 1`, ours: [await asynchronousStep(bench, job)] };
+  return [{ ...line, ours: seconds(ours), atLeast: 2, note }, ahead];
+}
+
+/** Its steps overlap, so this is a mean of four. The first two fill the pipeline, and the last two empty it. */
+async function asynchronousStep({ sides }, job) {
+  const side = sides.recipe({ ...job, steps: 8, overrides: ['grpo.async_grpo.enabled=true'] });
+  await side.closed;
+  check(side.child.exitCode === 0, `the asynchronous run failed:\n${side.errors}`);
+  const steps = metricsOf(side).slice(2, 6);
+  check(steps.every((line) => line.turns_mean === job.turns), 'an episode ended early');
+  return meanBy(steps, 'step_seconds');
 }
 
 /** Gives the seconds for a batch, or nothing where llama.cpp cannot be had. */

@@ -8,12 +8,13 @@ const HERE = join(root, 'bench', 'speed');
 /** As recipe's backend sets its own heap. With glibc's defaults, PyTorch can spend half of a step on page faults. */
 const PEER_HEAP = { GLIBC_TUNABLES: `glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=${2 ** 40}` };
 
-function recipeOf({ model, lora, prompts, rollouts, turns, newTokens, longest, images, microBatch, device = 'cpu', threads, output }) {
+function recipeOf(job) {
+  const { model, lora, prompts, rollouts, turns, newTokens, longest, images, microBatch, device = 'cpu', threads, output } = job;
   return {
     recipe: 1,
     run: { dir: output },
     grpo: {
-      max_num_steps: 1000,
+      max_num_steps: job.steps ?? 1000,
       num_prompts_per_step: prompts.length,
       num_generations_per_prompt: rollouts,
       val_at_start: false,
