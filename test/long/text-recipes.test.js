@@ -1,4 +1,4 @@
-// The laptop runs whose figures are in the READMEs of nemo-gridsim and dr-zero.
+// The laptop scales of nemo-gridsim and dr-zero, against shuffled advantages.
 import { join } from 'node:path';
 import t from 'tap';
 import { summaryOf } from '../support/pocket-runs.js';

@@ -9,7 +9,6 @@ policy:
   train_micro_batch_size: 8
   generation: {max_new_tokens: 56}
 lora: {plugin: standard, rank: 16, alpha: 32}
-optimizer: {lr: 1.0e-5} # at 1e-4, a few steps make both roles search on every question as if it were long
 stages:
   base:
     objective: sft
@@ -18,9 +17,13 @@ stages:
     policy: {max_grad_norm: 1.0}
     optimizer: {lr: 1.0e-3}
     scheduler: {plugin: cosine, warmup_steps: 3, min_factor: 0.1}
+  proposer_1:
+    optimizer: {lr: 1.0e-5} # at 1e-4 it soon writes few short questions, without which the solver cannot learn when to stop
   solver_1:
     grpo: {max_num_steps: 40, val_at_start: true}
     tasks: {samples: 2}
+    optimizer: {lr: 1.0e-4}
+    scheduler: {plugin: cosine, warmup_steps: 3, warmup_start: 0, min_factor: 0.1}
   proposer_2: null
   solver_2: null
   proposer_3: null
