@@ -12,7 +12,7 @@ export async function peakFlops(threads) {
   const graph = await runtime.compile(toOnnx({ y: matmul(x, x).sum() }));
   const feeds = { x: floats(new Float32Array(SIZE * SIZE).fill(1 / SIZE), [SIZE, SIZE]) };
   let best = Infinity;
-  for (let round = 0; round < 6; round++) {
+  for (let round = 0; round < 40; round++) {
     const start = performance.now();
     await runtime.run([{ graph, feeds, fetch: ['y'] }]);
     best = Math.min(best, performance.now() - start);

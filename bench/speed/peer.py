@@ -194,7 +194,7 @@ def replay():
     serve(work, {"trainable": sum(weight.numel() for weight in weights), "versions": versions})
 
 
-def fastest(work, repeats=2):
+def fastest(work, repeats=30):
     def once():
         start = time.perf_counter()
         work()
@@ -212,13 +212,13 @@ def calibrate():
         many, few = (torch.randn(*shape, model.config.hidden_size, dtype=model.dtype, requires_grad=True) for shape in ((1, 128), (16, 1)))
         training = fastest(lambda: model(inputs_embeds=many).last_hidden_state.sum().backward())
         with torch.no_grad():
-            return {"training": training, "decoding": fastest(lambda: model(inputs_embeds=few), 10)}
+            return {"training": training, "decoding": fastest(lambda: model(inputs_embeds=few))}
 
     x = torch.randn(2048, 2048)
     report(
         {
             "types": {dtype: trial(dtype) for dtype in ("float32", "bfloat16")},
-            "peakFlops": 2 * 2048**3 / fastest(lambda: x @ x, 5),
+            "peakFlops": 2 * 2048**3 / fastest(lambda: x @ x),
             "versions": ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "peft", "trl")),
         }
     )

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import meanBy from 'lodash/meanBy.js';
 import minBy from 'lodash/minBy.js';
 import { checkSameWork as check, median, outputOf } from '../measure.js';
+import { peakFlops } from './peak.js';
 import { hasModules, llamaBench } from './peers.js';
 import { againstReplay } from './replay.js';
 import { metricsOf } from './sides.js';
@@ -66,10 +67,13 @@ async function step(bench, row, atLeast) {
   check(both.ours.errors.includes(`(${peer[0].trainable.toLocaleString('en-US')} trainable)`), 'the adapters differ in size');
 
   const [sampling, training] = ['sampling', 'training'].map((part) => median(metrics.map((line) => line[`${part}_seconds`])));
+  // A virtual machine's peak varies, and too low a one would flatter.
+  bench.peakFlops = Math.max(bench.peakFlops, await peakFlops(bench.sides.threads));
   const rate = bench.work.trainingFlops(job) / training;
   const note =
     `${row}: recipe samples for ${sampling.toFixed(1)} s and trains for ${training.toFixed(1)} s, at ${(rate / 1e9).toFixed(0)} GFLOP/s: ` +
-    `${((100 * rate) / bench.peakFlops).toFixed(0)}% of the peak. Sharing saves ${metrics[0].tokens_saved} tokens of ` +
+    `${((100 * rate) / bench.peakFlops).toFixed(0)}% of the peak of ${(bench.peakFlops / 1e9).toFixed(0)}. ` +
+    `Sharing saves ${metrics[0].tokens_saved} tokens of ` +
     `${metrics[0].tokens_saved + metrics[0].tokens_computed}.`;
   const line = { row, what: `GRPOTrainer, ${job.dtype}`, unit: 's', peer: seconds(peer), ours: seconds(ours), atLeast, note };
   return [line, ...memoryLines(row, both)];
@@ -149,7 +153,8 @@ async function llamaCpp({ sides, work }, job, type = 'F32') {
   return (rows) => {
     // The pass over the prompt gives the first token.
     const sizes = ['-npp', job.batches[0][0].length, '-ntg', job.newTokens - 1, '-npl', rows, '-c', 256 * rows, '-t', sides.threads];
-    const printed = String(outputOf(program, ['-m', file, ...sizes.map(String), '--output-format', 'jsonl']));
+    // One cache for all rows is its fastest setting.
+    const printed = String(outputOf(program, ['-m', file, ...sizes.map(String), '--kv-unified', '--output-format', 'jsonl']));
     return { seconds: JSON.parse(/^\{.*\}$/m.exec(printed)[0]).t };
   };
 }

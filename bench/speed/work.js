@@ -40,7 +40,8 @@ async function writeEndless(files, dir, template) {
   const { vocab } = readJson(dir, 'tokenizer.json').model;
   const tokenizer = { ...readJson(files.dir, 'tokenizer_config.json'), eos_token: END_TOKEN, ...(template && { chat_template: template }) };
   writeFileSync(join(dir, 'tokenizer_config.json'), JSON.stringify(tokenizer));
-  writeFileSync(join(dir, 'config.json'), JSON.stringify({ ...files.config, eos_token_id: vocab[END_TOKEN] }));
+  const endless = (config) => config && { ...config, eos_token_id: vocab[END_TOKEN] };
+  writeFileSync(join(dir, 'config.json'), JSON.stringify({ ...endless(files.config), text_config: endless(files.config.text_config) }));
   return vocab;
 }
 
