@@ -1,5 +1,6 @@
 // The backend itself, on ONNX Runtime's C API. The same code serves every device: only its `Provider` differs.
 // It blocks the event loop, so `BackendProcess` gives it a process.
+import koffi from 'koffi';
 import isEqual from 'lodash/isEqual.js';
 import mapValues from 'lodash/mapValues.js';
 import { byteCount, bytesOf, elementCount, tensorIn, type Feeds, type FloatData, type TensorData, type TensorType } from '../data.js';
@@ -27,6 +28,8 @@ interface Held extends TensorType {
 }
 
 const sameType = (a: TensorType, b: TensorType): boolean => a.dtype === b.dtype && isEqual(a.shape, b.shape);
+
+const mallopt = (option: number, value: number): void => koffi.load('libc.so.6').func('int mallopt(int, int)')(option, value);
 
 function providerOf(ort: Ort, device: Device, index: number): Provider {
   if (device === 'cuda') return new CudaProvider(ort, index);
@@ -120,7 +123,7 @@ export class Runtime implements Backend {
     const session = new Session(ort, provider, model, {
       // A GPU's graphs leave the host only sizes to work out.
       threads: this.device === 'cuda' ? 1 : this.settings.threads,
-      arena: !(this.device === 'cpu' && shareHeap(this.modelBytes())),
+      arena: !(this.device === 'cpu' && shareHeap(this.modelBytes(), mallopt)),
       tf32,
       files: constants.map((name, at) => ({ name: String(at), address: this.get(name).address, bytes: byteCount(this.get(name)) })),
     });
