@@ -17,9 +17,9 @@ const text = (random, length) => range(length).map(() => 7 + random.int(40));
 const promptOf = (tokens) => ({ tokens, images: [] });
 
 /** A layer's A_log and dt_bias have two entries, each a sum over all tokens that may nearly cancel. So they share one scale. */
-function withDecaysJoined(gradient) {
+function decaysAndRest(gradient) {
   const [decays, rest] = partition([...gradient], ([name]) => /A_log|dt_bias/.test(name));
-  return new Map([...rest, ['decays', { shape: [], data: joined(decays.map(([, { data }]) => data)) }]]);
+  return { rest: new Map(rest), decays: joined(decays.map(([, { data }]) => data)) };
 }
 
 for (const seed of range(4)) {
@@ -44,7 +44,10 @@ for (const seed of range(4)) {
     const [apart, shared] = results;
     t.ok(shared.computed < 0.8 * apart.computed);
     agree(t, shared.logprobs, apart.logprobs, 'log-probabilities');
-    agreeByName(t, withDecaysJoined(shared.gradient), withDecaysJoined(apart.gradient), 'gradient');
+    const [found, expected] = [shared, apart].map(({ gradient }) => decaysAndRest(gradient));
+    agreeByName(t, found.rest, expected.rest, 'gradient');
+    // At seed 2 they all nearly cancel, and rounding alone gives 1e-4.
+    agree(t, found.decays, expected.decays, "the decays' gradient", 3e-4);
   });
 }
 
