@@ -47,6 +47,8 @@ export class BlockAttention {
   /** The number of queries, padding included. */
   readonly length: Dim;
   private readonly width: Dim;
+  /** Each query's place in its block: [width, 1]. */
+  private readonly order: Tensor;
   private readonly counts: Tensor;
   private readonly tables: Tables;
   private readonly mask: Tensor;
@@ -61,10 +63,9 @@ export class BlockAttention {
   ) {
     const [blocks, width, span] = [`${cutLike}_blocks`, `${cutLike}_width`, `${name}_span`];
     const table = (part: string): Tensor => input(`${name}:${part}`, [blocks, 1, span], 'int32');
+    this.order = input(`${name}:order`, [width, 1], 'int32');
     // The query heads that share a key head stand in consecutive rows.
-    const order = input(`${name}:order`, [width, 1], 'int32')
-      .expand([width, heads.queries / heads.keys])
-      .reshape([-1, 1]);
+    const order = this.order.expand([width, heads.queries / heads.keys]).reshape([-1, 1]);
     [this.width, this.length] = [width, product([blocks, width])];
     this.counts = input(`${name}:counts`, [blocks, 1], 'int64');
     this.tables = [table('keys'), table('from'), table('to')];
@@ -166,9 +167,8 @@ export class BlockAttention {
   }
 
   private fused(q: Tensor, k: Tensor, v: Tensor, tables: Tables): Tensor {
-    const order = input(`${this.name}:order`, [this.width, 1], 'int32');
     const ranges = input(`${this.name}:ranges`, [this.length, 2], 'int32');
-    return fusedAttention(q, k, v, this.heads.size, [this.counts, ...tables, order], ranges);
+    return fusedAttention(q, k, v, this.heads.size, [this.counts, ...tables, this.order], ranges);
   }
 
   /** [tokens, heads × size] → [key heads, tokens, rest] */
@@ -205,7 +205,7 @@ export class BlockAttention {
   /** Each block has only its own keys, and the gradient computes its scores again. */
   private inTurns(q: Tensor, k: Tensor, v: Tensor): Tensor {
     const { heads: { queries, keys, size }, width } = this;
-    const order = input(`${this.name}:order`, [width, 1], 'int32').toFloat().reshape([width, 1, 1]);
+    const order = this.order.toFloat().reshape([width, 1, 1]);
     const byRow = [k, v].map((x) => x.reshape([-1, size]));
     const stacks = [q.mul(1 / Math.sqrt(size)).reshape([this.counts.shape[0]!, -1, q.size(-1)]), this.counts, ...this.tables];
     const [mixed] = mapped(stacks, (block, count, ...padded) => {

@@ -46,7 +46,7 @@ export class Network {
 
   /** For each reply token, at the temperature that is fed: its log-probability, and the entropy of what it was drawn from. */
   traceReplies(encoder?: ImageEncoder): { logprobs: Tensor; entropy: Tensor } {
-    const { architecture, parameters, memory } = this;
+    const { architecture, parameters } = this;
     const weights = parameters.forRows(undefined, Boolean(parameters.adapter?.dropout));
     const states = this.traceStates(weights, encoder);
     const distributions = (x: Tensor): Tensor => logSoftmax(architecture.head(weights, x).div(input('temperature', [])));
@@ -55,10 +55,11 @@ export class Network {
     const all = distributions(states);
     const inHead = new Set(dependencies([all], (tensor) => tensor === states));
     const isHeadFrozen = !parameters.trainable.some(({ tensor }) => inHead.has(tensor));
-    if (!memory.chunks && !(isHeadFrozen && architecture.vocabularySize >= LARGE_VOCABULARY)) {
+    const chunks = this.logitChunks(isHeadFrozen);
+    if (!chunks) {
       return { logprobs: all.reshape([-1]).gather(perToken('entry')), entropy: entropy(all).gather(perToken('row')) };
     }
-    const [size, rows, tokens] = [(memory.chunks ?? CHUNKS).logits, states.gather(perToken('row')), perToken('token')];
+    const [size, rows, tokens] = [chunks.logits, states.gather(perToken('row')), perToken('token')];
     const score = (x: Tensor, chosen: Tensor): Tensor[] => {
       const some = distributions(x);
       return [some.pick(chosen), entropy(some)];
@@ -69,12 +70,17 @@ export class Network {
 
   /** For each reply token, at the temperature that is fed: the logarithm of the probability that `truncation` keeps. */
   traceKeptMass(truncation: Truncation): Tensor {
-    const { architecture, parameters, memory } = this;
+    const { architecture, parameters } = this;
     const states = this.traceStates(parameters, this.encoderFor('forward'));
     const massOf = (x: Tensor): Tensor => logKeptMass(architecture.head(parameters, x).div(input('temperature', [])), truncation);
-    const chunks = memory.chunks ?? (architecture.vocabularySize >= LARGE_VOCABULARY && CHUNKS);
+    const chunks = this.logitChunks(true);
     const masses = chunks ? inChunks(chunks.logits, [states], (x) => [massOf(x)])[0]! : massOf(states);
     return masses.gather(input('reply:row', ['replies'], 'int32'));
+  }
+
+  /** `areFree`: nothing is computed twice for them, so a large vocabulary has them whatever the plan says. */
+  private logitChunks(areFree: boolean): MemoryOptions['chunks'] {
+    return this.memory.chunks ?? (areFree && this.architecture.vocabularySize >= LARGE_VOCABULARY ? CHUNKS : undefined);
   }
 
   private traceStates(weights: Weights, encoder?: ImageEncoder): Tensor {
